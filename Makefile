@@ -1,0 +1,77 @@
+BIN := .venv/bin
+BUNDLED := backend/iostrata_server/bundled
+WORKER_SOURCES := worker/pyproject.toml $(shell find worker/iostrata_spec worker/iostrata_worker -name '*.py')
+UI_SOURCES := $(shell find frontend -path frontend/node_modules -prune -o -type f -print)
+
+.PHONY: run setup dist test lint format api-types lab test-lab test-lab-full screenshots
+.NOTPARALLEL:
+
+run: setup
+	@exec $(BIN)/iostrata up $(ARGS)
+
+setup: packages-run .venv/installed $(BUNDLED)/ui/index.html $(BUNDLED)/wheels/built
+
+dist: setup
+	$(BIN)/hatchling build --target wheel
+	cp $(BUNDLED)/wheels/*.whl dist/
+
+test: setup packages-test .venv/installed-test lint
+	cd frontend && npm test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-test frontend/node_modules/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	cd frontend && npm run lint
+	$(BIN)/python -m iostrata_server.openapi | (cd frontend && npm run --silent api-types) | diff - frontend/src/api/schema.gen.ts \
+		|| { echo "The API has changed. Run: make api-types"; exit 1; }
+
+format: .venv/installed-test frontend/node_modules/installed
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	cd frontend && npm run format
+
+api-types: .venv/installed frontend/node_modules/installed
+	$(BIN)/python -m iostrata_server.openapi | (cd frontend && npm run --silent api-types) > frontend/src/api/schema.gen.ts
+
+lab: setup packages-lab
+	@exec $(BIN)/python -m e2e.lab
+
+test-lab: setup packages-test packages-lab .venv/installed-test
+	$(BIN)/pytest e2e/lab_tests -m "not full" --verbose $(ARGS)
+
+test-lab-full: setup packages-test packages-lab .venv/installed-test
+	$(BIN)/pytest e2e/lab_tests --verbose $(ARGS)
+
+screenshots: setup packages-test packages-lab .venv/installed-test
+	$(BIN)/python -m e2e.screenshots
+
+packages-%:
+	@bash .ci/install-packages $*
+
+.venv/installed: requirements.lock pyproject.toml | packages-run
+	@echo "Installing Python packages into .venv"
+	@test -x $(BIN)/pip || python3 -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	@touch $@
+
+.venv/installed-test: requirements-test.lock .venv/installed
+	@echo "Installing the test tools into .venv"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-test.lock
+	@touch $@
+
+frontend/node_modules/installed: frontend/package-lock.json | packages-run
+	@echo "Installing npm packages into frontend/node_modules"
+	@cd frontend && npm ci --loglevel=error --no-audit --no-fund
+	@touch $@
+
+$(BUNDLED)/ui/index.html: $(UI_SOURCES) frontend/node_modules/installed
+	@echo "Building the pages"
+	@cd frontend && npm run --silent build
+
+$(BUNDLED)/wheels/built: $(WORKER_SOURCES) .venv/installed
+	@cd worker && ../$(BIN)/hatchling build --target wheel --directory ../$(BUNDLED)/wheels >/dev/null 2>&1
+	@touch $@

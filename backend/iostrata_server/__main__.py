@@ -1,0 +1,3 @@
+from iostrata_server.cli import app
+
+app(prog_name="iostrata")

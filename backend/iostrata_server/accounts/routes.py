@@ -1,0 +1,137 @@
+from datetime import datetime, timedelta
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from pwdlib import PasswordHash
+from pydantic import Field
+from sqlalchemy import delete, func, select
+
+from iostrata_server.accounts import tokens
+from iostrata_server.accounts.access import CurrentUser, Visitor, cookie_name, require_own_page
+from iostrata_server.accounts.models import FailedSignIn, Token, User
+from iostrata_server.database import Database, Id, now
+from iostrata_server.schema import View
+from iostrata_spec.model import Name, Problem, Refusal, Spec
+
+router = APIRouter(tags=["accounts"])
+
+MOST_FAILED_SIGN_INS = 10
+_SIGN_IN_WINDOW = timedelta(minutes=5)
+_PASSWORDS = PasswordHash.recommended()
+
+
+class Account(View):
+    name: str
+    has_password: bool
+
+
+class SessionView(View):
+    user: Account | None
+
+
+class Password(Spec):
+    name: Name
+    password: str = Field(max_length=1000)
+
+
+class SignInLink(Spec):
+    token: str = Field(max_length=200)
+
+
+class PasswordChange(Spec):
+    current: str = Field("", max_length=1000)
+    new: str = Field(max_length=1000)
+
+
+class TokenRequest(Spec):
+    name: Name
+
+
+class TokenView(View):
+    id: int
+    name: str
+    created_at: datetime
+
+
+class NewToken(View):
+    token: str
+
+
+def _view(user: User | None) -> SessionView:
+    return SessionView(user=user and Account(name=user.name, has_password=user.password_hash is not None))
+
+
+def _start_session(user: User, session: Database, request: Request, response: Response) -> SessionView:
+    response.set_cookie(
+        cookie_name(request),
+        tokens.issue(session, user, "session"),
+        max_age=int(tokens.LIFETIMES["session"].total_seconds()),
+        httponly=True,
+        samesite="lax",
+        secure=request.url.scheme == "https",
+    )
+    return _view(user)
+
+
+@router.get("/session")
+def get_session(user: Visitor) -> SessionView:
+    return _view(user)
+
+
+@router.post("/session", dependencies=[Depends(require_own_page)])
+def sign_in(body: Password, session: Database, request: Request, response: Response) -> SessionView:
+    address = request.client.host if request.client else ""
+    session.execute(delete(FailedSignIn).where(FailedSignIn.at < now() - _SIGN_IN_WINDOW))
+    # Counted before the slow check, so that parallel guesses count too.
+    attempt = FailedSignIn(address=address)
+    session.add(attempt)
+    session.commit()
+    if (session.scalar(select(func.count()).where(FailedSignIn.address == address)) or 0) > MOST_FAILED_SIGN_INS:
+        raise HTTPException(429, "Too many failed sign-ins. Wait five minutes.", {"Retry-After": "300"})
+    user = session.scalar(select(User).where(func.lower(User.name) == body.name.lower()))
+    stored = user and user.password_hash
+    matches = _PASSWORDS.verify(body.password, stored or _PASSWORDS.hash(tokens.new_secret()))
+    if user is None or not matches:
+        raise HTTPException(401, "That name and password do not match.")
+    session.delete(attempt)
+    return _start_session(user, session, request, response)
+
+
+@router.post("/session/link", dependencies=[Depends(require_own_page)])
+def sign_in_by_link(body: SignInLink, session: Database, request: Request, response: Response) -> SessionView:
+    user = tokens.spend(session, body.token, "sign_in")
+    if user is None:
+        raise HTTPException(401, "This link has been used or has expired. `iostrata link` prints a new one.")
+    return _start_session(user, session, request, response)
+
+
+@router.delete("/session", status_code=204, dependencies=[Depends(require_own_page)])
+def sign_out(session: Database, request: Request, response: Response) -> None:
+    tokens.spend(session, request.cookies.get(cookie_name(request), ""), "session")
+    response.delete_cookie(cookie_name(request))
+
+
+@router.put("/account/password", status_code=204)
+def set_password(body: PasswordChange, user: CurrentUser, session: Database, request: Request) -> None:
+    if user.password_hash and not _PASSWORDS.verify(body.current, user.password_hash):
+        raise Refusal([Problem(path=("current",), message="That is not the current password.")])
+    if len(body.new) < 10:
+        raise Refusal([Problem(path=("new",), message="Use at least 10 characters.")])
+    user.password_hash = _PASSWORDS.hash(body.new)
+    this_one = tokens.digest(request.cookies.get(cookie_name(request), ""))
+    session.execute(delete(Token).where(Token.user_id == user.id, Token.kind == "session", Token.digest != this_one))
+
+
+@router.get("/account/tokens")
+def list_tokens(user: CurrentUser, session: Database) -> list[TokenView]:
+    mine = select(Token).where(Token.user_id == user.id, Token.kind == "api").order_by(Token.id)
+    return [TokenView.model_validate(token) for token in session.scalars(mine)]
+
+
+@router.post("/account/tokens", status_code=201)
+def create_token(body: TokenRequest, user: CurrentUser, session: Database) -> NewToken:
+    return NewToken(token=tokens.issue(session, user, "api", body.name))
+
+
+@router.delete("/account/tokens/{token_id}", status_code=204)
+def revoke_token(token_id: Id, user: CurrentUser, session: Database) -> None:
+    session.execute(delete(Token).where(Token.id == token_id, Token.user_id == user.id, Token.kind == "api"))

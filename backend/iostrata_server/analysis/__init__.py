@@ -1,0 +1,1 @@
+"""Turns raw output and counters into figures and verdicts. Nothing here does I/O."""

@@ -1,0 +1,158 @@
+"""From a run's trials to its result."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, geometric_mean
+
+from iostrata_server.analysis.checks import failed_checks
+from iostrata_server.analysis.comparison import compare_layers
+from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.analysis.figures import METRICS, latency_curve, percentiles_us
+from iostrata_server.analysis.findings import find
+from iostrata_server.analysis.result import Convergence, Ideal, Result, Row, TrialResult, WorkloadResult
+from iostrata_spec.plan import Plan
+from iostrata_spec.points import Point
+from iostrata_spec.steady_state import is_steady
+from iostrata_spec.workload import Workload
+
+# Raise it with any change that alters a result, so that stored ones are derived again.
+ANALYSIS_VERSION = 1
+
+
+def analyse(
+    plan: Plan, trials: Sequence[Evidence], settings: Mapping[str, Mapping[str, str]], passes: Mapping[int, list[float]]
+) -> Result:
+    """`settings` has what the kernel reported of each layer; `passes`, by step, the way to steady state."""
+    judged = {trial.index: _judge(trial) for trial in trials}
+    groups: dict[tuple[str | None, int | None], list[Evidence]] = {}
+    for trial in trials:
+        if not trial.step.control:
+            groups.setdefault((trial.step.point, trial.step.workload), []).append(trial)
+    changes, drifts = compare_layers(
+        judged.values(),
+        {point.key: point.against for point in plan.points if point.against},
+        {workload.name: workload.primary_metric for workload in plan.workloads},
+        plan.threshold_percent,
+    )
+    result = Result(
+        workloads=[WorkloadResult(name=each.name, primary_metric=each.primary_metric) for each in plan.workloads],
+        threshold_percent=plan.threshold_percent,
+        rows=[
+            _row(point, workload, groups[point.key, index], judged)
+            for index, workload in enumerate(plan.workloads)
+            for point in plan.points
+            if (point.key, index) in groups
+        ],
+        changes=changes,
+        drifts=drifts,
+        convergence=[_convergence(plan, index, values) for index, values in sorted(passes.items())],
+        trials=list(judged.values()),
+    )
+    _relate_rows(result, plan)
+    result.findings = find(result, plan, {trial.index: trial for trial in trials}, settings)
+    return result
+
+
+def _judge(trial: Evidence) -> TrialResult:
+    checks = failed_checks(trial)
+    return TrialResult(
+        step=trial.index,
+        layer=trial.step.point or "",
+        workload=trial.workload.name,
+        round=trial.step.round,
+        control=trial.step.control,
+        started_ms=trial.started_ms,
+        ended_ms=trial.ended_ms,
+        valid=not any(check.invalidates for check in checks),
+        figures=trial.figures,
+        checks=checks,
+        cross_checked=any(not level.layers[0].on for level in trial.levels),
+    )
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mapping[int, TrialResult]) -> Row:
+    valid = [trial for trial in trials if judged[trial.index].valid]
+    reports = [trial.report for trial in valid if trial.report]
+    # Geometric means, so that the ratio of two rows is the change between them.
+    figures = {
+        metric: geometric_mean(values)
+        for metric in METRICS
+        if (values := [trial.figures[metric] for trial in valid if metric in trial.figures])
+    }
+    histogram: Counter[int] = sum((report.histogram for report in reports), Counter())
+    if histogram:
+        (figures["clat_p99_us"],) = percentiles_us(histogram, [99])
+    return Row(
+        layer=point.key,
+        title=point.title,
+        workload=workload.name,
+        against=point.against,
+        trials=len(trials),
+        valid_trials=len(valid),
+        figures=figures,
+        device_side_estimate=None if valid else _mean(_device_side(trial, judged[trial.index]) for trial in trials),
+        latency_curve=latency_curve(histogram),
+        sync_mean_us=_mean(report.sync_mean_ns and report.sync_mean_ns / 1000 for report in reports),
+        cpu_us_per_io=_mean(trial.cpu_us_per_io for trial in valid),
+        cache_hit_percent=_mean(trial.cache_hit_percent for trial in valid),
+    )
+
+
+def _device_side(trial: Evidence, judged: TrialResult) -> float | None:
+    """The reads that were real, over the same time. With almost none, the device was idle and shows nothing."""
+    codes = {check.code for check in judged.checks if check.invalidates}
+    arrived = trial.arrived(written=False)
+    if codes != {"reads-not-from-device"} or trial.workload.writes or not arrived or arrived[0] < 0.001:
+        return None
+    return arrived[0] * trial.figures[trial.workload.primary_metric]
+
+
+def _relate_rows(result: Result, plan: Plan) -> None:
+    workloads = {workload.name: workload for workload in plan.workloads}
+    for row in result.rows:
+        if reference := result.row(row.against, row.workload):
+            if "lat_mean_us" in row.figures and "lat_mean_us" in reference.figures:
+                row.added_latency_us = row.figures["lat_mean_us"] - reference.figures["lat_mean_us"]
+            row.ideal = _ideal(row, reference, workloads[row.workload], result, plan)
+    for change in result.changes:
+        own, base = (result.row(key, change.workload) for key in (change.layer, change.against))
+        if change.primary and own and base and base.device_side_estimate and change.metric in own.figures:
+            change.estimate_percent = 100 * (own.figures[change.metric] / base.device_side_estimate - 1)
+
+
+def _ideal(row: Row, together: Row, workload: Workload, result: Result, plan: Plan) -> Ideal | None:
+    point, metric = plan.point(row.layer), workload.primary_metric
+    layer, members = plan.stack[point.layers[0]], plan.point(together.layer).layers
+    directly_on_members = [lower.id for lower in plan.stack.devices_beneath(layer)] == members
+    cost = layer.request_cost(workload, plan.stack)
+    if not (
+        point.against_one and directly_on_members and cost and metric in row.figures and metric in together.figures
+    ):
+        return None
+    one = result.row(point.against_one, row.workload)
+    value = together.figures[metric] / cost
+    return Ideal(
+        value=value,
+        reached_percent=100 * row.figures[metric] / value,
+        geometry_percent=100 * (1 / cost - 1),
+        members=len(members),
+        times_one_member=row.figures[metric] / one.figures[metric] if one and metric in one.figures else None,
+    )
+
+
+def _convergence(plan: Plan, index: int, values: list[float]) -> Convergence:
+    step = plan.steps[index]
+    point, workload = plan.point(step.point), plan.workload_of(step)
+    return Convergence(
+        layer=point.key,
+        title=point.title,
+        workload=workload.name,
+        metric=workload.primary_metric,
+        values=values,
+        steady=is_steady(values),
+    )

@@ -1,0 +1,201 @@
+"""Whether a trial's number can be believed. Each check gives its evidence and a remedy."""
+
+import os
+from collections.abc import Callable, Iterator
+from statistics import fmean, linear_regression
+
+from iostrata_server.analysis.evidence import Evidence, carrying_keys
+from iostrata_server.analysis.iostat import metrics_of
+from iostrata_server.analysis.wording import number, percent
+from iostrata_server.formats.fio_json import FioReport
+from iostrata_server.schema import View
+from iostrata_spec.units import MIB, format_size
+
+_LEAST_ARRIVING = 0.9
+_MOST_FOREIGN = 0.1
+# udev and LVM read this much when they probe a device.
+_PROBING_BYTES = 4 * MIB
+_BUSY_PERCENT = 90
+_MOST_STEAL_PERCENT = 5
+_FEWEST_SAMPLES = 6
+
+
+class FailedCheck(View):
+    code: str
+    title: str
+    # Keeps the trial out of every loss figure. Otherwise it only warns.
+    invalidates: bool
+    evidence: str
+    remedy: str
+
+
+_TEXTS = {
+    "interrupted": ("Interrupted", "Run it again."),
+    "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and mend the device or the job."),
+    "reads-not-from-device": (
+        "Reads did not reach a device",
+        "Use direct I/O at every layer, and fill the region first: unwritten space is read without a device.",
+    ),
+    "writes-not-flushed": (
+        "Writes did not reach a device",
+        "Use direct I/O at every layer, sync the writes, or use a region much larger than memory.",
+    ),
+    "foreign-io": ("Someone else's I/O", "Stop whatever else uses these devices, and run it again."),
+    "background-sync": ("A RAID sync was running", "Let the sync finish first, unless its cost is the question."),
+    "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),
+    "core-saturated": (
+        "A core was saturated",
+        "Spread the work: more jobs, sessions or queues, or pin jobs elsewhere.",
+    ),
+    "steal-time": ("The hypervisor took CPU time", "Use a quieter or dedicated machine."),
+    "depth-not-reached": ("The depth was not reached", "Use libaio with direct I/O, or io_uring; or add jobs instead."),
+    "latency-not-measured": ("Latency was not measured", "Run fio without gtod_reduce or disable_lat."),
+    "in-flight-mismatch": (
+        "IOPS × latency does not match the requests in flight",
+        "Time went where latency is not counted. Look for CPU limits or stalls, or lengthen the trial.",
+    ),
+    "throughput-cliff": (
+        "Throughput fell off a cliff",
+        "A cache or burst allowance ran out. Precondition, or ramp for longer.",
+    ),
+    "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
+    "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
+    "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),
+}
+
+Checks = Iterator[FailedCheck]
+
+
+def _failed(code: str, evidence: str, invalidates: bool = False) -> FailedCheck:
+    title, remedy = _TEXTS[code]
+    return FailedCheck(code=code, title=title, invalidates=invalidates, evidence=evidence, remedy=remedy)
+
+
+def failed_checks(trial: Evidence) -> list[FailedCheck]:
+    found = [*_completion(trial)]
+    if trial.report and not found:  # the figures of a broken trial would only raise false alarms
+        found += [failed for check in _CHECKS for failed in check(trial, trial.report)]
+    if trial.kernel_errors:
+        found.append(_failed("kernel-errors", f"The first was: {trial.kernel_errors[0]}"))
+    return found
+
+
+def _completion(trial: Evidence) -> Checks:
+    report, workload = trial.report, trial.workload
+    timed = workload.stop == "time" and not trial.plan.point(trial.step.point).first_touch
+    if trial.interrupted:
+        yield _failed("interrupted", "fio was stopped before the trial's end.", True)
+    elif report and report.error:
+        yield _failed("io-errors", f"fio stopped with error {report.error}: {os.strerror(report.error % 4096)}.", True)
+    elif trial.status or not trial.figures:
+        yield _failed("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
+    # fio can exit with 0 after a job was killed.
+    elif timed and trial.runtime_ms < 900 * workload.runtime_s:
+        yield _failed("interrupted", f"It ran for {trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}.", True)
+
+
+def _arrival(trial: Evidence, report: FioReport) -> Checks:
+    for code, noun, direction in (
+        ("reads-not-from-device", "reads", report.read),
+        ("writes-not-flushed", "writes", report.write),
+    ):
+        if (arrived := trial.arrived(direction is report.write)) and arrived[0] < _LEAST_ARRIVING:
+            share, level = arrived
+            sizes = f"{format_size(share * direction.bytes)} of {format_size(direction.bytes)}"
+            yield _failed(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
+
+
+def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
+    # The counters' window starts before fio's ramp ends, by as long as fio took to start.
+    window_ms = trial.ended_ms - trial.counted_from_ms
+    allowance = max(1, window_ms / max(1, trial.runtime_ms)) if trial.plan.ramp_s(trial.step) else 1
+    asked = report.read.bytes + report.write.bytes
+    in_flight = trial.workload.in_flight * trial.workload.block_size_bytes
+    for level in trial.levels:
+        extra = max(0, level.read_bytes - report.read.bytes * allowance)
+        extra += max(0, level.written_bytes - report.write.bytes * allowance)
+        if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + _PROBING_BYTES + in_flight:
+            evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
+            yield _failed("foreign-io", evidence, True)
+            return
+
+
+def _background_sync(trial: Evidence, report: FioReport) -> Checks:
+    layers = trial.plan.stack.by_id
+    for name in trial.syncing:
+        if name in layers:
+            yield _failed("background-sync", f"{trial.plan.layer_title(layers[name])} was still syncing, as chosen.")
+        else:
+            yield _failed("background-sync", f"The host's array {name} was syncing or scrubbing.", True)
+
+
+def _cpu(trial: Evidence, report: FioReport) -> Checks:
+    ticks = trial.cpu_ticks
+    total = sum(ticks.get(state, 0) for state in ("user", "system", "iowait", "steal", "idle"))
+    if report.cpu_percent >= _BUSY_PERCENT:
+        yield _failed(
+            "cpu-bound", f"Each job used {min(100, report.cpu_percent):.0f}% of a core, so this measures the CPU."
+        )
+    elif ticks.get("busiest_core_total"):
+        busy = 100 * ticks["busiest_core_busy"] / ticks["busiest_core_total"]
+        if busy >= _BUSY_PERCENT:
+            yield _failed("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
+    if total and (steal := 100 * ticks["steal"] / total) >= _MOST_STEAL_PERCENT:
+        yield _failed("steal-time", f"{steal:.0f}% of CPU time was stolen.")
+
+
+def _queueing(trial: Evidence, report: FioReport) -> Checks:
+    workload, figures = trial.workload, trial.figures
+    if "lat_mean_us" not in figures:
+        yield _failed("latency-not-measured", "fio reported no latency.")
+        return
+    offered, in_flight = workload.depth * workload.jobs, figures["iops"] * figures["lat_mean_us"] / 1e6
+    band = max(depth for depth in report.depth_percent if depth <= workload.depth)
+    reached = sum(share for depth, share in report.depth_percent.items() if depth >= band)
+    if reached < 50:
+        yield _failed(
+            "depth-not-reached", f"Depth {workload.depth} was asked for, and {reached:.0f}% of requests came near it."
+        )
+    # fio's latency leaves out the wait for a sync.
+    elif workload.in_flight == offered and not report.sync_mean_ns and not 0.7 <= in_flight / offered <= 1.2:
+        yield _failed("in-flight-mismatch", f"IOPS × mean latency is {number(in_flight)}, and {offered} were offered.")
+
+
+def _steadiness(trial: Evidence, report: FioReport) -> Checks:
+    # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
+    if not trial.levels or not trial.workload.direct:
+        return
+    keys = carrying_keys(trial.levels[0].layers[0], trial.counters)
+    rates = (1024 * metrics_of("device", trial.samples_inside(keys[0]))["kB/s"]).tolist()
+    if len(rates) < _FEWEST_SAMPLES or not any(rates):
+        return
+    cuts = range(2, len(rates) - 1, max(1, len(rates) // 200))
+    cut = min(cuts, key=lambda at: fmean(rates[at:]) / (fmean(rates[:at]) or 1))
+    before, after = fmean(rates[:cut]), fmean(rates[cut:])
+    drift = linear_regression(range(len(rates)), rates).slope * (len(rates) - 1) / fmean(rates)
+    if after < before / 2:
+        yield _failed(
+            "throughput-cliff", f"After about {cut} s it fell from {format_size(before)}/s to {format_size(after)}/s."
+        )
+    elif abs(drift) > 0.2:
+        yield _failed(
+            "throughput-drift",
+            f"It {'rose' if drift > 0 else 'fell'} by {percent(abs(100 * drift))}% during the trial.",
+        )
+
+
+def _evenness(trial: Evidence, report: FioReport) -> Checks:
+    share = report.job_runtime_ms / trial.workload.jobs / max(1, trial.runtime_ms)
+    if trial.workload.jobs > 1 and share < 0.85:
+        yield _failed("jobs-uneven", f"The average job ran for {100 * share:.0f}% as long as the last one.")
+
+
+_CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
+    _arrival,
+    _foreign_io,
+    _background_sync,
+    _cpu,
+    _queueing,
+    _steadiness,
+    _evenness,
+)

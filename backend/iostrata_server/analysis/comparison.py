@@ -1,0 +1,85 @@
+"""Compares each layer with its reference, round by round."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from iostrata_server.analysis.figures import HIGHER_IS_BETTER, METRICS, Metric
+from iostrata_server.analysis.result import Change, Drift, TrialResult
+from iostrata_server.analysis.statistics import ALPHA, Estimate, explained_by_drift, holm, paired, verdict
+
+_ByRound = dict[int, dict[Metric, float]]
+
+
+def _estimate(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
+    pairs = [
+        (base[number][metric], figures[metric])
+        for number, figures in new.items()
+        if metric in figures and metric in base.get(number, {})
+    ]
+    return paired(pairs) if pairs else None
+
+
+def compare_layers(
+    trials: Iterable[TrialResult],
+    references: Mapping[str, str],
+    primary_metrics: Mapping[str, Metric],
+    threshold_percent: float,
+    metrics: Sequence[Metric] = METRICS,
+) -> tuple[list[Change], list[Drift]]:
+    """`references` gives each layer's reference, and `primary_metrics` each workload's metric."""
+    valid: dict[tuple[str, str, bool], _ByRound] = defaultdict(dict)
+    for trial in trials:
+        rounds = valid[trial.layer, trial.workload, trial.control]
+        if trial.valid:
+            rounds[trial.round] = trial.figures
+
+    changes, drifts = [], []
+    candidates: list[tuple[Change, float]] = []
+    for workload, primary in primary_metrics.items():
+        bottom = next((layer for layer, name, control in valid if control and name == workload), "")
+        before, after = (valid.get((bottom, workload, control), {}) for control in (False, True))
+        drift = {metric: _estimate(before, after, metric) for metric in metrics}
+        if moved := drift[primary]:
+            drifts.append(
+                Drift(
+                    layer=bottom,
+                    workload=workload,
+                    metric=primary,
+                    change_percent=moved.percent,
+                    interval_percent=moved.interval_percent,
+                    moved=moved.p_value < ALPHA and abs(moved.percent) > threshold_percent,
+                )
+            )
+        for layer, against in references.items():
+            new, base = valid.get((layer, workload, False)), valid.get((against, workload, False))
+            if new is None or base is None:
+                continue
+            for metric in metrics:
+                estimate = _estimate(base, new, metric)
+                change = Change(
+                    layer=layer,
+                    against=against,
+                    workload=workload,
+                    metric=metric,
+                    change_percent=estimate.percent if estimate else None,
+                    interval_percent=estimate.interval_percent if estimate else None,
+                    verdict=verdict(estimate, metric in HIGHER_IS_BETTER, threshold_percent)
+                    if estimate
+                    else "no-valid-trials",
+                    trials=estimate.trials if estimate else 0,
+                    primary=metric == primary,
+                )
+                control = drift[metric]
+                if (
+                    estimate
+                    and control
+                    and change.verdict in ("better", "worse")
+                    and explained_by_drift(estimate, control)
+                ):
+                    change.verdict = "inconclusive"
+                changes.append(change)
+                if estimate and change.primary:
+                    candidates.append((change, estimate.p_value))
+    for (change, _), believed in zip(candidates, holm([p_value for _, p_value in candidates]), strict=True):
+        change.confirmed = believed and change.verdict in ("better", "worse")
+    return changes, drifts

@@ -1,0 +1,156 @@
+"""All that is known about one trial: fio's report, the kernel's counters, and the samples around it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iostrata_server.analysis.figures import Metric, figures_of
+from iostrata_server.analysis.iostat import Rows
+from iostrata_server.formats.fio_json import FioReport
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.plan import Plan, Step
+from iostrata_spec.protocol import COUNTERS
+from iostrata_spec.workload import Workload
+
+_SECTORS = [COUNTERS["device"].index(name) for name in ("sectors_read", "sectors_written")]
+# Parts through which all of a layer's I/O passes. Others, such as RAID legs, repeat or add to it.
+_CARRYING_PARTS = ("host disk", "session", "data")
+
+
+def carrying_keys(layer: Layer, keys: Mapping[str, object]) -> list[str]:
+    """The series that together show the I/O at this layer."""
+    parts = tuple(f"{layer.id}/{part}" for part in _CARRYING_PARTS)
+    return [key for key in keys if key == layer.id or key.startswith(parts)]
+
+
+@dataclass(frozen=True)
+class Level:
+    """A cut through the stack that all of a trial's I/O crosses."""
+
+    layers: list[Layer]
+    read_bytes: int
+    written_bytes: int
+    # From counters read at the trial's edges. Another host's come from samples, and are an upper bound.
+    exact: bool
+    # Nothing between fio and here adds I/O of its own.
+    unamplified: bool
+    behind_cache: bool
+
+
+@dataclass
+class Evidence:
+    plan: Plan
+    index: int
+    started_ms: int
+    ended_ms: int
+    report: FioReport | None
+    status: int = 0
+    errors: str = ""
+    interrupted: bool = False
+    counters: Mapping[str, list[int]] = field(default_factory=dict)
+    syncing: list[str] = field(default_factory=list)
+    kernel_errors: list[str] = field(default_factory=list)
+    # The whole run's device samples, by series key.
+    samples: Mapping[str, Rows] = field(default_factory=dict)
+
+    @property
+    def step(self) -> Step:
+        return self.plan.steps[self.index]
+
+    @property
+    def workload(self) -> Workload:
+        return self.plan.workload_of(self.step)
+
+    @cached_property
+    def figures(self) -> dict[Metric, float]:
+        return figures_of(self.report) if self.report else {}
+
+    @property
+    def runtime_ms(self) -> int:
+        return max(self.report.read.runtime_ms, self.report.write.runtime_ms) if self.report else 0
+
+    @property
+    def counted_from_ms(self) -> int:
+        return self.started_ms + 1000 * self.plan.ramp_s(self.step)
+
+    def samples_inside(self, key: str) -> Rows:
+        """Those that lie wholly in the counted I/O, however long fio took to start and to exit."""
+        rows = self._samples_between(key, self.ended_ms - self.runtime_ms, self.counted_from_ms + self.runtime_ms)
+        return rows[rows[:, 0] - rows[:, 1] // 1000 >= self.ended_ms - self.runtime_ms]
+
+    def _samples_between(self, key: str, first_ms: int, last_ms: int) -> Rows:
+        rows = self.samples.get(key, np.empty((0, 2 + len(COUNTERS["device"])), np.int64))
+        first, last = np.searchsorted(rows[:, 0], [first_ms, last_ms + 1])
+        return rows[first:last]
+
+    def _moved(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
+        if keys := carrying_keys(layer, self.counters):
+            return 512 * np.sum([np.take(self.counters[key], _SECTORS) for key in keys], axis=0), True
+        if self.plan.hosts[layer.id] != self.step.host and (keys := carrying_keys(layer, self.samples)):
+            around = [self._samples_between(key, self.counted_from_ms, self.ended_ms + 1500) for key in keys]
+            # Its last sample may still be on the way.
+            if all(len(rows) and rows[-1, 0] >= self.ended_ms for rows in around):
+                return 512 * np.concatenate(around)[:, 2:].sum(axis=0)[_SECTORS], False
+        return None
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        """From the top down, the cuts at which the kernel counts."""
+        return list(self._levels())
+
+    def _levels(self) -> Iterator[Level]:
+        stack, writes = self.plan.stack, self.workload.writes
+        layers = [stack[layer_id] for layer_id in self.step.layers]
+        unamplified, behind_cache = self.workload.direct, False
+        while True:
+            # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
+            hosted = [layer for layer in layers if layer.traits.provides in ("file", "directory")]
+            unamplified &= all(layer.passes_io_unchanged(writes) for layer in hosted)
+            moved = [each for layer in layers if (each := self._moved(layer))]
+            if len(moved) == len(layers):
+                read, written = np.sum([sizes for sizes, _ in moved], axis=0).tolist()
+                yield Level(layers, read, written, all(exact for _, exact in moved), unamplified, behind_cache)
+            unamplified &= all(layer.passes_io_unchanged(writes) for layer in layers)
+            behind_cache |= any(layer.kind == "cache" for layer in layers)
+            if not any(layer.on for layer in layers):
+                return
+            layers = list({each.id: each for layer in layers for each in layer.members(stack) or [layer]}.values())
+
+    def title(self, level: Level) -> str:
+        first = level.layers[0]
+        if len(level.layers) > 1:
+            return f"the {len(level.layers)} devices beneath"
+        title = self.plan.layer_title(first)
+        return f"the disk that holds {title}" if first.traits.provides in ("file", "directory") else title
+
+    def arrived(self, written: bool) -> tuple[float, Level] | None:
+        """The least share of fio's bytes that any level saw. None when there are no counters to ask."""
+        asked = self.report and (self.report.write if written else self.report.read).bytes
+        levels = [level for level in self.levels if not level.behind_cache]
+        if not asked or not levels:
+            return None
+        shares = [((level.written_bytes if written else level.read_bytes) / asked, level) for level in levels]
+        return min(shares, key=lambda each: each[0])
+
+    @property
+    def cache_hit_percent(self) -> float | None:
+        """The share of bytes that did not go to the volume behind the cache."""
+        origin = next((level for level in self.levels if level.behind_cache), None)
+        if origin is None or self.report is None or not (self.report.read.bytes or self.report.write.bytes):
+            return None
+        if self.report.read.bytes:
+            return max(0, 100 * (1 - origin.read_bytes / self.report.read.bytes))
+        return max(0, 100 * (1 - origin.written_bytes / self.report.write.bytes))
+
+    @property
+    def cpu_ticks(self) -> dict[str, int]:
+        return dict(zip(COUNTERS["cpu"], self.counters.get("cpu", []), strict=False))
+
+    @property
+    def cpu_us_per_io(self) -> float | None:
+        """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
+        ticks, ios = self.cpu_ticks, self.report and self.report.read.ios + self.report.write.ios
+        return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

@@ -1,0 +1,35 @@
+"""Figures as they stand in sentences."""
+
+from iostrata_server.analysis.figures import Metric
+from iostrata_spec.units import format_size
+
+METRIC_NAMES: dict[Metric, str] = {
+    "iops": "IOPS",
+    "bw_bytes_per_s": "throughput",
+    "lat_mean_us": "mean latency",
+    "clat_p99_us": "p99 latency",
+}
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 9.95 else f"{value:.1f}"
+
+
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e6:
+        return f"{number(microseconds / 1e6)} s"
+    return f"{number(microseconds / 1000)} ms" if microseconds >= 1000 else f"{number(microseconds)} µs"
+
+
+def amount(metric: Metric, value: float) -> str:
+    if metric == "iops":
+        return f"{number(value)} IOPS"
+    return f"{format_size(value)}/s" if metric == "bw_bytes_per_s" else duration(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

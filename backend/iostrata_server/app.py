@@ -1,0 +1,109 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from redis import RedisError
+from sqlalchemy import select
+from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from iostrata_server import __version__
+from iostrata_server.accounts import routes as accounts
+from iostrata_server.accounts.access import signed_in
+from iostrata_server.database import Database, connect
+from iostrata_server.errors import Error, handle_errors
+from iostrata_server.hosts import routes as hosts
+from iostrata_server.hosts.broker import Bells
+from iostrata_server.ingest import routes as ingest
+from iostrata_server.runs import document_routes, stream
+from iostrata_server.runs import routes as runs
+from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
+from iostrata_server.schema import View
+from iostrata_server.settings import BUNDLED, Settings
+from iostrata_server.templates import routes as templates
+from iostrata_server.topologies import routes as topologies
+from iostrata_server.workloads import routes as workloads
+from iostrata_spec.units import MIB
+
+MOST_REQUEST_BYTES = 16 * MIB
+
+_HEADERS = {
+    # The component library sets styles inline.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class Health(View):
+    version: str
+
+
+def get_health(request: Request, session: Database, dispatcher: CurrentDispatcher) -> Health:
+    """200 once Postgres and Redis answer, and the local worker, if any, has reported."""
+    if request.app.state.starting:
+        raise HTTPException(503, "The local worker is starting.")
+    session.execute(select(1))
+    try:
+        dispatcher.bells.ping()
+    except RedisError:
+        raise HTTPException(503, "Redis does not answer.") from None
+    return Health(version=__version__)
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                hashed = scope["path"].startswith("/assets/") and message["status"] == 200
+                headers["Cache-Control"] = "max-age=31536000, immutable" if hashed else "no-cache"
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return wrapped
+
+
+def create_app(settings: Settings) -> FastAPI:
+    engine = connect(settings.database_url)
+    dispatcher = Dispatcher(engine, Bells(settings))
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with dispatcher:
+            yield
+        engine.dispose()
+
+    app = FastAPI(
+        title="iostrata",
+        version=__version__,
+        lifespan=lifespan,
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # both load their scripts from the internet
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.settings, app.state.engine, app.state.dispatcher = settings, engine, dispatcher
+    app.state.starting = app.state.closing = False
+    handle_errors(app)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(_with_headers)
+
+    api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})
+    api.get("/health", tags=["health"])(get_health)
+    # These check their callers themselves, or are open to all.
+    for router in (accounts.router, ingest.router, hosts.downloads):
+        api.include_router(router)
+    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes):
+        api.include_router(module.router, dependencies=[Depends(signed_in)])
+    app.include_router(api)
+    app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)
+    return app

@@ -1,0 +1,14 @@
+"""The `iostrata` command."""
+
+import typer
+
+from iostrata_server.cli import runs, server
+
+app = typer.Typer(
+    help="Measures what each layer of a storage stack costs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(server.commands)
+app.add_typer(runs.commands)

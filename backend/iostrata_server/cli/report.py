@@ -1,0 +1,58 @@
+"""A plan and a result, for the terminal."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from iostrata_server.analysis.figures import METRICS
+from iostrata_server.analysis.wording import amount, counted
+from iostrata_spec.units import format_size
+
+
+def clock(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
+    for step in plan["steps"] if commands else []:
+        console.print("\n".join([f"# {step['title']}", *step["commands"]]))
+    writes = plan["writes"]
+    timed = f", plus {clock(writes['timed_seconds'])} of timed writes" if writes["timed_seconds"] else ""
+    console.print(
+        f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}, "
+        f"about {clock(plan['expected_seconds'])}. Writes about {format_size(writes['known_bytes'])}{timed}."
+    )
+    for warning in plan["warnings"]:
+        console.print(f"Note: {warning}", style="yellow")
+    for device in plan["overwrites"]:
+        size = format_size(device["size_bytes"])
+        console.print(f"OVERWRITES {device['path']} on {device['host']} ({size}, {device['identity']})", style="red")
+
+
+def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
+    changes = {(each["layer"], each["workload"]): each for each in result["changes"] if each["primary"]}
+    for workload in result["workloads"]:
+        figures = (Column(name, justify="right") for name in ("IOPS", "Throughput", "Mean", "p99", "Change"))
+        table = Table("Layer", *figures, "Verdict", title=workload["name"], title_justify="left", box=None)
+        for row in (row for row in result["rows"] if row["workload"] == workload["name"]):
+            change = changes.get((row["layer"], row["workload"]), {})
+            table.add_row(
+                row["title"],
+                *(amount(m, row["figures"][m]).removesuffix(" IOPS") if m in row["figures"] else "–" for m in METRICS),
+                "" if change.get("change_percent") is None else f"{change['change_percent']:+.1f}%",
+                change.get("verdict", "" if row["valid_trials"] else "no-valid-trials").replace("-", " "),
+            )
+        if table.row_count:
+            console.print(table, "")
+    for finding in result["findings"]:
+        console.print(f"• {finding['text']}")
+    if run["emulated"]:
+        console.print("These figures come from an emulated host.")
+    for host in run["hosts"]:
+        failure = host["failure"] or {}
+        for line in filter(None, [*map(failure.get, ("message", "command", "output")), *host["leftovers"]]):
+            messages.print(f"{host['name']}: {line}", style="red")
+    messages.print(f"Run {run['id']} {run['state']}: {run['url']}")

@@ -1,0 +1,148 @@
+"""`iostrata templates` and `iostrata run`."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Column, Table
+
+from iostrata_server.cli.client import Api, fail
+from iostrata_server.cli.report import clock, print_plan, print_result
+from iostrata_server.formats.validation import describe
+from iostrata_server.templates.catalogue import TEMPLATES
+from iostrata_spec.model import Problem
+
+commands = typer.Typer()
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+_ACTIVE = ("queued", "running", "cancelling")
+_MOST_FILE_BYTES = 1_000_000
+
+
+@commands.command()
+def templates(as_json: AsJson = False) -> None:
+    """List the ready run definitions."""
+    listed = [
+        {key: getattr(each, key) for key in ("name", "title", "question", "needs")} for each in TEMPLATES.values()
+    ]
+    if as_json:
+        print(json.dumps(listed))
+        return
+    table = Table(Column("Name", no_wrap=True), "Question", "Needs", box=None)
+    for each in listed:
+        table.add_row(each["name"], each["question"], each["needs"])
+    Console().print(table)
+
+
+@commands.command()
+def run(
+    what: Annotated[str, typer.Argument(metavar="TEMPLATE-OR-FILE")],
+    host: Annotated[str | None, typer.Option(help="The host to run on.")] = None,
+    bind: Annotated[
+        list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
+    ] = None,
+    rounds: Annotated[int | None, typer.Option()] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Overwrite the run's devices without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
+    api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    definition = _read_file(api, Path(what)) if Path(what).is_file() else _fill_template(api, what, host, messages)
+    definition |= {key: value for key, value in (("host", host), ("rounds", rounds)) if value is not None}
+    for binding in bind or []:
+        layer, separator, value = binding.partition("=")
+        if not separator:
+            fail(f"Write --bind as LAYER=VALUE, such as disk=/dev/sdb, and not “{binding}”.")
+        definition["bindings"][layer] = value
+
+    preview = api.call("POST", "/runs/preview", json=definition)
+    _fail_on(preview["problems"])
+    plan = preview["plan"]
+    print_plan(plan, messages, commands=dry_run)
+    if dry_run:
+        if as_json:
+            print(json.dumps(preview))
+        return
+    if plan["overwrites"] and not yes:
+        if not sys.stdin.isatty():
+            fail("This run overwrites the devices above. To go ahead, add --yes.")
+        typer.confirm("Overwrite them?", abort=True, err=True)
+    request = {
+        "definition": definition,
+        "token": plan["token"],
+        "overwrite": [d["identity"] for d in plan["overwrites"]],
+    }
+    launched = api.call("POST", "/runs", json=request)
+    messages.print(launched["url"])
+    ended = _wait(api, launched["id"], messages)
+    result = api.call("GET", f"/runs/{ended['id']}/result")
+    if as_json:
+        failures = [each["failure"] for each in ended["hosts"] if each["failure"]]
+        own = {key: ended[key] for key in ("id", "state", "url", "emulated")} | {"failures": failures}
+        print(json.dumps(own | {key: result[key] for key in ("changes", "findings", "rows")}))
+    print_result(ended, result, Console(stderr=as_json, markup=False, highlight=False, emoji=False), messages)
+    if ended["state"] != "succeeded":
+        raise typer.Exit(1)
+
+
+def _fail_on(problems: list[dict[str, Any]]) -> None:
+    if problems:
+        lines = [describe(Problem.model_validate(problem)) for problem in problems]
+        hint = ["Give bindings as --bind LAYER=VALUE."] if any(line.startswith("bindings") for line in lines) else []
+        fail("\n".join(["The run is refused.", *lines, *hint]))
+
+
+def _fill_template(api: Api, name: str, host: str | None, messages: Console) -> Any:
+    if name.lower() not in TEMPLATES:
+        fail(f"“{name}” is neither a file nor a template. The templates are: {', '.join(TEMPLATES)}.")
+    filled = api.call("GET", f"/templates/{name.lower()}", params={"host": host} if host else {})
+    if filled["note"]:
+        messages.print(filled["note"])
+    return filled["definition"]
+
+
+def _read_file(api: Api, path: Path) -> Any:
+    if path.stat().st_size > _MOST_FILE_BYTES:
+        fail(f"{path} is too large for a run file.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        fail(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    except OSError as error:
+        fail(f"Cannot read {path}: {error.strerror}.")
+    parsed = api.call("POST", "/documents/parse", json={"text": text})
+    _fail_on(parsed["problems"])
+    return parsed["run"] or fail(f"{path} is not a whole run: it needs both `topology:` and `workloads:`.")
+
+
+def _wait(api: Api, run_id: int, messages: Console) -> Any:
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[left]}"),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=messages, transient=True, refresh_per_second=1) as bar:
+        task, said, progress = bar.add_task("", total=1, left=""), None, None
+        while True:
+            try:
+                progress = api.poll(f"/runs/{run_id}/progress")
+                if progress and progress["state"] not in _ACTIVE:
+                    return api.call("GET", f"/runs/{run_id}")
+                if progress:
+                    left = "" if progress["seconds_left"] is None else f"{clock(progress['seconds_left'])} left"
+                    bar.update(task, completed=progress["fraction"], description=progress["activity"], left=left)
+                    if not messages.is_terminal and progress["activity"] != said:
+                        messages.print(f"{progress['fraction']:4.0%} {(said := progress['activity'])}")
+                time.sleep(1)
+            except KeyboardInterrupt:
+                if progress and progress["state"] == "cancelling":
+                    raise
+                api.call("POST", f"/runs/{run_id}/cancel")

@@ -1,0 +1,93 @@
+"""Postgres: connections, sessions and migrations."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path as FilePath
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Path, Request
+from sqlalchemy import DateTime, Engine, MetaData, Text, create_engine, make_url, text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import DeclarativeBase, Session
+
+from iostrata_server.settings import BUNDLED
+
+Json = dict[str, Any]
+Id = Annotated[int, Path(ge=0, lt=2**31)]
+
+# Advisory locks.
+MIGRATING, DISPATCHING = 1, 2
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "fk": "%(table_name)s_%(column_0_name)s_fkey",
+            "pk": "%(table_name)s_pkey",
+        }
+    )
+    type_annotation_map = {
+        str: Text,
+        datetime: DateTime(timezone=True),
+        Json: JSONB(none_as_null=True),
+        list[str]: JSONB,
+    }
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def connect(url: str) -> Engine:
+    return create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        pool_pre_ping=True,
+        pool_size=10,
+        max_overflow=40,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5},
+    )
+
+
+def open_session(engine: Engine) -> Session:
+    return Session(engine, expire_on_commit=False)
+
+
+def _session(request: Request) -> Iterator[Session]:
+    # Commits before the response is sent, so that a client never reads past its own write.
+    with open_session(request.app.state.engine) as session:
+        yield session
+        session.commit()
+
+
+Database = Annotated[Session, Depends(_session, scope="function")]
+
+Row = TypeVar("Row", bound=Base)
+
+
+def get_or_404(session: Session, model: type[Row], row_id: int, lock: bool = False) -> Row:
+    row = session.get(model, row_id, with_for_update={"key_share": True} if lock else None, populate_existing=lock)
+    if row is None:
+        raise HTTPException(404, f"There is no {model.__name__.removeprefix('Saved').lower()} {row_id}.")
+    return row
+
+
+def hold_lock(session: Session, lock: int) -> None:
+    session.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": lock})
+
+
+def migrations_folder() -> FilePath:
+    installed = BUNDLED / "migrations"
+    return installed if installed.exists() else FilePath(__file__).parents[2] / "migrations"
+
+
+def migrate(engine: Engine, revision: str = "head") -> None:
+    from alembic import command, config  # slow to import, and needed only at start
+
+    with open_session(engine) as session, session.begin():
+        hold_lock(session, MIGRATING)
+        settings = config.Config(attributes={"connection": session.connection()})
+        settings.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
+        command.upgrade(settings, revision)

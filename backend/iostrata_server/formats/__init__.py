@@ -1,0 +1,1 @@
+"""Reads and writes file formats. Nothing here does I/O."""

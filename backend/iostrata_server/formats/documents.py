@@ -1,0 +1,74 @@
+"""Topologies, workloads and run definitions as YAML."""
+
+import io
+import re
+import textwrap
+from typing import Any
+
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from iostrata_server.formats.validation import validated
+from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.topology import Topology
+from iostrata_spec.units import exact_size
+from iostrata_spec.workload import Workload
+
+MOST_DOCUMENT_CHARACTERS = 200_000
+
+Document = RunDefinition | Topology | Workload
+
+_FENCED = re.compile(r"^[ \t]*```[\w ]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
+
+
+def to_yaml(document: BaseModel) -> str:
+    """Leaves out defaults, and writes sizes with their units."""
+    writer = YAML()
+    writer.indent(sequence=4, offset=2)
+    writer.width = 120
+    text = io.StringIO()
+    writer.dump(_readable(document.model_dump(mode="json", exclude_defaults=True)), text)
+    return text.getvalue()
+
+
+def _readable(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _readable(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        items = CommentedSeq(_readable(each) for each in value)
+        if not any(isinstance(each, dict) for each in value):
+            items.fa.set_flow_style()
+        return items
+    is_size = key.endswith("_bytes") and key not in ("sector_bytes", "block_bytes")  # those two are choices
+    return exact_size(value) if is_size and isinstance(value, int) else value
+
+
+def _refusal(message: str) -> Refusal:
+    return Refusal([Problem(path=(), message=message)])
+
+
+def from_yaml(text: str) -> Document:
+    """Tells the three kinds apart by their keys. JSON is YAML too."""
+    if len(text) > MOST_DOCUMENT_CHARACTERS:
+        raise _refusal(f"The file is over the limit of {MOST_DOCUMENT_CHARACTERS:,} characters.")
+    # As pasted from a web page or a chat.
+    text = "\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines()) + "\n"
+    text = fenced[1] if (fenced := _FENCED.search(text)) else text
+    if all(line.startswith(">") for line in text.splitlines() if line.strip()):
+        text = re.sub(r"^> ?", "", text, flags=re.MULTILINE)
+    try:
+        data = YAML(typ="safe", pure=True).load(textwrap.dedent(text))
+    except MarkedYAMLError as error:
+        line = f"Line {error.problem_mark.line + 1}" if error.problem_mark else "The file"
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise _refusal(f"{line} is not valid YAML: {str(error.problem)[:200]}.{hint}") from None
+    except (YAMLError, RecursionError, ValueError, TypeError, AssertionError):
+        raise _refusal("The file is not YAML text, or is nested too deeply.") from None
+    if not isinstance(data, dict):
+        raise _refusal("The file holds no topology, workload or run. Each is a list of `key: value` lines.")
+    if data.keys() & {"topology", "workloads"}:
+        return validated(RunDefinition, data)
+    return validated(Topology, data) if "layers" in data else validated(Workload, data)

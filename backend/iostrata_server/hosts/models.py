@@ -1,0 +1,29 @@
+from datetime import datetime, timedelta
+
+from sqlalchemy import Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from iostrata_server.database import Base, Json, now
+
+SILENT_AFTER = timedelta(seconds=20)
+
+
+class Host(Base):
+    __tablename__ = "hosts"
+    __table_args__ = (Index(None, "name", unique=True, postgresql_where=text("retired_at IS NULL")),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    token_digest: Mapped[str] = mapped_column(unique=True)
+    broker_password_digest: Mapped[str]
+    inventory: Mapped[Json | None]
+    inventory_at: Mapped[datetime | None]
+    inventory_wanted: Mapped[bool] = mapped_column(default=False)
+    leftovers: Mapped[list[str]] = mapped_column(default=list)
+    enrolled_at: Mapped[datetime] = mapped_column(default=now)
+    seen_at: Mapped[datetime | None]
+    retired_at: Mapped[datetime | None]
+
+    @property
+    def online(self) -> bool:
+        return self.seen_at is not None and now() - self.seen_at < SILENT_AFTER

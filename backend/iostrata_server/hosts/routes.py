@@ -1,0 +1,120 @@
+import shlex
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse
+from sqlalchemy import select
+
+from iostrata_server import __version__
+from iostrata_server.accounts import tokens
+from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.database import Database, Id, get_or_404, now
+from iostrata_server.hosts.models import Host
+from iostrata_server.hosts.service import active_hosts
+from iostrata_server.runs import lifecycle
+from iostrata_server.runs.dispatch import CurrentDispatcher
+from iostrata_server.runs.models import HOLDING_STATES, Assignment
+from iostrata_server.schema import View
+from iostrata_server.settings import BUNDLED, BaseUrl, CurrentSettings
+from iostrata_spec.inventory import Inventory
+
+router = APIRouter(tags=["hosts"])
+downloads = APIRouter(tags=["hosts"])
+
+WORKER_WHEEL = f"iostrata_worker-{__version__}-py3-none-any.whl"
+
+
+class HostView(View):
+    id: int
+    name: str
+    state: Literal["online", "busy", "offline", "lost", "needs clean-up"]
+    seen_at: datetime | None
+    run_id: int | None
+    leftovers: list[str]
+    inventory: Inventory | None
+    inventory_at: datetime | None
+
+
+class EnrolmentView(View):
+    token: str
+    commands: list[str]
+    # Whether other machines can reach this dashboard at all.
+    reachable: bool
+
+
+def _views(session: Database, hosts: list[Host]) -> list[HostView]:
+    holding = select(Assignment.host_id, Assignment.run_id).where(Assignment.state.in_(HOLDING_STATES))
+    run_ids = {host_id: run_id for host_id, run_id in session.execute(holding)}  # noqa: C416
+
+    def view(host: Host) -> HostView:
+        busy = host.id in run_ids
+        return HostView(
+            id=host.id,
+            name=host.name,
+            state="needs clean-up"
+            if host.leftovers
+            else (("busy" if busy else "online") if host.online else ("lost" if busy else "offline")),
+            seen_at=host.seen_at,
+            run_id=run_ids.get(host.id),
+            leftovers=host.leftovers,
+            inventory=Inventory.model_validate(host.inventory) if host.inventory else None,
+            inventory_at=host.inventory_at,
+        )
+
+    return list(map(view, hosts))
+
+
+def _active(session: Database, host_id: int) -> Host:
+    host = get_or_404(session, Host, host_id)
+    if host.retired_at:
+        raise HTTPException(404, f"{host.name} has been retired.")
+    return host
+
+
+@router.get("/hosts")
+def list_hosts(session: Database) -> list[HostView]:
+    return _views(session, active_hosts(session))
+
+
+@router.get("/hosts/{host_id}")
+def get_host(host_id: Id, session: Database) -> HostView:
+    return _views(session, [_active(session, host_id)])[0]
+
+
+@router.post("/hosts/{host_id}/refresh", status_code=204)
+def refresh_host(host_id: Id, session: Database) -> None:
+    """Asks the worker to look at its devices again."""
+    _active(session, host_id).inventory_wanted = True
+
+
+@router.delete("/hosts/{host_id}", status_code=204)
+def retire_host(host_id: Id, session: Database, dispatcher: CurrentDispatcher) -> None:
+    """Revokes the host's credentials and ends its runs. Past runs keep their results."""
+    host = _active(session, host_id)
+    lifecycle.abandon_runs_of(session, host)
+    host.retired_at = now()
+    session.commit()
+    dispatcher.wake()
+
+
+@router.post("/enrolments", status_code=201)
+def create_enrolment(user: CurrentUser, session: Database, url: BaseUrl, settings: CurrentSettings) -> EnrolmentView:
+    token = tokens.issue(session, user, "enrolment")
+    commands = [
+        "sudo apt-get install -y python3-venv fio lvm2 open-iscsi xfsprogs",
+        "sudo python3 -m venv /opt/iostrata",
+        f"sudo /opt/iostrata/bin/pip install {shlex.quote(f'{url}/api/downloads/{WORKER_WHEEL}')}",
+        "sudo ln -sf /opt/iostrata/bin/iostrata-worker /usr/local/bin/",
+        f"sudo iostrata-worker enrol {shlex.quote(url)} {token}",
+        "sudo iostrata-worker install-service",
+    ]
+    return EnrolmentView(token=token, commands=commands, reachable=not settings.loopback_only)
+
+
+@downloads.get(f"/downloads/{WORKER_WHEEL}", response_class=FileResponse)
+def download_worker() -> FileResponse:
+    wheel = BUNDLED / "wheels" / WORKER_WHEEL
+    if not wheel.exists():
+        raise HTTPException(404, "The worker's wheel has not been built. Run `make setup`.")
+    return FileResponse(wheel, filename=WORKER_WHEEL, media_type="application/octet-stream")

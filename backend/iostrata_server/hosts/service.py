@@ -1,0 +1,50 @@
+"""Enrolling hosts and finding them."""
+
+from itertools import chain, count
+from typing import Annotated
+
+from fastapi import Depends, HTTPException
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from iostrata_server.accounts import tokens
+from iostrata_server.accounts.access import Bearer
+from iostrata_server.database import DISPATCHING, Database, hold_lock
+from iostrata_server.hosts.models import Host
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.protocol import Credentials, Enrolment
+
+
+def active_hosts(session: Session) -> list[Host]:
+    return list(session.scalars(select(Host).where(Host.retired_at.is_(None)).order_by(Host.name)))
+
+
+def inventories(session: Session) -> dict[str, Inventory]:
+    return {host.name: Inventory.model_validate(host.inventory) for host in active_hosts(session) if host.inventory}
+
+
+def enrol(session: Session, enrolment: Enrolment) -> Credentials:
+    if tokens.spend(session, enrolment.token, "enrolment") is None:
+        raise HTTPException(401, "This enrolment token has been used or has expired. Get another on the Hosts page.")
+    hold_lock(session, DISPATCHING)
+    taken = set(session.scalars(select(Host.name).where(Host.retired_at.is_(None))))
+    names = chain([enrolment.hostname], (f"{enrolment.hostname}-{number}" for number in count(2)))
+    name = next(each for each in names if each not in taken)
+    token, password = tokens.new_secret(), tokens.new_secret()
+    session.add(Host(name=name, token_digest=tokens.digest(token), broker_password_digest=tokens.digest(password)))
+    return Credentials(host=name, token=token, broker_password=password)
+
+
+def host_with_token(session: Session, token: str) -> Host | None:
+    wanted = select(Host).where(Host.token_digest == tokens.digest(token), Host.retired_at.is_(None))
+    return session.scalar(wanted.options(defer(Host.inventory)))
+
+
+def _calling_host(session: Database, bearer: Bearer) -> Host:
+    host = bearer and host_with_token(session, bearer.credentials)
+    if not host:
+        raise HTTPException(401, "This host is not enrolled here, or has been retired. Enrol it again.")
+    return host
+
+
+CallingHost = Annotated[Host, Depends(_calling_host)]

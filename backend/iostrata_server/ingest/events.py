@@ -1,0 +1,93 @@
+"""Records a worker's events, each exactly once."""
+
+from typing import Any
+
+from fastapi import HTTPException
+from sqlalchemy.orm import Session
+
+from iostrata_server.formats.fio_json import read_report
+from iostrata_server.runs import lifecycle, rounds
+from iostrata_server.runs.models import Assignment, LogLine, StepRecord, Trial
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.samples import store
+from iostrata_spec.protocol import (
+    Batch,
+    Event,
+    Finished,
+    Logged,
+    Sampled,
+    SeriesAdded,
+    StepEnded,
+    StepProgressed,
+    StepStarted,
+    TrialEnded,
+    Unwinding,
+)
+
+
+def without_nul(value: Any) -> Any:
+    """Postgres cannot store U+0000, which a tool's output may hold."""
+    if isinstance(value, dict):
+        return {without_nul(key): without_nul(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [without_nul(each) for each in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
+def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
+    run = assignment.run
+    # A power cut can roll a spool's numbers back, so an ending counts whatever its number.
+    events = [
+        event
+        for number, event in enumerate(batch.events, batch.first_number)
+        if number > assignment.last_event or isinstance(event, Finished)
+    ]
+    if not events:
+        return
+    assignment.last_event = max(assignment.last_event, batch.first_number + len(batch.events) - 1)
+    run.revision += 1
+    for event in events:
+        if not isinstance(event, Sampled | Finished):
+            _apply(session, assignment, type(event).model_validate(without_nul(event.model_dump())))
+    store.append(session, run, assignment.host_id, [event for event in events if isinstance(event, Sampled)])
+    for event in events:
+        if isinstance(event, StepEnded) and event.state == "done":
+            rounds.after_step(session, run, event.step)
+        elif isinstance(event, Finished):
+            lifecycle.finish(session, assignment, Finished.model_validate(without_nul(event.model_dump())))
+
+
+def _apply(session: Session, assignment: Assignment, event: Event) -> None:
+    run_id = assignment.run_id
+    if isinstance(event, Logged):
+        session.add(LogLine(run_id=run_id, host=assignment.host.name, **event.model_dump(exclude={"type"})))
+    elif isinstance(event, SeriesAdded):
+        store.add_series(session, run_id, assignment.host_id, event)
+    elif isinstance(event, Unwinding):
+        assignment.unwinding = event.standing
+    elif isinstance(event, StepStarted | StepProgressed | StepEnded | TrialEnded):
+        steps = plan_of(assignment.run).steps
+        own = event.step < len(steps) and steps[event.step].host == assignment.host.name
+        if not own or (isinstance(event, TrialEnded) and steps[event.step].kind != "trial"):
+            raise HTTPException(422, f"Step {event.step} is not such a step of {assignment.host.name}.")
+        _apply_to_step(session, run_id, event)
+
+
+def _apply_to_step(session: Session, run_id: int, event: StepStarted | StepProgressed | StepEnded | TrialEnded) -> None:
+    if isinstance(event, StepStarted):
+        session.merge(StepRecord(run_id=run_id, index=event.step, state="running", started_ms=event.at_ms))
+    elif isinstance(event, TrialEnded):
+        columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
+        report = read_report(event.output)
+        trial = Trial(
+            run_id=run_id,
+            evidence=event.model_dump(exclude=columns | {"type"}),
+            report=report.model_dump(mode="json") if report else None,
+            **event.model_dump(include=columns),
+        )
+        session.merge(trial)
+    elif record := session.get(StepRecord, (run_id, event.step)):
+        if isinstance(event, StepEnded):
+            record.state, record.ended_ms, record.settings = event.state, event.at_ms, event.settings
+        else:
+            record.fraction, record.values = event.fraction, event.values

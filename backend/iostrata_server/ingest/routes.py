@@ -1,0 +1,114 @@
+"""The routes that workers call, each with its own host's token."""
+
+import time
+
+from fastapi import APIRouter, HTTPException
+from redis import RedisError
+from sqlalchemy import func, select
+
+from iostrata_server.database import Database, Id, now
+from iostrata_server.hosts import service
+from iostrata_server.hosts.models import Host
+from iostrata_server.hosts.service import CallingHost
+from iostrata_server.ingest.events import apply_batch, without_nul
+from iostrata_server.runs import lifecycle
+from iostrata_server.runs.dispatch import CurrentDispatcher
+from iostrata_server.runs.models import Assignment, Run, StepRecord
+from iostrata_server.runs.plans import plan_of
+from iostrata_spec.protocol import (
+    PROTOCOL_VERSION,
+    Batch,
+    Claim,
+    Credentials,
+    Enrolment,
+    Finished,
+    Heartbeat,
+    Hello,
+    Orders,
+    Peer,
+    Welcome,
+)
+
+router = APIRouter(prefix="/worker", tags=["worker"])
+
+
+@router.post("/enrol")
+def enrol(enrolment: Enrolment, session: Database) -> Credentials:
+    return service.enrol(session, enrolment)
+
+
+@router.post("/hello")
+def hello(body: Hello, host: CallingHost, dispatcher: CurrentDispatcher) -> Welcome:
+    if body.protocol != PROTOCOL_VERSION:
+        message = f"This dashboard speaks worker protocol {PROTOCOL_VERSION}, and the worker speaks {body.protocol}."
+        raise HTTPException(409, f"{message} Install the worker that its Hosts page offers.")
+    host.inventory = without_nul(body.inventory.model_dump(mode="json"))
+    host.inventory_at, host.inventory_wanted = now(), False
+    try:
+        dispatcher.bells.restore_users([host])
+    except RedisError:
+        raise HTTPException(503, "Redis does not answer. Try again in a moment.") from None
+    return Welcome(host=host.name, broker=dispatcher.bells.address_for(host))
+
+
+@router.post("/heartbeat")
+def heartbeat(body: Heartbeat, host: CallingHost, session: Database) -> Orders:
+    host.seen_at = now()
+    orders = Orders(server_time_ms=0, refresh_inventory=host.inventory_wanted)
+    if body.run_id is None:
+        host.leftovers = without_nul(body.leftovers)
+    elif assignment := session.get(Assignment, (body.run_id, host.id)):
+        # Read before the run, so that a step is never seen done without the decision that came with it.
+        done = (StepRecord.run_id == assignment.run_id) & (StepRecord.state == "done")
+        orders.steps_done = session.scalar(select(func.max(StepRecord.index) + 1).where(done)) or 0
+        run = assignment.run
+        orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
+        orders.release, orders.enough_rounds = run.release_requested, run.enough_rounds
+        orders.peers = [
+            Peer(host=each.host.name, unwinding=each.unwinding, finished=each.state == "finished")
+            for each in run.assignments
+            if each is not assignment
+        ]
+    else:
+        orders.stop = True
+    orders.server_time_ms = round(time.time() * 1000)
+    return orders
+
+
+def _locked_assignment(session: Database, run_id: int, host: Host) -> Assignment:
+    session.execute(select(Run.id).where(Run.id == run_id).with_for_update(key_share=True))
+    assignment = session.get(Assignment, (run_id, host.id))
+    if assignment is None:
+        raise HTTPException(410, f"{host.name} has no part in a run {run_id}.")
+    return assignment
+
+
+@router.post("/runs/{run_id}/claim")
+def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
+    """Can be repeated until the first event arrives, since the answer may have been lost."""
+    assignment = _locked_assignment(session, run_id, host)
+    run = assignment.run
+    if assignment.state not in ("reserved", "claimed") or assignment.last_event:
+        raise HTTPException(409, f"Run {run_id} is not waiting for {host.name}.")
+    if lifecycle.must_stop(run):
+        lifecycle.finish(session, assignment, Finished(outcome="cancelled"))
+        session.commit()
+        raise HTTPException(409, f"Run {run_id} was stopped before it began.")
+    assignment.state = "claimed"
+    assignment.attempt += 1
+    run.state, run.started_at = "running", run.started_at or now()
+    run.revision += 1
+    return Claim(attempt=assignment.attempt, host=host.name, plan=plan_of(run), secret=run.secret or "")
+
+
+@router.post("/runs/{run_id}/events", status_code=204)
+def report_events(
+    run_id: Id, batch: Batch, host: CallingHost, session: Database, dispatcher: CurrentDispatcher
+) -> None:
+    assignment = _locked_assignment(session, run_id, host)
+    if batch.attempt != assignment.attempt or assignment.state != "claimed":
+        raise HTTPException(410, f"Attempt {batch.attempt} at run {run_id} is over.")
+    apply_batch(session, assignment, batch)
+    session.commit()
+    if assignment.outcome:
+        dispatcher.wake()

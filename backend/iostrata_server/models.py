@@ -1,0 +1,11 @@
+"""Every table, for Alembic."""
+
+from iostrata_server.accounts import models as accounts
+from iostrata_server.database import Base
+from iostrata_server.hosts import models as hosts
+from iostrata_server.runs import models as runs
+from iostrata_server.samples import models as samples
+from iostrata_server.topologies import models as topologies
+from iostrata_server.workloads import models as workloads
+
+__all__ = ["Base", "accounts", "hosts", "runs", "samples", "topologies", "workloads"]

@@ -1,0 +1,157 @@
+"""The preview that a user approves, and the launch that follows from it."""
+
+import secrets
+
+from fastapi import HTTPException
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from iostrata_server.accounts.models import User
+from iostrata_server.database import DISPATCHING, Json, hold_lock
+from iostrata_server.formats.validation import validated
+from iostrata_server.hosts.service import active_hosts, inventories
+from iostrata_server.runs.models import Assignment, Run
+from iostrata_server.runs.results import Summary
+from iostrata_server.schema import View
+from iostrata_server.topologies.outline import LayerOutline, outline
+from iostrata_spec.estimate import Writes, expected_seconds, expected_writes
+from iostrata_spec.foresight import plan_warnings
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.model import Problem, Refusal, Spec, Token
+from iostrata_spec.plan import Plan, StepKind
+from iostrata_spec.planner import plan_run
+from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.script import Script
+from iostrata_spec.stack import Stack
+
+
+class Overwrite(View):
+    host: str
+    path: str
+    identity: str
+    size_bytes: int | None
+
+
+class PlannedStep(View):
+    kind: StepKind
+    title: str
+    host: str
+    commands: list[str]
+    job_file: str | None
+
+
+class PlanPreview(View):
+    # Launch with this token, and the names in the commands stay as shown.
+    token: str
+    layers: list[LayerOutline]
+    overwrites: list[Overwrite]
+    writes: Writes
+    expected_seconds: float
+    trial_count: int
+    rounds: int
+    warnings: list[str]
+    # The first round. The others repeat it with other seeds.
+    steps: list[PlannedStep]
+    script: str
+    emulated: bool
+
+
+class Preview(View):
+    problems: list[Problem] = []
+    definition: RunDefinition | None = None
+    plan: PlanPreview | None = None
+
+
+class Launch(Spec):
+    definition: RunDefinition
+    # From the preview. A launch that is sent twice with one token makes one run.
+    token: Token | None = None
+    # The identity of every device that the run overwrites, as the preview gave them.
+    overwrite: list[str] = []
+
+
+def plan_outline(plan: Plan) -> list[LayerOutline]:
+    return outline(Stack(plan.layers, dict(plan.sizes), plan.bindings), plan.hosts)
+
+
+def _overwrites(plan: Plan) -> list[Overwrite]:
+    return [
+        Overwrite(
+            host=plan.hosts[layer.id],
+            path=plan.bindings[layer.id],
+            identity=plan.identities[layer.id],
+            size_bytes=plan.sizes[layer.id],
+        )
+        for layer in plan.layers
+        if layer.binds in ("disk", "lv")
+    ]
+
+
+def _is_emulated(plan: Plan, hosts: dict[str, Inventory]) -> bool:
+    return any(hosts[name].emulated for name in plan.host_names)
+
+
+def preview(session: Session, draft: Json) -> Preview:
+    hosts = inventories(session)
+    answer = Preview()
+    try:
+        answer.definition = validated(RunDefinition, draft)
+        plan = plan_run(answer.definition, hosts, secrets.token_hex(4))
+    except Refusal as refusal:
+        answer.problems = refusal.problems
+        return answer
+    script, emulated, rounds = Script(plan), _is_emulated(plan, hosts), plan.rounds
+    certain = [step for step in plan.steps if step.round <= rounds]
+    answer.plan = PlanPreview(
+        token=plan.token,
+        layers=plan_outline(plan),
+        overwrites=_overwrites(plan),
+        writes=expected_writes(plan),
+        expected_seconds=sum(expected_seconds(step, plan, emulated) for step in certain),
+        trial_count=sum(step.kind == "trial" for step in certain),
+        rounds=rounds,
+        warnings=list(plan_warnings(plan)),
+        steps=[
+            PlannedStep(
+                kind=step.kind,
+                title=plan.step_title(step),
+                host=step.host,
+                commands=script.commands(step),
+                job_file=script.job_file(step),
+            )
+            for step in certain
+            if step.round == 1
+        ],
+        script=script.by_hand(),
+        emulated=emulated,
+    )
+    return answer
+
+
+def launch(session: Session, request: Launch, user: User) -> Run:
+    definition = request.definition.model_dump(mode="json")
+    hold_lock(session, DISPATCHING)
+    if request.token and (earlier := session.scalar(select(Run).where(Run.token == request.token))):
+        if earlier.definition != definition:
+            raise HTTPException(409, f"Run {earlier.id} has this token. Preview the run again.")
+        return earlier
+    hosts = inventories(session)
+    plan = plan_run(request.definition, hosts, request.token or secrets.token_hex(4))
+    if unconfirmed := [each for each in _overwrites(plan) if each.identity not in request.overwrite]:
+        devices = ", ".join(f"{each.path} ({each.identity})" for each in unconfirmed)
+        raise HTTPException(409, f"This run overwrites {devices}, which was not confirmed. Preview it again.")
+    run = Run(
+        token=plan.token,
+        name=request.definition.name or request.definition.topology.name,
+        author=user.name,
+        emulated=_is_emulated(plan, hosts),
+        definition=definition,
+        plan=plan.model_dump(mode="json"),
+        inventories={name: hosts[name].model_dump(mode="json") for name in plan.host_names},
+        summary=Summary.of_plan(plan).model_dump(mode="json"),
+        secret=secrets.token_urlsafe(12).replace("-", "x"),  # 16 characters suit every CHAP peer
+        assignments=[Assignment(host=host) for host in active_hosts(session) if host.name in plan.host_names],
+    )
+    session.add(run)
+    session.flush()
+    return run

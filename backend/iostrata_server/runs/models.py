@@ -1,0 +1,123 @@
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from iostrata_server.database import Base, Json, now
+from iostrata_server.hosts.models import Host
+from iostrata_spec.protocol import Outcome
+
+RunState = Literal["queued", "running", "cancelling", "succeeded", "failed", "cancelled", "interrupted"]
+StepState = Literal["running", "done", "failed", "cancelled"]
+AssignmentState = Literal["waiting", "reserved", "claimed", "finished"]
+HOLDING_STATES = ("reserved", "claimed")
+
+
+def run_key() -> ForeignKey:
+    return ForeignKey("runs.id", ondelete="CASCADE")
+
+
+class Run(Base):
+    __tablename__ = "runs"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    token: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    author: Mapped[str]
+    state: Mapped[RunState] = mapped_column(Text, default="queued")
+    emulated: Mapped[bool]
+    # Frozen at launch, so that later edits change nothing here.
+    definition: Mapped[Json] = mapped_column(deferred=True)
+    plan: Mapped[Json] = mapped_column(deferred=True)
+    inventories: Mapped[Json] = mapped_column(deferred=True)
+    # What the list of runs shows.
+    summary: Mapped[Json]
+    # Kept once the run has ended, and derived again when the analysis changes.
+    result: Mapped[Json | None] = mapped_column(deferred=True)
+    result_version: Mapped[int | None]
+    enough_rounds: Mapped[bool] = mapped_column(default=False)
+    # For CHAP and LUKS. Erased when the run ends.
+    secret: Mapped[str | None]
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    release_requested: Mapped[bool] = mapped_column(default=False)
+    # Rises with every change, so that browsers can ask what is new.
+    revision: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+    assignments: Mapped[list["Assignment"]] = relationship(
+        back_populates="run", order_by="Assignment.host_id", passive_deletes="all"
+    )
+
+
+class Assignment(Base):
+    """One host's part in a run."""
+
+    __tablename__ = "assignments"
+    __table_args__ = (
+        # One run at a time on a host.
+        Index(None, "host_id", unique=True, postgresql_where=text("state IN ('reserved', 'claimed')")),
+        Index(None, "state", postgresql_where=text("state <> 'finished'")),
+    )
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    host_id: Mapped[int] = mapped_column(ForeignKey("hosts.id"), primary_key=True)
+    state: Mapped[AssignmentState] = mapped_column(Text, default="waiting")
+    attempt: Mapped[int] = mapped_column(default=0)
+    last_event: Mapped[int] = mapped_column(BigInteger, default=0)
+    rung_at: Mapped[datetime | None]
+    unwinding: Mapped[list[str] | None]
+    outcome: Mapped[Outcome | None] = mapped_column(Text)
+    failure: Mapped[Json | None]
+    leftovers: Mapped[list[str]] = mapped_column(default=list)
+
+    run: Mapped[Run] = relationship(back_populates="assignments")
+    host: Mapped[Host] = relationship()
+
+
+class StepRecord(Base):
+    """A step of the plan that has started."""
+
+    __tablename__ = "steps"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    index: Mapped[int] = mapped_column(primary_key=True)
+    state: Mapped[StepState] = mapped_column(Text)
+    started_ms: Mapped[int] = mapped_column(BigInteger)
+    ended_ms: Mapped[int | None] = mapped_column(BigInteger)
+    fraction: Mapped[float | None]
+    values: Mapped[list[float]] = mapped_column(JSONB, default=list)
+    settings: Mapped[Json] = mapped_column(default=dict)
+
+
+class LogLine(Base):
+    __tablename__ = "log_lines"
+    __table_args__ = (Index(None, "run_id", "id"),)
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    run_id: Mapped[int] = mapped_column(run_key())
+    host: Mapped[str]
+    step: Mapped[int | None]
+    at_ms: Mapped[int] = mapped_column(BigInteger)
+    command: Mapped[str]
+    status: Mapped[int | None]
+    output: Mapped[str]
+    duration_ms: Mapped[int] = mapped_column(BigInteger)
+
+
+class Trial(Base):
+    __tablename__ = "trials"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    started_ms: Mapped[int] = mapped_column(BigInteger)
+    ended_ms: Mapped[int] = mapped_column(BigInteger)
+    job_file: Mapped[str] = mapped_column(deferred=True)
+    output: Mapped[str] = mapped_column(deferred=True)
+    # The rest of what the worker sent: status, errors and the kernel's counters.
+    evidence: Mapped[Json]
+    # The output, parsed. None when fio printed no report.
+    report: Mapped[Json | None]

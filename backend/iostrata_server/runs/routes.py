@@ -1,0 +1,145 @@
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from sqlalchemy import select
+
+from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.analysis.flow import DeviceFlow, flow_of, trial_flow
+from iostrata_server.analysis.result import Result
+from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.runs import launch, lifecycle
+from iostrata_server.runs.dispatch import CurrentDispatcher
+from iostrata_server.runs.models import LogLine, Run, Trial
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.progress import Progress, progress_of, step_records
+from iostrata_server.runs.results import evidence_of, result_of
+from iostrata_server.runs.views import RunRow, RunView, run_view
+from iostrata_server.samples.chunks import Reduction
+from iostrata_server.samples.reading import Samples, device_rows, samples_between
+from iostrata_server.schema import View
+from iostrata_server.settings import BaseUrl
+
+router = APIRouter(tags=["runs"])
+
+Moment = Annotated[int | None, Query(ge=0, lt=2**53, description="Milliseconds since 1970.")]
+
+
+class RunPage(View):
+    runs: list[RunRow]
+    # Pass it as `before` for the next page.
+    next_before: int | None
+
+
+class LogLineView(View):
+    id: int
+    host: str
+    step: int | None
+    at_ms: int
+    command: str
+    status: int | None
+    output: str
+    duration_ms: int
+
+
+class TrialView(View):
+    job_file: str
+    output: str
+    errors: str
+    flow: list[DeviceFlow]
+
+
+@router.post("/runs/preview")
+def preview_run(draft: Json, session: Database) -> launch.Preview:
+    """Plans a run definition without launching it. Its faults are part of the answer, and not an error."""
+    return launch.preview(session, draft)
+
+
+@router.post("/runs", status_code=201)
+def launch_run(
+    request: launch.Launch, session: Database, user: CurrentUser, dispatcher: CurrentDispatcher, url: BaseUrl
+) -> RunView:
+    run = launch.launch(session, request, user)
+    session.commit()
+    dispatcher.wake()
+    return run_view(session, run, url)
+
+
+@router.get("/runs")
+def list_runs(
+    session: Database,
+    before: Annotated[int, Query(ge=0, lt=2**31)] = 2**31 - 1,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> RunPage:
+    runs = session.scalars(select(Run).where(Run.id < before).order_by(Run.id.desc()).limit(limit + 1)).all()
+    rows = [RunRow.model_validate(run) for run in runs[:limit]]
+    return RunPage(runs=rows, next_before=rows[-1].id if len(runs) > limit else None)
+
+
+@router.get("/runs/{run_id}")
+def get_run(run_id: Id, session: Database, url: BaseUrl) -> RunView:
+    return run_view(session, get_or_404(session, Run, run_id), url)
+
+
+@router.get("/runs/{run_id}/progress")
+def get_progress(run_id: Id, session: Database) -> Progress:
+    run = get_or_404(session, Run, run_id)
+    return progress_of(session, run, step_records(session, run))
+
+
+@router.post("/runs/{run_id}/cancel", status_code=204)
+def cancel_run(run_id: Id, session: Database, dispatcher: CurrentDispatcher) -> None:
+    lifecycle.cancel(session, get_or_404(session, Run, run_id, lock=True))
+    session.commit()
+    dispatcher.wake()
+
+
+@router.post("/runs/{run_id}/release", status_code=204)
+def release_run(run_id: Id, session: Database) -> None:
+    """Lets a stack that is being kept up come down."""
+    run = get_or_404(session, Run, run_id, lock=True)
+    run.release_requested = True
+    run.revision += 1
+
+
+@router.get("/runs/{run_id}/log")
+def get_log(run_id: Id, session: Database, after: Annotated[int, Query(ge=0, lt=2**53)] = 0) -> list[LogLineView]:
+    """Up to 2,000 lines, from the one after the id `after`."""
+    get_or_404(session, Run, run_id)
+    lines = select(LogLine).where(LogLine.run_id == run_id, LogLine.id > after).order_by(LogLine.id).limit(2000)
+    return [LogLineView.model_validate(line) for line in session.scalars(lines)]
+
+
+@router.get("/runs/{run_id}/result")
+def get_result(run_id: Id, session: Database) -> Result:
+    """Figures and verdicts from the trials so far."""
+    return result_of(session, get_or_404(session, Run, run_id))
+
+
+@router.get("/runs/{run_id}/trials/{step}")
+def get_trial(run_id: Id, step: Id, session: Database) -> TrialView:
+    trial = session.get(Trial, (run_id, step))
+    if trial is None:
+        raise HTTPException(404, f"Run {run_id} has no trial at step {step}.")
+    (evidence,) = evidence_of(session, get_or_404(session, Run, run_id), [trial])
+    flow = list(trial_flow(evidence).values())
+    return TrialView(job_file=trial.job_file, output=trial.output, errors=evidence.errors, flow=flow)
+
+
+@router.get("/runs/{run_id}/flow")
+def get_live_flow(run_id: Id, session: Database) -> list[DeviceFlow]:
+    """Each device's rates over the last three seconds."""
+    run, now_ms = get_or_404(session, Run, run_id), round(time.time() * 1000)
+    return list(flow_of(device_rows(session, run, now_ms - 3000, now_ms + 1000), plan_of(run).stack).values())
+
+
+@router.get("/runs/{run_id}/samples")
+def get_samples(
+    run_id: Id,
+    session: Database,
+    from_ms: Moment = None,
+    to_ms: Moment = None,
+    points: Annotated[int, Query(ge=10, le=5000, description="Longer windows are reduced to this many.")] = 600,
+    reduce: Reduction = "mean",
+) -> Samples:
+    return samples_between(session, get_or_404(session, Run, run_id), from_ms, to_ms, points, reduce)

@@ -1,0 +1,93 @@
+"""A run as the API shows it."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from iostrata_server.runs.launch import plan_outline
+from iostrata_server.runs.models import Run, RunState, StepState
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.progress import Progress, planned_steps, progress_of, step_records
+from iostrata_server.runs.results import Summary
+from iostrata_server.schema import View
+from iostrata_server.topologies.outline import LayerOutline
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.plan import StepKind
+from iostrata_spec.protocol import Failure, Outcome
+from iostrata_spec.run_definition import RunDefinition
+
+
+class RunRow(View):
+    id: int
+    name: str
+    state: RunState
+    author: str
+    emulated: bool
+    summary: Summary
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class StepView(View):
+    index: int
+    kind: StepKind
+    title: str
+    host: str
+    round: int
+    layers: list[str]
+    state: StepState | Literal["pending"]
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    fraction: float | None = None
+    # As read back from the kernel.
+    settings: dict[str, str] = {}
+
+
+class RunHost(View):
+    id: int
+    name: str
+    inventory: Inventory
+    outcome: Outcome | None
+    failure: Failure | None
+    leftovers: list[str]
+
+
+class RunView(RunRow):
+    url: str
+    definition: RunDefinition
+    layers: list[LayerOutline]
+    hosts: list[RunHost]
+    steps: list[StepView]
+    progress: Progress
+
+
+def run_view(session: Session, run: Run, base_url: str) -> RunView:
+    plan, records = plan_of(run), step_records(session, run)
+    observed = ("state", "started_ms", "ended_ms", "fraction", "settings")
+    return RunView(
+        **dict(RunRow.model_validate(run)),
+        url=f"{base_url}/runs/{run.id}",
+        definition=RunDefinition.model_validate(run.definition),
+        layers=plan_outline(plan),
+        hosts=[
+            RunHost(
+                id=each.host_id,
+                name=each.host.name,
+                inventory=run.inventories[each.host.name],
+                outcome=each.outcome,
+                failure=Failure.model_validate(each.failure) if each.failure else None,
+                leftovers=each.leftovers,
+            )
+            for each in run.assignments
+        ],
+        steps=[
+            StepView.model_validate(
+                {"index": index, "title": plan.step_title(step), "state": "pending", **dict(step)}
+                | ({name: getattr(records[index], name) for name in observed} if index in records else {})
+            )
+            for index, step in enumerate(planned_steps(run, records))
+        ],
+        progress=progress_of(session, run, records),
+    )

@@ -1,0 +1,45 @@
+from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from iostrata_server.database import Base, Json
+from iostrata_server.runs.models import run_key
+from iostrata_spec.protocol import SeriesKind
+
+
+class Series(Base):
+    """One device, CPU or interface of one run. It outlives the kernel's name for it, which changes each round."""
+
+    __tablename__ = "series"
+    __table_args__ = (UniqueConstraint("run_id", "host_id", "key"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(run_key())
+    host_id: Mapped[int] = mapped_column(ForeignKey("hosts.id"))
+    key: Mapped[str]
+    kind: Mapped[SeriesKind] = mapped_column(Text)
+    layer: Mapped[str | None]
+    part: Mapped[str | None]
+    kernel_name: Mapped[str]
+
+
+class FreshSamples(Base):
+    """One batch's samples, until there are enough to pack into chunks."""
+
+    __tablename__ = "fresh_samples"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    revision: Mapped[int] = mapped_column(primary_key=True)
+    host_id: Mapped[int]
+    count: Mapped[int]
+    # By series key, rows of [at_ms, interval_us, *counters].
+    rows: Mapped[Json]
+
+
+class SampleChunk(Base):
+    __tablename__ = "sample_chunks"
+
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id", ondelete="CASCADE"), primary_key=True)
+    first_ms: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    last_ms: Mapped[int] = mapped_column(BigInteger)
+    rollup: Mapped[bytes]
+    data: Mapped[bytes]

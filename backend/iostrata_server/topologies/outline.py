@@ -1,0 +1,45 @@
+"""What the diagram shows of each layer."""
+
+from iostrata_server.schema import View
+from iostrata_spec.layers.base import Binds, Family
+from iostrata_spec.stack import Stack
+from iostrata_spec.topology import failures_survived
+
+
+class LayerOutline(View):
+    id: str
+    kind: str
+    family: Family
+    title: str
+    on: list[str]
+    measurable: bool
+    binds: Binds | None
+    # None while it depends on the launch.
+    size_bytes: int | None
+    # How many source devices may fail, for a layer that stands on several.
+    failures_survived: int | None
+    warnings: list[str]
+    binding: str | None = None
+    host: str | None = None
+
+
+def outline(stack: Stack, hosts: dict[str, str] | None = None) -> list[LayerOutline]:
+    return [
+        LayerOutline(
+            id=layer.id,
+            kind=layer.kind,
+            family=layer.traits.family,
+            title=stack.title(layer),
+            on=layer.on,
+            measurable=layer.traits.measurable,
+            binds=layer.binds,
+            size_bytes=stack.sizes.get(layer.id),
+            failures_survived=failures_survived(layer, stack)
+            if layer.traits.measurable and len(layer.members(stack)) > 1
+            else None,
+            warnings=list(layer.warnings(stack)),
+            binding=stack.bindings.get(layer.id),
+            host=(hosts or {}).get(layer.id),
+        )
+        for layer in stack.bottom_up
+    ]

@@ -1,0 +1,115 @@
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.formats.validation import validated
+from iostrata_server.schema import View
+from iostrata_server.topologies.models import SavedTopology
+from iostrata_server.topologies.outline import LayerOutline, outline
+from iostrata_spec.layers import KINDS
+from iostrata_spec.layers.base import Binds, Family
+from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.sizing import size_layers
+from iostrata_spec.stack import Stack
+from iostrata_spec.topology import Topology, can_sit_on, checked_stack
+
+router = APIRouter(tags=["topologies"])
+
+
+class LayerKind(View):
+    kind: str
+    title: str
+    summary: str
+    family: Family
+    id_stem: str
+    measurable: bool
+    binds: Binds | None
+    sits_on_kinds: list[str]
+    fewest_beneath: int
+    most_beneath: int
+    most_above: int
+    settings_schema: dict[str, Any]
+
+
+class TopologyView(View):
+    id: int
+    topology: Topology
+    updated_at: datetime
+
+
+class TopologyCheck(View):
+    problems: list[Problem] = []
+    # As it was understood, with sizes in bytes.
+    topology: Topology | None = None
+    layers: list[LayerOutline] = []
+
+
+@router.get("/layer-kinds")
+@cache
+def list_layer_kinds() -> list[LayerKind]:
+    return [
+        LayerKind(
+            **vars(model.traits),
+            kind=kind,
+            measurable=model.traits.measurable,
+            sits_on_kinds=[lower for lower in KINDS if can_sit_on(model.traits, lower)],
+            settings_schema=model.model_json_schema(),
+        )
+        for kind, model in KINDS.items()
+    ]
+
+
+def _sized_stack(topology: Topology) -> Stack:
+    stack = checked_stack(topology.layers)
+    size_layers(stack, {})
+    return stack
+
+
+@router.post("/topologies/check")
+def check_topology(draft: Json) -> TopologyCheck:
+    """Judges a draft. Its faults are part of the answer, and not an error."""
+    check = TopologyCheck()
+    try:
+        check.topology = validated(Topology, draft)
+        check.layers = outline(_sized_stack(check.topology))
+    except Refusal as refusal:
+        check.problems = refusal.problems
+    return check
+
+
+@router.get("/topologies")
+def list_topologies(session: Database) -> list[TopologyView]:
+    saved = session.scalars(select(SavedTopology).order_by(SavedTopology.updated_at.desc()))
+    return [TopologyView.model_validate(each) for each in saved]
+
+
+def _save(session: Database, saved: SavedTopology, topology: Topology) -> TopologyView:
+    _sized_stack(topology)
+    saved.topology = topology.model_dump(mode="json")
+    session.add(saved)
+    session.flush()
+    return TopologyView.model_validate(saved)
+
+
+@router.post("/topologies", status_code=201)
+def create_topology(topology: Topology, session: Database) -> TopologyView:
+    return _save(session, SavedTopology(), topology)
+
+
+@router.get("/topologies/{topology_id}")
+def get_topology(topology_id: Id, session: Database) -> TopologyView:
+    return TopologyView.model_validate(get_or_404(session, SavedTopology, topology_id))
+
+
+@router.put("/topologies/{topology_id}")
+def update_topology(topology_id: Id, topology: Topology, session: Database) -> TopologyView:
+    return _save(session, get_or_404(session, SavedTopology, topology_id), topology)
+
+
+@router.delete("/topologies/{topology_id}", status_code=204)
+def delete_topology(topology_id: Id, session: Database) -> None:
+    session.delete(get_or_404(session, SavedTopology, topology_id))

@@ -1,0 +1,53 @@
+"""Ready workloads: common ones, and those of the five studies."""
+
+from typing import Any, Literal
+
+from iostrata_server.schema import View
+from iostrata_spec.workload import Workload
+
+Group = Literal["Common", "Nested LVM and iSCSI", "Stripe size", "Job scaling", "Striping"]
+
+
+class Preset(View):
+    key: str
+    group: Group
+    workload: Workload
+
+
+def _preset(key: str, group: Group, name: str, **options: Any) -> Preset:
+    return Preset(key=key, group=group, workload=Workload.model_validate({"name": name, **options}))
+
+
+_WRITE: dict[str, Any] = {"read_percent": 0}
+_SEQUENTIAL: dict[str, Any] = {"pattern": "sequential", "block_size_bytes": "1M"}
+_NESTED: dict[str, Any] = {"depth": 1, "jobs": 16, "files": "per_job", "region_bytes": "16G", "stop": "bytes"}
+_SMALL: dict[str, Any] = {"block_size_bytes": "8k", "depth": 128}
+_LOG: dict[str, Any] = {"pattern": "sequential", "depth": 1, "engine": "psync", "direct": False, "sync": "fdatasync"}
+_MIX: dict[str, Any] = {"block_size_bytes": "16k", "read_percent": 50, "depth": 64, "jobs": 10, "files": "per_job"}
+
+PRESETS = {
+    preset.key: preset
+    for preset in (
+        _preset("random-read", "Common", "4 KiB random read"),
+        _preset("random-write", "Common", "4 KiB random write", **_WRITE),
+        _preset("latency", "Common", "4 KiB random read, one at a time", depth=1),
+        _preset("sequential-read", "Common", "1 MiB sequential read", **_SEQUENTIAL),
+        _preset("sequential-write", "Common", "1 MiB sequential write", **_SEQUENTIAL, **_WRITE),
+        _preset("innodb", "Common", "InnoDB-like pages", block_size_bytes="16k", read_percent=70, depth=16, jobs=4),
+        _preset("log", "Common", "Log writes with fdatasync", **_LOG, **_WRITE),
+        _preset("nested-write", "Nested LVM and iSCSI", "4 KiB random write, 16 jobs", **_NESTED, **_WRITE),
+        _preset("nested-read", "Nested LVM and iSCSI", "4 KiB random read, 16 jobs", **_NESTED),
+        _preset("stripe-write", "Stripe size", "8 KiB random write, depth 128", **_SMALL, **_WRITE),
+        _preset("stripe-read", "Stripe size", "8 KiB random read, depth 128", **_SMALL),
+        _preset("scaling-read", "Job scaling", "4 KiB random read, 16 jobs on one file", jobs=16, region_bytes="4G"),
+        _preset(
+            "scaling-write",
+            "Job scaling",
+            "4 KiB random write, 16 jobs on one file",
+            jobs=16,
+            region_bytes="4G",
+            **_WRITE,
+        ),
+        _preset("striping", "Striping", "16 KiB random mix, 10 jobs", **_MIX, region_bytes="5G", runtime_s=60),
+    )
+}

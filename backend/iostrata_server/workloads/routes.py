@@ -1,0 +1,84 @@
+from datetime import datetime
+from typing import Any
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.formats.validation import validated
+from iostrata_server.schema import View
+from iostrata_server.workloads.models import SavedWorkload
+from iostrata_server.workloads.presets import PRESETS, Preset
+from iostrata_spec.fio_job import Place, trial_job
+from iostrata_spec.foresight import workload_warnings
+from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.workload import Workload
+
+router = APIRouter(tags=["workloads"])
+
+
+class WorkloadView(View):
+    id: int
+    workload: Workload
+    updated_at: datetime
+
+
+class WorkloadLibrary(View):
+    saved: list[WorkloadView]
+    presets: list[Preset]
+    settings_schema: dict[str, Any]
+
+
+class WorkloadCheck(View):
+    problems: list[Problem] = []
+    workload: Workload | None = None
+    warnings: list[str] = []
+    job_file_on_device: str | None = None
+    job_file_on_filesystem: str | None = None
+
+
+@router.get("/workloads")
+def list_workloads(session: Database) -> WorkloadLibrary:
+    saved = session.scalars(select(SavedWorkload).order_by(SavedWorkload.updated_at.desc()))
+    return WorkloadLibrary(
+        saved=[WorkloadView.model_validate(each) for each in saved],
+        presets=list(PRESETS.values()),
+        settings_schema=Workload.model_json_schema(),
+    )
+
+
+@router.post("/workloads/check")
+def check_workload(draft: Json) -> WorkloadCheck:
+    """Judges a draft, and shows the job file that it makes. Each trial has its own paths and seeds."""
+    try:
+        workload = validated(Workload, draft)
+    except Refusal as refusal:
+        return WorkloadCheck(problems=refusal.problems)
+    return WorkloadCheck(
+        workload=workload,
+        warnings=list(workload_warnings(workload)),
+        job_file_on_device=trial_job(workload, Place(("DEVICE",)), seed=1),
+        job_file_on_filesystem=trial_job(workload, Place(("MOUNT",), directories=True), seed=1),
+    )
+
+
+def _save(session: Database, saved: SavedWorkload, workload: Workload) -> WorkloadView:
+    saved.workload = workload.model_dump(mode="json")
+    session.add(saved)
+    session.flush()
+    return WorkloadView.model_validate(saved)
+
+
+@router.post("/workloads", status_code=201)
+def create_workload(workload: Workload, session: Database) -> WorkloadView:
+    return _save(session, SavedWorkload(), workload)
+
+
+@router.put("/workloads/{workload_id}")
+def update_workload(workload_id: Id, workload: Workload, session: Database) -> WorkloadView:
+    return _save(session, get_or_404(session, SavedWorkload, workload_id), workload)
+
+
+@router.delete("/workloads/{workload_id}", status_code=204)
+def delete_workload(workload_id: Id, session: Database) -> None:
+    session.delete(get_or_404(session, SavedWorkload, workload_id))

@@ -1,0 +1,1 @@
+"""The models and the pure planning that the server and the worker share. Nothing here does I/O."""

@@ -1,0 +1,53 @@
+"""The two things a layer can ask a host to do, and how they read as shell commands."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+_VARIABLE = re.compile(r"\$\{[A-Z0-9_]+(\[\d+\])?\}")
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    stdin: str | None = None
+    timeout_s: int = 180
+    # These make removal safe to repeat.
+    if_exists: str | None = None
+    fine_statuses: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A write to sysfs or configfs."""
+
+    path: str
+    value: str
+    if_exists: str | None = None
+
+
+Action = Command | Setting
+
+
+def command(*argv: str | int) -> Command:
+    return Command(tuple(map(str, argv)))
+
+
+def remove_folder(path: str) -> Command:
+    return Command(("rmdir", path), if_exists=path)
+
+
+def remove_file(path: str) -> Command:
+    return Command(("rm", path), if_exists=path)
+
+
+def _quoted(word: str) -> str:
+    # Previews hold variables for what is known only on the host. No other word can hold a `$`.
+    return f'"{word}"' if _VARIABLE.search(word) else shlex.quote(word)
+
+
+def as_shell(action: Action) -> str:
+    if isinstance(action, Setting):
+        return f"printf %s {_quoted(action.value)} > {_quoted(action.path)}"
+    line = " ".join(map(_quoted, action.argv))
+    return line if action.stdin is None else f"printf %s {_quoted(action.stdin)} | {line}"

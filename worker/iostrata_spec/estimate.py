@@ -1,0 +1,70 @@
+"""How long a plan will take and how much it will write, before anything is known about the devices."""
+
+from iostrata_spec.fio_job import member_bytes
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.model import Spec
+from iostrata_spec.plan import Plan, Step
+from iostrata_spec.steady_state import WINDOW
+from iostrata_spec.units import MIB
+
+ASSUMED_BYTES_PER_S = 200 * MIB
+ASSUMED_IOPS = 20_000
+_FIO_START_S = 0.4
+# Under software emulation, everything but a timed trial is about this much slower.
+_EMULATION_FACTOR = 7
+_REPEATS = {"trial": 1, "warm": 1, "steady": WINDOW}
+
+
+class Writes(Spec):
+    """A timed trial writes as much as the device takes, so that part is given as time."""
+
+    known_bytes: int
+    timed_seconds: int
+
+
+def expected_seconds(step: Step, plan: Plan, emulated: bool) -> float:
+    layer = plan.stack[step.layers[0]]
+    timed, rest = 0.0, _FIO_START_S
+    if step.kind in ("build", "remove"):
+        rest = layer.traits.build_seconds
+    elif step.kind == "sync":
+        rest = (plan.sizes[layer.id] or 0) / ASSUMED_BYTES_PER_S
+    elif step.kind == "fill":
+        rest += plan.workload_of(step).region_bytes / ASSUMED_BYTES_PER_S
+    elif step.kind == "precondition":
+        rest += _preconditioning_bytes(step, plan) / ASSUMED_BYTES_PER_S
+    elif step.kind in _REPEATS:
+        workload = plan.workload_of(step)
+        speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.block_size_bytes)
+        timed = (
+            workload.longest_s if workload.stop == "time" else min(workload.longest_s, workload.total_io_bytes / speed)
+        )
+    return (timed + rest * (_EMULATION_FACTOR if emulated else 1)) * _REPEATS.get(step.kind, 1)
+
+
+def _preconditioning_bytes(step: Step, plan: Plan) -> int:
+    return 2 * len(step.layers) * min(plan.sizes[layer_id] or 0 for layer_id in step.layers)
+
+
+def _amplification(layer: Layer, plan: Plan) -> float:
+    members = layer.members(plan.stack)
+    return layer.write_factor(plan.stack) * max((_amplification(each, plan) for each in members), default=1)
+
+
+def expected_writes(plan: Plan) -> Writes:
+    known, timed = 0.0, 0.0
+    for step in (step for step in plan.steps if step.round <= plan.rounds):
+        layer = plan.stack[step.layers[0]]
+        factor = _amplification(layer, plan)
+        if step.kind == "sync":
+            known += (plan.sizes[layer.id] or 0) * (layer.write_factor(plan.stack) - 1)
+        elif step.kind == "fill":
+            known += member_bytes(plan.workload_of(step), len(step.layers)) * len(step.layers) * factor
+        elif step.kind == "precondition":
+            known += _preconditioning_bytes(step, plan)
+        elif step.kind in _REPEATS and (workload := plan.workload_of(step)).writes:
+            if workload.stop == "time":
+                timed += workload.longest_s * _REPEATS[step.kind]
+            else:
+                known += workload.total_io_bytes * (100 - workload.read_percent) / 100 * factor
+    return Writes(known_bytes=round(known), timed_seconds=round(timed))

@@ -1,0 +1,55 @@
+"""What a worker reports about its host."""
+
+from pydantic import BaseModel, ConfigDict
+
+from iostrata_spec.layers.base import Binds
+
+
+class Report(BaseModel):
+    """Ignores keys that it does not know, so that workers and servers of different ages can talk."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+class BlockDevice(Report):
+    name: str
+    type: str
+    size_bytes: int
+    model: str | None = None
+    serial: str | None = None
+    content: str | None = None
+    mount_points: list[str] = []
+    children: list["BlockDevice"] = []
+
+
+class Allowed(Report):
+    """One entry of the host's own list of what iostrata may touch."""
+
+    binds: Binds
+    value: str
+    description: str = ""
+    # For a device, its WWN, serial or UUID: the name that survives a reboot.
+    identity: str | None = None
+    size_bytes: int | None = None
+    # Why it cannot be used now.
+    problems: list[str] = []
+
+
+class Inventory(Report):
+    hostname: str
+    kernel: str
+    os: str
+    cpu_model: str
+    cpu_count: int
+    cpu_governor: str | None = None
+    numa_nodes: int = 1
+    memory_bytes: int
+    root: bool
+    emulated: bool
+    worker_version: str
+    config_path: str
+    tools: dict[str, str | None]
+    devices: list[BlockDevice]
+    allowed: list[Allowed]
+    # By layer kind, why the host cannot build it. An empty list means that it can.
+    layer_kinds: dict[str, list[str]]

@@ -1,0 +1,144 @@
+"""Loop devices, partitions and encryption: one device on one thing."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from iostrata_spec.actions import Action, Command, command
+from iostrata_spec.layers.base import FieldProblems, ReadAhead, RequestQueue, Traits, wipe
+from iostrata_spec.layers.sources import Sized
+from iostrata_spec.model import ADVANCED
+from iostrata_spec.stack import Site, Stack
+from iostrata_spec.units import MIB
+
+LUKS_HEADER_BYTES = 16 * MIB
+
+
+class Loop(RequestQueue):
+    traits = Traits(
+        title="Loop device",
+        summary="A block device on a file.",
+        family="Block devices",
+        id_stem="loop",
+        provides="device",
+        sits_on=("file",),
+        build_seconds=0.2,
+    )
+    kind: Literal["loop"]
+    direct_io: bool = Field(
+        True, title="Direct I/O", description="When off, the page cache answers reads and absorbs writes."
+    )
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        if not self.direct_io:
+            yield "The page cache will answer reads and absorb writes. Trials in which it does are not counted."
+
+    def passes_io_unchanged(self, writes: bool) -> bool:
+        return self.direct_io
+
+    def shell_lookups(self, site: Site) -> list[str]:
+        return [f'losetup --noheadings --output NAME --associated "{site.paths_beneath(self)[0]}"']
+
+    def build(self, site: Site) -> list[Action]:
+        direct = "on" if self.direct_io else "off"
+        return [command("losetup", "--find", f"--direct-io={direct}", *site.paths_beneath(self))]
+
+    def remove(self, site: Site) -> list[Action]:
+        return [command("losetup", "--detach", site.path(self))]
+
+
+class Partition(Sized):
+    traits = Traits(
+        title="Partition",
+        summary="One GPT partition, starting at 1 MiB.",
+        family="Block devices",
+        id_stem="part",
+        provides="device",
+        sits_on=("device",),
+        # The kernel does not partition device-mapper devices.
+        only_on_kinds=("disk", "loop", "mdraid", "iscsi_initiator", "nvme_initiator"),
+    )
+    kind: Literal["partition"]
+
+    def needs(self, size: int, stack: Stack) -> dict[str, int]:
+        return {self.on[0]: size + 2 * MIB}
+
+    def shell_lookups(self, site: Site) -> list[str]:
+        return [f'lsblk --list --noheadings --output PATH "{site.paths_beneath(self)[0]}" | tail -n 1']
+
+    def build(self, site: Site) -> list[Action]:
+        (device,) = site.paths_beneath(self)
+        script = (
+            f"label: gpt\nlabel-id: {site.uuid(self)}\n"
+            f"start=1MiB, size={site.size(self) // MIB}MiB, uuid={site.uuid(self, 1)}\n"
+        )
+        argv = (
+            "sfdisk",
+            "--no-reread",
+            "--no-tell-kernel",
+            "--wipe=always",
+            "--wipe-partitions=always",
+            device,
+        )
+        return [Command(argv, stdin=script), command("partx", "--update", device)]
+
+    def remove(self, site: Site) -> list[Action]:
+        (device,) = site.paths_beneath(self)
+        return [command("partx", "--delete", device), command("wipefs", "--all", "--force", device)]
+
+
+class Crypt(ReadAhead):
+    traits = Traits(
+        title="dm-crypt",
+        summary="LUKS2 encryption, with a key made for the run.",
+        family="Block devices",
+        id_stem="crypt",
+        provides="device",
+        sits_on=("device",),
+        build_seconds=1.5,
+    )
+    kind: Literal["crypt"]
+    cipher: Literal[
+        "aes-xts-plain64",
+        "serpent-xts-plain64",
+        "twofish-xts-plain64",
+        "aes-cbc-essiv:sha256",
+        "xchacha12,aes-adiantum-plain64",
+    ] = Field("aes-xts-plain64", title="Cipher")
+    key_bits: Literal[256, 512] = Field(512, title="Key size (bits)", description="XTS halves it: 512 is AES-256.")
+    sector_bytes: Literal[512, 1024, 2048, 4096] = Field(512, title="Sector size (bytes)")
+    no_read_workqueue: bool = Field(False, title="Bypass the read workqueue")
+    no_write_workqueue: bool = Field(False, title="Bypass the write workqueue")
+    same_cpu_crypt: bool = Field(False, title="Encrypt on the submitting CPU", json_schema_extra=ADVANCED)
+    submit_from_crypt_cpus: bool = Field(False, title="Submit from the crypt CPUs", json_schema_extra=ADVANCED)
+
+    def problems(self, stack: Stack) -> FieldProblems:
+        if self.key_bits == 512 and "-xts-" not in self.cipher:
+            yield "key_bits", f"{self.cipher} takes a 256-bit key."
+
+    def needs(self, size: int, stack: Stack) -> dict[str, int]:
+        return {self.on[0]: size + LUKS_HEADER_BYTES}
+
+    def capacity(self, member_sizes: list[int]) -> int:
+        return member_sizes[0] - LUKS_HEADER_BYTES
+
+    def known_path(self, site: Site) -> str:
+        return f"/dev/mapper/{site.name(self)}"
+
+    def build(self, site: Site) -> list[Action]:
+        (device,) = site.paths_beneath(self)
+        flags = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
+        performance = [f"--perf-{flag}" for flag in flags if getattr(self, flag)]
+        # The key is random and guards throwaway data, so stretching it would only cost time.
+        formatting = command(
+            *("cryptsetup", "luksFormat", "--batch-mode", "--type=luks2", f"--uuid={site.uuid(self)}"),
+            *(f"--cipher={self.cipher}", f"--key-size={self.key_bits}", f"--sector-size={self.sector_bytes}"),
+            *("--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000", "--luks2-keyslots-size=1m"),
+            *(f"--offset={LUKS_HEADER_BYTES // 512}", "--key-file=-", device),
+        )
+        opening = command("cryptsetup", "open", *performance, "--key-file=-", device, site.name(self))
+        return [Command(each.argv, stdin=site.secret) for each in (formatting, opening)]
+
+    def remove(self, site: Site) -> list[Action]:
+        return [command("cryptsetup", "close", site.name(self)), wipe(site.paths_beneath(self)[0])]

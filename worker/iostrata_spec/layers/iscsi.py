@@ -1,0 +1,220 @@
+"""An LIO target, an open-iscsi initiator, and multipath over the initiator's sessions."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
+from iostrata_spec.layers.base import FieldProblems, RequestQueue, Traits
+from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.model import ADVANCED
+from iostrata_spec.stack import Site, Stack
+
+LIO = "/sys/kernel/config/target"
+CHAP_USER = "iostrata"
+_NOTHING_FOUND = 21
+
+
+class IscsiTarget(NetworkTarget):
+    traits = Traits(
+        title="iSCSI target",
+        summary="An LIO target that exports the layer beneath to one initiator.",
+        family="Network",
+        id_stem="target",
+        provides="iscsi_target",
+        sits_on=("device", "file"),
+        binds="address",
+    )
+    kind: Literal["iscsi_target"]
+    chap: bool = Field(True, title="CHAP", description="The secret is made for each run and never shown.")
+    backstore: Literal["block", "fileio"] = Field(
+        "block", title="Backstore", description="fileio goes through the target host's page cache."
+    )
+    command_depth: int = Field(64, ge=1, le=512, title="Command depth", description="Commands per session.")
+    port: int = Field(
+        13260, ge=1, le=65535, title="Port", description="Not 3260, which the host's own targets may hold."
+    )
+
+    def problems(self, stack: Stack) -> FieldProblems:
+        yield from super().problems(stack)
+        if self.backstore == "block" and stack[self.on[0]].traits.provides == "file":
+            yield "backstore", "A file can be exported only with the fileio backstore."
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        if self.backstore == "fileio":
+            yield "The fileio backstore serves reads from the target host's page cache."
+
+    def passes_io_unchanged(self, writes: bool) -> bool:
+        return self.backstore == "block"
+
+    def iqn(self, site: Site) -> str:
+        return f"iqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
+
+    def initiator_iqn(self, site: Site) -> str:
+        return f"{self.iqn(site)}.initiator"
+
+    def portal(self, site: Site) -> str:
+        address = site.binding(self)
+        return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+
+    def backstore_folder(self, site: Site) -> str:
+        # The number only groups backstores. One of our own keeps us out of the host's groups.
+        plugin = "iblock" if self.backstore == "block" else "fileio"
+        return f"{LIO}/core/{plugin}_{self.own_number(site)}/{site.name(self)}"
+
+    def portal_group(self, site: Site) -> str:
+        return f"{LIO}/iscsi/{self.iqn(site)}/tpgt_1"
+
+    def acl(self, site: Site) -> str:
+        return f"{self.portal_group(site)}/acls/{self.initiator_iqn(site)}"
+
+    # configfs is driven directly: targetcli would add a wildcard portal and can save the host's configuration.
+    def build(self, site: Site) -> list[Action]:
+        store, group, acl = self.backstore_folder(site), self.portal_group(site), self.acl(site)
+        (device,) = site.paths_beneath(self)
+        control = f"udev_path={device}"
+        if self.backstore == "fileio":
+            control = f"fd_dev_name={device},fd_dev_size={site.size(self)}"
+        credentials = [Setting(f"{acl}/auth/userid", CHAP_USER), Setting(f"{acl}/auth/password", site.secret)]
+        return [
+            command("modprobe", "--all", "iscsi_target_mod", "target_core_iblock", "target_core_file"),
+            command("mkdir", "--parents", store),
+            Setting(f"{store}/control", control),
+            Setting(f"{store}/udev_path", device),
+            Setting(f"{store}/enable", "1"),
+            Setting(f"{store}/wwn/vpd_unit_serial", str(site.uuid(self))),
+            command("mkdir", "--parents", f"{group}/lun/lun_0"),
+            command("ln", "--symbolic", store, f"{group}/lun/lun_0/backstore"),
+            Setting(f"{group}/attrib/default_cmdsn_depth", str(self.command_depth)),
+            Setting(f"{group}/attrib/authentication", str(int(self.chap))),
+            command("mkdir", "--parents", f"{acl}/lun_0"),
+            command("ln", "--symbolic", f"{group}/lun/lun_0", f"{acl}/lun_0/lun"),
+            *(credentials if self.chap else []),
+            command("mkdir", f"{group}/np/{self.portal(site)}"),
+            Setting(f"{group}/enable", "1"),
+        ]
+
+    def remove(self, site: Site) -> list[Action]:
+        store, group, acl = self.backstore_folder(site), self.portal_group(site), self.acl(site)
+        store_group = store.rpartition("/")[0]
+        return [
+            remove_folder(f"{group}/np/{self.portal(site)}"),
+            remove_file(f"{acl}/lun_0/lun"),
+            remove_folder(f"{acl}/lun_0"),
+            remove_folder(acl),
+            remove_file(f"{group}/lun/lun_0/backstore"),
+            remove_folder(f"{group}/lun/lun_0"),
+            remove_folder(group),
+            remove_folder(group.rpartition("/")[0]),
+            remove_folder(store),
+            Command(("rmdir", "--ignore-fail-on-non-empty", store_group), if_exists=store_group),
+        ]
+
+
+class IscsiInitiator(RequestQueue):
+    traits = Traits(
+        title="iSCSI initiator",
+        summary="An open-iscsi login to the target beneath, from the same host or another.",
+        family="Network",
+        id_stem="initiator",
+        provides="device",
+        sits_on=("iscsi_target",),
+        binds="host",
+        build_seconds=1.5,
+    )
+    kind: Literal["iscsi_initiator"]
+    queue_depth: int = Field(32, ge=1, le=1024, title="Queue depth", description="Commands in flight per disk.")
+    cmds_max: Literal[16, 32, 64, 128, 256, 512, 1024, 2048] = Field(128, title="Commands per session (cmds_max)")
+    sessions: int = Field(1, ge=1, le=16, title="Sessions", description="Put multipath on top to use several.")
+    header_digest: bool = Field(False, title="Header digest (CRC32C)", json_schema_extra=ADVANCED)
+    data_digest: bool = Field(False, title="Data digest (CRC32C)", json_schema_extra=ADVANCED)
+
+    def target(self, stack: Stack) -> IscsiTarget:
+        target = stack[self.on[0]]
+        assert isinstance(target, IscsiTarget)
+        return target
+
+    def problems(self, stack: Stack) -> FieldProblems:
+        if self.sessions > 1 and any(upper.kind != "multipath" for upper in stack.above(self)):
+            yield "sessions", "Several sessions give several disks. Put multipath on top to join them."
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        if self.sessions > 1:
+            yield "This layer is measured through one session; multipath uses them all."
+
+    def shell_lookups(self, site: Site) -> list[str]:
+        sessions = f"grep -lxF {self.target(site.stack).iqn(site)} /sys/class/iscsi_session/*/targetname"
+        disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
+        return [f"echo /dev/$({disks} | sed -n {index + 1}p)" for index in range(self.sessions)]
+
+    def _node(self, site: Site, *argv: str) -> Command:
+        target = self.target(site.stack)
+        record = ("--targetname", target.iqn(site), "--portal", f"{target.portal(site)},1")
+        return command("iscsiadm", "--mode", "node", *record, "--interface", site.name(self), *argv)
+
+    def _interface(self, site: Site, *argv: str) -> Command:
+        return command("iscsiadm", "--mode", "iface", "--interface", site.name(self), *argv)
+
+    def build(self, site: Site) -> list[Action]:
+        target = self.target(site.stack)
+        settings = {
+            "node.startup": "manual",
+            "node.session.queue_depth": self.queue_depth,
+            "node.session.cmds_max": self.cmds_max,
+            "node.session.nr_sessions": self.sessions,
+            # If the target vanishes, I/O fails after this long instead of two minutes.
+            "node.session.timeo.replacement_timeout": 30,
+            "node.conn[0].iscsi.HeaderDigest": "CRC32C" if self.header_digest else "None",
+            "node.conn[0].iscsi.DataDigest": "CRC32C" if self.data_digest else "None",
+            "node.session.auth.authmethod": "CHAP" if target.chap else "None",
+        }
+        if target.chap:
+            settings |= {"node.session.auth.username": CHAP_USER, "node.session.auth.password": site.secret}
+        updates = [word for name, value in settings.items() for word in ("-n", name, "-v", str(value))]
+        # An interface record of our own carries the initiator name, so the host's stays out of it.
+        return [
+            self._interface(site, "--op", "new"),
+            self._interface(site, "--op", "update", "-n", "iface.initiatorname", "-v", target.initiator_iqn(site)),
+            self._node(site, "--op", "new"),
+            self._node(site, "--op", "update", *updates),
+            self._node(site, "--login"),
+        ]
+
+    def remove(self, site: Site) -> list[Action]:
+        steps = (
+            self._node(site, "--logout"),
+            self._node(site, "--op", "delete"),
+            self._interface(site, "--op", "delete"),
+        )
+        return [Command(step.argv, fine_statuses=(0, _NOTHING_FOUND)) for step in steps]
+
+
+class Multipath(RequestQueue):
+    traits = Traits(
+        title="Multipath",
+        summary="dm-multipath over all the sessions of the iSCSI initiator beneath.",
+        family="Network",
+        id_stem="mpath",
+        provides="device",
+        sits_on=("device",),
+        only_on_kinds=("iscsi_initiator",),
+    )
+    kind: Literal["multipath"]
+    selector: Literal["round-robin", "queue-length", "service-time"] = Field("queue-length", title="Path selector")
+
+    def known_path(self, site: Site) -> str:
+        return f"/dev/mapper/{site.name(self)}"
+
+    # dmsetup, because the multipath tool would record the disk in the host's own configuration.
+    def build(self, site: Site) -> list[Action]:
+        paths = site.paths(site.stack[self.on[0]])
+        listed = " ".join(f"{path} 1" for path in paths)
+        table = f"0 {site.size(self) // 512} multipath 0 0 1 1 {self.selector} 0 {len(paths)} 1 {listed}"
+        return [
+            command("modprobe", "--all", "dm-multipath", f"dm-{self.selector}"),
+            command("dmsetup", "create", site.name(self), "--uuid", site.name(self), "--table", table),
+        ]
+
+    def remove(self, site: Site) -> list[Action]:
+        return [command("dmsetup", "remove", "--retry", site.name(self))]

@@ -1,0 +1,119 @@
+"""The kernel's NVMe/TCP target and initiator."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from iostrata_spec.actions import Action, Setting, command, remove_file, remove_folder
+from iostrata_spec.layers.base import FieldProblems, ReadAhead, Traits
+from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.model import ADVANCED
+from iostrata_spec.stack import Site, Stack
+
+NVMET = "/sys/kernel/config/nvmet"
+
+
+class NvmeTarget(NetworkTarget):
+    traits = Traits(
+        title="NVMe/TCP target",
+        summary="A kernel NVMe target that exports the layer beneath to one initiator.",
+        family="Network",
+        id_stem="nvmet",
+        provides="nvme_target",
+        sits_on=("device", "file"),
+        binds="address",
+    )
+    kind: Literal["nvme_target"]
+    port: int = Field(
+        14420, ge=1, le=65535, title="Port", description="Not 4420, which the host's own targets may hold."
+    )
+
+    def problems(self, stack: Stack) -> FieldProblems:
+        yield from super().problems(stack)
+        for other in stack.layers[: stack.index(self)]:
+            if isinstance(other, NvmeTarget) and other.port == self.port:
+                yield "port", f"{stack.title(other)} already listens on port {self.port}."
+
+    def nqn(self, site: Site) -> str:
+        return f"nqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
+
+    def initiator_nqn(self, site: Site) -> str:
+        return f"{self.nqn(site)}.initiator"
+
+    def subsystem(self, site: Site) -> str:
+        return f"{NVMET}/subsystems/{self.nqn(site)}"
+
+    def port_folder(self, site: Site) -> str:
+        return f"{NVMET}/ports/{self.own_number(site)}"
+
+    def build(self, site: Site) -> list[Action]:
+        subsystem, port, address = self.subsystem(site), self.port_folder(site), site.binding(self)
+        initiator = f"{NVMET}/hosts/{self.initiator_nqn(site)}"
+        return [
+            command("modprobe", "nvmet-tcp"),
+            command("mkdir", subsystem, f"{subsystem}/namespaces/1", initiator, port),
+            command("ln", "--symbolic", initiator, f"{subsystem}/allowed_hosts/{self.initiator_nqn(site)}"),
+            Setting(f"{subsystem}/namespaces/1/device_path", site.paths_beneath(self)[0]),
+            Setting(f"{subsystem}/namespaces/1/enable", "1"),
+            Setting(f"{port}/addr_trtype", "tcp"),
+            Setting(f"{port}/addr_adrfam", "ipv6" if ":" in address else "ipv4"),
+            Setting(f"{port}/addr_traddr", address),
+            Setting(f"{port}/addr_trsvcid", str(self.port)),
+            command("ln", "--symbolic", subsystem, f"{port}/subsystems/{self.nqn(site)}"),
+        ]
+
+    def remove(self, site: Site) -> list[Action]:
+        subsystem, port = self.subsystem(site), self.port_folder(site)
+        return [
+            remove_file(f"{port}/subsystems/{self.nqn(site)}"),
+            remove_folder(port),
+            remove_file(f"{subsystem}/allowed_hosts/{self.initiator_nqn(site)}"),
+            remove_folder(f"{subsystem}/namespaces/1"),
+            remove_folder(subsystem),
+            remove_folder(f"{NVMET}/hosts/{self.initiator_nqn(site)}"),
+        ]
+
+
+class NvmeInitiator(ReadAhead):
+    traits = Traits(
+        title="NVMe/TCP initiator",
+        summary="A connection to the NVMe target beneath, from the same host or another.",
+        family="Network",
+        id_stem="nvme",
+        provides="device",
+        sits_on=("nvme_target",),
+        binds="host",
+        build_seconds=1,
+    )
+    kind: Literal["nvme_initiator"]
+    queue_size: int = Field(128, ge=16, le=1024, title="Queue size")
+    io_queues: int | None = Field(None, ge=1, le=128, title="I/O queues", description="Empty makes one per CPU.")
+    header_digest: bool = Field(False, title="Header digest", json_schema_extra=ADVANCED)
+    data_digest: bool = Field(False, title="Data digest", json_schema_extra=ADVANCED)
+
+    def target(self, stack: Stack) -> NvmeTarget:
+        target = stack[self.on[0]]
+        assert isinstance(target, NvmeTarget)
+        return target
+
+    def shell_lookups(self, site: Site) -> list[str]:
+        match = f"grep -lxF {self.target(site.stack).nqn(site)} /sys/block/nvme*/device/subsysnqn"
+        return [f"echo /dev/$({match} | cut -d/ -f4 | grep -v c)"]
+
+    def build(self, site: Site) -> list[Action]:
+        target = self.target(site.stack)
+        return [
+            command("modprobe", "nvme-tcp"),
+            command(
+                *("nvme", "connect", "--transport=tcp", f"--traddr={site.binding(target)}"),
+                *(f"--trsvcid={target.port}", f"--nqn={target.nqn(site)}"),
+                *(f"--hostnqn={target.initiator_nqn(site)}", f"--hostid={site.uuid(self)}"),
+                *(f"--queue-size={self.queue_size}", "--ctrl-loss-tmo=30"),
+                *([f"--nr-io-queues={self.io_queues}"] if self.io_queues else []),
+                *(["--hdr-digest"] if self.header_digest else []),
+                *(["--data-digest"] if self.data_digest else []),
+            ),
+        ]
+
+    def remove(self, site: Site) -> list[Action]:
+        return [command("nvme", "disconnect", f"--nqn={self.target(site.stack).nqn(site)}")]

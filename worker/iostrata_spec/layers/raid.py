@@ -1,0 +1,175 @@
+"""RAID geometry, shared by md and LVM, and the md layer."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from iostrata_spec.actions import Action, command
+from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, ReadAhead, Traits
+from iostrata_spec.model import shown_when
+from iostrata_spec.stack import Site, Stack
+from iostrata_spec.units import KIB, MIB, Bytes, round_down, round_up, size_between
+from iostrata_spec.workload import Workload
+
+StripeSize = Annotated[Bytes, size_between(4 * KIB, 64 * MIB, power_of_two=True)]
+
+_FEWEST_MEMBERS = {"raid0": 2, "raid1": 2, "raid5": 3, "raid6": 4, "raid10": 4}
+_REDUNDANT = shown_when(level=["raid1", "raid5", "raid6", "raid10"])
+MD_DATA_OFFSET_BYTES = 4 * MIB
+
+
+def stripe_warning(members: int) -> str:
+    return f"Losing any one of the {members} devices loses the whole volume."
+
+
+class Raid(Layer):
+    level: Literal["raid0", "raid1", "raid5", "raid6", "raid10"] = Field("raid1", title="Level")
+    stripe_size_bytes: StripeSize = Field(
+        64 * KIB,
+        title="Stripe size",
+        json_schema_extra=shown_when(level=["raid0", "raid5", "raid6", "raid10"]),
+    )
+    wait_for_sync: bool = Field(
+        True,
+        title="Wait for the first sync",
+        description="When off, trials compete with the sync.",
+        json_schema_extra=_REDUNDANT,
+    )
+    degraded: bool = Field(
+        False,
+        title="Measure degraded",
+        description="Fails the last member once the array is in sync.",
+        json_schema_extra=_REDUNDANT,
+    )
+
+    @property
+    def caption(self) -> str:
+        return self.label or f"{self.traits.title.split()[0]} {self.level}{', degraded' if self.degraded else ''}"
+
+    @property
+    def waits_for_sync(self) -> bool:
+        return self.wait_for_sync and self.level != "raid0"
+
+    def member_count(self, stack: Stack) -> int:
+        return len(self.on)
+
+    def data_members(self, count: int) -> int:
+        by_level = {"raid0": count, "raid1": 1, "raid5": count - 1, "raid6": count - 2, "raid10": count // 2}
+        return max(1, by_level[self.level])
+
+    def level_problems(self, field: str, count: int, fewest: int | None = None) -> FieldProblems:
+        fewest = fewest or _FEWEST_MEMBERS[self.level]
+        if count < fewest:
+            yield field, f"{self.level} needs at least {fewest} devices, and has {count}."
+        elif self.level == "raid10" and count % 2:
+            yield field, f"raid10 needs an even number of devices, and has {count}."
+        if self.degraded and self.level == "raid0":
+            yield "degraded", "raid0 cannot run degraded: it has no redundancy."
+        elif self.degraded and not self.wait_for_sync:
+            yield "wait_for_sync", "An array must be in sync before a member can be failed."
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        if self.level == "raid0":
+            yield stripe_warning(self.member_count(stack))
+        elif not self.wait_for_sync:
+            yield "Trials will share the devices with the first sync."
+
+    def spare_members(self, stack: Stack) -> int:
+        by_level = {"raid0": 0, "raid1": self.member_count(stack) - 1, "raid5": 1, "raid6": 2, "raid10": 1}
+        return by_level[self.level] - self.degraded
+
+    def write_factor(self, stack: Stack) -> float:
+        count = self.member_count(stack)
+        return count / self.data_members(count)
+
+    def passes_io_unchanged(self, writes: bool) -> bool:
+        return self.level == "raid0" or (self.wait_for_sync and not writes and not self.degraded)
+
+    def request_cost(self, workload: Workload, stack: Stack) -> float | None:
+        if self.degraded:
+            return None
+        count, write_cost = self.member_count(stack), self.write_factor(stack)
+        full_stripe = self.stripe_size_bytes * self.data_members(count)
+        partial = workload.pattern == "random" and workload.block_size_bytes % full_stripe != 0
+        if partial and self.level in ("raid5", "raid6"):
+            if workload.writes and workload.block_size_bytes > self.stripe_size_bytes:
+                return None
+            # Read and rewrite the block and its parity, or else read the rest of the stripe: whichever is less.
+            write_cost = min(count, 4 if self.level == "raid5" else 6)
+        return (workload.read_percent + (100 - workload.read_percent) * write_cost) / 100
+
+    def stripe(self, stack: Stack) -> tuple[int, int] | None:
+        if self.level == "raid1":
+            return None
+        return self.stripe_size_bytes, self.data_members(self.member_count(stack))
+
+
+class MdRaid(Raid, ReadAhead):
+    traits = Traits(
+        title="md RAID",
+        summary="A Linux software RAID array, made with mdadm.",
+        family="Block devices",
+        id_stem="md",
+        provides="device",
+        sits_on=("device",),
+        fewest_beneath=2,
+        most_beneath=MOST_MEMBERS,
+        build_seconds=1,
+    )
+    kind: Literal["mdraid"]
+
+    def problems(self, stack: Stack) -> FieldProblems:
+        return self.level_problems("on", len(self.on))
+
+    def _member_bytes(self, size: int) -> int:
+        share = -(-size // self.data_members(len(self.on)))
+        return round_up(share, max(MIB, self.stripe_size_bytes))
+
+    def needs(self, size: int, stack: Stack) -> dict[str, int]:
+        return dict.fromkeys(self.on, self._member_bytes(size) + MD_DATA_OFFSET_BYTES)
+
+    def capacity(self, member_sizes: list[int]) -> int:
+        usable = round_down(min(member_sizes) - MD_DATA_OFFSET_BYTES, max(MIB, self.stripe_size_bytes))
+        return usable * self.data_members(len(member_sizes))
+
+    def size(self, stack: Stack, wanted: int | None) -> int | None:
+        whole = super().size(stack, wanted)
+        if wanted is None or self.level == "raid0":
+            return whole
+        # Only as large as is needed, so that the first sync is short.
+        return self._member_bytes(wanted) * self.data_members(len(self.on))
+
+    def shell_lookups(self, site: Site) -> list[str]:
+        return [f"readlink -f /dev/md/{site.token}-{self.id}"]
+
+    def build(self, site: Site) -> list[Action]:
+        options = [f"--data-offset={MD_DATA_OFFSET_BYTES // KIB}K"]
+        if self.level != "raid1":
+            options.append(f"--chunk={self.stripe_size_bytes // KIB}K")
+        if self.level != "raid0":
+            # mdadm picks a bitmap by size; a region-sized array would otherwise differ by accident.
+            options += [f"--size={self._member_bytes(site.size(self)) // KIB}K", "--bitmap=none"]
+        return [
+            command(
+                *("mdadm", "--create", f"/dev/md/{site.token}-{self.id}", "--run", "--metadata=1.2"),
+                *(
+                    "--config=none",
+                    "--homehost=any",
+                    f"--uuid={site.uuid(self).hex}",
+                    f"--level={self.level}",
+                ),
+                *(f"--raid-devices={len(self.on)}", *options, *site.paths_beneath(self)),
+            )
+        ]
+
+    def after_sync(self, site: Site) -> list[Action]:
+        if not self.degraded:
+            return []
+        return [command("mdadm", "--manage", site.path(self), "--fail", site.paths_beneath(self)[-1])]
+
+    def remove(self, site: Site) -> list[Action]:
+        return [
+            command("mdadm", "--stop", site.path(self)),
+            command("mdadm", "--zero-superblock", *site.paths_beneath(self)),
+        ]

@@ -1,0 +1,16 @@
+"""Where the dashboard and the worker keep their files. They agree, so `iostrata-worker` finds the local worker."""
+
+import os
+from pathlib import Path
+
+
+def default_data_dir() -> Path:
+    if chosen := os.environ.get("IOSTRATA_DATA_DIR"):
+        return Path(chosen).expanduser().absolute()
+    if os.geteuid() == 0:
+        return Path("/var/lib/iostrata")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "iostrata"
+
+
+def worker_dir(data_dir: Path) -> Path:
+    return data_dir / "worker"

@@ -1,0 +1,103 @@
+"""A topology as a graph, with the sizes, bindings and names that one run gives it."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from iostrata_spec.layers.base import Layer
+
+
+@dataclass
+class Stack:
+    layers: Sequence["Layer"]
+    sizes: dict[str, int | None] = field(default_factory=dict)
+    bindings: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> dict[str, "Layer"]:
+        return {layer.id: layer for layer in self.layers}
+
+    def __getitem__(self, layer_id: str) -> "Layer":
+        return self.by_id[layer_id]
+
+    @cached_property
+    def bottom_up(self) -> list["Layer"]:
+        order = TopologicalSorter({layer.id: layer.on for layer in self.layers}).static_order()
+        return [self[layer_id] for layer_id in order]
+
+    def index(self, layer: "Layer") -> int:
+        return list(self.by_id).index(layer.id)
+
+    def beneath(self, layer: "Layer") -> list["Layer"]:
+        return [self[layer_id] for layer_id in layer.on]
+
+    def above(self, layer: "Layer") -> list["Layer"]:
+        return [other for other in self.layers if layer.id in other.on]
+
+    def all_beneath(self, layer: "Layer") -> list["Layer"]:
+        wanted = set(layer.on)
+        found = []
+        for other in reversed(self.bottom_up):
+            if other.id in wanted:
+                found.append(other)
+                wanted.update(other.on)
+        return found
+
+    def devices_beneath(self, layer: "Layer") -> list["Layer"]:
+        """The nearest measurable layers that hold this layer's data."""
+
+        def nearest(upper: "Layer") -> Iterator["Layer"]:
+            for lower in upper.members(self):
+                yield from [lower] if lower.traits.measurable else nearest(lower)
+
+        return list({lower.id: lower for lower in nearest(layer)}.values())
+
+    def title(self, layer: "Layer") -> str:
+        """The layer's label, or its kind, with the id added where that alone is ambiguous."""
+        twins = [other for other in self.layers if other.caption == layer.caption]
+        return layer.caption if len(twins) == 1 else f"{layer.caption} ({layer.id})"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a stack is built: by a worker with real paths, or in a preview with variables."""
+
+    stack: Stack
+    token: str
+    secret: str
+    paths: Callable[["Layer"], list[str]]
+
+    def path(self, layer: "Layer") -> str:
+        return self.paths(layer)[0]
+
+    def paths_beneath(self, layer: "Layer") -> list[str]:
+        return [self.path(lower) for lower in self.stack.beneath(layer)]
+
+    def size(self, layer: "Layer") -> int:
+        size = self.stack.sizes[layer.id]
+        assert size is not None, f"{layer.id} has no size"
+        return size
+
+    def binding(self, layer: "Layer") -> str:
+        return self.stack.bindings[layer.id]
+
+    def name(self, layer: "Layer") -> str:
+        return f"{self.tag}-{layer.id}"
+
+    @property
+    def tag(self) -> str:
+        return f"iostrata-{self.token}"
+
+    @property
+    def uuid_prefix(self) -> str:
+        """Starts every signature of this run. It is a hash, so no token can be picked to match another."""
+        return hashlib.sha256(self.tag.encode()).hexdigest()[:12]
+
+    def uuid(self, layer: "Layer", member: int = 0) -> uuid.UUID:
+        suffix = hashlib.sha256(f"{layer.id}/{member}".encode()).hexdigest()[:20]
+        return uuid.UUID(self.uuid_prefix + suffix, version=4)

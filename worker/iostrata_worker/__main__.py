@@ -1,0 +1,3 @@
+from iostrata_worker.cli import app
+
+app(prog_name="iostrata-worker")

@@ -1,0 +1,130 @@
+"""Builds and removes one run's layers on this host, through the journal."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.plan import Plan
+from iostrata_spec.script import clearing
+from iostrata_spec.stack import Site
+from iostrata_spec.topology import can_sit_on
+from iostrata_worker import blockdev
+from iostrata_worker.commands import Runner
+from iostrata_worker.config import Config
+from iostrata_worker.errors import CommandError, Missing, StepError
+from iostrata_worker.journal import Entry, Journal
+from iostrata_worker.layers import DRIVERS
+from iostrata_worker.layers.base import Context, Driver, settle
+
+_REMOVAL_ATTEMPTS = 3
+
+
+class Builder:
+    def __init__(self, journal: Journal, runner: Runner, config: Config, secret: str = "") -> None:
+        self.journal = journal
+        self.plan: Plan = journal.record.plan
+        self.stack = self.plan.stack
+        self.site = Site(self.stack, self.plan.token, secret, self._paths)
+        self._runner = runner
+        context = Context(self.plan, self.site, runner, config)
+        self.drivers: dict[str, Driver[Any]] = {
+            layer.id: DRIVERS[layer.kind](layer, context)
+            for layer in self.stack.layers
+            if self.plan.hosts.get(layer.id) == journal.record.host
+        }
+        # Sources that were proved unused, and that nothing has written to since.
+        self._unwritten: set[str] = set()
+        self._just_checked: str | None = None
+
+    def _paths(self, layer: Layer) -> list[str]:
+        if layer.id in self.journal.standing and (paths := self.drivers[layer.id].locate()):
+            return paths
+        raise Missing(f"{self.plan.layer_title(layer)} is no longer on this host.")
+
+    def about_to_write(self, layers: list[Layer]) -> None:
+        for layer in layers:
+            if layer.traits.binds == "read_only_device":
+                raise StepError(f"{self.site.binding(layer)} may only be read. Nothing was written.")
+            if layer.id in self._unwritten - {self._just_checked}:
+                self.drivers[layer.id].check_before_first_write()
+            self._unwritten.discard(layer.id)
+        self._just_checked = None
+
+    def build(self, layer: Layer) -> dict[str, str]:
+        """Returns the settings that the kernel then reports."""
+        driver = self.drivers[layer.id]
+        beneath = [] if layer.binds == "host" else self.stack.beneath(layer)
+        for lower in beneath:
+            if lower.id not in self.journal.standing or not can_sit_on(layer.traits, lower.kind):
+                raise StepError(f"The plan builds {layer.id} on {lower.id}, which cannot take it.")
+        self.about_to_write(beneath)
+        self._runner.apply(clearing(beneath, self.site))
+        driver.check_before_build()
+        entry = Entry(layer=layer.id, boot_id=blockdev.boot_id())
+        self.journal.add(entry)
+        driver.build()
+        self._tune(layer, entry)
+        if not layer.on:
+            self._unwritten.add(layer.id)
+            self._just_checked = layer.id
+        return driver.read_back()
+
+    def _tune(self, layer: Layer, entry: Entry) -> None:
+        if not (settings := layer.queue_settings()):
+            return
+        settle(self._runner)  # udev rules set these too
+        names = [name for name in map(blockdev.kernel_name, self.site.paths(layer)) if name]
+        # A change of scheduler resets nr_requests.
+        changed = dict.fromkeys([*(("scheduler", "nr_requests") if "scheduler" in settings else ()), *settings])
+        entry.restore = {key: value for key in changed if (value := blockdev.queue_setting(names[0], key))}
+        self.journal.save()
+        for name in names:
+            if (blockdev.SYS_BLOCK / name / "partition").exists():
+                raise StepError(f"{name} is a partition, and shares its queue settings with the rest of its disk.")
+            self._runner.apply(tuning(str(blockdev.queue_folder(name)), settings))
+
+    def remove(self, layer: Layer) -> None:
+        entry = next((each for each in self.journal.record.standing if each.layer == layer.id), None)
+        if entry is None:
+            return
+        for attempts_left in reversed(range(_REMOVAL_ATTEMPTS)):
+            try:
+                settle(self._runner)
+                with suppress(Missing):  # it went with what it stood on
+                    self._restore(layer, entry)
+                    self.drivers[layer.id].remove()
+                break
+            except CommandError:
+                if not attempts_left:
+                    raise
+                time.sleep(1)  # udev or a monitoring tool may have it open for a moment
+        self.journal.drop(entry)
+
+    def _restore(self, layer: Layer, entry: Entry) -> None:
+        """Only a borrowed device outlives the run."""
+        if layer.on or not entry.restore or entry.boot_id != blockdev.boot_id():
+            return
+        name = blockdev.kernel_name(self.site.path(layer)) or ""
+        for key, value in entry.restore.items():
+            if blockdev.queue_setting(name, key) != value:
+                self._runner.apply(tuning(str(blockdev.queue_folder(name)), {key: value}))
+
+    def unwind(self, before_each: Callable[[Layer], None] = lambda layer: None) -> list[str]:
+        """Removes all that stands, newest first. Returns what is left, and why."""
+        leftovers = []
+        blocked: set[str] = set()
+        for layer in [self.stack[layer_id] for layer_id in reversed(self.journal.standing)]:
+            subject = f"{self.plan.layer_title(layer)} ({self.site.name(layer)})"
+            if layer.id in blocked:
+                leftovers.append(f"{subject} is still in use by a layer above.")
+                continue
+            try:
+                before_each(layer)
+                self.remove(layer)
+            except Exception as error:  # whatever went wrong, the layers beside it must still come down
+                detail = f" {error.output}" if isinstance(error, CommandError) else ""
+                leftovers.append(f"{subject} could not be removed: {error}{detail}")
+                blocked.update(lower.id for lower in self.stack.all_beneath(layer))
+        return leftovers

@@ -1,0 +1,217 @@
+"""The `iostrata-worker` command."""
+
+import logging
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import httpx
+import typer
+from pydantic import ValidationError
+
+from iostrata_spec.actions import command
+from iostrata_spec.layers import KINDS
+from iostrata_spec.locations import default_data_dir, worker_dir
+from iostrata_spec.protocol import Enrolment
+from iostrata_spec.units import format_size
+from iostrata_worker import blockdev, config, unused
+from iostrata_worker.client import Client, Rejected
+from iostrata_worker.commands import Runner
+from iostrata_worker.errors import StepError
+from iostrata_worker.home import Busy, Enrolled, Home, write_durably
+from iostrata_worker.inventory import take_inventory
+from iostrata_worker.journal import Journal
+from iostrata_worker.recovery import recover
+from iostrata_worker.spool import Spool
+from iostrata_worker.systemd import install_unit
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+allow = typer.Typer(no_args_is_help=True, help="Add to the list of what iostrata may touch on this host.")
+app.add_typer(allow, name="allow")
+
+
+@app.callback()
+def main(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", envvar="IOSTRATA_WORKER_DIR", help="The worker's own folder.")
+    ] = None,
+) -> None:
+    """Builds and measures storage stacks on this host for an iostrata dashboard."""
+    context.obj = Home((folder or worker_dir(default_data_dir())).absolute())
+
+
+@contextmanager
+def _home(context: typer.Context) -> Iterator[Home]:
+    """Also turns what can go wrong into one line and a failing status."""
+    try:
+        context.obj.create()
+        yield context.obj
+    except (StepError, Rejected, OSError) as error:
+        sys.exit(f"iostrata-worker: {error}")
+
+
+@app.command()
+def enrol(
+    context: typer.Context,
+    url: str,
+    token: str,
+    name: Annotated[str, typer.Option(help="The host's name in the dashboard.")] = socket.gethostname(),
+    emulated: Annotated[bool, typer.Option(help="Mark its results as coming from emulated hardware.")] = False,
+    replace: Annotated[bool, typer.Option(help="Give up an earlier enrolment.")] = False,
+) -> None:
+    """Join a dashboard, with the single-use token from its Hosts page."""
+    with _home(context) as home:
+        if home.credentials.exists() and not replace:
+            raise StepError(f"This worker is enrolled at {home.enrolled().url}. To give that up, add --replace.")
+        try:
+            credentials = Client(url).enrol(Enrolment(token=token, hostname=name))
+        except ValidationError:
+            raise StepError("A host's name takes letters, digits, dots, hyphens and underscores.") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise StepError(f"No answer from {url}: {error}. Was it started with `iostrata up --listen`?") from None
+        write_durably(home.credentials, Enrolled(url=url, **credentials.model_dump()).model_dump_json())
+        for file in home.path.glob(f"{home.spool.name}*"):
+            file.unlink()  # its run numbers are another dashboard's
+        config.mark_emulated(home.config, emulated)
+        print(f"Enrolled as {credentials.host}. It may touch only what {home.config} lists.")
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    url: Annotated[str | None, typer.Option(help="The dashboard's address, if it has moved.")] = None,
+    quiet: Annotated[bool, typer.Option(help="Log only problems.")] = False,
+) -> None:
+    """Take runs from the dashboard until interrupted."""
+    from iostrata_worker.service import Service  # Celery is slow to import
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("iostrata_worker").setLevel(logging.WARNING if quiet else logging.INFO)
+    with _home(context) as home:
+        if not home.credentials.exists():
+            raise StepError("This host is not enrolled. Copy the commands from the dashboard's Hosts page.")
+        try:
+            with home.lock("service", wait=False):
+                Service(home, url).serve()
+        except Busy:
+            raise StepError(f"Another worker is already running in {home.path}.") from None
+
+
+@app.command()
+def install_service(context: typer.Context) -> None:
+    """Start the worker now and at every boot, through systemd."""
+    with _home(context) as home:
+        print(f"Started {install_unit(home)}.")
+
+
+def _allow(context: typer.Context, key: str, value: str, size: str | None = None) -> None:
+    with _home(context) as home:
+        config.allow(home.config, key, value, size)
+        print(f"Allowed {value} in {home.config}.")
+
+
+def _allow_devices(context: typer.Context, key: str, paths: list[Path]) -> None:
+    for path in map(os.path.abspath, paths):
+        if not blockdev.kernel_name(path):
+            sys.exit(f"iostrata-worker: {path} is not a block device.")
+        _allow(context, key, path)
+
+
+@allow.command()
+def device(context: typer.Context, paths: list[Path]) -> None:
+    """Disks, partitions or logical volumes that it may OVERWRITE, once it has proved them unused."""
+    _allow_devices(context, "devices", paths)
+
+
+@allow.command()
+def read_only(context: typer.Context, paths: list[Path]) -> None:
+    """Devices that it may read, even while they are in use."""
+    _allow_devices(context, "read_only_devices", paths)
+
+
+@allow.command()
+def directory(context: typer.Context, path: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
+    """A directory in which it may make and remove its own files."""
+    _allow(context, "directories", str(path.resolve()))
+
+
+@allow.command()
+def group(context: typer.Context, name: str, size: str) -> None:
+    """A volume group that may lend up to SIZE of its free space."""
+    _allow(context, "groups", name, size)
+
+
+@allow.command()
+def address(context: typer.Context, address: str) -> None:
+    """An address on which its iSCSI and NVMe targets may listen."""
+    _allow(context, "addresses", address)
+
+
+@app.command()
+def doctor(context: typer.Context) -> None:
+    """Explain what this host can build and may touch. Needs no server."""
+    with _home(context) as home:
+        found = take_inventory(config.load_config(home.config), home.config)
+        print(f"{found.hostname}: {found.os}, kernel {found.kernel}, {found.cpu_count} × {found.cpu_model}")
+        print(f"Enrolled at {home.enrolled().url}" if home.credentials.exists() else "Not enrolled")
+        print("\nLayers")
+        for kind, reasons in found.layer_kinds.items():
+            print(f"  {'no ' if reasons else 'yes'}  {KINDS[kind].traits.title:<22} {' '.join(reasons)}".rstrip())
+        print(f"\nAllowed by {home.config}")
+        for each in found.allowed:
+            size = f" ({format_size(each.size_bytes)})" if each.size_bytes else ""
+            print(f"  {'no ' if each.problems else 'yes'}  {each.value}{size} {' '.join(each.problems)}".rstrip())
+        if not found.allowed:
+            print("  Nothing. See `iostrata-worker allow --help`.")
+        if journal := Journal.load(home.journal):
+            print(f"\nRun {journal.record.run_id} has these layers up: {', '.join(journal.standing) or 'none'}")
+
+
+@app.command()
+def cancel(context: typer.Context) -> None:
+    """Stop the run on this host and take its stack down. Needs no server."""
+    with _home(context) as home:
+        home.cancel_request.touch()
+        with home.lock("devices"):
+            home.cancel_request.unlink(missing_ok=True)
+            _clean(home)
+
+
+@app.command()
+def cleanup(context: typer.Context) -> None:
+    """Remove what an ended run left, and nothing else. Needs no server."""
+    with _home(context) as home:
+        try:
+            with home.lock("devices", wait=not home.journal.exists()):
+                _clean(home)
+        except Busy:
+            raise StepError("A run is in progress. To stop it, use `iostrata-worker cancel`.") from None
+
+
+def _clean(home: Home) -> None:
+    if leftovers := recover(home, Spool(home.spool), lambda line, *_: print(line)):
+        raise StepError("\n".join(["Some layers are left.", *leftovers]))
+    print("Nothing of iostrata's is left on this host.")
+
+
+@app.command()
+def wipe(context: typer.Context, path: Path) -> None:
+    """DESTROY the signatures on an allowed device, so that it counts as unused."""
+    with _home(context) as home, home.lock("devices"):
+        name = blockdev.kernel_name(str(path))
+        if name is None or name not in map(blockdev.kernel_name, config.load_config(home.config).allow.devices):
+            raise StepError(f"{path} is not a device that {home.config} allows.")
+        if users := unused.users_of(str(path), name):
+            raise StepError(f"{path} is in use. {' '.join(users)}")
+        print(f"{path}: {' '.join(unused.reasons_in_use(str(path), Runner())) or 'It holds no signature.'}")
+        if typer.prompt(f"Type {name} to destroy what it holds") != name:
+            raise StepError("Nothing was wiped.")
+        partitions = [f"/dev/{partition}" for partition in blockdev.partitions(name)]
+        Runner(lambda line, *_: print(line)).apply(
+            command("wipefs", "--all", each) for each in (*partitions, str(path))
+        )

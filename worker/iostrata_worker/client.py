@@ -1,0 +1,53 @@
+"""The worker's calls to the dashboard."""
+
+import httpx
+
+from iostrata_spec.inventory import Inventory, Report
+from iostrata_spec.protocol import (
+    PROTOCOL_VERSION,
+    Credentials,
+    Enrolment,
+    Heartbeat,
+    Hello,
+    Orders,
+    Welcome,
+)
+from iostrata_worker.spool import Pending
+
+
+class Rejected(Exception):
+    """The server answered no. Asking again will not help."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        is_ours = response.headers.get("content-type") == "application/json"
+        super().__init__(response.json().get("message") if is_ours else f"HTTP {response.status_code}")
+        self.status = response.status_code
+
+
+class Client:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._http = httpx.Client(base_url=f"{url.rstrip('/')}/api/worker", headers=headers, timeout=20)
+
+    def _post(self, path: str, body: Report | str) -> bytes:
+        response = self._http.post(path, content=body if isinstance(body, str) else body.model_dump_json())
+        if response.is_client_error and response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+            raise Rejected(response)
+        return response.raise_for_status().content
+
+    def enrol(self, enrolment: Enrolment) -> Credentials:
+        return Credentials.model_validate_json(self._post("/enrol", enrolment))
+
+    def hello(self, inventory: Inventory) -> Welcome:
+        return Welcome.model_validate_json(self._post("/hello", Hello(protocol=PROTOCOL_VERSION, inventory=inventory)))
+
+    def heartbeat(self, heartbeat: Heartbeat) -> Orders:
+        return Orders.model_validate_json(self._post("/heartbeat", heartbeat))
+
+    def claim(self, run_id: int) -> bytes:
+        """Left unparsed: a plan that is not valid must still be answered."""
+        return self._post(f"/runs/{run_id}/claim", "{}")
+
+    def upload(self, batch: Pending) -> None:
+        body = f'{{"attempt":{batch.attempt},"first_number":{batch.first_number},"events":[{",".join(batch.bodies)}]}}'
+        self._post(f"/runs/{batch.run_id}/events", body)

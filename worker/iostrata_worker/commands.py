@@ -1,0 +1,128 @@
+"""The one place where the worker starts programs or writes to the kernel's settings."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from iostrata_spec.actions import Action, Command, Setting, as_shell
+from iostrata_worker.errors import CommandError
+
+# A plain user's PATH often lacks the sbin folders.
+SEARCH_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/local/sbin:/usr/sbin:/sbin"
+# fio expands variables from its environment, and messages must be parseable.
+_ENVIRONMENT = {"PATH": SEARCH_PATH, "LC_ALL": "C", "LVM_SUPPRESS_FD_WARNINGS": "1"}
+_LOGGED_CHARACTERS = 8000
+_GRACE_S = 40
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    stopped: bool = False
+
+
+Log = Callable[[str, int | None, str, float], None]
+
+
+def installed(tool: str) -> bool:
+    return shutil.which(tool, path=SEARCH_PATH) is not None
+
+
+class Runner:
+    def __init__(self, log: Log | None = None, secret: str = "") -> None:
+        self._log = log
+        self._secret = secret
+
+    def apply(self, actions: Iterable[Action]) -> None:
+        """Makes changes, logging each and stopping at the first that fails."""
+        for action in actions:
+            if action.if_exists and not os.path.lexists(action.if_exists):
+                continue
+            started = time.monotonic()
+            result = self._write(action) if isinstance(action, Setting) else self.attempt(action)
+            self.record(action, result, result.stdout + result.stderr, started)
+            self.require(action, result)
+
+    def ask(self, command: Command) -> str:
+        """The output of a command that changes nothing."""
+        result = self.attempt(command)
+        self.require(command, result)
+        return result.stdout
+
+    def record(self, action: Action, result: Result, output: str, started: float) -> None:
+        if self._log:
+            status = None if result.timed_out else result.status
+            self._log(self._masked(as_shell(action)), status, self._masked(output), time.monotonic() - started)
+
+    def require(self, action: Action, result: Result) -> None:
+        if isinstance(action, Setting):
+            message = f"The kernel refused a write to {Path(action.path).name}." if result.status else None
+        elif result.timed_out:
+            message = f"{action.argv[0]} did not finish within {action.timeout_s} s."
+        elif result.status not in action.fine_statuses:
+            message = f"{action.argv[0]} failed with status {result.status}."
+        else:
+            message = None
+        if message:
+            output = self._masked(result.stderr.strip() or result.stdout.strip())
+            raise CommandError(message, self._masked(as_shell(action)), output)
+
+    def attempt(self, command: Command, should_stop: Callable[[], bool] | None = None) -> Result:
+        """Runs a command. One that can be stopped also dies with the worker; the others are left to finish."""
+        if not installed(command.argv[0]):
+            return Result(127, "", f"{command.argv[0]} is not installed.")
+        process = subprocess.Popen(
+            (("setpriv", "--pdeathsig", "KILL") if should_stop else ()) + command.argv,
+            stdin=subprocess.DEVNULL if command.stdin is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=_ENVIRONMENT,
+            cwd="/",
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,  # Ctrl-C must not cut an LVM command short
+        )
+        deadline = time.monotonic() + command.timeout_s
+        stdin = command.stdin
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                stdout, stderr = process.communicate(stdin, timeout=0.25)
+                return Result(process.returncode, stdout, stderr)
+            stdin = None
+            timed_out = time.monotonic() > deadline
+            if timed_out or (should_stop and should_stop()):
+                stdout, stderr = _end(process)
+                return Result(process.returncode or -signal.SIGTERM, stdout, stderr, timed_out, not timed_out)
+
+    def _write(self, setting: Setting) -> Result:
+        try:
+            descriptor = os.open(setting.path, os.O_WRONLY)
+            try:
+                os.write(descriptor, setting.value.encode())
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            return Result(1, "", str(error))
+        return Result(0, "", "")
+
+    def _masked(self, text: str) -> str:
+        masked = text.replace(self._secret, "********") if self._secret else text
+        return masked.replace("\0", "")[-_LOGGED_CHARACTERS:]
+
+
+def _end(process: subprocess.Popen[str]) -> tuple[str, str]:
+    for signal_number, patience_s in ((signal.SIGTERM, _GRACE_S), (signal.SIGKILL, 5)):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal_number)
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=patience_s)
+    return "", "The process is stuck in the kernel and could not be killed."

@@ -1,0 +1,242 @@
+"""Carries out this host's steps of one run, and leaves nothing behind however it ends."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.filesystems import Filesystem
+from iostrata_spec.model import Refusal
+from iostrata_spec.plan import Step
+from iostrata_spec.protocol import (
+    Claim,
+    Event,
+    Failure,
+    Finished,
+    Logged,
+    Orders,
+    Outcome,
+    StepEnded,
+    StepProgressed,
+    StepStarted,
+    Unwinding,
+)
+from iostrata_spec.topology import checked_stack
+from iostrata_worker.builder import Builder
+from iostrata_worker.clock import Clock
+from iostrata_worker.commands import Runner
+from iostrata_worker.config import Config, load_config
+from iostrata_worker.counters import Source
+from iostrata_worker.errors import CommandError, Missing, StepError, Stopped
+from iostrata_worker.home import Home
+from iostrata_worker.journal import Journal, Record
+from iostrata_worker.sampler import Sampler, Series
+from iostrata_worker.trials import Fio
+
+logger = logging.getLogger(__name__)
+
+# How long a target stays up for an initiator on another host that has not confirmed its logout.
+TARGET_PATIENCE_S = 120
+# How long a host waits for another's step while it hears nothing from the server.
+SILENCE_PATIENCE_S = 900
+
+
+@dataclass
+class Control:
+    """What the heartbeat and signal handlers tell a run."""
+
+    orders: Orders | None = None
+    heard_at: float = field(default_factory=time.monotonic)
+    shutting_down: bool = False
+    spool_error: str | None = None
+    # Asks the heartbeat to be quick, while the run waits on another host.
+    waiting: bool = False
+
+
+class Execution:
+    def __init__(
+        self, run_id: int, claim: Claim, home: Home, emit: Callable[[Event], None], clock: Clock, control: Control
+    ) -> None:
+        self._plan, self._host, self._home = claim.plan, claim.host, home
+        self._emit, self._clock, self._control = emit, clock, control
+        self._secret = claim.secret
+        self._runner = Runner(self._log, claim.secret)
+        self._sampler = Sampler(emit, clock)
+        self._step: int | None = None
+        undoable = claim.plan.model_copy(update={"steps": []})
+        self._journal = Journal(
+            home.journal, Record(run_id=run_id, attempt=claim.attempt, host=claim.host, plan=undoable)
+        )
+        self._builder = Builder(self._journal, self._runner, Config())
+
+    def run(self) -> None:
+        outcome: Outcome = "succeeded"
+        failure = None
+        self._home.cancel_request.unlink(missing_ok=True)
+        with self._sampler:
+            try:
+                self._journal.save()
+                self._authorise()
+                for index, step in enumerate(self._plan.steps):
+                    if self._has_enough_rounds(index, step):
+                        break
+                    if step.host == self._host:
+                        self._perform(index, step)
+            except Stopped:
+                outcome, failure = self._why_stopped()
+            except Exception as error:
+                outcome, failure = "failed", self._describe(error)
+            self._step = None
+            self._sampler.follow([])
+            leftovers = self._builder.unwind(self._before_removing)
+        self._emit(Finished(outcome=outcome, failure=failure, leftovers=leftovers))
+        self._journal.close(leftovers)
+
+    def _authorise(self) -> None:
+        """The server has checked all this, but the host trusts only itself."""
+        try:
+            checked_stack(self._plan.layers)
+        except Refusal as refusal:
+            raise StepError(f"The plan is not a valid topology. {refusal}") from None
+        ids = [layer.id for layer in self._plan.stack.layers]
+        if len(set(ids)) < len(ids) or not all(isinstance(each, Filesystem) for each in self._plan.scratch):
+            raise StepError("The plan's scratch filesystems are not valid.")
+        self._builder = Builder(self._journal, self._runner, load_config(self._home.config), self._secret)
+        for driver in self._builder.drivers.values():
+            if reasons := list(driver.lacking()):
+                raise StepError(f"This host cannot build {driver.layer.traits.title}. {' '.join(reasons)}")
+            driver.authorise()
+
+    def _has_enough_rounds(self, index: int, step: Step) -> bool:
+        """Before each extra round, the server judges the rounds so far."""
+        if step.round <= self._plan.rounds or self._plan.steps[index - 1].round == step.round:
+            return False
+        self._step = None
+        return self._await_steps(index).enough_rounds
+
+    def _perform(self, index: int, step: Step) -> None:
+        if index and self._plan.steps[index - 1].host != self._host:
+            self._step = None
+            self._await_steps(index)
+        self._raise_if_stopped()
+        self._step = index
+        self._emit(StepStarted(step=index, at_ms=self._clock.now()))
+        try:
+            settings = self._act(index, step)
+        except Exception as error:
+            state = "cancelled" if isinstance(error, Stopped) else "failed"
+            self._emit(StepEnded(step=index, at_ms=self._clock.now(), state=state))
+            raise
+        self._emit(StepEnded(step=index, at_ms=self._clock.now(), state="done", settings=settings))
+
+    def _act(self, index: int, step: Step) -> dict[str, str]:
+        builder, layer = self._builder, self._plan.stack[step.layers[0]]
+        settings: dict[str, str] = {}
+        if step.kind == "build":
+            settings = builder.build(layer)
+            self._follow()
+        elif step.kind == "sync":
+            settings = self._sync(index, layer)
+        elif step.kind == "hold":
+            while not (self._control.orders and self._control.orders.release):
+                self._pause(0.2)
+        elif step.kind == "remove":
+            self._follow(without=layer)
+            builder.remove(layer)
+            self._follow()
+        else:
+            fio = Fio(self._plan, builder, self._runner, self._sampler, self._clock, self._emit, self._should_stop)
+            fio.run(index, step)
+        return settings
+
+    def _sync(self, index: int, layer: Layer) -> dict[str, str]:
+        driver = self._builder.drivers[layer.id]
+        while (fraction := driver.sync_progress()) < 1:
+            self._emit(StepProgressed(step=index, fraction=fraction))
+            self._pause(1)
+        self._runner.apply(layer.after_sync(self._builder.site))
+        return driver.read_back()
+
+    def _follow(self, without: Layer | None = None) -> None:
+        series = []
+        for layer_id in self._journal.standing:
+            driver = self._builder.drivers[layer_id]
+            with suppress(Missing):
+                if driver.layer is not without:
+                    series += [
+                        Series(Source("device", name), layer_id, part) for part, name in driver.devices().items()
+                    ]
+                    series += [Series(Source("network", name)) for name in driver.interfaces()]
+        self._sampler.follow(series)
+
+    def _await_steps(self, count: int) -> Orders:
+        control = self._control
+        control.waiting = True
+        try:
+            while not (control.orders and control.orders.steps_done >= count):
+                if time.monotonic() - control.heard_at > SILENCE_PATIENCE_S:
+                    raise StepError(f"Waited for the dashboard, and heard nothing from it for {SILENCE_PATIENCE_S} s.")
+                self._pause(0.05)
+            return control.orders
+        finally:
+            control.waiting = False
+
+    def _before_removing(self, layer: Layer) -> None:
+        """On an early end, hosts tell each other what still stands, so that initiators go first."""
+        self._emit(Unwinding(standing=self._journal.standing))
+        remote = {
+            upper.id: host
+            for upper in self._plan.stack.above(layer)
+            if (host := self._plan.hosts[upper.id]) != self._host
+        }
+        deadline = time.monotonic() + TARGET_PATIENCE_S
+        self._control.waiting = True
+        while time.monotonic() < deadline and not all(self._is_down(*each) for each in remote.items()):
+            time.sleep(0.1)
+        self._control.waiting = False
+
+    def _is_down(self, layer_id: str, host: str) -> bool:
+        peers = self._control.orders.peers if self._control.orders else []
+        return any(
+            peer.host == host and (peer.finished or (peer.unwinding is not None and layer_id not in peer.unwinding))
+            for peer in peers
+        )
+
+    def _should_stop(self) -> bool:
+        control = self._control
+        ordered = control.orders is not None and control.orders.stop
+        return ordered or control.shutting_down or bool(control.spool_error) or self._home.cancel_request.exists()
+
+    def _raise_if_stopped(self) -> None:
+        if self._should_stop():
+            raise Stopped
+
+    def _pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self._raise_if_stopped()
+
+    def _why_stopped(self) -> tuple[Outcome, Failure | None]:
+        if self._control.spool_error:
+            return "failed", Failure(message=f"The worker cannot write its spool: {self._control.spool_error}.")
+        if self._control.shutting_down:
+            return "interrupted", Failure(message="The worker was shut down during the run.")
+        return "cancelled", None
+
+    def _describe(self, error: Exception) -> Failure:
+        if isinstance(error, CommandError):
+            return Failure(message=str(error), command=error.command, output=error.output, step=self._step)
+        if not isinstance(error, StepError):
+            logger.exception("Step %s failed", self._step)
+            return Failure(message=f"The worker failed with {type(error).__name__}: {error}", step=self._step)
+        return Failure(message=str(error), step=self._step)
+
+    def _log(self, line: str, status: int | None, output: str, seconds: float) -> None:
+        duration_ms = round(seconds * 1000)
+        started_ms = self._clock.now() - duration_ms
+        self._emit(
+            Logged(
+                step=self._step, at_ms=started_ms, command=line, status=status, output=output, duration_ms=duration_ms
+            )
+        )

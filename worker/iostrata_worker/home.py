@@ -1,0 +1,74 @@
+"""The worker's folder: its configuration, credentials, journal and spool."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from iostrata_spec.protocol import Credentials
+
+
+class Enrolled(Credentials):
+    url: str
+
+
+class Busy(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "worker.toml"
+
+    @property
+    def credentials(self) -> Path:
+        return self.path / "credentials.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.json"
+
+    @property
+    def spool(self) -> Path:
+        return self.path / "spool.sqlite"
+
+    @property
+    def cancel_request(self) -> Path:
+        return self.path / "cancel"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def enrolled(self) -> Enrolled:
+        return Enrolled.model_validate_json(self.credentials.read_bytes())
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[None]:
+        """`service` is held by a running worker; `devices` by whatever is changing or probing them."""
+        with (self.path / f"{name}.lock").open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise Busy from None
+            yield
+
+
+def write_durably(path: Path, text: str) -> None:
+    """After a crash the file is either the old one or the new one. Only its owner can read it."""
+    draft = path.with_suffix(".draft")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

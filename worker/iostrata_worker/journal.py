@@ -1,0 +1,67 @@
+"""What this host has built, written to disk before it is built, so that it can be undone after a crash."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from iostrata_spec.plan import Plan
+from iostrata_worker.home import write_durably
+
+
+class Entry(BaseModel):
+    layer: str
+    # Queue settings as they were found.
+    restore: dict[str, str] = {}
+    boot_id: str = ""
+
+
+class Record(BaseModel):
+    version: Literal[1] = 1
+    run_id: int
+    attempt: int
+    host: str
+    # Without its steps, which undo does not need.
+    plan: Plan
+    standing: list[Entry] = []
+    # Whether the run's end is in the spool.
+    reported: bool = False
+    leftovers: list[str] = []
+
+
+class Journal:
+    def __init__(self, path: Path, record: Record) -> None:
+        self._path = path
+        self.record = record
+
+    @classmethod
+    def load(cls, path: Path) -> "Journal | None":
+        try:
+            return cls(path, Record.model_validate_json(path.read_bytes()))
+        except FileNotFoundError:
+            return None
+
+    @property
+    def standing(self) -> list[str]:
+        return [entry.layer for entry in self.record.standing]
+
+    def save(self) -> None:
+        write_durably(self._path, self.record.model_dump_json())
+
+    def add(self, entry: Entry) -> None:
+        self.record.standing.append(entry)
+        self.save()
+
+    def drop(self, entry: Entry) -> None:
+        self.record.standing.remove(entry)
+        with suppress(OSError):  # a full disk must not stop the teardown, which is safe to repeat
+            self.save()
+
+    def close(self, leftovers: list[str]) -> None:
+        self.record.reported = True
+        self.record.leftovers = leftovers
+        if self.record.standing:
+            self.save()
+        else:
+            self._path.unlink(missing_ok=True)

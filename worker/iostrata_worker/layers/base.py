@@ -1,0 +1,154 @@
+"""What the worker adds to a layer's commands: whether it may, where the result is, and what the kernel made."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from iostrata_spec.actions import Command, command
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.plan import Plan
+from iostrata_spec.stack import Site
+from iostrata_worker import blockdev, unused
+from iostrata_worker.commands import Runner, installed
+from iostrata_worker.config import Config
+from iostrata_worker.errors import StepError
+
+L = TypeVar("L", bound=Layer)
+
+_PACKAGES = {
+    "lvm": "lvm2",
+    "dmsetup": "dmsetup",
+    "thin_check": "thin-provisioning-tools",
+    "cache_check": "thin-provisioning-tools",
+    "iscsiadm": "open-iscsi",
+    "nvme": "nvme-cli",
+    "cryptsetup": "cryptsetup-bin",
+    "sfdisk": "fdisk",
+    "modprobe": "kmod",
+    "losetup": "mount",
+    "mkfs.ext4": "e2fsprogs",
+    "mkfs.xfs": "xfsprogs",
+    "mkfs.btrfs": "btrfs-progs",
+    **dict.fromkeys(("blkid", "wipefs", "partx", "fallocate", "setpriv"), "util-linux"),
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    plan: Plan
+    site: Site
+    runner: Runner
+    config: Config
+
+
+@cache
+def kernel_has(module: str) -> bool:
+    """Loaded, built in or loadable. Nothing is loaded to find out."""
+    filesystems = (blockdev.read("/proc/filesystems") or "").split()
+    if module in filesystems or Path("/sys/module", module).exists():
+        return True
+    return Runner().attempt(command("modprobe", "--dry-run", module)).status == 0
+
+
+def settle(runner: Runner) -> None:
+    """udev probes a device after every change; until it is done, the device is busy."""
+    if Path("/run/udev/control").exists():
+        runner.attempt(Command(("udevadm", "settle", "--timeout=60"), timeout_s=70))
+
+
+def wait_until(condition: Callable[[], object], seconds: float, otherwise: str) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise StepError(f"{otherwise} within {seconds:.0f} s.")
+        time.sleep(0.1)
+
+
+class Driver(Generic[L]):
+    tools: ClassVar[tuple[str, ...]] = ()
+    modules: ClassVar[tuple[str, ...]] = ()
+    needs_root: ClassVar[bool] = True
+
+    def __init__(self, layer: L, context: Context) -> None:
+        self.layer = layer
+        self.context = context
+        self.site = context.site
+        self.runner = context.runner
+
+    @classmethod
+    def lacking(cls) -> Iterator[str]:
+        """Why this host cannot build the layer."""
+        if cls.needs_root and os.geteuid() != 0:
+            yield "The worker is not running as root."
+        for tool in ("fio", "setpriv", *cls.tools):
+            if not installed(tool):
+                yield f"{tool} is missing: install the {_PACKAGES.get(tool, tool)} package."
+        if absent := [module for module in cls.modules if not kernel_has(module)]:
+            yield f"The kernel has no {' or '.join(absent)} module."
+
+    def authorise(self) -> None:
+        """Raises unless the host's configuration allows the layer."""
+
+    def locate(self) -> list[str]:
+        """The layer's paths now, found by name or UUID. Empty when it is not there."""
+        path = self.layer.known_path(self.site)
+        return [path] if path and Path(path).exists() else []
+
+    def exists(self) -> bool:
+        """Whether any part of it is on the host."""
+        return bool(self.locate())
+
+    def check_before_build(self) -> None:
+        if self.exists():
+            raise StepError(f"{self.site.name(self.layer)} already exists on this host, and is left alone.")
+
+    def check_before_first_write(self) -> None:
+        pass
+
+    def build(self) -> None:
+        self.runner.apply(self.layer.build(self.site))
+        if self.layer.traits.measurable:
+            wait_until(self.locate, 60, "The new device did not appear")
+
+    def sync_progress(self) -> float:
+        return 1
+
+    def read_back(self) -> dict[str, str]:
+        name = self.devices().get(None)
+        return blockdev.describe(name) if name else {}
+
+    def devices(self) -> dict[str | None, str]:
+        """The kernel names to sample: its own under None, and others under the name of their part."""
+        name = next(map(blockdev.kernel_name, self.locate()), None)
+        return {None: name} if name else {}
+
+    def interfaces(self) -> list[str]:
+        """The network interfaces that carry its I/O."""
+        return []
+
+    def remove(self) -> None:
+        if self.exists():
+            self.runner.apply(self.layer.remove(self.site))
+        else:
+            self.wipe_beneath()
+
+    def wipe_beneath(self) -> None:
+        """A build that stopped half way, or a reboot, leaves signatures with nothing running on them."""
+        for lower in self.site.stack.beneath(self.layer):
+            if lower.traits.provides == "device":
+                self.wipe_own_signatures(self.site.path(lower))
+
+    def wipe_own_signatures(self, path: str) -> None:
+        found = unused.signatures(path, self.runner)
+        uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
+        if uuids and all(uuid.startswith(self.site.uuid_prefix) for uuid in uuids):
+            self.runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
+
+
+def disk_holding(path: str) -> dict[str | None, str]:
+    mount = blockdev.mount_holding(path)
+    return {"host disk": mount.device} if mount and mount.device else {}

@@ -1,0 +1,42 @@
+"""ext4, XFS and Btrfs."""
+
+from iostrata_spec.actions import remove_folder
+from iostrata_spec.layers.filesystems import Filesystem
+from iostrata_worker import blockdev
+from iostrata_worker.layers.base import Driver
+
+_TOOLS = ("mount", "blkid", "wipefs")
+
+
+class FilesystemDriver(Driver[Filesystem]):
+    def _mount(self) -> blockdev.Mount | None:
+        folder = self.layer.known_path(self.site)
+        return next((mount for mount in blockdev.mounts() if mount.folder == folder), None)
+
+    def locate(self) -> list[str]:
+        return [mount.folder] if (mount := self._mount()) else []
+
+    def read_back(self) -> dict[str, str]:
+        mount = self._mount()
+        assert mount
+        return {"filesystem": mount.type, "mounted at": mount.folder, "mount options": mount.options}
+
+    def remove(self) -> None:
+        if not self.exists():
+            self.runner.apply([remove_folder(self.layer.known_path(self.site))])
+        super().remove()
+
+
+class Ext4Driver(FilesystemDriver):
+    tools = ("mkfs.ext4", *_TOOLS)
+    modules = ("ext4",)
+
+
+class XfsDriver(FilesystemDriver):
+    tools = ("mkfs.xfs", *_TOOLS)
+    modules = ("xfs",)
+
+
+class BtrfsDriver(FilesystemDriver):
+    tools = ("mkfs.btrfs", *_TOOLS)
+    modules = ("btrfs",)

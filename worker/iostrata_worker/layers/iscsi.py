@@ -1,0 +1,95 @@
+"""The LIO target, the open-iscsi initiator and multipath."""
+
+from pathlib import Path
+
+from iostrata_spec.actions import Command, command
+from iostrata_spec.layers.iscsi import IscsiInitiator, IscsiTarget, Multipath
+from iostrata_worker import blockdev
+from iostrata_worker.layers.base import Driver, wait_until
+from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
+
+
+class IscsiTargetDriver(TargetDriver[IscsiTarget]):
+    tools = ("modprobe",)
+    modules = ("iscsi_target_mod", "target_core_iblock")
+
+    def exists(self) -> bool:
+        folders = (self.layer.backstore_folder(self.site), self.layer.portal_group(self.site))
+        return any(Path(folder).exists() for folder in folders)
+
+    def read_back(self) -> dict[str, str]:
+        group = Path(self.layer.portal_group(self.site))
+        plugin = (group / "lun/lun_0/backstore").resolve().parent.name
+        return {
+            "name": self.layer.iqn(self.site),
+            "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
+            "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
+            "backstore": plugin.rpartition("_")[0],
+            "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
+        } | blockdev.read_all(self.layer.acl(self.site), {"command depth": "cmdsn_depth"})
+
+
+class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
+    tools = ("iscsiadm",)
+    modules = ("iscsi_tcp",)
+
+    def _sessions(self) -> list[Path]:
+        iqn = self.layer.target(self.site.stack).iqn(self.site)
+        names = Path("/sys/class/iscsi_session").glob("session*/targetname")
+        found = (file.parent for file in names if blockdev.read(file) == iqn)
+        return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
+
+    def locate(self) -> list[str]:
+        disks = [disk.name for session in self._sessions() for disk in session.glob("device/target*/*/block/*")]
+        return [f"/dev/{disk}" for disk in disks if Path("/dev", disk).exists()]
+
+    def _ready(self) -> bool:
+        # Login returns before the disks are scanned and their queue depth is set.
+        names = [Path(path).name for path in self.locate()]
+        return len(names) == self.layer.sessions and all(
+            blockdev.size_bytes(name) and self._depth(name) == self._expected_depth(name) for name in names
+        )
+
+    def _depth(self, name: str) -> int:
+        return int(blockdev.read(blockdev.SYS_BLOCK / name / "device/queue_depth") or 0)
+
+    def _host_limit(self, name: str) -> int:
+        address = (blockdev.SYS_BLOCK / name / "device").resolve().name
+        return int(blockdev.read(f"/sys/class/scsi_host/host{address.split(':')[0]}/can_queue") or 0)
+
+    def _expected_depth(self, name: str) -> int:
+        return min(self.layer.queue_depth, self._host_limit(name))
+
+    def build(self) -> None:
+        super().build()
+        wait_until(self._ready, 60, "The iSCSI disks did not appear with the queue depth asked for")
+
+    def devices(self) -> dict[str | None, str]:
+        names = [Path(path).name for path in self.locate()]
+        return {f"session {index + 1}" if index else None: name for index, name in enumerate(names)}
+
+    def read_back(self) -> dict[str, str]:
+        sessions = self._sessions()
+        connection = next(sessions[0].glob("device/connection*/iscsi_connection/*"))
+        return (
+            super().read_back()
+            | {"sessions": str(len(sessions)), "commands per session": str(self._host_limit(self.devices()[None]))}
+            | blockdev.read_all(connection, {"header digest": "header_digest", "data digest": "data_digest"})
+        )
+
+    def remove(self) -> None:
+        # Its records outlive a reboot, so they are removed whether or not a session is up.
+        interfaces = self.runner.ask(Command(("iscsiadm", "--mode", "iface"), fine_statuses=(0, 21)))
+        if self.site.name(self.layer) in interfaces.split():
+            self.runner.apply(self.layer.remove(self.site))
+        wait_until(lambda: not self._sessions(), 30, "The iSCSI session did not end")
+
+
+class MultipathDriver(Driver[Multipath]):
+    tools = ("dmsetup", "modprobe")
+    modules = ("dm_multipath",)
+
+    def read_back(self) -> dict[str, str]:
+        table = self.runner.ask(command("dmsetup", "table", self.site.name(self.layer))).split()
+        selector = next(word for word in table[3:] if "-" in word and word[0].isalpha())
+        return super().read_back() | {"path selector": selector, "paths": str(sum(":" in word for word in table))}

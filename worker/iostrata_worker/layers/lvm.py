@@ -1,0 +1,220 @@
+"""Volume groups and every kind of logical volume."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import ClassVar, TypeVar
+
+from iostrata_spec.actions import Command, command
+from iostrata_spec.layers.lvm_derived import Cache, Snapshot
+from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup, group_of
+from iostrata_spec.layers.lvm_volumes import LvmObject
+from iostrata_spec.units import format_size
+from iostrata_worker import blockdev
+from iostrata_worker.commands import Runner, installed
+from iostrata_worker.errors import Missing, StepError
+from iostrata_worker.layers.base import Driver, L
+from iostrata_worker.layers.sources import require_listed
+
+V = TypeVar("V", bound=LvmObject)
+
+REPORT = ("--reportformat", "json", "--units", "b", "--nosuffix", "--options")
+
+
+def report(runner: Runner, query: Command) -> list[dict[str, str]]:
+    (rows,) = json.loads(runner.ask(query))["report"][0].values()
+    return list(rows)
+
+
+@cache
+def _version() -> tuple[int, ...]:
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", Runner().attempt(command("lvm", "version")).stdout)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+class LvmDriver(Driver[L]):
+    tools: ClassVar[tuple[str, ...]] = ("lvm", "dmsetup", "blkid", "wipefs")
+    modules: ClassVar[tuple[str, ...]] = ("dm_mod",)
+
+    @classmethod
+    def lacking(cls) -> Iterator[str]:
+        yield from super().lacking()
+        if installed("lvm") and _version() < (2, 3, 12):
+            yield "LVM 2.03.12 or later is needed, for its --devices option."
+
+
+class ExistingGroupDriver(LvmDriver[ExistingGroup]):
+    def authorise(self) -> None:
+        limits = self.context.config.allow.groups
+        require_listed(self.layer, self.context, list(limits))
+        stack, name = self.site.stack, self.site.binding(self.layer)
+        taken = sum(
+            layer.needs(self.site.size(layer), stack).get(self.layer.id, 0)
+            for layer in stack.layers
+            if self.layer in stack.all_beneath(layer) and isinstance(layer, LvmObject)
+        )
+        if taken > limits[name]:
+            raise StepError(f"The run takes {format_size(taken)} of {name}, which lends {format_size(limits[name])}.")
+
+    def _pvs(self) -> list[dict[str, str]]:
+        fields = "pv_name,vg_extent_size,vg_free"
+        return report(self.runner, command("vgs", *REPORT, fields, self.site.binding(self.layer)))
+
+    def read_back(self) -> dict[str, str]:
+        pvs = self._pvs()
+        self._names = [name for pv in pvs if (name := blockdev.kernel_name(pv["pv_name"]))]
+        return {
+            "group": self.site.binding(self.layer),
+            "devices": ", ".join(pv["pv_name"] for pv in pvs),
+            "extent size": format_size(int(pvs[0]["vg_extent_size"])),
+            "free": format_size(int(pvs[0]["vg_free"])),
+        }
+
+    def devices(self) -> dict[str | None, str]:
+        return {f"host disk {name}": name for name in getattr(self, "_names", [])}
+
+
+class VolumeGroupDriver(LvmDriver[VolumeGroup]):
+    def _rows(self) -> list[dict[str, str]]:
+        selection = f"vg_name={self.layer.group_name(self.site)} && vg_tags={self.site.tag}"
+        query = self.layer.lvm(self.site, "vgs", *REPORT, "vg_size,vg_extent_size,pv_count", "--select", selection)
+        return report(self.runner, query)
+
+    def check_before_build(self) -> None:
+        pass  # its PVs are ours and blank, and --devices shows LVM nothing else
+
+    def exists(self) -> bool:
+        return bool(self._rows())
+
+    def read_back(self) -> dict[str, str]:
+        (row,) = self._rows()
+        return {
+            "size": format_size(int(row["vg_size"])),
+            "extent size": format_size(int(row["vg_extent_size"])),
+            "devices": row["pv_count"],
+        }
+
+
+class VolumeDriver(LvmDriver[V]):
+    def _rows(self, volume: LvmObject, fields: str) -> list[dict[str, str]]:
+        selection = f"lv_full_name={volume.full_name(self.site)} && lv_tags={self.site.tag}"
+        group = volume.group_name(self.site)
+        return report(self.runner, volume.lvm(self.site, "lvs", *REPORT, fields, "--select", selection, group))
+
+    def check_before_build(self) -> None:
+        pass  # lvcreate refuses a name that is taken, and removal goes by tag
+
+    def exists(self) -> bool:
+        return bool(self._rows(self.layer, "lv_name"))
+
+    def _mapped(self, volume: LvmObject) -> dict[str, str]:
+        """Kernel names of the volume and its hidden parts, by the suffix that LVM gives each."""
+        pattern = re.compile(re.escape(volume.mapper_name(self.site)) + r"((?:_\w+)?(?:-[a-z]+)?)")
+        matches = ((pattern.fullmatch(mapped), name) for mapped, name in sorted(blockdev.mapped_devices().items()))
+        return {match[1]: name for match, name in matches if match}
+
+    def devices(self) -> dict[str | None, str]:
+        mapped = self._mapped(self.layer)
+        # A snapshot or cache takes over the volume's name, and moves the volume itself one level down.
+        own = next((mapped[suffix] for suffix in ("-real", "_corig", "_wcorig", "") if suffix in mapped), None)
+        legs: dict[str | None, str] = {
+            f"leg {suffix.rpartition('_')[2]}": name for suffix, name in mapped.items() if "_rimage_" in suffix
+        }
+        return {None: own, **legs} if own else {}
+
+    def described(self) -> LvmObject:
+        return self.layer
+
+    def read_back(self) -> dict[str, str]:
+        fields = "segtype,stripes,stripe_size,chunk_size,devices,origin,pool_lv,zero,cache_mode,lv_health_status"
+        rows = self._rows(self.described(), fields)
+        first = rows[0]
+        settings = {
+            "type": first["segtype"],
+            "segments": str(len(rows)),
+            "stripes": first["stripes"],
+            "stripe size": format_size(int(first["stripe_size"] or 0)),
+            "chunk size": format_size(int(first["chunk_size"] or 0)),
+            "lies on": ", ".join(filter(None, (row["devices"] for row in rows))),
+            "origin": first["origin"],
+            "pool": first["pool_lv"],
+            "zeroing": first["zero"],
+            "cache mode": first["cache_mode"],
+            "health": first["lv_health_status"],
+        }
+        return super().read_back() | {key: value for key, value in settings.items() if value not in ("", "0", "0 B")}
+
+    def remove(self) -> None:
+        try:
+            if self.exists():
+                self.runner.apply(self.layer.remove(self.site))
+        except Missing:
+            # Its PVs are gone, so LVM cannot see it, but the kernel may still map it.
+            if isinstance(group_of(self.layer, self.site.stack), VolumeGroup):
+                names = [self.layer.mapper_name(self.site) + suffix for suffix in self._mapped(self.layer)]
+                self.runner.apply(command("dmsetup", "remove", "--retry", name) for name in names)
+
+
+class RaidLvDriver(VolumeDriver[LvmObject]):
+    modules = ("dm_raid",)
+
+    def _status(self) -> list[str]:
+        """Level, member count, health letters, sync ratio and action."""
+        mapped = self._mapped(self.layer)
+        suffix = next(each for each in ("-real", "_corig", "_wcorig", "") if each in mapped)
+        return self.runner.ask(command("dmsetup", "status", self.layer.mapper_name(self.site) + suffix)).split()[3:8]
+
+    def sync_progress(self) -> float:
+        _, _, health, ratio, action = self._status()
+        if "D" in health:
+            raise StepError("A leg of the volume failed during its first sync.")
+        done, total = map(int, ratio.split("/"))
+        return 1 if set(health) == {"A"} and action == "idle" else min(0.999, done / total)
+
+    def read_back(self) -> dict[str, str]:
+        _, _, health, _, action = self._status()
+        return super().read_back() | {"legs (A alive, a syncing, D dead)": health, "sync": action}
+
+
+class ThinPoolDriver(VolumeDriver[LvmObject]):
+    tools = (*LvmDriver.tools, "thin_check")
+    modules = ("dm_thin_pool",)
+
+    def devices(self) -> dict[str | None, str]:
+        mapped = self._mapped(self.layer)
+        return {
+            part: mapped[suffix] for part, suffix in (("data", "_tdata"), ("metadata", "_tmeta")) if suffix in mapped
+        }
+
+
+class ThinLvDriver(VolumeDriver[LvmObject]):
+    modules = ("dm_thin_pool",)
+
+
+class SnapshotDriver(VolumeDriver[Snapshot]):
+    modules = ("dm_snapshot",)
+
+    def devices(self) -> dict[str | None, str]:
+        store = self._mapped(self.layer).get("-cow")
+        return Driver.devices(self) | ({"copy-on-write store": store} if store else {})
+
+
+class CacheDriver(VolumeDriver[Cache]):
+    tools = (*LvmDriver.tools, "cache_check")
+    modules = ("dm_cache", "dm_writecache")
+
+    def described(self) -> LvmObject:
+        return self.layer.origin(self.site.stack)
+
+    def exists(self) -> bool:
+        return any("cache" in row["segtype"] for row in self._rows(self.described(), "segtype"))
+
+    def devices(self) -> dict[str | None, str]:
+        fast = self._mapped(self.layer).get("_cvol")
+        return Driver.devices(self) | ({"fast volume": fast} if fast else {})
+
+    def remove(self) -> None:
+        if self._rows(self.layer, "lv_name"):  # made, but never attached
+            self.runner.apply(LvmObject.remove(self.layer, self.site))
+        super().remove()

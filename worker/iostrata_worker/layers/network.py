@@ -1,0 +1,71 @@
+"""What the two ends of iSCSI and NVMe/TCP share."""
+
+import socket
+from ipaddress import ip_address
+from typing import TypeVar
+
+import psutil
+
+from iostrata_spec.layers.network import NetworkTarget
+from iostrata_worker.errors import StepError
+from iostrata_worker.layers.base import Driver, L
+from iostrata_worker.layers.sources import require_listed
+
+T = TypeVar("T", bound=NetworkTarget)
+
+
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ip_address(address).version == 6 else socket.AF_INET
+
+
+def interfaces_with(address: str) -> list[str]:
+    if ip_address(address).is_loopback:
+        return ["lo"]
+    return [name for name, held in psutil.net_if_addrs().items() if any(each.address == address for each in held)]
+
+
+def interfaces_towards(address: str) -> list[str]:
+    with socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
+        probe.connect((address, 9))  # picks a route, and sends nothing
+        return interfaces_with(probe.getsockname()[0])
+
+
+class TargetDriver(Driver[T]):
+    def authorise(self) -> None:
+        require_listed(self.layer, self.context, self.context.config.allow.addresses)
+
+    def check_before_build(self) -> None:
+        super().check_before_build()
+        stack, address = self.site.stack, self.site.binding(self.layer)
+        earlier = [other for other in stack.layers if isinstance(other, NetworkTarget) and other is not self.layer]
+        if any(other.port == self.layer.port for other in earlier):
+            return  # our own targets share a portal
+        with socket.socket(_family(address)) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((address, self.layer.port))
+            except OSError as error:
+                raise StepError(
+                    f"The target cannot listen on {address} port {self.layer.port}: {error.strerror}. "
+                    "Choose another port in the target's settings."
+                ) from None
+
+    def interfaces(self) -> list[str]:
+        return interfaces_with(self.site.binding(self.layer))
+
+    def remove(self) -> None:
+        self.runner.apply(self.layer.remove(self.site))  # each action checks for its own object
+
+
+class InitiatorDriver(Driver[L]):
+    def _address(self) -> str:
+        return self.site.binding(self.site.stack[self.layer.on[0]])
+
+    def authorise(self) -> None:
+        try:
+            ip_address(self._address())
+        except ValueError:
+            raise StepError("The target's address is not an IP address.") from None
+
+    def interfaces(self) -> list[str]:
+        return interfaces_towards(self._address())

@@ -1,0 +1,68 @@
+"""The NVMe/TCP target and initiator."""
+
+import re
+from pathlib import Path
+
+from iostrata_spec.layers.nvme import NvmeInitiator, NvmeTarget
+from iostrata_worker import blockdev
+from iostrata_worker.layers.base import wait_until
+from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
+
+# With native multipath, a namespace also has a hidden device per controller, such as nvme0c0n1.
+_NAMESPACE = re.compile(r"nvme\d+n\d+")
+
+
+class NvmeTargetDriver(TargetDriver[NvmeTarget]):
+    tools = ("modprobe",)
+    modules = ("nvmet_tcp",)
+
+    def exists(self) -> bool:
+        return Path(self.layer.subsystem(self.site)).exists() or Path(self.layer.port_folder(self.site)).exists()
+
+    def read_back(self) -> dict[str, str]:
+        subsystem = Path(self.layer.subsystem(self.site))
+        listening = {"transport": "addr_trtype", "address": "addr_traddr", "port": "addr_trsvcid"}
+        return {
+            "name": subsystem.name,
+            "initiators": ", ".join(host.name for host in (subsystem / "allowed_hosts").iterdir()),
+            **blockdev.read_all(subsystem, {"allows any initiator": "attr_allow_any_host"}),
+            **blockdev.read_all(self.layer.port_folder(self.site), listening),
+        }
+
+
+class NvmeInitiatorDriver(InitiatorDriver[NvmeInitiator]):
+    tools = ("nvme", "modprobe")
+    modules = ("nvme_tcp",)
+
+    def _with_our_name(self, folder: Path, pattern: str) -> list[Path]:
+        nqn = self.layer.target(self.site.stack).nqn(self.site)
+        return [file for file in sorted(folder.glob(pattern)) if blockdev.read(file) == nqn]
+
+    def _controllers(self) -> list[Path]:
+        return [file.parent for file in self._with_our_name(Path("/sys/class/nvme"), "nvme*/subsysnqn")]
+
+    def _names(self) -> list[str]:
+        return [file.parents[1].name for file in self._with_our_name(blockdev.SYS_BLOCK, "nvme*/device/subsysnqn")]
+
+    def locate(self) -> list[str]:
+        return [f"/dev/{name}" for name in self._names() if _NAMESPACE.fullmatch(name) and Path("/dev", name).exists()]
+
+    def exists(self) -> bool:
+        return bool(self._controllers())
+
+    def devices(self) -> dict[str | None, str]:
+        # Older kernels count I/O only on the hidden device.
+        names = sorted(self._names(), key=lambda name: bool(_NAMESPACE.fullmatch(name)))
+        return {None: names[0]} if names else {}
+
+    def read_back(self) -> dict[str, str]:
+        controller = self._controllers()[0]
+        return blockdev.describe(Path(self.site.path(self.layer)).name) | {
+            "transport": blockdev.read(controller / "transport") or "",
+            "queue size": str(int(blockdev.read(controller / "sqsize") or 0) + 1),
+            "I/O queues": str(int(blockdev.read(controller / "queue_count") or 1) - 1),
+        }
+
+    def remove(self) -> None:
+        super().remove()
+        wait_until(lambda: not self.exists(), 60, "The NVMe controller did not go away")

@@ -1,0 +1,124 @@
+"""Devices, files and directories that the host's configuration allows."""
+
+import shutil
+from pathlib import Path
+
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.sources import BoundDevice, Directory, File
+from iostrata_spec.units import format_size
+from iostrata_worker import blockdev, unused
+from iostrata_worker.errors import StepError
+from iostrata_worker.layers.base import Context, Driver, disk_holding, settle
+
+
+def require_listed(layer: Layer, context: Context, listed: list[str]) -> None:
+    value = context.site.stack.bindings.get(layer.id)
+    if value not in listed:
+        raise StepError(f"{value} is not on this host's list of what iostrata may use. Nothing was written.")
+
+
+class ReadOnlyDeviceDriver(Driver[BoundDevice]):
+    def listed(self) -> list[str]:
+        return self.context.config.allow.read_only_devices
+
+    def authorise(self) -> None:
+        require_listed(self.layer, self.context, self.listed())
+
+    def locate(self) -> list[str]:
+        # After a reboot, the device may answer to another of the listed names.
+        expected = self.context.plan.identities.get(self.layer.id)
+        for path in (self.site.binding(self.layer), *self.listed()):
+            name = blockdev.kernel_name(path)
+            if name and blockdev.identity(name) == expected:
+                return [path]
+        return []
+
+    def problems(self, path: str) -> list[str]:
+        return unused.readability_problems(path)
+
+    def check_before_build(self) -> None:
+        path = self.site.binding(self.layer)
+        settle(self.runner)
+        name = blockdev.kernel_name(path)
+        if name and self.locate() != [path]:
+            expected = self.context.plan.identities.get(self.layer.id)
+            problems = [f"It is no longer the device that was previewed ({expected}), but {blockdev.identity(name)}."]
+        else:
+            problems = self.problems(path)
+        if problems:
+            raise StepError(f"{path} is refused, and was not written to. {' '.join(problems)}")
+
+    def read_back(self) -> dict[str, str]:
+        return super().read_back() | {"identity": self.context.plan.identities[self.layer.id]}
+
+    def remove(self) -> None:
+        pass
+
+
+class DeviceDriver(ReadOnlyDeviceDriver):
+    tools = ("blkid", "wipefs")
+
+    def listed(self) -> list[str]:
+        return self.context.config.allow.devices
+
+    def problems(self, path: str) -> list[str]:
+        return unused.reasons_in_use(path, self.runner)
+
+    def check_before_first_write(self) -> None:
+        self.check_before_build()
+
+    def remove(self) -> None:
+        # An upper layer cannot wipe its signature once the way to it is gone, such as through iSCSI.
+        for path in self.locate():
+            self.wipe_own_signatures(path)
+
+
+class ExistingLvDriver(DeviceDriver):
+    modules = ("dm_mod",)
+
+
+def _describe_folder(path: str) -> dict[str, str]:
+    mount = blockdev.mount_holding(path)
+    return {"path": path} | ({"filesystem": mount.type, "mount options": mount.options} if mount else {})
+
+
+class DirectoryDriver(Driver[Directory]):
+    needs_root = False
+
+    def authorise(self) -> None:
+        require_listed(self.layer, self.context, self.context.config.allow.directories)
+
+    def read_back(self) -> dict[str, str]:
+        return _describe_folder(self.site.path(self.layer))
+
+    def devices(self) -> dict[str | None, str]:
+        return disk_holding(self.site.path(self.layer))
+
+
+class FileDriver(Driver[File]):
+    tools = ("fallocate",)
+    needs_root = False
+
+    def authorise(self) -> None:
+        if not self.layer.on:
+            require_listed(self.layer, self.context, self.context.config.allow.directories)
+
+    def check_before_build(self) -> None:
+        super().check_before_build()
+        if self.layer.on:
+            return
+        folder, size = self.site.binding(self.layer), self.site.size(self.layer)
+        if size > (room := usable_bytes(folder)):
+            raise StepError(f"{folder} can spare {format_size(room)}, and the file needs {format_size(size)}.")
+
+    def read_back(self) -> dict[str, str]:
+        path = self.site.path(self.layer)
+        return _describe_folder(path) | {"size": format_size(Path(path).stat().st_size)}
+
+    def devices(self) -> dict[str | None, str]:
+        return {} if self.layer.on else disk_holding(self.site.path(self.layer))
+
+
+def usable_bytes(folder: str) -> int:
+    """Nine tenths of the free space: a full filesystem would hurt whoever else writes to it."""
+    return shutil.disk_usage(folder).free * 9 // 10

@@ -1,0 +1,119 @@
+"""The threads that keep a worker in touch with the dashboard, whatever its run is doing."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import httpx
+
+from iostrata_spec.protocol import Heartbeat, Welcome
+from iostrata_worker.client import Client, Rejected
+from iostrata_worker.clock import Clock
+from iostrata_worker.config import load_config
+from iostrata_worker.errors import StepError
+from iostrata_worker.execution import Control
+from iostrata_worker.home import Busy, Home
+from iostrata_worker.inventory import take_inventory
+from iostrata_worker.journal import Journal
+from iostrata_worker.spool import Spool
+
+logger = logging.getLogger(__name__)
+
+_INVENTORY_EVERY_S = 600
+_MOST_EVENTS = 500
+
+
+class Link:
+    def __init__(self, home: Home, client: Client, spool: Spool) -> None:
+        self._home, self._client, self._spool = home, client, spool
+        self.clock = Clock()
+        self.active: tuple[int, Control] | None = None
+        self.inventory_wanted = threading.Event()
+        self._reported_config = b""
+        self._reported_at = 0.0
+        self._unreachable = False
+        self._upload_lock = threading.Lock()
+
+    def start(self) -> None:
+        for work in (self._beat, self._upload, self._report):
+            threading.Thread(target=self._forever, args=(work,), name=work.__name__, daemon=True).start()
+
+    def _forever(self, work: Callable[[], None]) -> None:
+        while True:
+            try:
+                work()
+            except (httpx.HTTPError, Rejected) as error:
+                if not self._unreachable:
+                    logger.warning("No answer from the dashboard, and still trying: %s", error)
+                self._unreachable = True
+                time.sleep(1)
+            except StepError as error:
+                logger.error("%s", error)
+                time.sleep(5)
+            except Exception:
+                logger.exception("%s failed, and starts again", work.__name__)
+                time.sleep(5)
+
+    def say_hello(self) -> Welcome:
+        """The caller holds the `devices` lock."""
+        self._reported_config, self._reported_at = self._config_bytes(), time.monotonic()
+        return self._client.hello(take_inventory(load_config(self._home.config), self._home.config))
+
+    def _config_bytes(self) -> bytes:
+        return self._home.config.read_bytes() if self._home.config.exists() else b""
+
+    def _report(self) -> None:
+        self.inventory_wanted.wait(1)
+        stale = time.monotonic() - self._reported_at > _INVENTORY_EVERY_S
+        if not self.active and (
+            self.inventory_wanted.is_set() or stale or self._config_bytes() != self._reported_config
+        ):
+            with suppress(Busy), self._home.lock("devices", wait=False):
+                self.inventory_wanted.clear()
+                self.say_hello()
+        time.sleep(0.5)
+
+    def beat_once(self) -> None:
+        active = self.active
+        journal = None if active else Journal.load(self._home.journal)
+        heartbeat = Heartbeat(
+            run_id=active[0] if active else None, leftovers=journal.record.leftovers if journal else []
+        )
+        sent = time.monotonic()
+        orders = self._client.heartbeat(heartbeat)
+        self.clock.observe(orders.server_time_ms, sent, time.monotonic())
+        if self._unreachable:
+            logger.info("The dashboard answers again.")
+        self._unreachable = False
+        if orders.refresh_inventory:
+            self.inventory_wanted.set()
+        if active:
+            active[1].orders, active[1].heard_at = orders, time.monotonic()
+
+    def _beat(self) -> None:
+        self.beat_once()
+        active = self.active
+        time.sleep(2 if active is None else 0.3 if active[1].waiting else 1)
+
+    def _upload(self) -> None:
+        self._spool.filled.wait(5)
+        self._spool.filled.clear()
+        self.drain()
+        time.sleep(0.1)  # lets a burst of events travel together
+
+    def drain(self) -> None:
+        with self._upload_lock:
+            most = _MOST_EVENTS
+            while batch := self._spool.oldest(most):
+                try:
+                    self._client.upload(batch)
+                except Rejected as rejection:
+                    if rejection.status == httpx.codes.UNAUTHORIZED:
+                        raise
+                    if rejection.status != httpx.codes.GONE and len(batch.bodies) > 1:
+                        most = 1  # find the event at fault, and keep the others
+                        continue
+                    logger.error("The dashboard refused events of run %s: %s", batch.run_id, rejection)
+                self._spool.discard(batch)

@@ -1,0 +1,37 @@
+"""Installs the worker as a systemd service."""
+
+import sys
+from pathlib import Path
+
+from iostrata_spec.actions import command
+from iostrata_worker.commands import Runner
+from iostrata_worker.errors import StepError
+from iostrata_worker.home import Home
+
+_NAME = "iostrata-worker.service"
+_UNIT = """\
+[Unit]
+Description=iostrata worker
+Wants=network-online.target
+After=network-online.target iscsid.service
+
+[Service]
+ExecStart="{python}" -m iostrata_worker --dir "{home}" run
+Restart=on-failure
+RestartSec=5
+# On a stop, the worker ends fio and takes its stack down by itself.
+KillMode=mixed
+TimeoutStopSec=600
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def install_unit(home: Home) -> str:
+    if not Path("/run/systemd/system").exists():
+        raise StepError("This host does not run systemd. Start the worker with `iostrata-worker run`.")
+    Path("/etc/systemd/system", _NAME).write_text(_UNIT.format(python=sys.executable, home=home.path))
+    verbs = (("daemon-reload",), ("enable", _NAME), ("restart", _NAME))
+    Runner().apply(command("systemctl", *verb) for verb in verbs)
+    return _NAME

@@ -1,0 +1,149 @@
+"""Runs fio: for trials, and for the fills and passes that prepare them."""
+
+import fcntl
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+
+from iostrata_spec.actions import Command
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.raid import Raid
+from iostrata_spec.plan import Plan, Step
+from iostrata_spec.protocol import Event, StepProgressed, TrialEnded
+from iostrata_spec.script import clearing, fio_argv, job_file
+from iostrata_spec.steady_state import MOST_PASSES, is_steady
+from iostrata_spec.units import MIB
+from iostrata_worker import blockdev
+from iostrata_worker.builder import Builder
+from iostrata_worker.clock import Clock
+from iostrata_worker.commands import Result, Runner
+from iostrata_worker.errors import StepError, Stopped
+from iostrata_worker.kernel_log import kernel_errors
+from iostrata_worker.layers.base import settle
+from iostrata_worker.sampler import Sampler, changes
+
+_SLOWEST_FILL_BYTES_PER_S = MIB // 4
+_SPARE_S = 300
+
+
+@dataclass(frozen=True)
+class Fio:
+    plan: Plan
+    builder: Builder
+    runner: Runner
+    sampler: Sampler
+    clock: Clock
+    emit: Callable[[Event], None]
+    should_stop: Callable[[], bool]
+
+    def run(self, index: int, step: Step) -> None:
+        layers = [self.plan.stack[layer_id] for layer_id in step.layers]
+        for layer in layers:
+            if not layer.traits.measurable or layer.traits.provides != layers[0].traits.provides:
+                raise StepError(f"The plan measures {layer.id}, which cannot be measured that way.")
+        if self.plan.writes(step):
+            self.builder.about_to_write(layers)
+        if step.kind == "fill":
+            self.runner.apply(clearing(layers, self.builder.site))
+        settle(self.runner)
+        with self._reserved(layers):
+            if step.kind == "trial":
+                self._trial(index, step)
+            elif step.kind == "steady":
+                self._reach_steady_state(index, step)
+            else:
+                self._unrecorded(step)
+
+    def _command(self, step: Step) -> Command:
+        workload = self.plan.workload_of(step)
+        longest_s = workload.longest_s
+        if step.kind == "fill":
+            longest_s = workload.region_bytes // _SLOWEST_FILL_BYTES_PER_S
+        elif step.kind == "precondition":
+            longest_s = 2 * sum(self.plan.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
+        return Command(fio_argv(step, self.plan), job_file(step, self.plan, self.builder.site), longest_s + _SPARE_S)
+
+    def _conclude(self, command: Command, result: Result, started: float) -> None:
+        shown = replace(command, stdin=None)
+        self.runner.record(shown, result, result.stderr, started)
+        if result.stopped:
+            raise Stopped
+        self.runner.require(shown, result)
+
+    def _unrecorded(self, step: Step) -> Result:
+        command, started = self._command(step), time.monotonic()
+        result = self.runner.attempt(command, self.should_stop)
+        self._conclude(command, result, started)
+        return result
+
+    def _reach_steady_state(self, index: int, step: Step) -> None:
+        key = "iops" if self.plan.workload_of(step).primary_metric == "iops" else "bw_bytes"
+        values: list[float] = []
+        while len(values) < MOST_PASSES and not is_steady(values):
+            output = self._unrecorded(step.model_copy(update={"seed": step.seed + 1000 * len(values)})).stdout
+            (job,) = json.loads(output[output.index("{\n") :])["jobs"]
+            values.append(job["read"][key] + job["write"][key])
+            self.emit(StepProgressed(step=index, fraction=0, values=values))
+
+    def _trial(self, index: int, step: Step) -> None:
+        command, syncing = self._command(step), self._syncing()
+        readings = [self.sampler.read()]
+        # fio does not count its ramp, so neither do the counters that it is checked against.
+        ramp_end = threading.Timer(self.plan.ramp_s(step), lambda: readings.append(self.sampler.read()))
+        with kernel_errors() as errors:
+            started = time.monotonic()
+            if ramp_end.interval:
+                ramp_end.start()
+            result = self.runner.attempt(command, self.should_stop)
+            after, ended = self.sampler.read(), time.monotonic()
+            ramp_end.cancel()
+        self.emit(
+            TrialEnded(
+                step=index,
+                started_ms=self.clock.at(started),
+                ended_ms=self.clock.at(ended),
+                job_file=command.stdin or "",
+                output=result.stdout,
+                errors=result.stderr[-8000:],
+                status=result.status,
+                interrupted=result.stopped or result.timed_out,
+                counters=changes(readings[-1], after),
+                syncing=syncing,
+                kernel_errors=errors,
+            )
+        )
+        self._conclude(command, result, started)
+
+    def _syncing(self) -> list[str]:
+        found = []
+        for driver in (self.builder.drivers[layer_id] for layer_id in self.builder.journal.standing):
+            layer = driver.layer
+            if isinstance(layer, Raid) and layer.level != "raid0" and not layer.wait_for_sync:
+                found += [layer.id] if driver.sync_progress() < 1 else []
+            elif not layer.on:
+                found += [array for name in driver.devices().values() for array in blockdev.syncing_arrays(name)]
+        return found
+
+    @contextmanager
+    def _reserved(self, layers: list[Layer]) -> Iterator[None]:
+        """Flushes what earlier steps wrote, and claims each device so that nobody mounts or formats it."""
+        site = self.builder.site
+        for layer in (self.plan.stack[layer_id] for layer_id in reversed(self.builder.journal.standing)):
+            if layer.traits.provides in ("directory", "file"):
+                self.runner.ask(Command(("sync", "--file-system", site.path(layer)), timeout_s=900))
+        with ExitStack() as claims:
+            for layer in layers:
+                if layer.traits.provides == "device" and layer.binds != "read_only_device":
+                    try:
+                        descriptor = os.open(site.path(layer), os.O_RDONLY | os.O_EXCL)
+                        claims.callback(os.close, descriptor)
+                        os.fsync(descriptor)
+                    except OSError as error:
+                        raise StepError(f"{site.path(layer)} cannot be made ready for fio: {error.strerror}.") from None
+                    with suppress(BlockingIOError):
+                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)  # keeps udev from probing it
+            yield
