@@ -1,0 +1,40 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+ARTIFACTS = Path(__file__).parent / "artifacts"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    assert executable, "Chromium is not installed. `make test` installs it; CHROMIUM names another."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def stranger(browser, dashboard, request):
+    """A page that is not signed in. The test fails if a script on it does."""
+    context = browser.new_context(base_url=dashboard.url, viewport={"width": 1400, "height": 900}, locale="en-US")
+    page = context.new_page()
+    page.complaints = []
+    page.on("pageerror", lambda error: page.complaints.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and page.complaints.append(line.text))
+    yield page
+    page.screenshot(path=ARTIFACTS / f"{request.node.name}.png", full_page=True)
+    context.close()
+    assert page.complaints == []
+
+
+@pytest.fixture
+def page(stranger, dashboard):
+    stranger.goto(dashboard.command("link").stdout.strip())
+    expect(stranger.get_by_role("navigation")).to_be_visible()
+    return stranger

@@ -1,0 +1,1 @@
+"""QEMU guests with a real kernel, LVM and iSCSI, for machines that lack them or have no spare disk."""

@@ -1,0 +1,129 @@
+"""One guest, with the real worker enrolled at a dashboard on this machine's loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from e2e.instance import Dashboard, wait_for
+from e2e.lab.agent import Agent, GuestError
+from e2e.lab.image import ensure_image
+from iostrata_server.hosts.routes import WORKER_WHEEL
+
+DISK_IOPS = 200
+DISKS = [f"/dev/disk/by-id/virtio-lab-{number}" for number in range(1, 7)]
+RAM_DISK = "/dev/ram0"
+FIXED_LATENCY_DISK = "/dev/disk/by-id/lab-100ms"
+SCRATCH = "/srv/scratch"
+
+# Inside QEMU's own network. It leads to the dashboard's two ports, and nowhere else.
+_DASHBOARD_ADDRESS = "10.0.2.100"
+
+
+class Guest:
+    """The first guest has all the disks. A second one only has a wire to the first."""
+
+    def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None) -> None:
+        self.dashboard, self._first = dashboard, wire_to
+        self.name, self.address = ("lab-2", "192.0.2.2") if wire_to else ("lab", "192.0.2.1")
+        self._folder = Path(tempfile.mkdtemp(prefix="iostrata-lab-"))
+        self.agent = Agent(self._folder / "agent")
+        self.run = self.agent.run
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> "Guest":
+        try:
+            self._process = subprocess.Popen(self._qemu(), stdin=subprocess.DEVNULL, start_new_session=True)
+            self._await_boot()
+            self._enrol()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._process.kill()  # a clean shutdown waits 80 s for dmeventd, and nothing is kept anyway
+            self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def _qemu(self) -> list[str]:
+        image, folder = ensure_image(), self._folder
+        kvm = os.environ.get("IOSTRATA_LAB_KVM") == "1"
+        forwards = (
+            f"guestfwd=tcp:{_DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
+            for port in (self.dashboard.port, self.dashboard.redis_port)
+        )
+        wire = f"server={'off' if self._first else 'on'},addr.type=unix,addr.path={(self._first or self)._folder}/wire"
+        boot = f"root=LABEL=lab-root rw console=ttyS0 quiet mitigations=off net.ifnames=0 systemd.hostname={self.name}"
+        argv = [
+            *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
+            *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi")),
+            *("-smp", "2", "-m", "2560M", "-serial", f"file:{folder}/console"),
+            *("-kernel", f"{image}/vmlinuz", "-initrd", f"{image}/initrd.img", "-append", boot),
+            *("-drive", f"file={image}/root.img,format=raw,if=virtio,snapshot=on"),
+            *("-nic", f"user,model=virtio-net-pci,restrict=on,{','.join(forwards)}"),
+            *("-netdev", f"stream,id=wire,{wire}"),
+            *("-device", f"virtio-net-pci,netdev=wire,mac=52:54:00:00:00:0{self.address[-1]}"),
+            *("-chardev", f"socket,id=agent,path={folder}/agent,server=on,wait=off", "-device", "virtio-serial"),
+            *("-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0", "-device", "virtio-rng-pci"),
+        ]
+        for number in range(1, 1 if self._first else len(DISKS) + 1):
+            file = folder / f"disk-{number}"
+            file.touch()
+            os.truncate(file, 1024**3)
+            # Merged requests would count once against the throttle.
+            argv += [
+                "-drive",
+                f"id=d{number},file={file},format=raw,if=none,cache=unsafe,throttling.iops-total={DISK_IOPS}",
+            ]
+            argv += ["-device", f"virtio-blk-pci,drive=d{number},serial=lab-{number},request-merging=off"]
+        return argv
+
+    def _await_boot(self) -> None:
+        def booted() -> bool:
+            if self._process is None or self._process.poll() is not None:
+                raise GuestError("QEMU stopped before the guest had booted.")
+            return self.agent.answers()
+
+        wait_for(booted, 400, f"{self.name} to boot")
+        self.run(f"""
+            systemctl is-system-running --wait || true
+            udevadm settle
+            grep -q {self.name} /etc/hosts || echo 127.0.0.1 localhost {self.name} >>/etc/hosts
+            ip address add 10.0.2.15/24 dev eth0 && ip link set eth0 up
+            ip address add {self.address}/24 dev eth1 && ip link set eth1 up
+        """)
+
+    def _enrol(self) -> None:
+        if earlier := self.dashboard.host(self.name):
+            self.dashboard.call("DELETE", f"/hosts/{earlier['id']}")
+        url = f"http://{_DASHBOARD_ADDRESS}:{self.dashboard.port}"
+        devices = [] if self._first else [*DISKS, RAM_DISK, FIXED_LATENCY_DISK]
+        self.run(f"""
+            /opt/iostrata/bin/pip install --quiet {url}/api/downloads/{WORKER_WHEEL}
+            ln -sf /opt/iostrata/bin/iostrata-worker /usr/local/bin/
+            mkdir -p {SCRATCH} /var/lib/iostrata/worker
+            cat >/var/lib/iostrata/worker/worker.toml <<'END'
+emulated = true
+[allow]
+devices = {devices}
+directories = ["{SCRATCH}"]
+addresses = ["127.0.0.1", "{self.address}"]
+END
+            iostrata-worker enrol {url} {self.dashboard.call("POST", "/enrolments")["token"]} --name {self.name}
+            iostrata-worker install-service
+        """)
+        self.await_online()
+
+    def await_online(self) -> None:
+        wait_for(lambda: self.dashboard.host(self.name)["state"] == "online", 300, f"the worker of {self.name}")
+
+    def reset(self) -> None:
+        """As if the power had been cut."""
+        boot = self.run("cat /proc/sys/kernel/random/boot_id")
+        self.agent.start("sleep 1; echo b >/proc/sysrq-trigger")
+        wait_for(lambda: not self.agent.answers(), 60, f"{self.name} to go down")
+        self._await_boot()
+        assert self.run("cat /proc/sys/kernel/random/boot_id") != boot

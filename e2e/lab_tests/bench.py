@@ -1,0 +1,112 @@
+"""What the lab's tests do with a guest."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from e2e.definitions import definition
+from e2e.instance import ENDED
+from e2e.lab.guest import DISKS, FIXED_LATENCY_DISK, RAM_DISK, SCRATCH
+
+# Everything that a run could leave behind or change.
+_STORAGE_STATE = f"""
+udevadm settle
+lsblk --noheadings --output NAME,TYPE,SIZE,MOUNTPOINTS
+for device in /dev/vd[b-z] /dev/ram0; do blkid --probe $device || true; done 2>/dev/null
+lvs --noheadings --options lv_full_name,lv_uuid,lv_size --config devices/scan_lvs=1 --devices $(echo /dev/vd? /dev/ram0 | tr ' ' ,)
+dmsetup ls; losetup --list; grep ^md /proc/mdstat 2>/dev/null || true
+find /sys/kernel/config -mindepth 3 -maxdepth 4 -type d \\( -path '*/iscsi/iqn*' -o -path '*/core/*_[0-9]*' -o -path '*/nvmet/*' \\)
+ls /sys/class/iscsi_session /sys/class/nvme 2>/dev/null | grep -v -e : -e '^$' || true
+find /etc/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-target -type f -exec md5sum {{}} + 2>/dev/null | sort || true
+find /run/iostrata {SCRATCH} -mindepth 1 2>/dev/null || true
+grep . /sys/block/vd?/queue/{{scheduler,nr_requests,read_ahead_kb}}
+pgrep -x fio || true
+ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
+"""
+
+BINDINGS = {f"d{number}": path for number, path in enumerate(DISKS, 1)} | {"ram": RAM_DISK, "slow": FIXED_LATENCY_DISK}
+
+
+@dataclass
+class Outcome:
+    run: dict
+    result: dict
+    samples: dict
+
+    def settings(self, layer):
+        """As last read back from the kernel."""
+        return [each["settings"] for each in self.run["steps"] if each["layers"] == [layer] and each["settings"]][-1]
+
+    def row(self, layer, workload):
+        return next(each for each in self.result["rows"] if (each["layer"], each["workload"]) == (layer, workload))
+
+    def iops(self, layer, workload):
+        return self.row(layer, workload)["figures"]["iops"]
+
+    def change(self, layer, workload):
+        own = (each for each in self.result["changes"] if (each["layer"], each["workload"]) == (layer, workload))
+        return next(each for each in own if each["primary"])
+
+    def checks(self, layer, workload):
+        own = (each for each in self.result["trials"] if (each["layer"], each["workload"]) == (layer, workload))
+        return {check["code"]: check for trial in own for check in trial["checks"]}
+
+    def findings(self, code):
+        return [each["text"] for each in self.result["findings"] if each["code"] == code]
+
+    @property
+    def invalid(self):
+        return [(each["layer"], each["checks"]) for each in self.result["trials"] if not each["valid"]]
+
+    def moved(self, layer, part=None):
+        series = next(each for each in self.samples["series"] if (each["layer"], each["part"]) == (layer, part))
+        return max(series["metrics"]["tps"]) > 0
+
+    @property
+    def failure(self):
+        return next((host["failure"] for host in self.run["hosts"] if host["failure"]), None)
+
+
+class Bench:
+    def __init__(self, guest):
+        self.guest, self.dashboard, self.sh = guest, guest.dashboard, guest.run
+
+    def storage_state(self):
+        return self.sh(_STORAGE_STATE)
+
+    def definition(self, layers, *workloads, bindings=None, **options):
+        """Layers called d1 to d6, ram and slow are bound to the guest's disks of those names."""
+        bound = {each["id"]: BINDINGS[each["id"]] for each in layers if each["id"] in BINDINGS} | (bindings or {})
+        return definition(layers, *filter(None, [workloads]), host=self.guest.name, bindings=bound, **options)
+
+    def launch(self, layers, *workloads, **options):
+        return self.dashboard.launch(self.definition(layers, *workloads, **options))
+
+    def outcome(self, run_id):
+        run = self.dashboard.ended(run_id)
+        return Outcome(run, self.dashboard.get(f"/runs/{run_id}/result"), self.dashboard.get(f"/runs/{run_id}/samples"))
+
+    def measure(self, layers, *workloads, **options):
+        outcome = self.outcome(self.launch(layers, *workloads, **options))
+        assert outcome.run["state"] == "succeeded", outcome.failure
+        return outcome
+
+    def cancel_runs(self):
+        for run in self.dashboard.get("/runs")["runs"]:
+            if run["state"] not in ENDED:
+                self.dashboard.call("POST", f"/runs/{run['id']}/cancel")
+                self.dashboard.ended(run["id"])
+
+    @contextmanager
+    def changed(self, setup, undo, refresh=False):
+        """Changes the guest, or the worker's configuration, for the length of a block."""
+        config = "/var/lib/iostrata/worker/worker.toml"
+        try:
+            self.sh(f"cp {config} /tmp/worker.toml\n{setup}")
+            if refresh:
+                self.dashboard.refreshed_host(self.guest.name)
+            yield
+        finally:
+            self.cancel_runs()
+            self.sh(f"set +e\n{undo}\ncp /tmp/worker.toml {config}; udevadm settle")
+            if refresh:
+                self.dashboard.refreshed_host(self.guest.name)

@@ -1,0 +1,27 @@
+import pytest
+
+from e2e.instance import Dashboard
+from e2e.lab.guest import Guest
+from e2e.lab_tests.bench import Bench
+
+
+@pytest.fixture(scope="session")
+def dashboard(tmp_path_factory):
+    with Dashboard(tmp_path_factory.mktemp("data"), "--no-worker") as dashboard:
+        yield dashboard
+
+
+@pytest.fixture(scope="session")
+def guest(dashboard):
+    with Guest(dashboard) as guest:
+        yield guest
+
+
+@pytest.fixture
+def lab(guest):
+    """Every test must leave the guest as it found it."""
+    bench = Bench(guest)
+    before = bench.storage_state()
+    yield bench
+    bench.cancel_runs()
+    assert bench.storage_state() == before

@@ -1,0 +1,66 @@
+"""The target on one guest, and the initiator on another whose clock is a day out."""
+
+import pytest
+
+from e2e.definitions import READ, chain, disks, workload
+from e2e.lab.guest import DISK_IOPS, Guest
+from e2e.lab_tests.bench import Bench
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def second_guest(guest):
+    with Guest(guest.dashboard, wire_to=guest) as second:
+        second.run("date --set '1 day ago'")
+        yield second
+
+
+@pytest.fixture
+def second(second_guest):
+    bench = Bench(second_guest)
+    before = bench.storage_state()
+    yield bench
+    bench.cancel_runs()
+    assert bench.storage_state() == before
+
+
+def assert_initiator_left_first(dashboard, run_id, leaving):
+    log = dashboard.get(f"/runs/{run_id}/log")
+    left = next(line for line in log if leaving in line["command"])
+    closed = next(line for line in log if line["host"] == "lab" and line["command"].startswith("rm"))
+    assert left["host"] == "lab-2"
+    assert left["at_ms"] + left["duration_ms"] < closed["at_ms"]
+
+
+@pytest.mark.parametrize(("protocol", "leaving"), [("iscsi", "--logout"), ("nvme", "disconnect")])
+def test_across_two_hosts(lab, second, protocol, leaving):
+    target, initiator = f"{protocol}-target", f"{protocol}-initiator"
+    stack = chain(disks(1), f"{protocol}_target", f"{protocol}_initiator")
+    outcome = lab.measure(stack, READ | {"runtime_s": 6, "ramp_s": 1}, bindings={initiator: "lab-2"})
+    assert outcome.invalid == []
+    assert outcome.iops(initiator, "read") == pytest.approx(DISK_IOPS, rel=0.15)
+    assert "192.0.2.1" in str(outcome.settings(target))
+    assert outcome.settings(target)["initiators"].endswith(".initiator")
+    assert_initiator_left_first(lab.dashboard, outcome.run["id"], leaving)
+
+    trial = next(each for each in outcome.result["trials"] if each["layer"] == initiator)
+    assert trial["cross_checked"]
+    window = f"from_ms={trial['ended_ms'] - 4000}&to_ms={trial['ended_ms'] - 1000}"
+    series = {
+        each["title"]: each for each in lab.dashboard.get(f"/runs/{outcome.run['id']}/samples?{window}")["series"]
+    }
+    for title, column, least in (("Disk", "r/s", 150), ("lab eth1", "txkB/s", 600), ("lab-2 eth1", "rxkB/s", 600)):
+        assert min(series[title]["metrics"][column]) > least
+
+
+def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
+    stack = chain(disks(1), "iscsi_target", "iscsi_initiator", "ext4")
+    load = workload(read_percent=50, runtime_s=300)
+    run_id = lab.launch(stack, load, bindings={"iscsi-initiator": "lab-2"}, measure=["ext4"])
+    lab.dashboard.wait_for_activity(run_id, "Measure")
+    assert {host["run_id"] for host in lab.dashboard.get("/hosts")} == {run_id}
+    assert lab.sh("ss -Hltn 'sport = 13260'").split()[3] == "192.0.2.1:13260"
+    lab.dashboard.call("POST", f"/runs/{run_id}/cancel")
+    assert lab.outcome(run_id).run["state"] == "cancelled"
+    assert_initiator_left_first(lab.dashboard, run_id, "--logout")
