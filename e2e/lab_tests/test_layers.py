@@ -41,7 +41,10 @@ def test_striped_lv_passes_its_geometry_to_ext4(lab):
     assert_has(outcome.settings("volume-group"), {"extent size": "1 MiB", "devices": "3"})
     expected = {"type": "striped", "stripes": "2", "stripe size": "16 KiB", "read_ahead_kb": "512"}
     assert_has(outcome.settings("striped-lv"), expected)
-    assert [pv.partition("(")[0] for pv in outcome.settings("striped-lv")["lies on"].split(",")] == [DISKS[0], DISKS[2]]
+    assert [pv.partition("(")[0] for pv in outcome.settings("striped-lv")["lies on"].split(",")] == [
+        "/dev/vdb",
+        "/dev/vdd",
+    ]
     assert {"noatime", "commit=20", "stripe=8"} <= set(outcome.settings("ext4")["mount options"].split(","))
     assert outcome.moved("striped-lv")
 

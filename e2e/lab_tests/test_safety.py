@@ -4,7 +4,7 @@ import pytest
 
 from e2e.definitions import WRITE, chain, disks, layer, workload
 from e2e.instance import wait_for
-from e2e.lab.guest import DISKS, RAM_DISK
+from e2e.lab.guest import DISKS
 
 RAM = layer("disk", "ram")
 DEEP = chain(
@@ -113,8 +113,8 @@ def test_a_device_that_may_be_in_use_is_refused_and_unchanged(lab, case):
 def test_the_hosts_own_group_target_and_login_stay_intact(lab):
     iqn = "iqn.2026-01.org.example:theirs"
     setup = f"""
-        vgcreate -q {QUIET_LVM} theirs {RAM_DISK} --devices {RAM_DISK}
-        for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs --devices {RAM_DISK}; done
+        vgcreate -q {QUIET_LVM} theirs {DISKS[5]} --devices {DISKS[5]}
+        for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs --devices {DISKS[5]}; done
         mkfs.ext4 -q /dev/theirs/data; mount /dev/theirs/data /mnt; head -c 8M /dev/urandom >/mnt/precious; sync
         head -c 8M /dev/urandom | dd of=/dev/theirs/exported bs=1M oflag=direct iflag=fullblock
         targetcli <<'END'
@@ -131,7 +131,7 @@ END
     undo = f"""
         iscsiadm -m node -T {iqn} --logout; iscsiadm -m node -T {iqn} -o delete
         printf '/iscsi delete {iqn}\\n/backstores/block delete theirs\\n' | targetcli
-        umount /mnt; vgremove -qy {QUIET_LVM} theirs; wipefs -aq {RAM_DISK}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm
+        umount /mnt; vgremove -qy {QUIET_LVM} theirs; wipefs -aq {DISKS[5]}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm
     """
     theirs = f"""
         lvs --noheadings -o lv_name,lv_uuid,seg_pe_ranges,vg_free theirs; iscsiadm -m session; iscsiadm -m node
@@ -145,7 +145,7 @@ END
         outcome = lab.measure(borrowing, bindings={"existing-group": "theirs"})
         assert outcome.invalid == []
         assert outcome.settings("existing-group")["group"] == "theirs"
-        assert outcome.moved("existing-group", "host disk ram0")
+        assert outcome.moved("existing-group", "host disk vdg")
 
         stack = chain("existing_lv", "volume_group", "linear_lv")
         outcome = lab.measure(stack, bindings={"existing-lv": "/dev/theirs/spare"})

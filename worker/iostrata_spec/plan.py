@@ -55,8 +55,9 @@ class Plan(Spec):
         return Stack([*self.layers, *self.scratch], dict(self.sizes), self.bindings)
 
     @cached_property
-    def _topology(self) -> Stack:
-        return Stack(self.layers)
+    def topology(self) -> Stack:
+        """The stack without its scratch filesystems."""
+        return Stack(self.layers, dict(self.sizes), self.bindings)
 
     @property
     def host_names(self) -> list[str]:
@@ -84,8 +85,8 @@ class Plan(Spec):
         )
 
     def layer_title(self, layer: Layer) -> str:
-        if layer.id in self._topology.by_id:
-            return self._topology.title(layer)
+        if layer.id in self.topology.by_id:
+            return self.topology.title(layer)
         return f"scratch {layer.traits.title} on {self.layer_title(self.stack[layer.on[0]])}"
 
     def step_title(self, step: Step) -> str:

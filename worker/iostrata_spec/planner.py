@@ -14,7 +14,7 @@ from iostrata_spec.run_definition import RunDefinition
 from iostrata_spec.schedule import schedule
 from iostrata_spec.sizing import Need, size_layers
 from iostrata_spec.stack import Stack
-from iostrata_spec.topology import checked_stack
+from iostrata_spec.topology import checked_stack, dead_ends
 from iostrata_spec.units import KIB
 
 _SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
@@ -83,10 +83,7 @@ def _choice_problems(definition: RunDefinition, stack: Stack) -> Iterator[Proble
         yield Problem(path=("keep_stack_up",), message=message)
     if definition.measure == []:
         yield Problem(path=("measure",), message="Choose at least one layer to measure.")
-    for index, layer in enumerate(stack.layers):
-        if not layer.traits.measurable and not stack.above(layer):
-            message = f"{stack.title(layer)} cannot be measured by itself. Put a volume on it."
-            yield Problem(path=("topology", "layers", index, "on"), message=message)
+    yield from Refusal(dead_ends(stack)).under("topology").problems
 
 
 def _scratch_filesystems(definition: RunDefinition, stack: Stack, points: list[Point]) -> dict[str, AnyLayer]:

@@ -99,6 +99,16 @@ def _fit_problems(layer: Layer, stack: Stack) -> FieldProblems:
             )
 
 
+def dead_ends(stack: Stack) -> Iterator[Problem]:
+    """Fine in a draft, but not in a stack that is to be built."""
+    for layer in stack.layers:
+        if not layer.traits.measurable and not stack.above(layer):
+            upper = "an initiator" if layer.binds == "address" else "a volume"
+            yield layer_problem(
+                stack, layer, "on", f"{stack.title(layer)} cannot be measured by itself. Put {upper} on it."
+            )
+
+
 def failures_survived(layer: Layer, stack: Stack) -> int:
     """How many source devices may fail, whichever they are, before this layer loses data."""
     members = sorted(failures_survived(member, stack) + 1 for member in layer.members(stack))

@@ -88,7 +88,8 @@ def mounts() -> list[Mount]:
         device = _named(os.makedev(*map(int, own[2].split(":"))))
         if device is None and filesystem[1].startswith("/dev/"):
             device = kernel_name(filesystem[1])
-        found.append(Mount(device, folder, filesystem[0], f"{own[5]},{filesystem[2].removeprefix('rw,')}"))
+        options = ",".join(dict.fromkeys(f"{own[5]},{filesystem[2]}".split(",")))
+        found.append(Mount(device, folder, filesystem[0], options))
     return found
 
 
@@ -96,6 +97,11 @@ def mount_holding(path: str) -> Mount | None:
     resolved = Path(path).resolve()
     holding = (mount for mount in reversed(mounts()) if resolved.is_relative_to(mount.folder))
     return max(holding, key=lambda mount: len(mount.folder), default=None)
+
+
+def counts_io(name: str) -> bool:
+    """An admin can turn a request queue's counters off."""
+    return not (queue_folder(name).parent / "mq").exists() or queue_setting(name, "iostats") != "0"
 
 
 def syncing_arrays(name: str) -> list[str]:

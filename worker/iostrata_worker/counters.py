@@ -44,7 +44,7 @@ def _cpu_ticks(line: str) -> tuple[int, ...]:
 
 
 def change(kind: SeriesKind, before: list[int], after: list[int]) -> list[int] | None:
-    """None when the counters were reset, as they are when a device is made again."""
+    """None when it cannot be known, as when the device was made again and its counters were reset."""
     if len(before) != len(after):
         return None
     deltas = [new - old for old, new in zip(before, after, strict=True)]
@@ -54,5 +54,7 @@ def change(kind: SeriesKind, before: list[int], after: list[int]) -> list[int] |
         busiest = max(cores, key=lambda core: core[0] + core[1], default=whole)
         return [*whole, busiest[0] + busiest[1], sum(busiest)]
     if kind == "device":
+        if not any(after):
+            return None  # brd and some NVMe multipath devices never count, which is not the same as idle
         deltas = [delta % wrap if wrap else delta for delta, wrap in zip(deltas, _WRAPS_AT, strict=True)]
     return deltas if min(deltas) >= 0 else None

@@ -24,6 +24,7 @@ from iostrata_spec.protocol import (
     Unwinding,
 )
 from iostrata_spec.topology import checked_stack
+from iostrata_worker import blockdev
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Runner
@@ -165,9 +166,8 @@ class Execution:
             driver = self._builder.drivers[layer_id]
             with suppress(Missing):
                 if driver.layer is not without:
-                    series += [
-                        Series(Source("device", name), layer_id, part) for part, name in driver.devices().items()
-                    ]
+                    counting = {part: name for part, name in driver.devices().items() if blockdev.counts_io(name)}
+                    series += [Series(Source("device", name), layer_id, part) for part, name in counting.items()]
                     series += [Series(Source("network", name)) for name in driver.interfaces()]
         self._sampler.follow(series)
 

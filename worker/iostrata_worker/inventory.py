@@ -21,6 +21,7 @@ from iostrata_worker.commands import Runner, installed
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError
 from iostrata_worker.layers import DRIVERS
+from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.lvm import REPORT, report
 from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes
@@ -41,6 +42,7 @@ _VERSION_OPTIONS = {
 
 def take_inventory(config: Config, config_path: Path) -> Inventory:
     runner = Runner()
+    settle(runner)
     cpu = re.search(r"^model name\s*:\s*(.+)", blockdev.read("/proc/cpuinfo") or "", re.MULTILINE)
     return Inventory(
         hostname=socket.gethostname(),

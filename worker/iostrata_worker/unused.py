@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from iostrata_worker.errors import StepError
 
 _BLKID_FOUND_NOTHING = 2
 _BLKID_AMBIGUOUS = 8
+_PROBE_PATIENCE_S = 5
 _SIGNATURES = {
     "LVM2_member": "an LVM physical volume",
     "linux_raid_member": "an md RAID member",
@@ -63,8 +65,7 @@ def reasons_in_use(path: str, runner: Runner) -> list[str]:
 
 
 def users_of(path: str, name: str) -> list[str]:
-    named = [*_kernel_users(name), *_exports(name), *_processes(path)]
-    if named:
+    if named := [*_kernel_users(name), *_exports(name)] or _lasting_openers(path):
         return named
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_EXCL))
@@ -104,15 +105,21 @@ def _exports(name: str) -> Iterator[str]:
             yield f"It backs the loop device {file.parents[1].name}."
 
 
-def _processes(path: str) -> Iterator[str]:
+def _lasting_openers(path: str) -> list[str]:
+    """udev's helpers and monitoring tools open devices for a moment. They get a few seconds to finish."""
+    deadline = time.monotonic() + _PROBE_PATIENCE_S
+    while (openers := list(_openers(path))) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return openers
+
+
+def _openers(path: str) -> Iterator[str]:
     """A database or virtual machine on a raw device leaves no signature and takes no exclusive claim."""
     target = os.path.realpath(path)
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
         with suppress(OSError):
             if any(_points_at(entry.path, target) for entry in os.scandir(f"/proc/{pid}/fd")):
-                program = blockdev.read(f"/proc/{pid}/comm") or ""
-                if "udev" not in program and int(pid) != os.getpid():  # udev probes every device briefly
-                    yield f"It is open in process {pid} ({program})."
+                yield f"It is open in process {pid} ({blockdev.read(f'/proc/{pid}/comm')})."
 
 
 def _points_at(link: str, target: str) -> bool:

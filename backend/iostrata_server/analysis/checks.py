@@ -54,6 +54,7 @@ _TEXTS = {
         "IOPS × latency does not match the requests in flight",
         "Time went where latency is not counted. Look for CPU limits or stalls, or lengthen the trial.",
     ),
+    "iops-understated": ("fio's IOPS figure is low", "Lengthen the trial, or do without the ramp."),
     "throughput-cliff": (
         "Throughput fell off a cliff",
         "A cache or burst allowance ran out. Precondition, or ramp for longer.",
@@ -161,6 +162,17 @@ def _queueing(trial: Evidence, report: FioReport) -> Checks:
         yield _failed("in-flight-mismatch", f"IOPS × mean latency is {number(in_flight)}, and {offered} were offered.")
 
 
+def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
+    """After a ramp, fio counts the bytes of the requests that were in flight, but not the requests."""
+    counted = report.read.ios + report.write.ios
+    missed = (report.read.bytes + report.write.bytes) // trial.workload.block_size_bytes - counted
+    if missed > 0.03 * counted:
+        share = percent(100 * missed / (counted + missed))
+        yield _failed(
+            "iops-understated", f"It leaves out {missed} requests that were in flight as the ramp ended: {share}%."
+        )
+
+
 def _steadiness(trial: Evidence, report: FioReport) -> Checks:
     # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
     if not trial.levels or not trial.workload.direct:
@@ -196,6 +208,7 @@ _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _background_sync,
     _cpu,
     _queueing,
+    _ramp_edge,
     _steadiness,
     _evenness,
 )

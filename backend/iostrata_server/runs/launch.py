@@ -14,15 +14,15 @@ from iostrata_server.runs.models import Assignment, Run
 from iostrata_server.runs.results import Summary
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline, outline
+from iostrata_spec.by_hand import by_hand
 from iostrata_spec.estimate import Writes, expected_seconds, expected_writes
 from iostrata_spec.foresight import plan_warnings
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, Refusal, Spec, Token
-from iostrata_spec.plan import Plan, StepKind
+from iostrata_spec.plan import FIO_STEPS, Plan, StepKind
 from iostrata_spec.planner import plan_run
 from iostrata_spec.run_definition import RunDefinition
-from iostrata_spec.script import Script
-from iostrata_spec.stack import Stack
+from iostrata_spec.script import job_file, shell_site, step_commands
 
 
 class Overwrite(View):
@@ -70,10 +70,6 @@ class Launch(Spec):
     overwrite: list[str] = []
 
 
-def plan_outline(plan: Plan) -> list[LayerOutline]:
-    return outline(Stack(plan.layers, dict(plan.sizes), plan.bindings), plan.hosts)
-
-
 def _overwrites(plan: Plan) -> list[Overwrite]:
     return [
         Overwrite(
@@ -100,11 +96,11 @@ def preview(session: Session, draft: Json) -> Preview:
     except Refusal as refusal:
         answer.problems = refusal.problems
         return answer
-    script, emulated, rounds = Script(plan), _is_emulated(plan, hosts), plan.rounds
+    site, emulated, rounds = shell_site(plan.stack, plan.token), _is_emulated(plan, hosts), plan.rounds
     certain = [step for step in plan.steps if step.round <= rounds]
     answer.plan = PlanPreview(
         token=plan.token,
-        layers=plan_outline(plan),
+        layers=outline(plan.topology, plan.hosts),
         overwrites=_overwrites(plan),
         writes=expected_writes(plan),
         expected_seconds=sum(expected_seconds(step, plan, emulated) for step in certain),
@@ -116,13 +112,13 @@ def preview(session: Session, draft: Json) -> Preview:
                 kind=step.kind,
                 title=plan.step_title(step),
                 host=step.host,
-                commands=script.commands(step),
-                job_file=script.job_file(step),
+                commands=step_commands(step, plan, site),
+                job_file=job_file(step, plan, site) if step.kind in FIO_STEPS else None,
             )
             for step in certain
             if step.round == 1
         ],
-        script=script.by_hand(),
+        script=by_hand(plan.topology, plan.token, plan.hosts),
         emulated=emulated,
     )
     return answer

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import BigInteger, ForeignKey, Index, Text, text
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSON, JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from iostrata_server.database import Base, Json, now
@@ -90,7 +90,7 @@ class StepRecord(Base):
     ended_ms: Mapped[int | None] = mapped_column(BigInteger)
     fraction: Mapped[float | None]
     values: Mapped[list[float]] = mapped_column(JSONB, default=list)
-    settings: Mapped[Json] = mapped_column(default=dict)
+    settings: Mapped[Json] = mapped_column(JSON, default=dict)  # JSONB would lose their order
 
 
 class LogLine(Base):

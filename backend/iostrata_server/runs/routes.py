@@ -141,5 +141,8 @@ def get_samples(
     to_ms: Moment = None,
     points: Annotated[int, Query(ge=10, le=5000, description="Longer windows are reduced to this many.")] = 600,
     reduce: Reduction = "mean",
+    last_s: Annotated[int | None, Query(ge=1, le=10**6, description="Instead of `from_ms`: so long ago.")] = None,
 ) -> Samples:
+    if last_s:
+        from_ms = round((time.time() - last_s) * 1000)
     return samples_between(session, get_or_404(session, Run, run_id), from_ms, to_ms, points, reduce)

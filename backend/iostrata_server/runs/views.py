@@ -5,13 +5,12 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from iostrata_server.runs.launch import plan_outline
 from iostrata_server.runs.models import Run, RunState, StepState
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import Progress, planned_steps, progress_of, step_records
 from iostrata_server.runs.results import Summary
 from iostrata_server.schema import View
-from iostrata_server.topologies.outline import LayerOutline
+from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.plan import StepKind
 from iostrata_spec.protocol import Failure, Outcome
@@ -70,7 +69,7 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
         **dict(RunRow.model_validate(run)),
         url=f"{base_url}/runs/{run.id}",
         definition=RunDefinition.model_validate(run.definition),
-        layers=plan_outline(plan),
+        layers=outline(plan.topology, plan.hosts),
         hosts=[
             RunHost(
                 id=each.host_id,

@@ -10,12 +10,13 @@ from iostrata_server.formats.validation import validated
 from iostrata_server.schema import View
 from iostrata_server.topologies.models import SavedTopology
 from iostrata_server.topologies.outline import LayerOutline, outline
+from iostrata_spec.by_hand import unbound_script
 from iostrata_spec.layers import KINDS
 from iostrata_spec.layers.base import Binds, Family
-from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.model import Problem, Refusal, refuse_any
 from iostrata_spec.sizing import size_layers
 from iostrata_spec.stack import Stack
-from iostrata_spec.topology import Topology, can_sit_on, checked_stack
+from iostrata_spec.topology import Topology, can_sit_on, checked_stack, dead_ends
 
 router = APIRouter(tags=["topologies"])
 
@@ -79,6 +80,18 @@ def check_topology(draft: Json) -> TopologyCheck:
     except Refusal as refusal:
         check.problems = refusal.problems
     return check
+
+
+class ShellScript(View):
+    text: str
+
+
+@router.post("/topologies/script")
+def write_script(topology: Topology) -> ShellScript:
+    """The commands that build the topology by hand."""
+    stack = checked_stack(topology.layers)
+    refuse_any(dead_ends(stack))
+    return ShellScript(text=unbound_script(stack))
 
 
 @router.get("/topologies")

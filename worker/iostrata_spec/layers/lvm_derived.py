@@ -56,7 +56,7 @@ class ThinPool(Allocated):
                 *(("--stripes", count) if count > 1 else ()),
                 *("--poolmetadatasize", f"{self._metadata_bytes(site.size(self), site.stack) // MIB}m"),
                 # A spare would stay behind in a borrowed group.
-                *("--poolmetadataspare", "n", "--zero", "y" if self.zero else "n", "--errorwhenfull", "y"),
+                *("--poolmetadataspare", "n", "--zero", "y" if self.zero else "n"),
             )
         ]
 
@@ -239,7 +239,7 @@ class Cache(OnOrigin):
         size = f"{_whole_extents(self.cache_size_bytes, self, site.stack) // MIB}m"
         fast = site.path(self.fast_device(site.stack))
         return [
-            self.lvcreate(site, "--size", size, self.group_name(site), fast),
+            self.lvcreate(site, "--activate", "n", "--zero", "n", "--size", size, self.group_name(site), fast),
             self.lvm(
                 site,
                 *("lvconvert", "--yes", "--type", self.type, "--cachevol", site.name(self)),

@@ -40,7 +40,7 @@ class ExistingGroup(Group):
     kind: Literal["existing_group"]
 
     def size(self, stack: Stack, wanted: int | None) -> int | None:
-        return stack.sizes.get(self.id)
+        return stack.sizes.get(self.id) or wanted
 
     def group_name(self, site: Site) -> str:
         return site.binding(self)

@@ -8,8 +8,6 @@ class NetworkTarget(Layer):
     port: int
 
     def problems(self, stack: Stack) -> FieldProblems:
-        if not stack.above(self):
-            yield "on", "A target cannot be measured by itself. Put an initiator on top of it."
         for other in stack.layers[: stack.index(self)]:
             if isinstance(other, NetworkTarget) and other.port == self.port and other.kind != self.kind:
                 yield "port", f"{stack.title(other)} already listens on port {self.port}."

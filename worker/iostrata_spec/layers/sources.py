@@ -19,7 +19,7 @@ def delete_data_files(directory: str) -> Command:
 
 class BoundDevice(Layer):
     def size(self, stack: Stack, wanted: int | None) -> int | None:
-        return stack.sizes.get(self.id)
+        return stack.sizes.get(self.id) or wanted
 
     def known_path(self, site: Site) -> str:
         return site.binding(self)
@@ -89,7 +89,7 @@ class Directory(Layer):
     kind: Literal["directory"]
 
     def size(self, stack: Stack, wanted: int | None) -> int | None:
-        return stack.sizes.get(self.id)
+        return stack.sizes.get(self.id) or wanted
 
     def passes_io_unchanged(self, writes: bool) -> bool:
         return not writes

@@ -143,7 +143,9 @@ class VolumeDriver(LvmDriver[V]):
             "cache mode": first["cache_mode"],
             "health": first["lv_health_status"],
         }
-        return super().read_back() | {key: value for key, value in settings.items() if value not in ("", "0", "0 B")}
+        return super().read_back() | {
+            key: value for key, value in settings.items() if value not in ("", "0", "0 B", "unknown")
+        }
 
     def remove(self) -> None:
         try:

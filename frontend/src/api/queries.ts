@@ -1,0 +1,81 @@
+import { useDebouncedValue } from "@mantine/hooks";
+import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { ApiError, api, unwrap } from "./client";
+import type { Fields, RunState } from "./types";
+
+export const sessionQuery = queryOptions({ queryKey: ["session"], queryFn: () => unwrap(api.GET("/api/session")) });
+
+export const hostsQuery = queryOptions({
+  queryKey: ["hosts"],
+  queryFn: () => unwrap(api.GET("/api/hosts")),
+  refetchInterval: 3000,
+});
+
+export const layerKindsQuery = queryOptions({
+  queryKey: ["layer-kinds"],
+  queryFn: () => unwrap(api.GET("/api/layer-kinds")),
+  staleTime: Number.POSITIVE_INFINITY,
+});
+
+export const topologiesQuery = queryOptions({
+  queryKey: ["topologies"],
+  queryFn: () => unwrap(api.GET("/api/topologies")),
+});
+export const workloadsQuery = queryOptions({
+  queryKey: ["workloads"],
+  queryFn: () => unwrap(api.GET("/api/workloads")),
+});
+export const templatesQuery = queryOptions({
+  queryKey: ["templates"],
+  queryFn: () => unwrap(api.GET("/api/templates")),
+});
+
+export const fillTemplate = (name: string, host?: string) =>
+  unwrap(api.GET("/api/templates/{name}", { params: { path: { name }, query: { host } } }));
+
+export const runQuery = (run_id: number) =>
+  queryOptions({
+    queryKey: ["run", run_id, "detail"],
+    queryFn: () => unwrap(api.GET("/api/runs/{run_id}", { params: { path: { run_id } } })),
+  });
+
+export const isActive = (state: RunState): boolean => ["queued", "running", "cancelling"].includes(state);
+
+/** The server's verdict on a draft, shortly after each change. `current` says that it is about this very draft. */
+export function useCheck<T>(name: string, draft: Fields, ask: (body: Fields) => Promise<T>, alsoOn?: unknown) {
+  const text = JSON.stringify(draft);
+  const [settled] = useDebouncedValue(text, 200);
+  const query = useQuery({
+    queryKey: [name, settled, alsoOn],
+    queryFn: () => ask(JSON.parse(settled)),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+    refetchOnWindowFocus: false,
+  });
+  return {
+    data: query.data,
+    error: query.error,
+    current: settled === text && query.isSuccess && !query.isPlaceholderData,
+  };
+}
+
+export const useTopologyCheck = (draft: Fields) =>
+  useCheck("topology-check", draft, (body) => unwrap(api.POST("/api/topologies/check", { body })));
+
+export const useWorkloadCheck = (draft: Fields) =>
+  useCheck("workload-check", draft, (body) => unwrap(api.POST("/api/workloads/check", { body })));
+
+/** Overwrites no device, so there is nothing to confirm. */
+export function useQuickStart() {
+  const navigate = useNavigate();
+  return useMutation({
+    mutationFn: async () => {
+      const { definition } = await fillTemplate("quick-start");
+      const { problems } = await unwrap(api.POST("/api/runs/preview", { body: definition }));
+      if (problems[0]) throw new ApiError(problems[0].message, 422);
+      return unwrap(api.POST("/api/runs", { body: { definition } }));
+    },
+    onSuccess: (run) => navigate({ to: "/runs/$runId", params: { runId: String(run.id) } }),
+  });
+}

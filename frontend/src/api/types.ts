@@ -1,0 +1,31 @@
+import type { components } from "./schema.gen";
+
+export type Schemas = components["schemas"];
+
+export type Allowed = Schemas["Allowed-Output"];
+export type BlockDevice = Schemas["BlockDevice-Output"];
+export type Change = Schemas["Change"];
+export type DeviceFlow = Schemas["DeviceFlow"];
+export type Finding = Schemas["Finding"];
+export type Host = Schemas["HostView"];
+export type Inventory = Schemas["Inventory-Output"];
+export type LayerKind = Schemas["LayerKind"];
+export type LayerOutline = Schemas["LayerOutline"];
+export type LogLine = Schemas["LogLineView"];
+export type Metric = Change["metric"];
+export type PlanPreview = Schemas["PlanPreview"];
+export type Result = Schemas["Result"];
+export type Row = Schemas["Row"];
+export type Run = Schemas["RunView"];
+export type RunDefinition = Schemas["RunDefinition-Output"];
+export type RunState = Run["state"];
+export type Series = Schemas["SeriesView"];
+export type Step = Schemas["StepView"];
+export type TrialResult = Schemas["TrialResult"];
+export type Workload = Schemas["Workload-Output"];
+
+// Drafts hold what was typed, such as "16k" or half a number. Only the server judges them.
+export type Fields = Record<string, unknown>;
+export type LayerDraft = Fields & { id: string; kind: string; on: string[] };
+export type TopologyDraft = { name: string; description: string; layers: LayerDraft[] };
+export type WorkloadDraft = Fields & { name: string };

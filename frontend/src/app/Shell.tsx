@@ -1,0 +1,64 @@
+import { Container, Group, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { Link, Outlet, useLocation } from "@tanstack/react-router";
+import { sessionQuery } from "../api/queries";
+import { ButtonLink } from "../components/Links";
+import { Loaded } from "../components/Page";
+import { SignInPage } from "../features/account/SignInPage";
+
+const SECTIONS = [
+  { to: "/", label: "Runs", paths: /^\/(runs\/|$)/ },
+  { to: "/topologies", label: "Topologies", paths: /^\/topologies/ },
+  { to: "/workloads", label: "Workloads", paths: /^\/workloads/ },
+  { to: "/hosts", label: "Hosts", paths: /^\/hosts/ },
+] as const;
+
+export function Shell() {
+  const session = useQuery(sessionQuery);
+  const { pathname } = useLocation();
+  const user = session.data?.user;
+  return (
+    <>
+      <header className="top-bar">
+        <Container size={1400} py={10}>
+          <Group gap="xs">
+            <Group gap={8} mr="md">
+              <img src="/icon.svg" alt="" width={24} height={24} />
+              <Text fw={700} fz="lg" c="bright">
+                iostrata
+              </Text>
+            </Group>
+            {user && (
+              <>
+                <Group component="nav" aria-label="Sections" gap={2} mr="auto">
+                  {SECTIONS.map(({ to, label, paths }) => (
+                    <Link key={to} to={to} className="top-link" data-current={paths.test(pathname)}>
+                      {label}
+                    </Link>
+                  ))}
+                </Group>
+                <Link
+                  to="/manual/$page"
+                  params={{ page: "method" }}
+                  className="top-link"
+                  data-current={pathname.startsWith("/manual")}
+                >
+                  Manual
+                </Link>
+                <Link to="/account" className="top-link" data-current={pathname === "/account"}>
+                  Account
+                </Link>
+                <ButtonLink to="/launch" size="xs" fz="sm">
+                  New run
+                </ButtonLink>
+              </>
+            )}
+          </Group>
+        </Container>
+      </header>
+      <Container component="main" size={1400} pt="lg" pb={64}>
+        <Loaded query={session}>{() => (user || pathname === "/sign-in" ? <Outlet /> : <SignInPage />)}</Loaded>
+      </Container>
+    </>
+  );
+}

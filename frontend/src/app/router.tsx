@@ -1,0 +1,96 @@
+import { createRootRoute, createRoute, createRouter, lazyRouteComponent } from "@tanstack/react-router";
+import { Empty } from "../components/Page";
+import { SignInPage } from "../features/account/SignInPage";
+import { RunsPage } from "../features/runs/RunsPage";
+import { Shell } from "./Shell";
+
+type Kinds = Record<string, "text" | "number">;
+type Search<K extends Kinds> = { [Key in keyof K]?: K[Key] extends "number" ? number : string };
+
+/** Drops what is not of its kind, so that a mangled link still opens. */
+function search<K extends Kinds>(kinds: K) {
+  return (raw: Record<string, unknown>) =>
+    Object.fromEntries(
+      Object.entries(kinds).map(([key, kind]) => {
+        const value = raw[key];
+        if (kind === "number") return [key, Number.isSafeInteger(value) ? value : undefined];
+        return [key, value === undefined ? undefined : String(value)];
+      }),
+    ) as Search<K>;
+}
+
+const root = createRootRoute({
+  component: Shell,
+  notFoundComponent: () => <Empty title="There is no such page">Use the links at the top to find your way back.</Empty>,
+});
+const getParentRoute = () => root;
+
+const routeTree = root.addChildren([
+  createRoute({ getParentRoute, path: "/", component: RunsPage, validateSearch: search({ before: "number" }) }),
+  createRoute({ getParentRoute, path: "/sign-in", component: SignInPage }),
+  createRoute({
+    getParentRoute,
+    path: "/account",
+    component: lazyRouteComponent(() => import("../features/account/AccountPage"), "AccountPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/hosts",
+    component: lazyRouteComponent(() => import("../features/hosts/HostsPage"), "HostsPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/hosts/$hostId",
+    component: lazyRouteComponent(() => import("../features/hosts/HostPage"), "HostPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/topologies",
+    component: lazyRouteComponent(() => import("../features/topologies/TopologiesPage"), "TopologiesPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/topologies/$topologyId",
+    component: lazyRouteComponent(() => import("../features/topologies/EditorPage"), "EditorPage"),
+    validateSearch: search({ copy: "number" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/workloads",
+    component: lazyRouteComponent(() => import("../features/workloads/WorkloadsPage"), "WorkloadsPage"),
+    validateSearch: search({ saved: "number", preset: "text" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/launch",
+    component: lazyRouteComponent(() => import("../features/launch/LaunchPage"), "LaunchPage"),
+    validateSearch: search({ template: "text", topology: "number", run: "number", host: "text" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/runs/$runId",
+    component: lazyRouteComponent(() => import("../features/run/RunPage"), "RunPage"),
+    validateSearch: search({
+      tab: "text",
+      metric: "text",
+      trial: "number",
+      from: "number",
+      to: "number",
+      direction: "text",
+      reduce: "text",
+    }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/manual/$page",
+    component: lazyRouteComponent(() => import("../features/manual/ManualPage"), "ManualPage"),
+  }),
+]);
+
+export const router = createRouter({ routeTree });
+
+declare module "@tanstack/react-router" {
+  interface Register {
+    router: typeof router;
+  }
+}

@@ -1,0 +1,29 @@
+import type { Inventory, Workload } from "../api/types";
+import { counted, size } from "../lib/format";
+
+export function describeWorkload(workload: Workload): string {
+  const { read_percent: reads } = workload;
+  const direction = reads === 100 ? "reads" : reads === 0 ? "writes" : `${reads}% reads`;
+  const length =
+    workload.stop === "time" ? `${workload.runtime_s} s` : `${size(workload.io_bytes ?? workload.region_bytes)} moved`;
+  return [
+    `${size(workload.block_size_bytes)} ${workload.pattern} ${direction}`,
+    `${counted(workload.jobs, "job")} at depth ${workload.depth}`,
+    `${size(workload.region_bytes)} region`,
+    length,
+    ...(workload.direct ? [] : ["buffered"]),
+    ...(workload.sync === "none" ? [] : [workload.sync]),
+  ].join(" · ");
+}
+
+export function hostFacts(inventory: Inventory): Record<string, string | null> {
+  return {
+    System: inventory.os,
+    Kernel: inventory.kernel,
+    CPU: `${inventory.cpu_count} × ${inventory.cpu_model}`,
+    Governor: inventory.cpu_governor ?? "none reported",
+    Memory: `${size(inventory.memory_bytes)}, ${counted(inventory.numa_nodes, "NUMA node")}`,
+    fio: inventory.tools.fio ?? "not installed",
+    Worker: `${inventory.worker_version}, ${inventory.root ? "as root" : "not as root"}`,
+  };
+}

@@ -1,0 +1,58 @@
+import { Button, Card, PasswordInput, Stack, Text, TextInput, Title } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Navigate, useLocation } from "@tanstack/react-router";
+import { useEffect, useState } from "react";
+import { api, queryClient, unwrap } from "../../api/client";
+import { sessionQuery } from "../../api/queries";
+import { Failure } from "../../components/Page";
+
+export function SignInPage() {
+  const { pathname, hash } = useLocation();
+  const signedIn = Boolean(useQuery(sessionQuery).data?.user);
+  const [login, setLogin] = useState({ name: "admin", password: "" });
+  const { mutate, error, isPending } = useMutation({
+    mutationFn: (token?: string) =>
+      unwrap(token ? api.POST("/api/session/link", { body: { token } }) : api.POST("/api/session", { body: login })),
+    onSuccess: (session) => queryClient.setQueryData(sessionQuery.queryKey, session),
+  });
+  const linkToken = pathname === "/sign-in" && !signedIn ? hash : "";
+  useEffect(() => {
+    if (linkToken) mutate(linkToken);
+  }, [linkToken, mutate]);
+
+  if (signedIn) return <Navigate to="/" replace />;
+  return (
+    <Card maw={400} mx="auto" mt={64} padding="lg">
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          mutate(undefined);
+        }}
+      >
+        <Stack>
+          <Title c="bright">Sign in</Title>
+          <Failure error={error} />
+          <TextInput
+            label="Name"
+            autoComplete="username"
+            value={login.name}
+            onChange={(event) => setLogin({ ...login, name: event.target.value })}
+          />
+          <PasswordInput
+            label="Password"
+            autoComplete="current-password"
+            value={login.password}
+            onChange={(event) => setLogin({ ...login, password: event.target.value })}
+          />
+          <Button type="submit" loading={isPending}>
+            Sign in
+          </Button>
+          <Text size="sm" c="dimmed">
+            No password yet? Run <code>iostrata link</code> on the dashboard's machine, and open the link that it
+            prints.
+          </Text>
+        </Stack>
+      </form>
+    </Card>
+  );
+}

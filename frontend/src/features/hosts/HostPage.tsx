@@ -1,0 +1,225 @@
+import { Alert, Badge, Button, Group, Stack, Table, Text } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useNavigate, useParams } from "@tanstack/react-router";
+import type { ReactNode } from "react";
+import { api, unwrap } from "../../api/client";
+import { hostsQuery, layerKindsQuery } from "../../api/queries";
+import type { Allowed, BlockDevice, Host, Inventory } from "../../api/types";
+import { EmulatedBadge, StateBadge } from "../../components/Badges";
+import { Code } from "../../components/Code";
+import { ConfirmButton } from "../../components/Confirm";
+import { hostFacts } from "../../components/describe";
+import { TextLink } from "../../components/Links";
+import { Empty, Facts, Loaded, Page, Section } from "../../components/Page";
+import { moment, size } from "../../lib/format";
+
+const USES: Record<Allowed["binds"], string> = {
+  disk: "overwrite",
+  lv: "overwrite",
+  read_only_device: "read",
+  group: "borrow space",
+  directory: "make files",
+  address: "listen",
+  host: "",
+};
+
+const ALLOWING = `sudo iostrata-worker allow device /dev/disk/by-id/…   # may be overwritten
+sudo iostrata-worker allow group NAME 20G            # lends free space
+sudo iostrata-worker allow directory /srv/scratch    # for files and loop devices
+sudo iostrata-worker allow address 127.0.0.1         # for iSCSI and NVMe targets`;
+
+export function HostPage() {
+  const { hostId } = useParams({ from: "/hosts/$hostId" });
+  return (
+    <Loaded query={useQuery(hostsQuery)}>
+      {(hosts) => {
+        const host = hosts.find((each) => String(each.id) === hostId);
+        return host ? <Details host={host} /> : <Empty title="There is no such host">It may have been retired.</Empty>;
+      }}
+    </Loaded>
+  );
+}
+
+function Details({ host }: { host: Host }) {
+  const navigate = useNavigate();
+  const params = { path: { host_id: host.id } };
+  const refresh = useMutation({
+    mutationFn: (_asOf: string | null) => unwrap(api.POST("/api/hosts/{host_id}/refresh", { params })),
+  });
+  const { inventory } = host;
+  return (
+    <Page
+      title={host.name}
+      badges={
+        <>
+          <StateBadge state={host.state} />
+          {inventory?.emulated && <EmulatedBadge />}
+        </>
+      }
+      lead={
+        <>
+          {host.seen_at ? `Last heard from ${moment(host.seen_at)}. ` : "Never heard from. "}
+          {host.run_id && (
+            <TextLink to="/runs/$runId" params={{ runId: String(host.run_id) }}>
+              Reserved by run {host.run_id}.
+            </TextLink>
+          )}
+        </>
+      }
+      actions={
+        <>
+          <Button
+            variant="default"
+            disabled={host.state !== "online"}
+            loading={refresh.isSuccess && host.state === "online" && refresh.variables === host.inventory_at}
+            onClick={() => refresh.mutate(host.inventory_at)}
+          >
+            Look again
+          </Button>
+          <ConfirmButton
+            label="Retire"
+            question={`Retire ${host.name}?`}
+            consequence="Its token stops working and its unfinished runs end. Past results stay. To use it again, enrol it again."
+            action={() => unwrap(api.DELETE("/api/hosts/{host_id}", { params })).then(() => navigate({ to: "/hosts" }))}
+          />
+        </>
+      }
+    >
+      {host.leftovers.length > 0 && (
+        <Alert color="red" title="It takes no runs until this is removed">
+          {host.leftovers.map((line) => (
+            <div key={line}>{line}</div>
+          ))}
+          Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
+        </Alert>
+      )}
+      {inventory ? (
+        <InventorySections inventory={inventory} />
+      ) : (
+        <Empty title="Its worker has not started yet">
+          Run there: <code>sudo iostrata-worker install-service</code>
+        </Empty>
+      )}
+    </Page>
+  );
+}
+
+function InventorySections({ inventory }: { inventory: Inventory }) {
+  const tools = Object.entries(inventory.tools).map(([tool, version]) => [tool, version ?? "not installed"]);
+  return (
+    <div className="with-aside">
+      <Stack>
+        <Section title="What it allows" lead={`Listed in ${inventory.config_path}, which the dashboard cannot change.`}>
+          <Stack gap="sm">
+            <AllowedTable allowed={inventory.allowed} />
+            <details open={inventory.allowed.length === 0 || undefined}>
+              <summary>To allow {inventory.allowed.length ? "more" : "something"}, run on the host</summary>
+              <Code label="Commands that allow things" text={ALLOWING} />
+            </details>
+          </Stack>
+        </Section>
+        <Capabilities reasons={inventory.layer_kinds} />
+        <Section title="Device tree">
+          <Rows head={["Device", "Type", "Size", "Model", "Holds"]}>{deviceRows(inventory.devices, [])}</Rows>
+        </Section>
+      </Stack>
+      <Stack>
+        <Section title="Machine">
+          <Facts facts={hostFacts(inventory)} />
+        </Section>
+        <Section title="Tools">
+          <Facts facts={Object.fromEntries(tools)} />
+        </Section>
+      </Stack>
+    </div>
+  );
+}
+
+function Rows({ head, children }: { head: string[]; children: ReactNode }) {
+  return (
+    <Table.ScrollContainer minWidth={560} type="native">
+      <Table>
+        <Table.Thead>
+          <Table.Tr>
+            {head.map((name) => (
+              <Table.Th key={name} ta={name === "Size" ? "right" : undefined}>
+                {name}
+              </Table.Th>
+            ))}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>{children}</Table.Tbody>
+      </Table>
+    </Table.ScrollContainer>
+  );
+}
+
+function AllowedTable({ allowed }: { allowed: Allowed[] }) {
+  if (allowed.length === 0) return <Text size="sm">Nothing yet, so it cannot run anything.</Text>;
+  return (
+    <Rows head={["What", "May", "Size", "State"]}>
+      {allowed.map((each) => (
+        <Table.Tr key={`${each.binds} ${each.value}`}>
+          <Table.Td>
+            <span className="mono">{each.value}</span>{" "}
+            <Text span size="xs" c="dimmed">
+              {each.description}
+            </Text>
+          </Table.Td>
+          <Table.Td>{USES[each.binds]}</Table.Td>
+          <Table.Td className="figure">{each.size_bytes === null ? "" : size(each.size_bytes)}</Table.Td>
+          <Table.Td c={each.problems.length ? "var(--worse)" : "var(--better)"}>
+            {each.problems.length ? `Refused. ${each.problems.join(" ")}` : "ready"}
+          </Table.Td>
+        </Table.Tr>
+      ))}
+    </Rows>
+  );
+}
+
+function deviceRows(devices: BlockDevice[], parents: string[]): ReactNode[] {
+  return devices.flatMap((device) => [
+    <Table.Tr key={[...parents, device.name].join("/")}>
+      <Table.Td className="mono" pl={10 + 18 * parents.length}>
+        {parents.length > 0 && "└ "}
+        {device.name}
+      </Table.Td>
+      <Table.Td>{device.type}</Table.Td>
+      <Table.Td className="figure">{size(device.size_bytes)}</Table.Td>
+      <Table.Td>{[device.model, device.serial].filter(Boolean).join(" · ")}</Table.Td>
+      <Table.Td>
+        {[device.content, ...device.mount_points.map((folder) => `at ${folder}`)].filter(Boolean).join(" ")}
+      </Table.Td>
+    </Table.Tr>,
+    ...deviceRows(device.children, [...parents, device.name]),
+  ]);
+}
+
+function Capabilities({ reasons }: { reasons: Inventory["layer_kinds"] }) {
+  const kinds = useQuery(layerKindsQuery).data ?? [];
+  const titlesByReason = new Map<string, string[]>();
+  for (const { kind, title } of kinds) {
+    const why = (reasons[kind] ?? ["Its worker is too old."]).join(" ");
+    titlesByReason.set(why, [...(titlesByReason.get(why) ?? []), title]);
+  }
+  const lacking = [...titlesByReason].filter(([why]) => why);
+  return (
+    <Section title="Layer kinds">
+      <Group gap={6}>
+        {titlesByReason.get("")?.map((title) => (
+          <Badge key={title} color="teal">
+            {title}
+          </Badge>
+        ))}
+      </Group>
+      {lacking.length > 0 && (
+        <>
+          <Text size="sm" fw={600} mt="md" mb={4}>
+            It cannot build
+          </Text>
+          <Facts facts={Object.fromEntries(lacking.map(([why, titles]) => [titles.join(", "), why]))} />
+        </>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,93 @@
+import { Alert, Button, Checkbox, Stack, Text } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import { api, unwrap } from "../../api/client";
+import type { Host, PlanPreview, RunDefinition, Schemas } from "../../api/types";
+import { EmulatedBadge } from "../../components/Badges";
+import { Facts, Failure, Section, Warnings } from "../../components/Page";
+import { counted, duration, size } from "../../lib/format";
+import type { Problem } from "../../lib/problems";
+
+type Props = {
+  plan?: PlanPreview | null;
+  definition?: RunDefinition | null;
+  problems: Problem[];
+  /** The preview is of the form as it now stands. */
+  current: boolean;
+  hosts: Host[];
+  onLaunched: () => void;
+};
+
+const EXAMPLE_RATE = 100 * 1024 ** 2;
+
+function describeWrites({ known_bytes, timed_seconds }: PlanPreview["writes"]): string {
+  if (!timed_seconds) return known_bytes ? `about ${size(known_bytes)}` : "nothing";
+  return `about ${size(known_bytes)}, plus ${duration(timed_seconds)} of timed writes (${size(timed_seconds * EXAMPLE_RATE)} for each 100 MiB/s)`;
+}
+
+export function Confirmation({ plan, definition, problems, current, hosts, onLaunched }: Props) {
+  const navigate = useNavigate();
+  const overwrite = plan?.overwrites.map((device) => device.identity) ?? [];
+  // A tick holds only for the devices that it was given for.
+  const devices = JSON.stringify(plan?.overwrites);
+  const [confirmedFor, confirm] = useState<string>();
+  const launching = useMutation({
+    mutationFn: (body: Schemas["Launch"]) => unwrap(api.POST("/api/runs", { body })),
+    onSuccess: async (run) => {
+      await navigate({ to: "/runs/$runId", params: { runId: String(run.id) } });
+      onLaunched();
+    },
+  });
+  const waits = hosts
+    .filter((host) => host.state !== "online" && plan?.layers.some((layer) => layer.host === host.name))
+    .map((host) => `${host.name} is not free (${host.state}), so the run will wait for it.`);
+  const ready = current && plan && definition && (overwrite.length === 0 || confirmedFor === devices);
+  return (
+    <Section title="Before you launch" actions={plan?.emulated && <EmulatedBadge />}>
+      <Stack gap="sm">
+        {plan && (
+          <Facts
+            facts={{
+              Trials: `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
+              Takes: `about ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
+              Writes: describeWrites(plan.writes),
+              Overwrites: overwrite.length === 0 ? "no device" : null,
+            }}
+          />
+        )}
+        {[...new Set(problems.map((problem) => problem.message))].map((message) => (
+          <Text key={message} size="sm" c="var(--mantine-color-error)" className="wraps">
+            {message}
+          </Text>
+        ))}
+        <Warnings warnings={[...waits, ...(plan?.warnings ?? [])]} />
+        {plan && overwrite.length > 0 && (
+          <Alert color="red" p="sm" role="group" title={`Overwrites ${counted(overwrite.length, "device")}`}>
+            {plan.overwrites.map((device) => (
+              <div key={device.identity} className="wraps">
+                <span className="mono">{device.path}</span> on {device.host} ({size(device.size_bytes ?? 0)},{" "}
+                {device.identity})
+              </div>
+            ))}
+            <Checkbox
+              mt="sm"
+              color="red"
+              label="Destroy what is on them"
+              checked={confirmedFor === devices}
+              onChange={({ target }) => confirm(target.checked ? devices : undefined)}
+            />
+          </Alert>
+        )}
+        <Failure error={launching.error} />
+        <Button
+          disabled={!ready}
+          loading={launching.isPending}
+          onClick={() => ready && launching.mutate({ definition, token: plan.token, overwrite })}
+        >
+          Launch
+        </Button>
+      </Stack>
+    </Section>
+  );
+}

@@ -1,0 +1,191 @@
+import { Alert, Group, Modal, Stack } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useSearch } from "@tanstack/react-router";
+import { type CSSProperties, useState } from "react";
+import { api, queryClient, unwrap } from "../../api/client";
+import {
+  fillTemplate,
+  hostsQuery,
+  layerKindsQuery,
+  runQuery,
+  topologiesQuery,
+  useCheck,
+  useTopologyCheck,
+  workloadsQuery,
+} from "../../api/queries";
+import type { Host } from "../../api/types";
+import { LayerSettings } from "../../components/LayerSettings";
+import { ButtonLink } from "../../components/Links";
+import { byKind, draftNodes, draftTitle, type Kinds } from "../../components/layerNodes";
+import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
+import { StackDiagram } from "../../components/StackDiagram";
+import { TemplateCards } from "../../components/TemplateCards";
+import { ExportButton, ImportButton } from "../../components/Yaml";
+import { under } from "../../lib/problems";
+import { useDraft } from "../../lib/useDraft";
+import { Commands } from "./Commands";
+import { Confirmation } from "./Confirmation";
+import type { RunDraft, Update } from "./draft";
+import { Method } from "./Method";
+import { Where } from "./Where";
+import { WorkloadChoice } from "./WorkloadChoice";
+
+type Source = { template?: string; topology?: number; run?: number; host?: string };
+type Start = { definition: RunDraft; note?: string | null };
+
+async function startFrom({ template, topology, run, host }: Source): Promise<Start> {
+  if (template) return fillTemplate(template, host);
+  if (run) return queryClient.fetchQuery(runQuery(run));
+  const saved = await unwrap(
+    api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
+  );
+  const [hosts, { presets }] = await Promise.all([
+    queryClient.fetchQuery(hostsQuery),
+    queryClient.fetchQuery(workloadsQuery),
+  ]);
+  const able = hosts.find(({ inventory }) =>
+    saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
+  );
+  const workloads = presets.slice(0, 2).map((preset) => preset.workload);
+  return {
+    definition: {
+      name: "",
+      host: (able ?? hosts[0])?.name ?? null,
+      topology: saved.topology,
+      bindings: {},
+      workloads,
+      measure: null,
+      through: "raw",
+      rounds: 5,
+    },
+  };
+}
+
+export function LaunchPage() {
+  const source = useSearch({ from: "/launch" });
+  const chosen = Boolean(source.template || source.topology || source.run);
+  const start = useQuery({
+    queryKey: ["launch", source],
+    queryFn: () => startFrom(source),
+    enabled: chosen,
+    gcTime: 0,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+  const [hosts, kinds] = [useQuery(hostsQuery), useQuery(layerKindsQuery)];
+  if (hosts.data?.length === 0) {
+    return (
+      <Empty title="There is no host to run on" actions={<ButtonLink to="/hosts">Add a host</ButtonLink>}>
+        A run needs a machine with a worker.
+      </Empty>
+    );
+  }
+  if (!chosen) return <Chooser />;
+  const form = (loaded: Start) => {
+    // A draft of an older version of the topology must not come back.
+    const key = `launch ${JSON.stringify([source, loaded.definition.topology])}`;
+    return (
+      <Loaded query={kinds}>
+        {(list) => <Form key={key} draftKey={key} start={loaded} hosts={hosts.data ?? []} kinds={byKind(list)} />}
+      </Loaded>
+    );
+  };
+  return <Loaded query={start}>{form}</Loaded>;
+}
+
+function Chooser() {
+  const topologies = useQuery(topologiesQuery).data ?? [];
+  return (
+    <Page title="New run" lead="Start from a template, or from a topology of your own.">
+      <TemplateCards />
+      {topologies.length > 0 && (
+        <Section title="Saved topologies">
+          <Group gap="xs">
+            {topologies.map(({ id, topology }) => (
+              <ButtonLink key={id} to="/launch" search={{ topology: id }} variant="default" maw="100%">
+                {topology.name}
+              </ButtonLink>
+            ))}
+          </Group>
+        </Section>
+      )}
+    </Page>
+  );
+}
+
+function Form({ draftKey, start, hosts, kinds }: { draftKey: string; start: Start; hosts: Host[]; kinds: Kinds }) {
+  const { value: draft, set, forget } = useDraft(draftKey, start.definition);
+  const update: Update = (changes) => set({ ...draft, ...changes });
+  const inventoryDates = hosts.map((host) => host.inventory_at);
+  const preview = useCheck("preview", draft, (body) => unwrap(api.POST("/api/runs/preview", { body })), inventoryDates);
+  const unbound = useTopologyCheck(draft.topology).data?.layers ?? [];
+  const { problems = [], plan, definition } = preview.data ?? {};
+  const [editedId, edit] = useState<string>();
+  const { layers } = draft.topology;
+  const edited = layers.find((each) => each.id === editedId);
+  const outlines = plan?.layers ?? unbound;
+  const layerProblems = under(problems, "topology", "layers");
+  const shared = { draft, update, problems };
+  return (
+    <Page
+      title={`Launch: ${draft.topology.name}`}
+      actions={
+        <>
+          <ImportButton what="run" pick={(parsed) => parsed.run} onImport={set} />
+          <ExportButton
+            name={draft.name || draft.topology.name}
+            body={preview.current && definition ? { run: definition } : null}
+          />
+        </>
+      }
+    >
+      {start.note && <Alert color="yellow">{start.note}</Alert>}
+      <Failure error={preview.error} />
+      <div className="with-aside" style={{ "--aside": "30rem" } as CSSProperties}>
+        <Stack>
+          <Where {...shared} hosts={hosts} kinds={kinds} />
+          <WorkloadChoice {...shared} understood={definition?.workloads} />
+          <Method {...shared} kinds={kinds} />
+          {plan && <Commands plan={plan} />}
+        </Stack>
+        <Stack>
+          <Confirmation
+            plan={plan}
+            definition={definition}
+            problems={problems}
+            current={preview.current}
+            hosts={hosts}
+            onLaunched={forget}
+          />
+          <Section title="Stack" lead="Select a layer to change it for this run.">
+            <StackDiagram nodes={draftNodes(layers, kinds, outlines, layerProblems)} onSelect={edit} />
+          </Section>
+        </Stack>
+      </div>
+      <Modal
+        opened={Boolean(edited)}
+        onClose={() => edit(undefined)}
+        title={edited && draftTitle(edited, layers, kinds)}
+        size="lg"
+      >
+        {edited && (
+          <LayerSettings
+            layer={edited}
+            layers={layers}
+            kinds={kinds}
+            problems={under(layerProblems, layers.indexOf(edited))}
+            warnings={outlines.find((each) => each.id === edited.id)?.warnings}
+            understood={definition?.topology.layers.find((each) => each.id === edited.id)}
+            onChange={(key, value) =>
+              update({
+                topology: {
+                  ...draft.topology,
+                  layers: layers.map((each) => (each === edited ? { ...each, [key]: value } : each)),
+                },
+              })
+            }
+          />
+        )}
+      </Modal>
+    </Page>
+  );
+}

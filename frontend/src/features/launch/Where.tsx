@@ -1,0 +1,119 @@
+import { Button, NativeSelect, SimpleGrid, TextInput } from "@mantine/core";
+import type { Allowed, Host, LayerDraft } from "../../api/types";
+import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
+import { Section } from "../../components/Page";
+import { size } from "../../lib/format";
+import { messageAt, type Problem } from "../../lib/problems";
+import type { RunDraft, Update } from "./draft";
+
+type Props = { draft: RunDraft; update: Update; problems: Problem[]; hosts: Host[]; kinds: Kinds };
+
+const PROMPTS: Record<Allowed["binds"], [what: string, whenEmpty: string]> = {
+  disk: ["device", "Choose a device"],
+  lv: ["volume", "Choose a volume"],
+  read_only_device: ["device", "Choose a device"],
+  group: ["group", "Choose a group"],
+  directory: ["directory", "The first one allowed"],
+  address: ["address", "One that suits the initiator"],
+  host: ["host", "The same as its target"],
+};
+
+function describeAllowed(allowed: Allowed): string {
+  const facts = [
+    allowed.size_bytes !== null && size(allowed.size_bytes),
+    allowed.description,
+    allowed.problems.length > 0 && "refused",
+  ];
+  return `${allowed.value.replace("/dev/disk/by-id/", "")} (${facts.filter(Boolean).join(", ")})`;
+}
+
+export function Where({ draft, update, problems, hosts, kinds }: Props) {
+  const { layers } = draft.topology;
+  const hostChoices = hosts.map(({ name, state, inventory }) => ({
+    value: name,
+    label: `${name} (${state}${inventory?.emulated ? ", emulated" : ""})`,
+  }));
+  const bindsOf = (layer: LayerDraft) =>
+    layer.kind === "file" && layer.on.length > 0 ? null : kindOf(layer, kinds).binds;
+  const hostOf = (layer: LayerDraft | undefined, depth = 0): string | null => {
+    if (!layer || depth > layers.length) return draft.host;
+    return (
+      (bindsOf(layer) === "host" && draft.bindings[layer.id]) ||
+      hostOf(
+        layers.find((each) => each.id === layer.on[0]),
+        depth + 1,
+      )
+    );
+  };
+  const allowedFor = (layer: LayerDraft) =>
+    hosts
+      .find((host) => host.name === hostOf(layer))
+      ?.inventory?.allowed.filter((each) => each.binds === bindsOf(layer)) ?? [];
+
+  const emptyDisks = layers.filter((layer) => bindsOf(layer) === "disk" && !draft.bindings[layer.id]);
+  const takeInOrder = () => {
+    const bindings = { ...draft.bindings };
+    for (const layer of emptyDisks) {
+      const free = allowedFor(layer).find(
+        (each) => each.problems.length === 0 && !Object.values(bindings).includes(each.value),
+      );
+      if (free) bindings[layer.id] = free.value;
+    }
+    update({ bindings });
+  };
+
+  return (
+    <Section
+      title="Where"
+      actions={
+        emptyDisks.length > 1 && (
+          <Button size="xs" variant="default" onClick={takeInOrder}>
+            Take free devices in order
+          </Button>
+        )
+      }
+    >
+      <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">
+        <TextInput
+          label="Run name"
+          placeholder={draft.topology.name}
+          value={draft.name}
+          error={messageAt(problems, "name")}
+          onChange={({ target }) => update({ name: target.value })}
+        />
+        <NativeSelect
+          label="Host"
+          data={
+            hosts.some((host) => host.name === draft.host)
+              ? hostChoices
+              : [{ value: draft.host ?? "", label: draft.host ?? "Choose a host" }, ...hostChoices]
+          }
+          value={draft.host ?? ""}
+          error={messageAt(problems, "host")}
+          onChange={({ target }) => update({ host: target.value, bindings: {} })}
+        />
+        {layers.map((layer) => {
+          const binds = bindsOf(layer);
+          const value = draft.bindings[layer.id] ?? "";
+          if (!binds || (binds === "host" && hosts.length < 2 && !value)) return null;
+          const [what, whenEmpty] = PROMPTS[binds];
+          const choices =
+            binds === "host"
+              ? hostChoices
+              : allowedFor(layer).map((each) => ({ value: each.value, label: describeAllowed(each) }));
+          const stale = value && !choices.some((choice) => choice.value === value) ? [{ value, label: value }] : [];
+          return (
+            <NativeSelect
+              key={layer.id}
+              label={`${draftTitle(layer, layers, kinds)}: ${what}`}
+              data={[{ value: "", label: whenEmpty }, ...choices, ...stale]}
+              value={value}
+              error={messageAt(problems, "bindings", layer.id)}
+              onChange={({ target }) => update({ bindings: { ...draft.bindings, [layer.id]: target.value } })}
+            />
+          );
+        })}
+      </SimpleGrid>
+    </Section>
+  );
+}

@@ -1,0 +1,105 @@
+import { Button, Divider, Group, Menu, Stack, Text } from "@mantine/core";
+import { IconChevronDown } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { Fragment, useState } from "react";
+import { workloadsQuery } from "../../api/queries";
+import type { Workload } from "../../api/types";
+import { describeWorkload } from "../../components/describe";
+import { Section } from "../../components/Page";
+import { SchemaForm } from "../../components/SchemaForm";
+import { messageAt, type Problem, under } from "../../lib/problems";
+import type { RunDraft, Update } from "./draft";
+
+type Props = { draft: RunDraft; update: Update; problems: Problem[]; understood?: Workload[] };
+
+export function WorkloadChoice({ draft: { workloads }, update, problems, understood }: Props) {
+  const library = useQuery(workloadsQuery).data;
+  const [editing, setEditing] = useState<number>();
+  const offered = [
+    ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload })) ?? []),
+    ...(library?.presets ?? []),
+  ];
+  const add = (workload: Workload) => {
+    const taken = workloads.some((each) => each.name === workload.name);
+    update({
+      workloads: [...workloads, taken ? { ...workload, name: `${workload.name} (${workloads.length + 1})` } : workload],
+    });
+  };
+  const menu = (
+    <Menu position="bottom-end" shadow="md" transitionProps={{ duration: 0 }} withInitialFocusPlaceholder={false}>
+      <Menu.Target>
+        <Button size="xs" variant="default" rightSection={<IconChevronDown size={14} />}>
+          Add a workload
+        </Button>
+      </Menu.Target>
+      <Menu.Dropdown mah="60vh" style={{ overflowY: "auto" }}>
+        {offered.map(({ key, group, workload }, index) => (
+          <Fragment key={key}>
+            {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
+            <Menu.Item onClick={() => add(workload)}>{workload.name}</Menu.Item>
+          </Fragment>
+        ))}
+      </Menu.Dropdown>
+    </Menu>
+  );
+  return (
+    <Section title="Workloads" actions={menu}>
+      {workloads.length === 0 && (
+        <Text size="sm" c="var(--mantine-color-error)">
+          {messageAt(problems, "workloads")}
+        </Text>
+      )}
+      <Stack gap="xs">
+        {workloads.map((workload, index) => {
+          const own = under(problems, "workloads", index);
+          const read = understood?.length === workloads.length ? understood[index] : undefined;
+          const open = editing === index;
+          return (
+            // biome-ignore lint/suspicious/noArrayIndexKey: names change while they are typed
+            <Stack key={index} gap="xs" role="group" aria-label={workload.name}>
+              {index > 0 && <Divider />}
+              <Group gap="xs" wrap="nowrap" align="flex-start">
+                <div style={{ flex: 1 }} className="wraps">
+                  <Text size="sm" fw={600} c="bright">
+                    {workload.name}
+                  </Text>
+                  <Text size="xs" c={own.length && !open ? "var(--mantine-color-error)" : "dimmed"} mih={17}>
+                    {(!open && messageAt(own)) || (read && describeWorkload(read))}
+                  </Text>
+                </div>
+                <Button
+                  size="xs"
+                  variant="default"
+                  aria-expanded={open}
+                  onClick={() => setEditing(open ? undefined : index)}
+                >
+                  {open ? "Done" : "Edit"}
+                </Button>
+                <Button
+                  size="xs"
+                  variant="default"
+                  onClick={() => {
+                    setEditing(undefined);
+                    update({ workloads: workloads.toSpliced(index, 1) });
+                  }}
+                >
+                  Remove
+                </Button>
+              </Group>
+              {open && library && (
+                <SchemaForm
+                  schema={library.settings_schema}
+                  columns={3}
+                  value={workload}
+                  problems={own}
+                  understood={read}
+                  onChange={(key, value) => update({ workloads: workloads.with(index, { ...workload, [key]: value }) })}
+                />
+              )}
+            </Stack>
+          );
+        })}
+      </Stack>
+    </Section>
+  );
+}

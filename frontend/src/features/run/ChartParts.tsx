@@ -1,0 +1,97 @@
+import { Group, Paper, Text, UnstyledButton } from "@mantine/core";
+import type { ReactNode } from "react";
+import { seriesColour, seriesDashes } from "../../lib/colours";
+
+export const AXIS = { stroke: "var(--line)", tickLine: false } as const;
+export const GRID = { stroke: "var(--line)", strokeOpacity: 0.6 } as const;
+
+export const lineStyle = (index: number) =>
+  ({
+    stroke: seriesColour(index),
+    strokeDasharray: seriesDashes(index),
+    strokeWidth: 1.75,
+    isAnimationActive: false,
+  }) as const;
+
+export function Swatch({ index }: { index: number }) {
+  return (
+    <svg width={16} height={8} aria-hidden="true" style={{ flex: "none" }}>
+      <line
+        x1={0}
+        x2={16}
+        y1={4}
+        y2={4}
+        stroke={seriesColour(index)}
+        strokeDasharray={seriesDashes(index)}
+        strokeWidth={3}
+      />
+    </svg>
+  );
+}
+
+export type Entry = { title: string; index: number; hint?: string };
+
+export function Legend({
+  entries,
+  hidden,
+  onToggle,
+}: {
+  entries: Entry[];
+  hidden?: Set<number>;
+  onToggle?: (index: number) => void;
+}) {
+  return (
+    <Group gap="md" style={{ rowGap: 2 }}>
+      {entries.map(({ title, index, hint }) => {
+        const content = (
+          <Group
+            key={index}
+            component="span"
+            gap={6}
+            wrap="nowrap"
+            fz="xs"
+            mih={24}
+            td={hidden?.has(index) ? "line-through" : undefined}
+            title={hint}
+          >
+            <Swatch index={index} />
+            {title}
+          </Group>
+        );
+        return onToggle ? (
+          <UnstyledButton key={index} aria-pressed={!hidden?.has(index)} onClick={() => onToggle(index)}>
+            {content}
+          </UnstyledButton>
+        ) : (
+          <div key={index}>{content}</div>
+        );
+      })}
+    </Group>
+  );
+}
+
+export function Tip({
+  title,
+  values,
+  children,
+}: {
+  title: string;
+  values?: (Entry & { value: string })[];
+  children?: ReactNode;
+}) {
+  return (
+    <Paper withBorder shadow="sm" px={10} py={6} fz="xs" maw={300}>
+      <Text size="xs" fw={600} c="bright">
+        {title}
+      </Text>
+      {values?.map((entry) => (
+        <Group key={entry.index} gap={6} wrap="nowrap">
+          <Swatch index={entry.index} />
+          <span style={{ flex: 1 }}>{entry.title}</span>
+          <span className="figure">{entry.value}</span>
+        </Group>
+      ))}
+      {children}
+    </Paper>
+  );
+}

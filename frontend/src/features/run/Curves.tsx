@@ -1,0 +1,122 @@
+import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
+import type { Row, Schemas } from "../../api/types";
+import { inUnit, latency, short, ticksUpTo } from "../../lib/format";
+import { AXIS, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { commonUnit } from "./metrics";
+
+const STEADY_WINDOW = 5;
+
+// On this scale p90, p99 and p99.9 are evenly spaced.
+const nines = (percentile: number) => Math.round(-Math.log10(1 - percentile / 100) * 1000) / 1000;
+
+function logTicks(lowest: number, highest: number): number[] {
+  const multiples = highest / lowest > 300 ? [1] : [1, 2, 5];
+  const all = Array.from({ length: 14 }, (_, power) => multiples.map((each) => each * 10 ** (power - 3))).flat();
+  return all.slice(
+    Math.max(
+      0,
+      all.findLastIndex((tick) => tick <= lowest),
+    ),
+    all.findIndex((tick) => tick > highest) + 1,
+  );
+}
+
+export function LatencyCurves({ rows }: { rows: Row[] }) {
+  const all = rows.flatMap((row) => row.latency_curve) as [number, number][];
+  if (all.length === 0) return null;
+  const percentiles = [...new Set(all.map(([percentile]) => percentile))].sort((a, b) => a - b);
+  const ticks = logTicks(Math.min(...all.map(([, us]) => us)), Math.max(...all.map(([, us]) => us)));
+  const valueAt = (row: Row, percentile: number) => row.latency_curve.find(([each]) => each === percentile)?.[1];
+  const entries = rows.map((row, index) => ({ title: row.title, index, row }));
+  const marks = [50, 90, 99, 99.9, 99.99, 99.999].filter((each) => percentiles.includes(each));
+  return (
+    <div>
+      <LineChart
+        responsive
+        data={percentiles.map((percentile) => ({ percentile, x: nines(percentile) }))}
+        style={{ height: 220 }}
+        margin={{ top: 12, right: 24 }}
+        aria-label="Completion latency by percentile"
+      >
+        <CartesianGrid {...GRID} />
+        <XAxis
+          {...AXIS}
+          type="number"
+          dataKey="x"
+          domain={[0, "dataMax"]}
+          ticks={marks.map(nines)}
+          tickFormatter={(x) => `p${marks.find((each) => nines(each) === x)}`}
+        />
+        <YAxis
+          {...AXIS}
+          type="number"
+          scale="log"
+          domain={[ticks[0] ?? 1, ticks.at(-1) ?? 1]}
+          ticks={ticks}
+          tickFormatter={(us) => latency(us).replace(" ", "\u00a0")}
+          width={56}
+        />
+        <Tooltip
+          isAnimationActive={false}
+          content={({ payload }) => {
+            const percentile = payload[0]?.payload.percentile;
+            const values = entries.flatMap((entry) => {
+              const us = valueAt(entry.row, percentile);
+              return us === undefined ? [] : { ...entry, value: latency(us) };
+            });
+            return <Tip title={`p${percentile}`} values={values} />;
+          }}
+        />
+        {entries.map(({ row, index }) => (
+          <Line
+            key={row.layer}
+            {...lineStyle(index)}
+            dataKey={({ percentile }) => valueAt(row, percentile)}
+            dot={false}
+          />
+        ))}
+      </LineChart>
+      <Legend entries={entries} />
+    </div>
+  );
+}
+
+export function ConvergenceChart({ convergence: { values, metric, steady } }: { convergence: Schemas["Convergence"] }) {
+  const unit = commonUnit(metric, values);
+  const ticks = ticksUpTo(Math.max(...values), unit.size);
+  return (
+    <LineChart
+      responsive
+      data={values.map((value, index) => ({ pass: index + 1, value }))}
+      style={{ height: 200 }}
+      margin={{ top: 12, right: 24 }}
+      aria-label="Result of each pass"
+    >
+      <CartesianGrid {...GRID} />
+      {steady && (
+        <ReferenceArea
+          x1={values.length - STEADY_WINDOW + 1}
+          x2={values.length}
+          fill="var(--better-fill)"
+          fillOpacity={0.15}
+        />
+      )}
+      <XAxis {...AXIS} dataKey="pass" height={42} label={{ value: "Pass", position: "insideBottom" }} />
+      <YAxis
+        {...AXIS}
+        domain={[0, ticks.at(-1) ?? 1]}
+        ticks={ticks}
+        tickFormatter={(value) => short(value / unit.size)}
+        width={56}
+        label={{ value: unit.name, angle: -90, position: "insideLeft" }}
+      />
+      <Tooltip
+        isAnimationActive={false}
+        content={({ payload, label }) => (
+          <Tip title={`Pass ${label}`}>{inUnit(payload[0]?.payload.value ?? 0, unit)}</Tip>
+        )}
+      />
+      <Line {...lineStyle(0)} dataKey="value" />
+    </LineChart>
+  );
+}

@@ -1,0 +1,60 @@
+import { Stack } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useMemo } from "react";
+import { api, unwrap } from "../../api/client";
+import type { Run, Series } from "../../api/types";
+import { Section } from "../../components/Page";
+import { FlowDiagram } from "./FlowDiagram";
+import { LIVE_WINDOW_S, samplesQuery, useLog } from "./queries";
+import { SampleCharts } from "./SampleCharts";
+import { startOf, useDirection } from "./SamplesTab";
+import { LogLines, StepLine } from "./StepsTab";
+import { mergeSeries } from "./samples";
+
+const LOG_TAIL = 6;
+
+export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
+  const [direction, directionControl] = useDirection();
+  const fetched = useQuery(samplesQuery(run.id, { last_s: LIVE_WINDOW_S })).data?.series;
+  const series = useMemo(() => mergeSeries(fetched ?? [], streamed, LIVE_WINDOW_S * 1000), [fetched, streamed]);
+  const flow = useQuery({
+    queryKey: ["run", run.id, "flow"],
+    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/flow", { params: { path: { run_id: run.id } } })),
+    refetchInterval: 2000,
+  });
+  const log = useLog(run).data ?? [];
+  const reached = run.steps.findLastIndex((step) => step.state !== "pending");
+  const nearby = run.steps.slice(Math.max(0, reached - 2)).slice(0, 6);
+  return (
+    <div className="with-aside">
+      <Stack>
+        <Section title="Samples" lead="The last two minutes. Trials are shaded." actions={directionControl}>
+          <SampleCharts
+            series={series}
+            bucketMs={1000}
+            startMs={startOf(run)}
+            steps={run.steps}
+            direction={direction}
+          />
+        </Section>
+        {log.length > 0 && (
+          <Section title="Latest commands">
+            <LogLines lines={log.slice(-LOG_TAIL)} run={run} />
+          </Section>
+        )}
+      </Stack>
+      <Stack>
+        <Section title={`Round ${run.steps[reached]?.round ?? 1} of ${run.steps.at(-1)?.round}`}>
+          <Stack gap={6}>
+            {nearby.map((step) => (
+              <StepLine key={step.index} step={step} run={run} />
+            ))}
+          </Stack>
+        </Section>
+        <Section title="Flow" lead="Each device over the last three seconds.">
+          <FlowDiagram live layers={run.layers} flow={flow.data ?? []} />
+        </Section>
+      </Stack>
+    </div>
+  );
+}

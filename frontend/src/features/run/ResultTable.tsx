@@ -1,0 +1,159 @@
+import { ActionIcon, Anchor, Badge, Group, Table, Text } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
+import type { Metric, Result, Row, TrialResult } from "../../api/types";
+import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
+import { changeOf, commonUnit, exactly, METRIC_KEYS, METRICS, scaled, verdictColour, verdictText } from "./metrics";
+import { useView } from "./queries";
+
+type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
+type Units = Record<Metric, Unit>;
+
+export function ResultTable({ result, rows, metric, primary }: Props) {
+  const units = Object.fromEntries(
+    METRIC_KEYS.map((key) => [
+      key,
+      commonUnit(
+        key,
+        rows.map((row) => row.figures[key]),
+      ),
+    ]),
+  ) as Units;
+  const heading = (title: string, unit: string, align: "right" | "left" = "right") => (
+    <Table.Th key={title} ta={align} style={{ verticalAlign: "top", whiteSpace: "nowrap" }}>
+      {title}
+      <Text size="xs" c="dimmed">
+        {unit}
+      </Text>
+    </Table.Th>
+  );
+  return (
+    <Table.ScrollContainer minWidth={1040} type="native">
+      <Table>
+        <Table.Thead>
+          <Table.Tr>
+            {heading("Layer", "", "left")}
+            {METRIC_KEYS.map((key) => heading(METRICS[key].title, key === "iops" ? "" : units[key].name))}
+            {heading("Adds", "to mean latency")}
+            {heading("Host CPU", "µs per I/O")}
+            {heading("Change", `in ${metric === "iops" ? "IOPS" : METRICS[metric].title.toLowerCase()}`)}
+            {heading("95% interval", "")}
+            {heading("Trials", "valid")}
+            {heading("Verdict", "", "left")}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {rows.map((row) => (
+            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, units }} />
+          ))}
+        </Table.Tbody>
+      </Table>
+    </Table.ScrollContainer>
+  );
+}
+
+function FigureCells({ figures, units, struck }: { figures: Row["figures"]; units: Units; struck?: boolean }) {
+  return METRIC_KEYS.map((key) => (
+    <Table.Td key={key} className="figure" title={exactly(figures[key], key)} td={struck ? "line-through" : undefined}>
+      {scaled(figures[key], units[key])}
+    </Table.Td>
+  ));
+}
+
+function notesOn(row: Row, rows: Row[], unit: Unit): string[] {
+  const against = rows.find((each) => each.layer === row.against);
+  const { ideal } = row;
+  const overhead = ideal && signedPercent(ideal.reached_percent - 100);
+  return [
+    against && rows[rows.indexOf(row) - 1] !== against && `against ${against.title}`,
+    ideal &&
+      `ideal ${inUnit(ideal.value, unit)}: geometry ${signedPercent(ideal.geometry_percent)}, overhead ${overhead}`,
+    row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
+    row.sync_mean_us !== null && `each sync adds ${latency(row.sync_mean_us)}`,
+    row.device_side_estimate !== null && `estimate from the device: ${inUnit(row.device_side_estimate, unit)}`,
+  ].filter((note) => typeof note === "string");
+}
+
+function LayerRows({ result, rows, row, metric, primary, units }: Props & { row: Row; units: Units }) {
+  const [open, { toggle }] = useDisclosure();
+  const change = changeOf(result, row, metric);
+  const trials = result.trials.filter((trial) => trial.layer === row.layer && trial.workload === row.workload);
+  const added = row.added_latency_us;
+  const estimate = change?.estimate_percent ?? null;
+  return (
+    <>
+      <Table.Tr>
+        <Table.Th scope="row" fw={550} pl={0}>
+          <Group gap={4} wrap="nowrap">
+            <ActionIcon
+              variant="subtle"
+              color="gray"
+              aria-label="Show each trial"
+              aria-expanded={open}
+              onClick={toggle}
+            >
+              {open ? <IconChevronDown size={16} /> : <IconChevronRight size={16} />}
+            </ActionIcon>
+            <div className="wraps">
+              {row.title}
+              {notesOn(row, rows, units[primary]).map((note) => (
+                <Text key={note} size="xs" c="dimmed">
+                  {note}
+                </Text>
+              ))}
+            </div>
+          </Group>
+        </Table.Th>
+        <FigureCells figures={row.figures} units={units} />
+        <Table.Td className="figure">{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
+        <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+        <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
+          {change &&
+            (change.change_percent !== null
+              ? signedPercent(change.change_percent)
+              : estimate === null
+                ? MISSING
+                : `estimate ${signedPercent(estimate)}`)}
+        </Table.Td>
+        <Table.Td className="figure">
+          {change && (change.interval_percent ? interval(change.interval_percent) : MISSING)}
+        </Table.Td>
+        <Table.Td className="figure">
+          {row.valid_trials < row.trials ? `${row.valid_trials} of ${row.trials}` : row.trials}
+        </Table.Td>
+        <Table.Td c={change ? verdictColour(change) : "dimmed"}>
+          {change
+            ? change.verdict === "no-valid-trials" && row.valid_trials
+              ? "reference invalid"
+              : verdictText(change)
+            : ""}
+        </Table.Td>
+      </Table.Tr>
+      {open && trials.map((trial) => <TrialRow key={trial.step} trial={trial} units={units} />)}
+    </>
+  );
+}
+
+function TrialRow({ trial, units }: { trial: TrialResult; units: Units }) {
+  const [, show] = useView();
+  return (
+    <Table.Tr bg="var(--sunken)">
+      <Table.Td pl={32}>
+        <Anchor component="button" size="sm" onClick={() => show({ trial: trial.step })}>
+          Round {trial.round}
+          {trial.control && ", control"}
+        </Anchor>
+      </Table.Td>
+      <FigureCells figures={trial.figures} units={units} struck={!trial.valid} />
+      <Table.Td colSpan={6}>
+        <Group gap={4} pl="md">
+          {trial.checks.map((check) => (
+            <Badge key={check.code} color={check.invalidates ? "red" : "yellow"} title={check.evidence}>
+              {check.invalidates ? `Invalid: ${check.title}` : check.title}
+            </Badge>
+          ))}
+        </Group>
+      </Table.Td>
+    </Table.Tr>
+  );
+}

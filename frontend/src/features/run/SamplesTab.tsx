@@ -1,0 +1,93 @@
+import { NativeSelect, SegmentedControl } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { isActive } from "../../api/queries";
+import type { Run } from "../../api/types";
+import { Loaded, Section } from "../../components/Page";
+import { duration } from "../../lib/format";
+import { samplesQuery, useView } from "./queries";
+import { DIRECTIONS, type Direction, SampleCharts } from "./SampleCharts";
+
+const REDUCTIONS = ["mean", "min", "max"] as const;
+
+export const startOf = (run: Run): number => Date.parse(run.started_at ?? run.created_at);
+
+export function useDirection() {
+  const [view, show] = useView();
+  const direction: Direction = DIRECTIONS.find((each) => each === view.direction) ?? "both";
+  const control = (
+    <SegmentedControl
+      size="xs"
+      aria-label="Direction"
+      value={direction}
+      onChange={(value) => show({ direction: value === "both" ? undefined : value })}
+      data={[
+        { value: "both", label: "All I/O" },
+        { value: "read", label: "Reads" },
+        { value: "write", label: "Writes" },
+      ]}
+    />
+  );
+  return [direction, control] as const;
+}
+
+export function SamplesTab({ run }: { run: Run }) {
+  const [view, show] = useView();
+  const [direction, directionControl] = useDirection();
+  const reduce = REDUCTIONS.find((each) => each === view.reduce);
+  const samples = useQuery({
+    ...samplesQuery(run.id, { from_ms: view.from, to_ms: view.to, reduce }),
+    refetchInterval: isActive(run.state) && !view.to && 5000,
+  });
+  const bucketMs = samples.data?.bucket_ms ?? 1000;
+
+  const rounds = [...new Set(run.steps.filter((step) => step.started_ms).map((step) => step.round))].map((round) => {
+    const steps = run.steps.filter((step) => step.round === round);
+    return { value: `${steps[0]?.started_ms} ${steps.at(-1)?.ended_ms ?? ""}`, label: `Round ${round}` };
+  });
+  const window = view.from ? `${view.from} ${view.to ?? ""}` : "";
+  const zoomed = window && !rounds.some((each) => each.value === window) ? [{ value: window, label: "Zoomed in" }] : [];
+  const choose = (value: string) => {
+    const [from, to] = value.split(" ").map((each) => Number(each) || undefined);
+    show({ from, to });
+  };
+  return (
+    <Section
+      title="Samples"
+      lead={`iostat's figures for every device in the stack${bucketMs > 1000 ? `, as the ${reduce ?? "mean"} of each ${duration(bucketMs / 1000)}` : ""}. Trials are shaded. Drag to zoom in.`}
+      actions={
+        <>
+          {bucketMs > 1000 && (
+            <SegmentedControl
+              size="xs"
+              aria-label="Reduction"
+              data={[...REDUCTIONS]}
+              value={reduce ?? "mean"}
+              onChange={(value) => show({ reduce: value === "mean" ? undefined : value })}
+            />
+          )}
+          {directionControl}
+          <NativeSelect
+            size="xs"
+            aria-label="Window"
+            data={[{ value: "", label: "The whole run" }, ...rounds, ...zoomed]}
+            value={window}
+            onChange={({ target }) => choose(target.value)}
+          />
+        </>
+      }
+    >
+      <Loaded query={samples}>
+        {({ series }) => (
+          <SampleCharts
+            series={series}
+            bucketMs={bucketMs}
+            startMs={startOf(run)}
+            steps={run.steps}
+            direction={direction}
+            onZoom={(from, to) => show({ from, to })}
+          />
+        )}
+      </Loaded>
+    </Section>
+  );
+}

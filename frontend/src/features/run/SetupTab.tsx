@@ -1,0 +1,39 @@
+import { SimpleGrid, Stack, Title } from "@mantine/core";
+import type { Run } from "../../api/types";
+import { hostFacts } from "../../components/describe";
+import { outlineLines, spansHosts } from "../../components/layerNodes";
+import { Facts, Section } from "../../components/Page";
+import { StackDiagram } from "../../components/StackDiagram";
+
+export function SetupTab({ run }: { run: Run }) {
+  const readBack = (id: string) =>
+    run.steps.findLast((step) => step.layers[0] === id && Object.keys(step.settings).length > 0)?.settings;
+  return (
+    <div className="with-aside">
+      <Section title="Settings" lead="As the kernel reported them once each layer was built.">
+        <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="lg">
+          {run.layers.map((layer) => (
+            <div key={layer.id}>
+              <Title order={3} mb={4} className="wraps">
+                {layer.title}
+              </Title>
+              <Facts facts={readBack(layer.id) ?? { state: "not built" }} />
+            </div>
+          ))}
+        </SimpleGrid>
+      </Section>
+      <Stack>
+        <Section title="Stack">
+          <StackDiagram
+            nodes={run.layers.map((layer) => ({ ...layer, lines: outlineLines(layer, spansHosts(run.layers)) }))}
+          />
+        </Section>
+        {run.hosts.map((host) => (
+          <Section key={host.id} title={host.name} lead="As it was at the launch.">
+            <Facts facts={hostFacts(host.inventory)} />
+          </Section>
+        ))}
+      </Stack>
+    </div>
+  );
+}

@@ -1,0 +1,86 @@
+import { Alert, Button, Card, Group, Progress, Stack, Text } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { api, unwrap } from "../../api/client";
+import type { Run } from "../../api/types";
+import { Code } from "../../components/Code";
+import { Failure } from "../../components/Page";
+import { duration } from "../../lib/format";
+
+export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
+  const { progress } = run;
+  const releasing = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/runs/{run_id}/release", { params: { path: { run_id: run.id } } })),
+  });
+  const left = progress.seconds_left === null ? "" : ` · about ${duration(Math.max(10, progress.seconds_left))} left`;
+  return (
+    <Card>
+      <Stack gap="xs">
+        <Group justify="space-between" gap="xs">
+          <Text fw={600} size="sm" c="bright" className="wraps">
+            {progress.held ? "The stack is up. The Set-up tab names its devices and mount points." : progress.activity}
+          </Text>
+          {progress.held ? (
+            <Button size="xs" loading={releasing.isPending} onClick={() => releasing.mutate()}>
+              Release the stack
+            </Button>
+          ) : (
+            <Text size="sm" c="dimmed" className="figure">
+              {progress.steps_done} of {progress.step_count} steps{left}
+            </Text>
+          )}
+        </Group>
+        <Progress value={Math.round(progress.fraction * 100)} aria-label="Progress" transitionDuration={0} />
+        {broken && (
+          <Text size="sm" c="var(--caution)" role="status">
+            The dashboard does not answer. The run goes on without it, and this page catches up when it is back.
+          </Text>
+        )}
+        <Failure error={releasing.error} />
+      </Stack>
+    </Card>
+  );
+}
+
+/** Why a run ended early, and whether it cleaned up. */
+export function Ending({ run }: { run: Run }) {
+  const left = run.hosts.filter((host) => host.leftovers.length > 0);
+  const failures = run.hosts.flatMap(({ name, failure }) => (failure ? [{ name, ...failure }] : []));
+  if (run.state === "succeeded" && left.length === 0) return null;
+  const step = run.steps[failures[0]?.step ?? -1];
+  const title = step
+    ? `This step failed: ${step.title}`
+    : `The run ${run.state === "failed" ? "failed" : `was ${run.state}`}`;
+  return (
+    <Alert
+      color={run.state === "cancelled" && left.length === 0 ? "gray" : "red"}
+      title={title}
+      styles={{ body: { minWidth: 0 } }}
+    >
+      <Stack gap="xs">
+        {failures.map(({ name, message, command, output }) => (
+          <Stack key={name} gap="xs">
+            <div className="wraps">{run.hosts.length > 1 ? `${name}: ${message}` : message}</div>
+            {command && (
+              <Code
+                label="The command that failed"
+                text={[`$ ${command}`, output].filter(Boolean).join("\n")}
+                height={240}
+              />
+            )}
+          </Stack>
+        ))}
+        {left.map((host) => (
+          <div key={host.id} className="wraps">
+            <b>Clean-up did not finish on {host.name}.</b> {host.leftovers.join(" ")} Remove the cause, then run there:{" "}
+            <code>sudo iostrata-worker cleanup</code>
+          </div>
+        ))}
+        {left.length === 0 && (
+          <div>
+            {run.started_at ? "Clean-up finished: nothing of this run is left on the host." : "Nothing had been built."}
+          </div>
+        )}
+      </Stack>
+    </Alert>
+  );
+}

@@ -1,0 +1,148 @@
+import { Text, Title } from "@mantine/core";
+import { useState } from "react";
+import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
+import type { Series, Step } from "../../api/types";
+import { inUnit, short, stopwatch, ticksUpTo, type Unit } from "../../lib/format";
+import { AXIS, type Entry, GRID, lineStyle, Tip } from "./ChartParts";
+import type { Moment } from "./samples";
+
+export type Trace = Entry & { series: Series; column: string };
+
+export type Timeline = {
+  id: string;
+  moments: Moment[];
+  startMs: number;
+  steps: Step[];
+  onZoom?: (fromMs: number, toMs: number) => void;
+};
+
+type Props = {
+  title: string;
+  columnName: string;
+  traces: Trace[];
+  timeline: Timeline;
+  unitFor: (largest: number) => Unit;
+  ceiling?: number;
+};
+
+const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400];
+const MOST_BANDS = 80;
+
+function timeTicks({ moments, startMs }: Timeline): number[] {
+  const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
+  const step = 1000 * (TICK_SECONDS.find((seconds) => seconds * 5000 >= last - first) ?? 7 * 86_400);
+  const from = Math.ceil((first - startMs) / step);
+  return Array.from(
+    { length: Math.floor((last - startMs) / step) - from + 1 },
+    (_, index) => startMs + (from + index) * step,
+  );
+}
+
+export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling }: Props) {
+  const { moments, steps, onZoom } = timeline;
+  const [drag, setDrag] = useState<[number, number]>();
+  const [hovered, setHovered] = useState(false);
+  const valueAt = ({ series, column }: Trace, moment: Moment) =>
+    series.metrics[column]?.[moment.indexes[series.id] ?? -1] ?? null;
+  const largest =
+    ceiling ??
+    Math.max(0, ...traces.map(({ series, column }) => Math.max(0, ...(series.metrics[column] ?? []).map(Number))));
+  const unit = unitFor(largest);
+  const ticks = ticksUpTo(largest, unit.size);
+  const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
+  const during = (step: Step, from: number, to: number) =>
+    step.started_ms !== null && step.started_ms < to && (step.ended_ms ?? to) > from;
+  const trials = steps.filter((step) => step.kind === "trial" && during(step, first, last));
+
+  return (
+    <figure
+      aria-label={title}
+      style={{ margin: 0 }}
+      onPointerEnter={() => setHovered(true)}
+      onPointerLeave={() => setHovered(false)}
+      onFocus={() => setHovered(true)}
+      onBlur={() => setHovered(false)}
+    >
+      <Title order={3}>
+        {title}{" "}
+        <Text span size="xs" c="dimmed">
+          {[unit.name, columnName].filter(Boolean).join(" · ")}
+        </Text>
+      </Title>
+      <LineChart
+        responsive
+        syncId={timeline.id}
+        data={moments}
+        style={{ height: 160 }}
+        margin={{ top: 8, right: 16 }}
+        aria-label={`${title} over time`}
+        onMouseDown={({ activeLabel }) => onZoom && activeLabel && setDrag([Number(activeLabel), Number(activeLabel)])}
+        onMouseMove={({ activeLabel }) => drag && activeLabel && setDrag([drag[0], Number(activeLabel)])}
+        onMouseLeave={() => setDrag(undefined)}
+        onMouseUp={() => {
+          if (drag && Math.abs(drag[0] - drag[1]) >= 2000) onZoom?.(Math.min(...drag), Math.max(...drag));
+          setDrag(undefined);
+        }}
+      >
+        <CartesianGrid {...GRID} vertical={false} />
+        {trials.length <= MOST_BANDS &&
+          trials.map((step) => (
+            <ReferenceArea
+              key={step.index}
+              x1={Math.max(first, (step.started_ms ?? 0) + 50)}
+              x2={Math.min(last, (step.ended_ms ?? last) - 50)}
+              fill="var(--bar)"
+              fillOpacity={0.08}
+            />
+          ))}
+        {drag && <ReferenceArea x1={drag[0]} x2={drag[1]} fill="var(--bar)" fillOpacity={0.25} />}
+        <XAxis
+          {...AXIS}
+          type="number"
+          dataKey="at"
+          domain={[first, last]}
+          ticks={timeTicks(timeline)}
+          tickFormatter={(at) => stopwatch(at - timeline.startMs)}
+          height={22}
+        />
+        <YAxis
+          {...AXIS}
+          axisLine={false}
+          domain={[0, ticks.at(-1) ?? 1]}
+          ticks={ticks}
+          tickFormatter={(value) => short(value / unit.size)}
+          width={42}
+        />
+        <Tooltip
+          isAnimationActive={false}
+          filterNull={false}
+          wrapperStyle={{ zIndex: 2 }}
+          content={({ payload }) => {
+            const moment: Moment | undefined = payload[0]?.payload;
+            if (!moment || !hovered) return null;
+            const values = traces.flatMap((trace) => {
+              const value = valueAt(trace, moment);
+              return value === null ? [] : { ...trace, value: inUnit(value, unit) };
+            });
+            const step = steps.findLast((each) => during(each, moment.at - 501, moment.at - 500));
+            return (
+              <Tip
+                title={[stopwatch(moment.at - timeline.startMs), step?.title].filter(Boolean).join(" · ")}
+                values={values}
+              />
+            );
+          }}
+        />
+        {traces.map((trace) => (
+          <Line
+            key={`${trace.series.id} ${trace.column}`}
+            {...lineStyle(trace.index)}
+            dataKey={(moment) => valueAt(trace, moment)}
+            dot={moments.length < 16 && { r: 1.5 }}
+            activeDot={{ r: 2.5, strokeWidth: 0 }}
+          />
+        ))}
+      </LineChart>
+    </figure>
+  );
+}

@@ -1,0 +1,154 @@
+import { Bar, BarChart, CartesianGrid, Tooltip, XAxis, YAxis } from "recharts";
+import type { Change, Metric, Result, Row } from "../../api/types";
+import { counted, interval, inUnit, latency, short, sign, signedPercent, ticksUpTo, type Unit } from "../../lib/format";
+import { AXIS, GRID, Tip } from "./ChartParts";
+import { changeOf, commonUnit, exactly, METRICS, verdictColour, verdictText } from "./metrics";
+
+const ROW_HEIGHT = 54;
+const BAR_HEIGHT = 18;
+const CHARACTER_WIDTH = 7;
+
+type Step = { row: Row; value?: number; reference?: number; referenceTitle?: string; change?: Change; whole: number };
+
+/** Each layer's bar, with the step from its reference in colour. Read from the top, it goes up the stack. */
+export function Waterfall({ result, rows, metric }: { result: Result; rows: Row[]; metric: Metric }) {
+  const unit = commonUnit(
+    metric,
+    rows.map((row) => row.figures[metric]),
+  );
+  const ticks = ticksUpTo(Math.max(0, ...rows.map((row) => row.figures[metric] ?? 0)), unit.size);
+  const whole = ticks.at(-1) ?? 1;
+  const steps = rows.map((row): Step => {
+    const against = rows.find((each) => each.layer === row.against);
+    return {
+      row,
+      value: row.figures[metric],
+      reference: against?.figures[metric],
+      referenceTitle: against?.title,
+      change: changeOf(result, row, metric),
+      whole,
+    };
+  });
+  return (
+    <BarChart
+      responsive
+      layout="vertical"
+      data={steps}
+      style={{ height: rows.length * ROW_HEIGHT + 44 }}
+      margin={{ top: 0, right: 16, bottom: 0, left: 4 }}
+      barCategoryGap={0}
+      aria-label={`${METRICS[metric].title} by layer`}
+    >
+      <CartesianGrid {...GRID} horizontal={false} />
+      <XAxis
+        {...AXIS}
+        type="number"
+        domain={[0, whole]}
+        ticks={ticks}
+        interval={0}
+        height={42}
+        tickFormatter={(value) => short(value / unit.size)}
+        label={{
+          value: metric === "iops" ? "IOPS" : `${METRICS[metric].title} (${unit.name})`,
+          position: "insideBottom",
+        }}
+      />
+      <YAxis hide type="category" dataKey="row.layer" />
+      <Tooltip
+        isAnimationActive={false}
+        cursor={false}
+        content={({ payload }) => payload[0] && <StepTip step={payload[0].payload} metric={metric} />}
+      />
+      <Bar
+        dataKey="whole"
+        isAnimationActive={false}
+        shape={({ x, y, width, payload }) => <StepShape {...{ x, y, width, metric, unit }} step={payload} />}
+      />
+    </BarChart>
+  );
+}
+
+type ShapeProps = { x: number; y: number; width: number; step: Step; metric: Metric; unit: Unit };
+
+function StepShape({ x, y, width, step, metric, unit }: ShapeProps) {
+  const { row, value, reference, change } = step;
+  const at = (amount: number) => x + (Math.min(amount, step.whole) / step.whole) * width;
+  const top = y + 27;
+  const middle = top + BAR_HEIGHT / 2;
+  const figure = value === undefined ? "no valid trials" : inUnit(value, unit);
+  const added =
+    metric === "lat_mean_us" && row.added_latency_us !== null && width > 480
+      ? ` (${sign(row.added_latency_us)}${latency(Math.abs(row.added_latency_us))})`
+      : "";
+  const word = change?.verdict.replaceAll("-", " ").replace("no difference", "no difference found");
+  const verdict =
+    change && change.change_percent !== null ? `${signedPercent(change.change_percent)}${added}, ${word}` : "";
+  // On a narrow chart the figure gives way to the change; the table has both.
+  const shownFigure = width < 440 && verdict ? "" : figure;
+  const room = Math.max(6, Math.floor(width / CHARACTER_WIDTH) - shownFigure.length - verdict.length);
+  const fill =
+    change?.verdict === "better" || change?.verdict === "worse"
+      ? `var(--${change.verdict}-fill)`
+      : "var(--unsure-fill)";
+  const [low, high] = change?.interval_percent?.map((percent) => at((reference ?? 0) * (1 + percent / 100))) ?? [];
+  return (
+    <g data-layer={row.layer} fontSize={13}>
+      <g stroke="var(--surface)" strokeWidth={4} paintOrder="stroke">
+        <text x={x} y={y + 20} fill="var(--mantine-color-bright)">
+          <tspan fontWeight={600}>{row.title.length > room ? `${row.title.slice(0, room - 1)}…` : row.title}</tspan>
+          <tspan dx={10} fill="var(--mantine-color-dimmed)">
+            {shownFigure}
+          </tspan>
+        </text>
+        {change && (
+          <text
+            x={x + width}
+            y={y + 20}
+            textAnchor="end"
+            fontWeight={change.verdict === "better" || change.verdict === "worse" ? 650 : 400}
+            fill={verdictColour(change)}
+          >
+            {verdict}
+          </text>
+        )}
+      </g>
+      {value !== undefined && (
+        <rect x={x} y={top} width={at(Math.min(value, reference ?? value)) - x} height={BAR_HEIGHT} fill="var(--bar)" />
+      )}
+      {value !== undefined && reference !== undefined && (
+        <rect
+          x={at(Math.min(value, reference))}
+          y={top}
+          width={Math.abs(at(value) - at(reference))}
+          height={BAR_HEIGHT}
+          fill={fill}
+          fillOpacity={value < reference ? 0.75 : 1}
+        />
+      )}
+      {low !== undefined && high !== undefined && (
+        <path
+          d={`M${low},${middle - 4} v8 m0,-4 H${high} m0,-4 v8`}
+          stroke="var(--mantine-color-bright)"
+          strokeWidth={1.25}
+          fill="none"
+        />
+      )}
+    </g>
+  );
+}
+
+function StepTip({ step: { row, value, change, referenceTitle }, metric }: { step: Step; metric: Metric }) {
+  return (
+    <Tip title={row.title}>
+      <div>
+        {exactly(value, metric) ?? "No figure"}, from {counted(row.valid_trials, "valid trial")}
+      </div>
+      {change && change.change_percent !== null && (
+        <div>
+          {signedPercent(change.change_percent)} against {referenceTitle}
+          {change.interval_percent && ` (95% interval ${interval(change.interval_percent)})`}: {verdictText(change)}
+        </div>
+      )}
+    </Tip>
+  );
+}

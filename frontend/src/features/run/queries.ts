@@ -1,0 +1,105 @@
+import { keepPreviousData, queryOptions, useQuery } from "@tanstack/react-query";
+import { useNavigate, useSearch } from "@tanstack/react-router";
+import { useEffect, useRef, useState } from "react";
+import { api, queryClient, unwrap } from "../../api/client";
+import { isActive, runQuery } from "../../api/queries";
+import type { LogLine, Result, Run, Schemas, Series } from "../../api/types";
+import { mergeSeries } from "./samples";
+
+export const LIVE_WINDOW_S = 120;
+const LOG_PAGE = 2000;
+
+const path = (run_id: number) => ({ path: { run_id } });
+
+/** The page's view lives in its URL. */
+export function useView() {
+  const navigate = useNavigate({ from: "/runs/$runId" });
+  const view = useSearch({ from: "/runs/$runId" });
+  const show = (changes: typeof view) => void navigate({ search: { ...view, ...changes }, resetScroll: false });
+  return [view, show] as const;
+}
+
+export const resultQuery = (id: number) =>
+  queryOptions({
+    queryKey: ["run", id, "result"],
+    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/result", { params: path(id) })) as Promise<Result>,
+  });
+
+export type Window = { from_ms?: number; to_ms?: number; last_s?: number; reduce?: "mean" | "min" | "max" };
+
+export const samplesQuery = (id: number, query: Window) =>
+  queryOptions({
+    queryKey: ["run", id, "samples", query],
+    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/samples", { params: { ...path(id), query } })),
+    placeholderData: keepPreviousData,
+    gcTime: 10_000,
+  });
+
+export function useLog(run: Run) {
+  const queryKey = ["run", run.id, "log"];
+  return useQuery({
+    queryKey,
+    queryFn: async () => {
+      const lines = [...(queryClient.getQueryData<LogLine[]>(queryKey) ?? [])];
+      for (;;) {
+        const query = { after: lines.at(-1)?.id };
+        const more = await unwrap(api.GET("/api/runs/{run_id}/log", { params: { ...path(run.id), query } }));
+        lines.push(...more);
+        if (more.length < LOG_PAGE) return lines;
+      }
+    },
+    refetchInterval: isActive(run.state) && 3000,
+  });
+}
+
+/** Follows a run while it lasts. Returns the newest samples, and whether the stream is down. */
+export function useRunStream(run: Run) {
+  const [streamed, setStreamed] = useState<Series[]>([]);
+  const [broken, setBroken] = useState(false);
+  const latest = useRef(run.progress);
+  const { id } = run;
+  const active = isActive(run.state);
+
+  useEffect(() => {
+    if (!active) return;
+    const refresh = (...part: string[]) => void queryClient.invalidateQueries({ queryKey: ["run", id, ...part] });
+    let source: EventSource;
+    let retry: number | undefined;
+    let missed = false;
+    const connect = () => {
+      source = new EventSource(`/api/runs/${id}/events?since=${latest.current.revision}`);
+      source.onmessage = (event) => {
+        const { progress, series } = JSON.parse(event.data) as Schemas["Update"];
+        const before = latest.current;
+        latest.current = progress;
+        setBroken(false);
+        if (!isActive(progress.state)) source.close();
+        if (missed || !isActive(progress.state)) {
+          missed = false;
+          return refresh();
+        }
+        queryClient.setQueryData(
+          runQuery(id).queryKey,
+          (known) => known && { ...known, state: progress.state, progress },
+        );
+        if (series.length > 0) setStreamed((known) => mergeSeries(known, series, LIVE_WINDOW_S * 1000));
+        if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) refresh("detail");
+        if (progress.trials_done !== before.trials_done) refresh("result");
+      };
+      // The browser gives up for good after an error status, such as a proxy's 502, so we reconnect ourselves.
+      source.onerror = () => {
+        source.close();
+        missed = true;
+        setBroken(true);
+        retry = window.setTimeout(connect, 2000);
+      };
+    };
+    connect();
+    return () => {
+      source.close();
+      window.clearTimeout(retry);
+    };
+  }, [id, active]);
+
+  return { streamed, broken: broken && active };
+}

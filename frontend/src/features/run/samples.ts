@@ -1,0 +1,42 @@
+import type { Series } from "../../api/types";
+
+/** Joins series by id, without doubling a sample, and keeps only the last `windowMs`. */
+export function mergeSeries(older: Series[], newer: Series[], windowMs: number): Series[] {
+  const parts = [...older, ...newer];
+  const cutoff = Math.max(...parts.map((series) => series.at_ms.at(-1) ?? 0)) - windowMs;
+  const ids = [...new Set(parts.map((series) => series.id))].sort((a, b) => a - b);
+  return ids.flatMap((id) => {
+    const own = parts.filter((series) => series.id === id);
+    const samples = new Map(own.flatMap((series) => series.at_ms.map((at, index) => [at, { series, index }] as const)));
+    const kept = [...samples].filter(([at]) => at > cutoff).sort(([a], [b]) => a - b);
+    const last = own.at(-1);
+    if (!last || kept.length === 0) return [];
+    const column = (name: string) => kept.map(([, { series, index }]) => series.metrics[name]?.[index] ?? null);
+    return {
+      ...last,
+      at_ms: kept.map(([at]) => at),
+      metrics: Object.fromEntries(Object.keys(last.metrics).map((name) => [name, column(name)])),
+    };
+  });
+}
+
+/** One tick of the time axis: for each series that was sampled then, where its values are. */
+export type Moment = { at: number; indexes: Record<number, number> };
+
+/** Puts every host on one grid. A tick with no samples stays, so that a gap shows as a gap. */
+export function onOneAxis(all: Series[], bucketMs: number): Moment[] {
+  const firstOf = (some: Series[]) => Math.min(...some.map((series) => series.at_ms[0] ?? Number.POSITIVE_INFINITY));
+  const first = firstOf(all);
+  const moments: Moment[] = [];
+  for (const series of all) {
+    // Rounding from each host's own first sample keeps its jitter from merging two samples.
+    const hostFirst = firstOf(all.filter((each) => each.host === series.host));
+    const offset = Math.round((hostFirst - first) / bucketMs);
+    series.at_ms.forEach((at, index) => {
+      const tick = offset + Math.round((at - hostFirst) / bucketMs);
+      moments[tick] ??= { at: first + tick * bucketMs, indexes: {} };
+      moments[tick].indexes[series.id] = index;
+    });
+  }
+  return Array.from(moments, (moment, tick) => moment ?? { at: first + tick * bucketMs, indexes: {} });
+}

@@ -1,0 +1,7 @@
+const SERIES_COLOURS = 10;
+
+export const seriesColour = (index: number): string => `var(--series-${index % SERIES_COLOURS})`;
+
+/** Once the colours run out, they come round again with dashes. */
+export const seriesDashes = (index: number): string | undefined =>
+  [undefined, "6 3", "2 3"][Math.floor(index / SERIES_COLOURS) % 3];

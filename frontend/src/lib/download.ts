@@ -1,0 +1,23 @@
+export function download(name: string, extension: string, text: string): void {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text]));
+  link.download = `${
+    name
+      .replace(/[^\p{L}\p{N}]+/gu, "-")
+      .replace(/^-|-$/g, "")
+      .toLowerCase() || "iostrata"
+  }.${extension}`;
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+/** The clipboard API is missing on plain HTTP, which is how a dashboard is reached on a storage network. */
+export function copy(text: string): void {
+  const put = (event: ClipboardEvent) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", put, { once: true });
+  document.execCommand("copy");
+  document.removeEventListener("copy", put);
+}

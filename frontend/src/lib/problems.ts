@@ -1,0 +1,16 @@
+export type Problem = { path: (string | number)[]; message: string };
+
+/** The problems at or below `prefix`, with paths that start from there. */
+export function under(problems: Problem[], ...prefix: (string | number)[]): Problem[] {
+  return problems
+    .filter((problem) => prefix.every((part, index) => problem.path[index] === part))
+    .map((problem) => ({ ...problem, path: problem.path.slice(prefix.length) }));
+}
+
+export function messageAt(problems: Problem[], ...prefix: (string | number)[]): string | undefined {
+  return [...new Set(under(problems, ...prefix).map((problem) => problem.message))].join(" ") || undefined;
+}
+
+export function describe({ path, message }: Problem): string {
+  return path.length ? `${path.join(".")}: ${message}` : message;
+}
