@@ -1,9 +1,9 @@
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+
+from e2e.pages import chromium
 
 ARTIFACTS = Path(__file__).parent / "artifacts"
 
@@ -12,11 +12,8 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="session")
 def browser():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    executable = next(filter(None, map(shutil.which, names)), None)
-    assert executable, "Chromium is not installed. `make test` installs it; CHROMIUM names another."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -28,7 +25,7 @@ def stranger(browser, dashboard, request):
     page.on("pageerror", lambda error: page.complaints.append(str(error)))
     page.on("console", lambda line: line.type == "error" and page.complaints.append(line.text))
     yield page
-    page.screenshot(path=ARTIFACTS / f"{request.node.name}.png", full_page=True)
+    page.screenshot(timeout=10_000, path=ARTIFACTS / f"{request.node.name}.png", full_page=True)
     context.close()
     assert page.complaints == []
 

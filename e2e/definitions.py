@@ -1,5 +1,10 @@
 """Short ways to write run definitions in tests."""
 
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.layers import KINDS
+from iostrata_spec.planner import plan_run
+from iostrata_spec.run_definition import RunDefinition
+
 
 def layer(kind, id=None, on=None, **settings):
     return {"kind": kind, "id": id or kind.replace("_", "-"), **settings} | ({} if on is None else {"on": on})
@@ -30,3 +35,26 @@ MIX = workload("mix", read_percent=50)
 
 def definition(layers, workloads=(MIX,), **options):
     return {"topology": {"name": "Test", "layers": layers}, "workloads": list(workloads), "rounds": 1} | options
+
+
+def inventory(**changes):
+    """An imaginary host that can build everything, for tests that only plan."""
+    allowed = [
+        {"binds": "disk", "value": f"/dev/d{number}", "identity": f"serial-{number}", "size_bytes": 100 * 1024**3}
+        for number in range(1, 65)
+    ]
+    allowed += [
+        {"binds": "directory", "value": "/scratch", "size_bytes": 1024**4},
+        {"binds": "group", "value": "theirs", "size_bytes": 10 * 1024**3},
+        {"binds": "address", "value": "127.0.0.1"},
+    ]
+    facts = dict.fromkeys(("hostname", "kernel", "os", "cpu_model", "worker_version", "config_path"), "test")
+    facts |= {"cpu_count": 1, "memory_bytes": 1, "root": True, "emulated": False, "tools": {}, "devices": []}
+    return Inventory.model_validate(facts | {"allowed": allowed, "layer_kinds": {kind: [] for kind in KINDS}} | changes)
+
+
+def plan(layers, workloads=(MIX,), hosts=None, bindings=None, **options):
+    """Disks called d1, d2 and so on are bound to the imaginary host's."""
+    bound = {each["id"]: f"/dev/{each['id']}" for each in layers if each["kind"] == "disk"} | (bindings or {})
+    run = RunDefinition.model_validate(definition(layers, workloads, host="here", bindings=bound, **options))
+    return plan_run(run, hosts or {"here": inventory()}, "0123abcd")

@@ -16,6 +16,7 @@ DISKS = [f"/dev/disk/by-id/virtio-lab-{number}" for number in range(1, 7)]
 RAM_DISK = "/dev/ram0"
 FIXED_LATENCY_DISK = "/dev/disk/by-id/lab-100ms"
 SCRATCH = "/srv/scratch"
+CONFIG = "/var/lib/iostrata/worker/worker.toml"
 
 # Inside QEMU's own network. It leads to the dashboard's two ports, and nowhere else.
 _DASHBOARD_ADDRESS = "10.0.2.100"
@@ -106,7 +107,7 @@ class Guest:
             /opt/iostrata/bin/pip install --quiet {url}/api/downloads/{WORKER_WHEEL}
             ln -sf /opt/iostrata/bin/iostrata-worker /usr/local/bin/
             mkdir -p {SCRATCH} /var/lib/iostrata/worker
-            cat >/var/lib/iostrata/worker/worker.toml <<'END'
+            cat >{CONFIG} <<'END'
 emulated = true
 [allow]
 devices = {devices}

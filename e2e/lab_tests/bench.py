@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from e2e.definitions import definition
 from e2e.instance import ENDED
-from e2e.lab.guest import DISKS, FIXED_LATENCY_DISK, RAM_DISK, SCRATCH
+from e2e.lab.guest import CONFIG, DISKS, FIXED_LATENCY_DISK, RAM_DISK, SCRATCH
 
 # Everything that a run could leave behind or change.
 _STORAGE_STATE = f"""
@@ -18,7 +18,7 @@ find /sys/kernel/config -mindepth 3 -maxdepth 4 -type d \\( -path '*/iscsi/iqn*'
 ls /sys/class/iscsi_session /sys/class/nvme 2>/dev/null | grep -v -e : -e '^$' || true
 find /etc/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-target -type f -exec md5sum {{}} + 2>/dev/null | sort || true
 find /run/iostrata {SCRATCH} -mindepth 1 2>/dev/null || true
-grep . /sys/block/vd?/queue/{{scheduler,nr_requests,read_ahead_kb}}
+grep -o '\\[.*]' /sys/block/vd?/queue/scheduler; grep . /sys/block/vd?/queue/{{nr_requests,read_ahead_kb}}
 pgrep -x fio || true
 ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
 """
@@ -99,14 +99,13 @@ class Bench:
     @contextmanager
     def changed(self, setup, undo, refresh=False):
         """Changes the guest, or the worker's configuration, for the length of a block."""
-        config = "/var/lib/iostrata/worker/worker.toml"
         try:
-            self.sh(f"cp {config} /tmp/worker.toml\n{setup}")
+            self.sh(f"cp {CONFIG} /tmp/worker.toml\n{setup}")
             if refresh:
                 self.dashboard.refreshed_host(self.guest.name)
             yield
         finally:
             self.cancel_runs()
-            self.sh(f"set +e\n{undo}\ncp /tmp/worker.toml {config}; udevadm settle")
+            self.sh(f"set +e\n{undo}\ncp /tmp/worker.toml {CONFIG}; udevadm settle")
             if refresh:
                 self.dashboard.refreshed_host(self.guest.name)

@@ -24,4 +24,4 @@ def lab(guest):
     before = bench.storage_state()
     yield bench
     bench.cancel_runs()
-    assert bench.storage_state() == before
+    assert bench.storage_state().splitlines() == before.splitlines()

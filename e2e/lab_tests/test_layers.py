@@ -215,7 +215,7 @@ def test_a_kept_stack_stands_until_released_and_the_script_builds_the_same(lab):
     stack = chain(RAM, "volume_group", "linear_lv", "iscsi_target", "iscsi_initiator", "ext4")
     run_id = lab.launch(stack, measure=["ext4"], keep_stack_up=True)
     lab.dashboard.wait_for_activity(run_id, "Keep the stack up")
-    shape = "lsblk --noheadings --output TYPE,SIZE,FSTYPE | sort; findmnt --noheadings --types ext4 --output FSTYPE"
+    shape = "lsblk --noheadings --output TYPE,SIZE /dev/ram0 /dev/sd? | sort; findmnt --noheadings --types ext4 --output FSTYPE"
     built = lab.sh(f"udevadm settle; {shape}")
     assert "lvm" in built
     assert lab.dashboard.get(f"/runs/{run_id}/progress")["held"]

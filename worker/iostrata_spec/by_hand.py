@@ -7,7 +7,7 @@ from iostrata_spec.actions import as_shell
 from iostrata_spec.binding import ALLOWANCES
 from iostrata_spec.layers.base import Layer, tuning
 from iostrata_spec.script import device_lookups, shell_site, variable
-from iostrata_spec.sizing import Need, size_layers
+from iostrata_spec.sizing import Need, check_fit, size_layers
 from iostrata_spec.stack import Site, Stack
 from iostrata_spec.units import GIB
 
@@ -34,7 +34,7 @@ def unbound_script(stack: Stack) -> str:
     """For a topology with no host: its bindings are variables, and its top layers hold 1 GiB."""
     bound = [layer for layer in stack.layers if layer.binds in ALLOWANCES]
     stack.bindings = {layer.id: f"${{{variable(layer, 'IS')}}}" for layer in bound}
-    size_layers(stack, {})
+    check_fit(stack, {})
     tops = [layer for layer in stack.layers if not stack.above(layer) and stack.sizes[layer.id] is None]
     size_layers(stack, {layer.id: Need(GIB, ()) for layer in tops})
     inputs = [

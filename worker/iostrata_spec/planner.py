@@ -1,5 +1,6 @@
 """Compiles a run definition to a plan, or refuses it with a message on each field at fault."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from iostrata_spec.binding import Bound, bind, lacking
@@ -7,15 +8,15 @@ from iostrata_spec.fio_job import member_bytes
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
-from iostrata_spec.model import Problem, Refusal, refuse_any
+from iostrata_spec.model import FieldPath, Problem, Refusal, refuse_any
 from iostrata_spec.plan import MOST_STEPS, Plan
 from iostrata_spec.points import Point, default_measured, find_points
 from iostrata_spec.run_definition import RunDefinition
 from iostrata_spec.schedule import schedule
-from iostrata_spec.sizing import Need, size_layers
+from iostrata_spec.sizing import Need, check_fit, size_layers
 from iostrata_spec.stack import Stack
 from iostrata_spec.topology import checked_stack, dead_ends
-from iostrata_spec.units import KIB
+from iostrata_spec.units import KIB, format_size
 
 _SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
 
@@ -34,12 +35,14 @@ def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], to
 
     stack.bindings = {layer_id: allowed.value for layer_id, allowed in bound.allowed.items()}
     stack.sizes = {layer_id: allowed.size_bytes for layer_id, allowed in bound.allowed.items()}
-    size_layers(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
+    check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
     writes = any(workload.writes for workload in definition.workloads)
     points = find_points(stack, definition.measure or default_measured(stack), definition.through != "raw", writes)
     scratch = _scratch_filesystems(definition, stack, points)
     refuse_any(_scratch_problems(scratch, bound, inventories))
-    size_layers(stack, _regions(definition, stack, points, scratch), ("topology",))
+    regions = _regions(definition, stack, points, scratch)
+    size_layers(stack, regions, ("topology",))
+    refuse_any(_directory_problems(stack, bound, next(iter(regions.values())).cause))
 
     hosts = bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()}
     steps = schedule(definition, stack, points, scratch, hosts, token)
@@ -106,6 +109,20 @@ def _scratch_problems(
         if reasons := lacking(filesystem.kind, inventories[host]):
             message = f"{host} cannot make {filesystem.traits.title}. {' '.join(reasons)}"
             yield Problem(path=("through",), message=message)
+
+
+def _directory_problems(stack: Stack, bound: Bound, region_field: FieldPath) -> Iterator[Problem]:
+    taken: Counter[tuple[str, str]] = Counter()
+    for index, layer in enumerate(stack.layers):
+        if layer.kind == "file" and (directory := bound.allowed.get(layer.id)):
+            place = (bound.hosts[layer.id], directory.value)
+            taken[place] += stack.sizes[layer.id] or 0
+            if taken[place] > (room := directory.size_bytes or 0):
+                yield Problem(
+                    path=("topology", "layers", index, "size_bytes") if layer.chosen_size else region_field,
+                    message=f"This does not fit: it takes {format_size(taken[place])} of {directory.value}, "
+                    f"which can spare {format_size(room)}.",
+                )
 
 
 def _regions(

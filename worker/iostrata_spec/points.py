@@ -73,7 +73,8 @@ def find_points(stack: Stack, measured: Collection[str], through_scratch: bool, 
 
     chosen = [layer for layer in stack.bottom_up if layer.id in measured]
     # A device that is one of several under a measured layer is covered by their trials together.
-    covered = {lower.id for layer in chosen for lower in _reference([layer], stack, measured)}
+    references = [_reference([layer], stack, measured) for layer in chosen]
+    covered = {lower.id for members in references if len(members) > 1 for lower in members}
     spare = {
         pv.id
         for group in stack.layers

@@ -19,6 +19,13 @@ class Need:
 
 def size_layers(stack: Stack, to_measure: Mapping[str, Need], path: FieldPath = ()) -> None:
     """Fills in `stack.sizes`, which on entry holds those of the bound sources. `path` leads to the topology."""
+    wanted = check_fit(stack, to_measure, path)
+    for layer in stack.bottom_up:
+        stack.sizes[layer.id] = layer.size(stack, wanted.get(layer.id))
+
+
+def check_fit(stack: Stack, to_measure: Mapping[str, Need], path: FieldPath = ()) -> dict[str, int]:
+    """Fills in only the sizes that are already fixed, and returns what each layer must hold."""
     for layer in stack.bottom_up:
         stack.sizes[layer.id] = layer.size(stack, None)
 
@@ -34,14 +41,14 @@ def size_layers(stack: Stack, to_measure: Mapping[str, Need], path: FieldPath = 
             continue
         if layer.chosen_size and limit:
             need = Need(limit, own_field)
+        if not need and layer.on and layer.traits.provides == "group":
+            need = Need(0, (*path, "layers", stack.index(layer), "on"))  # for its metadata
         if need:
             wanted[layer.id] = need.size_bytes
             for lower, size in layer.needs(need.size_bytes, stack).items():
                 asked[lower].append(Need(size, need.cause))
     refuse_any({problem.path: problem for problem in reversed(problems)}.values())
-
-    for layer in stack.bottom_up:
-        stack.sizes[layer.id] = layer.size(stack, wanted.get(layer.id))
+    return wanted
 
 
 def _combined(from_above: list[Need], to_measure: Need | None) -> Need | None:

@@ -12,6 +12,7 @@ GIB = KIB**3
 LARGEST_SIZE = 4 * KIB**5
 
 _SIZE = re.compile(r"(?P<number>\d[\d.,]*|[.,]\d+)(?:(?P<prefix>[kmgtp])(?P<suffix>ib?|b)?|b|bytes?)?")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
@@ -22,12 +23,12 @@ def parse_size(text: str) -> int:
     if not match:
         raise not_a_size
     number, prefix = match["number"], match["prefix"]
+    if prefix and _AMBIGUOUS.fullmatch(number):
+        whole, fraction = re.split("[.,]", number)
+        raise ValueError(
+            f"“{text}” could mean {whole}{fraction} or a little over {whole}. Use a smaller unit, with no separator."
+        )
     if _GROUPED.fullmatch(number):
-        if prefix and number.count(",") == 1 and "." not in number:
-            raise ValueError(
-                f"“{text}” could mean {number.replace(',', '')} or {number.replace(',', '.')}. "
-                "Write it without the comma."
-            )
         number = number.replace(",", "")
     number = number.replace(",", ".")
     if number.count(".") > 1:

@@ -32,6 +32,7 @@ from iostrata_worker.config import Config, load_config
 from iostrata_worker.counters import Source
 from iostrata_worker.errors import CommandError, Missing, StepError, Stopped
 from iostrata_worker.home import Home
+from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
 from iostrata_worker.sampler import Sampler, Series
 from iostrata_worker.trials import Fio
@@ -80,6 +81,7 @@ class Execution:
             try:
                 self._journal.save()
                 self._authorise()
+                set_huge_pages_for(self._plan)
                 for index, step in enumerate(self._plan.steps):
                     if self._has_enough_rounds(index, step):
                         break

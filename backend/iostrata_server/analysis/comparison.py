@@ -69,14 +69,10 @@ def compare_layers(
                     trials=estimate.trials if estimate else 0,
                     primary=metric == primary,
                 )
-                control = drift[metric]
-                if (
-                    estimate
-                    and control
-                    and change.verdict in ("better", "worse")
-                    and explained_by_drift(estimate, control)
-                ):
-                    change.verdict = "inconclusive"
+                if estimate and (control := drift[metric]) and change.verdict in ("better", "worse"):
+                    from_control = _estimate(after, new, metric) if against == bottom else None
+                    if explained_by_drift(estimate, control, from_control):
+                        change.verdict = "inconclusive"
                 changes.append(change)
                 if estimate and change.primary:
                     candidates.append((change, estimate.p_value))

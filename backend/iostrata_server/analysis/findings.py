@@ -102,7 +102,7 @@ def change_findings(change: Change, result: Result) -> Iterator[Finding]:
     else:
         finding.code = "inconclusive"
         why = (
-            "the bottom layer drifted by as much"
+            "a drift of the bottom layer could account for it"
             if change.verdict == "inconclusive"
             else "among this many comparisons it may be chance"
         )

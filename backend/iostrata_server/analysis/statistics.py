@@ -69,10 +69,18 @@ def verdict(estimate: Estimate, higher_is_better: bool, threshold_percent: float
     return "better" if (estimate.mean > 0) == higher_is_better else "worse"
 
 
-def explained_by_drift(change: Estimate, drift: Estimate) -> bool:
-    """Whether the bottom layer moved the same way, by enough to account for the change."""
+def explained_by_drift(change: Estimate, drift: Estimate, from_control: Estimate | None) -> bool:
+    """Whether the bottom layer moved the same way, by enough to account for the change.
+
+    A layer directly on the bottom one was measured between its two trials. `from_control` is its change from the
+    later one, which it must also clear: that catches a drift too small to be sure of.
+    """
     if drift.trials < FEWEST_TRIALS or (drift.mean > 0) != (change.mean > 0):
         return False
+    if from_control and from_control.trials >= FEWEST_TRIALS:
+        one_sided = float(stdtrit(from_control.degrees_of_freedom, 1 - ALPHA)) * from_control.standard_error
+        if math.copysign(1, change.mean) * from_control.mean <= one_sided:
+            return True
     largest_drift = abs(drift.mean) + (drift.half_width if drift.p_value < ALPHA else 0)
     return abs(change.mean) <= largest_drift
 

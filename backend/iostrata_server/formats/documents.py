@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.tokens import AliasToken
 
 from iostrata_server.formats.validation import validated
+from iostrata_spec.layers import KINDS
 from iostrata_spec.model import Problem, Refusal
 from iostrata_spec.run_definition import RunDefinition
 from iostrata_spec.topology import Topology
@@ -21,6 +23,15 @@ MOST_DOCUMENT_CHARACTERS = 200_000
 
 Document = RunDefinition | Topology | Workload
 
+_DEEPEST = 5
+_MOST_ALIASES = 64
+_MODELS: list[type[BaseModel]] = [RunDefinition, Workload, *KINDS.values()]
+_CHOICE_KEYS = {
+    name
+    for model in _MODELS
+    for name in model.model_fields
+    if name not in ("name", "label", "description", "host") and not name.endswith("_bytes")
+}
 _FENCED = re.compile(r"^[ \t]*```[\w ]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 
 
@@ -46,6 +57,22 @@ def _readable(value: Any, key: str = "") -> Any:
     return exact_size(value) if is_size and isinstance(value, int) else value
 
 
+def _case_folded(value: Any, key: str = "", depth: int = 0) -> Any:
+    """Keys, ids and choices are all lower case. Only names, prose and bindings keep theirs."""
+    if depth > _DEEPEST:
+        return value
+    if isinstance(value, dict):
+        folded = {str(name).lower(): each for name, each in value.items()}
+        if len(folded) < len(value):
+            raise _refusal("A key is given twice, in different letter case.")
+        return {
+            name: each if key == "bindings" else _case_folded(each, name, depth + 1) for name, each in folded.items()
+        }
+    if isinstance(value, list):
+        return [_case_folded(each, key, depth + 1) for each in value]
+    return value.lower() if isinstance(value, str) and key in _CHOICE_KEYS else value
+
+
 def _refusal(message: str) -> Refusal:
     return Refusal([Problem(path=(), message=message)])
 
@@ -59,8 +86,12 @@ def from_yaml(text: str) -> Document:
     text = fenced[1] if (fenced := _FENCED.search(text)) else text
     if all(line.startswith(">") for line in text.splitlines() if line.strip()):
         text = re.sub(r"^> ?", "", text, flags=re.MULTILINE)
+    text = textwrap.dedent(text)
     try:
-        data = YAML(typ="safe", pure=True).load(textwrap.dedent(text))
+        # Aliases of aliases can stand for far more than the file holds.
+        if sum(isinstance(token, AliasToken) for token in YAML(typ="safe", pure=True).scan(text)) > _MOST_ALIASES:
+            raise _refusal(f"The file is over the limit of {_MOST_ALIASES} aliases.")
+        data = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         line = f"Line {error.problem_mark.line + 1}" if error.problem_mark else "The file"
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
@@ -69,6 +100,7 @@ def from_yaml(text: str) -> Document:
         raise _refusal("The file is not YAML text, or is nested too deeply.") from None
     if not isinstance(data, dict):
         raise _refusal("The file holds no topology, workload or run. Each is a list of `key: value` lines.")
+    data = _case_folded(data)
     if data.keys() & {"topology", "workloads"}:
         return validated(RunDefinition, data)
     return validated(Topology, data) if "layers" in data else validated(Workload, data)

@@ -18,6 +18,8 @@ class LayerOutline(View):
     size_bytes: int | None
     # How many source devices may fail, for a layer that stands on several.
     failures_survived: int | None
+    # Of several members, how many hold data and not copies or parity: "3 of 4".
+    usable_members: str | None
     warnings: list[str]
     binding: str | None = None
     host: str | None = None
@@ -36,6 +38,9 @@ def outline(stack: Stack, hosts: dict[str, str] | None = None) -> list[LayerOutl
             size_bytes=stack.sizes.get(layer.id),
             failures_survived=failures_survived(layer, stack)
             if layer.traits.measurable and len(layer.members(stack)) > 1
+            else None,
+            usable_members=f"{count / layer.write_factor(stack):.0f} of {count}"
+            if (count := len(layer.members(stack))) > 1 and layer.traits.measurable
             else None,
             warnings=list(layer.warnings(stack)),
             binding=stack.bindings.get(layer.id),

@@ -14,7 +14,7 @@ from iostrata_spec.by_hand import unbound_script
 from iostrata_spec.layers import KINDS
 from iostrata_spec.layers.base import Binds, Family
 from iostrata_spec.model import Problem, Refusal, refuse_any
-from iostrata_spec.sizing import size_layers
+from iostrata_spec.sizing import check_fit
 from iostrata_spec.stack import Stack
 from iostrata_spec.topology import Topology, can_sit_on, checked_stack, dead_ends
 
@@ -66,7 +66,7 @@ def list_layer_kinds() -> list[LayerKind]:
 
 def _sized_stack(topology: Topology) -> Stack:
     stack = checked_stack(topology.layers)
-    size_layers(stack, {})
+    check_fit(stack, {})
     return stack
 
 

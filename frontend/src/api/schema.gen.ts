@@ -2251,6 +2251,8 @@ export interface components {
             size_bytes: number | null;
             /** Failures Survived */
             failures_survived: number | null;
+            /** Usable Members */
+            usable_members: string | null;
             /** Warnings */
             warnings: string[];
             /** Binding */

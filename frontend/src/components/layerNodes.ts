@@ -23,6 +23,7 @@ export function outlineLines(outline: LayerOutline, showHost: boolean): Line[] {
   const binding = outline.binding?.split("/").at(-1);
   const facts = [
     outline.size_bytes && outline.binds !== "address" && size(outline.size_bytes),
+    outline.usable_members && `${outline.usable_members} usable`,
     binding,
     showHost && `on ${outline.host}`,
   ];

@@ -7,7 +7,7 @@ from pydantic import Field
 from iostrata_spec.actions import Action, Command, command
 from iostrata_spec.layers.base import MOST_MEMBERS, Layer, Traits
 from iostrata_spec.stack import Site, Stack
-from iostrata_spec.units import GIB, KIB, MIB, Bytes, round_down, size_between
+from iostrata_spec.units import GIB, KIB, MIB, Bytes, round_down, round_up, size_between
 
 PV_METADATA_BYTES = MIB
 DEFAULT_EXTENT_BYTES = 4 * MIB
@@ -71,12 +71,16 @@ class VolumeGroup(Group):
         return self.extent_size_bytes
 
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
-        # Its volumes ask their PVs for room directly. A PV on striped storage aligns its data further in.
-        return {pv.id: self._overhead(pv, stack) for pv in stack.beneath(self)}
+        """Its metadata alone, since its volumes ask their PVs for room directly."""
+        used = {pv.id for volume in stack.above(self) for pv in volume.members(stack)}
+        # A PV that no volume uses must still hold an extent.
+        spare = max(self.extent_size_bytes, 2 * MIB)
+        return {pv.id: self._data_offset(pv, stack) + (0 if pv.id in used else spare) for pv in stack.beneath(self)}
 
-    def _overhead(self, pv: Layer, stack: Stack) -> int:
+    def _data_offset(self, pv: Layer, stack: Stack) -> int:
+        """On striped storage, LVM aligns its data to a whole stripe."""
         stripe_bytes, members = pv.stripe(stack) or (0, 0)
-        return PV_METADATA_BYTES + stripe_bytes * members + self.extent_size_bytes
+        return PV_METADATA_BYTES + round_up(stripe_bytes * members, MIB)
 
     def capacity(self, member_sizes: list[int]) -> int:
         return sum(round_down(size - PV_METADATA_BYTES, self.extent_size_bytes) for size in member_sizes)

@@ -1,12 +1,13 @@
 import { Button, Card, PasswordInput, Stack, Text, TextInput, Title } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Navigate, useLocation } from "@tanstack/react-router";
+import { useLocation, useNavigate } from "@tanstack/react-router";
 import { useEffect, useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import { sessionQuery } from "../../api/queries";
 import { Failure } from "../../components/Page";
 
 export function SignInPage() {
+  const navigate = useNavigate();
   const { pathname, hash } = useLocation();
   const signedIn = Boolean(useQuery(sessionQuery).data?.user);
   const [login, setLogin] = useState({ name: "admin", password: "" });
@@ -19,8 +20,11 @@ export function SignInPage() {
   useEffect(() => {
     if (linkToken) mutate(linkToken);
   }, [linkToken, mutate]);
+  useEffect(() => {
+    if (signedIn) void navigate({ to: "/", replace: true });
+  }, [signedIn, navigate]);
 
-  if (signedIn) return <Navigate to="/" replace />;
+  if (signedIn) return null;
   return (
     <Card maw={400} mx="auto" mt={64} padding="lg">
       <form

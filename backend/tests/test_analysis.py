@@ -1,0 +1,94 @@
+"""Checks and findings, on made-up evidence."""
+
+import numpy as np
+import pytest
+
+from e2e.definitions import READ, chain, disks, plan
+from iostrata_server.analysis.analyse import analyse
+from iostrata_server.analysis.checks import failed_checks
+from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.formats.fio_json import FioReport
+
+LOAD = READ | {"runtime_s": 10, "depth": 1, "jobs": 16}
+PLAN = plan(chain(disks(1), "volume_group", "linear_lv"), [LOAD], rounds=3)
+TRIALS = [index for index, step in enumerate(PLAN.steps) if step.kind == "trial"]
+
+
+def counters(reads, writes=0):
+    return [int(reads), 0, int(reads * 8), 0, int(writes), 0, int(writes * 8), 0, 0, 0]
+
+
+def evidence(index=TRIALS[1], iops=1000, arriving=1.0, report=None, read=None, rates=None, **changes):
+    ios, latency = int(iops * 10), 16e9 / iops
+    idle = {"ios": 0, "bytes": 0, "iops": 0, "bw_bytes_per_s": 0, "runtime_ms": 0, "lat_mean_ns": None, "histogram": {}}
+    busy = {"ios": ios, "bytes": ios * 4096, "iops": iops, "bw_bytes_per_s": iops * 4096, "runtime_ms": 10_000}
+    busy |= {"lat_mean_ns": latency, "histogram": {int(latency): ios}} | (read or {})
+    fields = {"version": "fio", "error": 0, "read": busy, "write": idle, "job_runtime_ms": 160_000, "cpu_percent": 5}
+    fields |= {"depth_percent": {1: 100}, "sync_mean_ns": None} | (report or {})
+    seen = {"d1": counters(ios * arriving), "linear-lv": counters(ios), "cpu": [10, 10, 0, 0, 1980, 15, 1000]}
+    samples = {
+        "linear-lv": np.array(
+            [[1000 * (second + 1), 10**6, *counters(rate)] for second, rate in enumerate(rates or [iops] * 10)]
+        )
+    }
+    changes["counters"] = seen | changes.get("counters", {})
+    return Evidence(PLAN, index, 0, 10_000, FioReport.model_validate(fields), samples=samples, **changes)
+
+
+def test_a_clean_trial_passes_every_check():
+    assert failed_checks(evidence()) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "code", "invalidates", "says"),
+    [
+        ({"arriving": 0.489}, "reads-not-from-device", True, "48.9% of reads reached Disk"),
+        ({"counters": {"d1": counters(10_000, writes=5000)}}, "foreign-io", True, "19.5 MiB more"),
+        ({"syncing": ["md0"]}, "background-sync", True, "md0"),
+        ({"interrupted": True}, "interrupted", True, "stopped"),
+        ({"read": {"runtime_ms": 4000}}, "interrupted", True, "4.0 s of 10"),
+        ({"report": {"error": 5}}, "io-errors", True, "Input/output error"),
+        ({"report": {"cpu_percent": 99}}, "cpu-bound", False, "99%"),
+        ({"counters": {"cpu": [10, 990, 0, 0, 1000, 980, 1000]}}, "core-saturated", False, "98%"),
+        ({"counters": {"cpu": [10, 10, 0, 400, 1580, 15, 1000]}}, "steal-time", False, "20%"),
+        ({"read": {"lat_mean_ns": None}}, "latency-not-measured", False, "no latency"),
+        ({"read": {"lat_mean_ns": 4e6}}, "in-flight-mismatch", False, "is 4, and 16 were offered"),
+        ({"read": {"ios": 9000}}, "iops-understated", False, "1000 requests"),
+        ({"rates": [1700] * 5 + [300] * 5}, "throughput-cliff", False, "After about 5 s"),
+        ({"rates": list(range(1200, 800, -40))}, "throughput-drift", False, "fell by 35%"),
+        ({"report": {"job_runtime_ms": 100_000}}, "jobs-uneven", False, "62%"),
+        ({"kernel_errors": ["I/O error, dev sda"]}, "kernel-errors", False, "dev sda"),
+    ],
+)
+def test_each_check_gives_its_evidence_and_a_remedy(changes, code, invalidates, says):
+    (check,) = failed_checks(evidence(**changes))
+    assert (check.code, check.invalidates) == (code, invalidates)
+    assert says in check.evidence
+    assert check.remedy
+
+
+def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
+    """Study 1: 198,594 IOPS reported, 48.9% of them real, and 90,939 at the layer above."""
+    trials = [
+        evidence(index, 90_939) if PLAN.steps[index].point == "linear-lv" else evidence(index, 198_594, arriving=0.489)
+        for index in TRIALS
+    ]
+    result = analyse(PLAN, trials, {}, {})
+    assert result.row("d1", "read").figures == {}
+    change = next(each for each in result.changes if each.primary)
+    assert (change.verdict, change.change_percent) == ("no-valid-trials", None)
+    assert change.estimate_percent == pytest.approx(-6.4, abs=0.1)
+    assert [finding.code for finding in result.findings] == ["reads-not-from-device", "reference-invalid"]
+    assert "Estimate from the device's counters: 97,112 IOPS" in result.findings[1].text
+
+
+def test_a_loss_is_told_with_its_interval_and_added_latency():
+    iops = iter([91_745, 36_724, 91_000, 92_000, 37_100, 92_500, 91_300, 36_300, 91_900])
+    result = analyse(PLAN, [evidence(index, next(iops)) for index in TRIALS], {}, {})
+    assert result.findings[0].text == "Linear LV costs 60% of IOPS on read (59 to 61%) and adds 261 µs, against Disk."
+
+
+def test_pooled_percentiles_come_from_merged_histograms():
+    histograms = iter([{100_000: 10_000}, {100_000: 9500, 9_000_000: 500}, {100_000: 10_000}])
+    trials = [evidence(index, read={"histogram": next(histograms)}) for index in TRIALS[::3]]
+    assert analyse(PLAN, trials, {}, {}).rows[0].figures["clat_p99_us"] == 9000

@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from iostrata_server.analysis.iostat import metrics_of
+from iostrata_server.samples.chunks import Spans, decode, encode
+
+
+@given(arrays(np.int64, st.tuples(st.integers(1, 20), st.just(12)), elements=st.integers(0, 2**53)))
+def test_a_chunk_reads_back_exactly(rows):
+    assert np.array_equal(decode("device", encode(rows)), rows)
+
+
+def test_figures_follow_iostats_formulas():
+    row = np.array([[0, 2_000_000, 200, 50, 3200, 400, 0, 0, 0, 0, 1500, 3000]])
+    figures = {name: values[0] for name, values in metrics_of("device", row).items()}
+    expected = {
+        "r/s": 100,
+        "rkB/s": 800,
+        "rrqm/s": 25,
+        "%rrqm": 20,
+        "r_await": 2,
+        "rareq-sz": 8,
+        "aqu-sz": 1.5,
+        "%util": 75,
+    }
+    assert {name: figures[name] for name in expected} == expected
+    assert np.isnan(figures["w_await"])
+
+
+def test_a_rollup_keeps_a_one_second_spike():
+    rows = np.array([[1000 * second, 10**6, 900 if second == 7 else 100, *[0] * 9] for second in range(10)])
+    whole = Spans.of_rollups("device", [Spans.of_samples("device", rows).rollup()])
+    assert [whole.values("device", way)["r/s"][0] for way in ("min", "mean", "max")] == [100, 180, 900]

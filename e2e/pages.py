@@ -1,0 +1,78 @@
+"""Things that a user does on the pages, for the tests and the screenshots."""
+
+import json
+import os
+import re
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+AXE = Path(__file__).parents[1] / "frontend/node_modules/axe-core/axe.min.js"
+
+
+@contextmanager
+def chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    assert executable, "Chromium is not installed. `make test` installs it; CHROMIUM names another."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+
+
+def draw(page, name, source, *kinds):
+    page.goto("/topologies/new")
+    page.get_by_label("Name", exact=True).fill(name)
+    page.get_by_role("button", name=f"Start from: {source}", exact=True).click()
+    for kind in kinds:
+        add_on_top(page, kind)
+
+
+def add_on_top(page, kind):
+    page.get_by_role("button", name="Add on top").click()
+    page.get_by_role("menuitem", name=kind, exact=True).click()
+
+
+def edit_workload(page, name, **fields):
+    """On the launch page. Fields go by the start of their label."""
+    group = page.get_by_role("group", name=name, exact=True)
+    group.get_by_role("button", name="Edit").click()
+    for label, value in fields.items():
+        group.get_by_label(re.compile(f"^{label}")).fill(value)
+    group.get_by_role("button", name="Done").click()
+
+
+def run_id(page):
+    page.wait_for_url(re.compile(r"/runs/\d+"))
+    return int(re.search(r"/runs/(\d+)", page.url)[1])
+
+
+def expect_state(page, state, seconds=30):
+    expect(page.get_by_text(state, exact=True).first).to_be_visible(timeout=seconds * 1000)
+
+
+def shown_number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def raw_job(page):
+    """From the open trial."""
+    page.get_by_role("tab", name="fio's output").click()
+    text = page.get_by_role("region", name="fio's raw output").text_content()
+    return json.loads(text[text.index("{") :])["jobs"][0]
+
+
+def assert_accessible(page):
+    page.evaluate(AXE.read_text())
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
+        page.evaluate(
+            "Promise.allSettled(document.getAnimations().filter(a => a instanceof CSSTransition).map(a => a.finished))"
+        )
+        violations = page.evaluate("axe.run()")["violations"]
+        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+        assert [
+            (scheme, each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]
+        ] == []

@@ -1,0 +1,180 @@
+import os
+import re
+
+from playwright.sync_api import expect
+
+from e2e.definitions import definition, layer, workload
+from e2e.pages import add_on_top, assert_accessible, draw, edit_workload, expect_state, raw_job, run_id, shown_number
+
+
+def test_the_quick_start_is_one_click_from_the_printed_link(stranger, dashboard):
+    page = stranger
+    page.goto("/")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert_accessible(page)
+    page.goto(dashboard.link)
+    page.get_by_role("button", name="Run the quick start").click()
+    number = run_id(page)
+    expect(page.get_by_role("figure", name="IOPS").locator(".recharts-line-curve").first).to_be_attached()
+    expect(page.get_by_text(re.compile(r"about .* left"))).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("log")).to_contain_text("fio")
+    page.get_by_role("tab", name="Steps and log").click()
+    expect(page.get_by_role("log").first).to_contain_text(re.compile("fallocate"))
+    expect_state(page, "succeeded", 300)
+    page.get_by_role("tab", name="Result").click()
+
+    chart = page.get_by_role("figure", name="Loss chart of 4 KiB random read")
+    expect(chart.locator("[data-layer]")).to_have_count(3 if os.geteuid() == 0 else 1)
+    for metric in ("Throughput", "Mean latency", "p99 latency"):
+        page.get_by_role("radiogroup", name="Metric").get_by_text(metric).click()
+        expect(chart).to_contain_text(f"{metric} (")
+    table = page.get_by_role("region", name="4 KiB random read")
+    table.get_by_role("button", name="Show each trial").first.click()
+    assert_accessible(page)
+    row = table.get_by_role("row").filter(has=page.get_by_role("button", name="Round 2", exact=True))
+    shown = row.get_by_role("cell").nth(1).text_content()
+    row.get_by_role("button").click()
+    job = raw_job(page)
+    assert shown == shown_number(job["read"]["iops"])
+    p99 = job["read"]["clat_ns"]["percentile"]["99.000000"] / 1000
+    expect(page.get_by_role("dialog")).to_contain_text(f"{p99:,.3f}".rstrip("0").rstrip(".") + " µs")
+
+    for tab in ("samples", "steps", "setup"):
+        page.goto(f"/runs/{number}?tab={tab}")
+        expect(page.get_by_role("tabpanel")).to_contain_text("File")
+        assert_accessible(page)
+    page.get_by_role("link", name="Runs").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text("Quick start")
+    assert_accessible(page)
+
+
+def test_a_topology_is_drawn_corrected_undone_saved_copied_and_exported(page):
+    draw(page, "<script>mine</script>", "File")
+    page.get_by_label("Size", exact=True).fill("0,5g")
+    expect(page.get_by_text("Read as 512 MiB")).to_be_visible()
+    page.get_by_role("button", name="Add on top").click()
+    expect(page.get_by_role("menuitem")).to_have_text(
+        [re.compile(each) for each in ("Loop device", "iSCSI target", "NVMe")]
+    )
+    page.keyboard.press("Escape")
+    for kind in ("Loop device", "Volume group", "Linear LV"):
+        add_on_top(page, kind)
+    size = page.get_by_label("Size", exact=True)
+    size.fill("2 GiB")
+    expect(size).to_have_accessible_description(re.compile("does not fit.*which has 512 MiB"))
+    expect(page.get_by_role("button", name="Save", exact=True)).to_be_disabled()
+    assert_accessible(page)
+    page.reload()
+    expect(size).to_have_value("2 GiB")
+    size.fill("200M")
+
+    diagram = page.get_by_role("region", name="Stack diagram")
+    diagram.get_by_role("button", name=re.compile("^Loop device")).click()
+    page.get_by_role("button", name="Insert above").click()
+    page.get_by_role("menuitem", name="dm-crypt").click()
+    expect(diagram.get_by_role("button", name="dm-crypt")).to_contain_text("496 MiB")
+    page.get_by_role("button", name="Undo").click()
+    expect(diagram.get_by_role("button")).to_have_count(4)
+
+    page.get_by_role("button", name="Show as shell script").click()
+    expect(page.get_by_role("dialog")).to_contain_text("--size 200m")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Export YAML").click()
+    exported = page.get_by_role("region", name="Export YAML").text_content()
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("<script>mine</script>")
+
+    page.get_by_role("link", name="Topologies").click()
+    page.get_by_role("link", name="Copy").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("<script>mine</script> (copy)")
+    page.get_by_role("button", name="Import YAML").click()
+    page.get_by_role("textbox", name="YAML").fill(exported.replace("200 MiB", "lots"))
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("“lots” is not a size")
+    page.get_by_role("textbox", name="YAML").fill(exported.replace("200 MiB", "300 MiB"))
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(diagram.get_by_role("button", name="Linear LV")).to_contain_text("300 MiB")
+
+
+def test_the_editor_says_how_many_disks_may_fail(page):
+    draw(page, "Array", "Disk")
+    for _ in range(3):
+        page.get_by_role("button", name="Add another").click()
+    add_on_top(page, "md RAID")
+    page.get_by_label("Level").select_option("raid6")
+    expect(page.get_by_role("region", name="Stack diagram")).to_contain_text("2 disks may fail")
+    page.get_by_label("Level").select_option("raid0")
+    expect(page.get_by_role("note")).to_contain_text("Losing any one of the 4 devices loses the whole volume.")
+
+
+def test_a_workload_shows_its_job_file_and_is_saved(page):
+    page.goto("/workloads")
+    page.get_by_role("link", name="Log writes with fdatasync").click()
+    job_file = page.get_by_role("region", name="fio job file", exact=True)
+    expect(job_file).to_contain_text("fdatasync=1")
+    block = page.get_by_label("Block size")
+    block.fill("16 kB")
+    expect(block).to_have_accessible_description(re.compile("16,000 bytes is not a multiple"))
+    block.fill("16k")
+    page.get_by_label("Name").fill("My log")
+    expect(job_file).to_contain_text("bs=16384")
+    assert_accessible(page)
+    page.get_by_role("button", name="Save as new").click()
+    expect(page.get_by_role("link", name="My log")).to_be_visible()
+
+
+def test_a_launch_shows_its_commands_and_can_be_cancelled(page, dashboard):
+    draw(page, "Only a file", "File")
+    page.get_by_role("button", name="Save and launch").click()
+    edit_workload(page, "4 KiB random read", Region="900T")
+    expect(page.get_by_role("region", name="Before you launch")).to_contain_text("does not fit")
+    edit_workload(page, "4 KiB random read", Region="8M", Runtime="300")
+    page.get_by_role("group", name="4 KiB random write").get_by_role("button", name="Remove").click()
+    commands = page.get_by_role("region", name="Commands that will run")
+    expect(commands).to_contain_text("--length 8388608")
+    expect(page.get_by_role("region", name="Before you launch")).to_contain_text("about 25 min")
+    assert_accessible(page)
+    shown = commands.text_content()
+    page.get_by_role("button", name="Launch", exact=True).click()
+    number = run_id(page)
+    dashboard.wait_for_activity(number, "Measure")
+    assert all(line["command"] in shown for line in dashboard.get(f"/runs/{number}/log"))
+    assert_accessible(page)
+    page.get_by_role("button", name="Cancel the run").click()
+    page.get_by_role("dialog").get_by_role("button", name="Cancel the run").click()
+    expect(page.get_by_role("alert")).to_contain_text("nothing of this run is left")
+    assert list((dashboard.data_dir / "scratch").iterdir()) == []
+
+
+def test_a_failed_step_shows_its_command_and_error(page, dashboard):
+    number = dashboard.launch(definition([layer("file")], [workload(cpus="4000")]))
+    page.goto(f"/runs/{number}")
+    expect(page.get_by_role("alert")).to_contain_text("This step failed: Measure File: read")
+    expect(page.get_by_role("region", name="The command that failed", exact=True)).to_contain_text(
+        re.compile(r"\$ fio .*cpus_allowed=4000", re.DOTALL)
+    )
+    assert_accessible(page)
+
+
+def test_a_host_shows_what_it_has_and_why_it_cannot_build_a_layer(page, dashboard):
+    (host,) = dashboard.get("/hosts")
+    page.goto("/hosts")
+    page.get_by_role("button", name="Add a host").click()
+    expect(page.get_by_role("region", name="Enrolment commands", exact=True)).to_contain_text(f"enrol {dashboard.url} ")
+    expect(page.get_by_role("note")).to_contain_text("iostrata up --listen")
+    assert_accessible(page)
+    page.get_by_role("link", name=host["name"], exact=True).click()
+    expect(page.get_by_role("region", name="Machine")).to_contain_text(os.uname().release)
+    expect(page.get_by_role("region", name="What it allows")).to_contain_text(f"{dashboard.data_dir}/scratch")
+    for reason in host["inventory"]["layer_kinds"]["iscsi_initiator"]:
+        expect(page.get_by_role("region", name="Layer kinds")).to_contain_text(reason)
+    assert_accessible(page)
+
+
+def test_the_manual_and_the_account_page_open(page):
+    for path, heading in (("/manual/method", "The method"), ("/manual/checks", "Checks"), ("/account", "Account")):
+        page.goto(path)
+        expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+        assert_accessible(page)

@@ -1,0 +1,18 @@
+"""Keeps fio's buffers out of transparent huge pages when target and initiator share a kernel.
+
+The initiator sends written pages without copying them, and over loopback two adjacent huge pages can be joined
+into one network buffer. A kernel with hardened usercopy then stops with a BUG as the target reads it.
+Debian's 6.1 does so on large NVMe/TCP writes, and iSCSI sends its pages the same way.
+"""
+
+import ctypes
+
+from iostrata_spec.plan import Plan
+
+_PR_SET_THP_DISABLE = 41
+
+
+def set_huge_pages_for(plan: Plan) -> None:
+    """Programs inherit it. It holds for every layer of the run, so that like is compared with like."""
+    shared = any(plan.hosts[each.id] == plan.hosts[each.on[0]] for each in plan.layers if each.binds == "host")
+    ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (shared, 0, 0, 0)))
