@@ -34,7 +34,7 @@ def test_iscsi_costs_three_quarters_at_depth_128_on_the_fixed_latency_disk(lab, 
     curve = page.get_by_role("figure", name="IOPS").locator(".recharts-line-curve").first
     expect(curve).to_have_attribute("d", re.compile("(L.*){3}"), timeout=120_000)
     expect(curve).not_to_have_attribute("d", curve.get_attribute("d"))
-    expect(page.get_by_role("region", name="Samples").get_by_role("button", name="Linear LV (lv)")).to_be_visible(
+    expect(page.get_by_role("region", name="Samples").get_by_role("button", name="Linear LV 1")).to_be_visible(
         timeout=180_000
     )
     expect_state(page, "running")

@@ -1,6 +1,7 @@
 """A topology as a graph, with the sizes, bindings and names that one run gives it."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,9 +59,13 @@ class Stack:
         return list({lower.id: lower for lower in nearest(layer)}.values())
 
     def title(self, layer: "Layer") -> str:
-        """The layer's label, or its kind, with the id added where that alone is ambiguous."""
+        """The layer's label, or its kind, with a number or its id added where that alone is ambiguous."""
         twins = [other for other in self.layers if other.caption == layer.caption]
-        return layer.caption if len(twins) == 1 else f"{layer.caption} ({layer.id})"
+        if len(twins) == 1:
+            return layer.caption
+        # The editor's ids are disk, disk2 and so on.
+        numbered = re.fullmatch(rf"{layer.traits.id_stem}([2-9]|[1-9]\d+|)", layer.id)
+        return f"{layer.caption} {numbered[1] or 1}" if numbered else f"{layer.caption} ({layer.id})"
 
 
 @dataclass(frozen=True)

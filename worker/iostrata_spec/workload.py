@@ -43,7 +43,7 @@ class Workload(Spec):
         GIB, title="Region size", description="The total over all jobs, and the same at every layer."
     )
     files: Literal["shared", "per_job"] = Field(
-        "shared", title="Files", description="On a raw device, a file per job is a range per job."
+        "shared", title="Files", description="One for all jobs, or one each. On a raw device, that means ranges."
     )
     stop: Literal["time", "bytes"] = Field("time", title="Stop on")
     runtime_s: int = Field(30, ge=1, le=_WEEK_S, title="Runtime (s)", json_schema_extra=shown_when(stop=["time"]))

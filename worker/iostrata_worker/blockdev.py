@@ -130,10 +130,12 @@ def describe(name: str) -> dict[str, str]:
         "firmware": "device/firmware_rev",
         "revision": "device/rev",
         "device queue depth": "device/queue_depth",
-        "NUMA node": "device/numa_node",
     }
+    # The node is the controller's, some way up the device tree.
+    node = next(filter(None, (read(folder / "numa_node") for folder in (SYS_BLOCK / name).resolve().parents)), "-1")
     return (
         {"device": name, "size": format_size(size_bytes(name))}
         | {setting: value for setting in queue if (value := queue_setting(name, setting))}
-        | read_all(SYS_BLOCK / name, hardware)
+        | read_all(queue_folder(name).parent, hardware)
+        | ({"NUMA node": node} if node != "-1" else {})
     )

@@ -24,6 +24,7 @@ from iostrata_worker.commands import Result, Runner
 from iostrata_worker.errors import StepError, Stopped
 from iostrata_worker.kernel_log import kernel_errors
 from iostrata_worker.layers.base import settle
+from iostrata_worker.layers.sources import require_room
 from iostrata_worker.sampler import Sampler, changes
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
@@ -49,6 +50,8 @@ class Fio:
             self.builder.about_to_write(layers)
         if step.kind == "fill":
             self.runner.apply(clearing(layers, self.builder.site))
+            for layer in (layer for layer in layers if layer.kind == "directory"):
+                require_room(self.builder.site.path(layer), self.plan.workload_of(step).region_bytes)
         settle(self.runner)
         with self._reserved(layers):
             if step.kind == "trial":

@@ -130,11 +130,10 @@ def _ideal(row: Row, together: Row, workload: Workload, result: Result, plan: Pl
     layer, members = plan.stack[point.layers[0]], plan.point(together.layer).layers
     directly_on_members = [lower.id for lower in plan.stack.devices_beneath(layer)] == members
     cost = layer.request_cost(workload, plan.stack)
-    if not (
-        point.against_one and directly_on_members and cost and metric in row.figures and metric in together.figures
-    ):
+    has_geometry = point.against_one or layer.kind == "linear_lv"
+    if not (has_geometry and directly_on_members and cost and metric in row.figures and metric in together.figures):
         return None
-    one = result.row(point.against_one, row.workload)
+    one = result.row(point.against_one or point.against, row.workload)
     value = together.figures[metric] / cost
     return Ideal(
         value=value,

@@ -78,7 +78,7 @@ def _queue_limit(case: _Case) -> str | None:
 
 def _ideal(case: _Case) -> str | None:
     ideal, metric = case.row.ideal, case.workload.primary_metric
-    if ideal is None:
+    if ideal is None or ideal.members == 1:  # with one, it would only repeat the change
         return None
     measured = amount(metric, case.row.figures[metric]).removesuffix(" IOPS")
     text = f"{case.row.title} gives {measured} of an ideal {amount(metric, ideal.value)} on {case.workload.name}: "

@@ -101,7 +101,8 @@ def _activity(session: Session, run: Run, plan: Plan, running: StepRecord | None
     if run.state == "cancelling" or any(each.unwinding is not None for each in unfinished):
         return "Stopping fio and taking the stack down."
     if running:
-        return plan.step_title(plan.steps[running.index])
+        share = f": {int(100 * running.fraction)}%" if running.fraction else ""
+        return plan.step_title(plan.steps[running.index]) + share
     return "Waiting for the worker to pick it up." if run.state == "queued" else "Between steps."
 
 

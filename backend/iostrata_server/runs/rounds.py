@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
+from iostrata_server.analysis.statistics import FEWEST_TRIALS
 from iostrata_server.database import now
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
@@ -25,5 +26,5 @@ def after_step(session: Session, run: Run, index: int) -> None:
         each.interval_percent and each.interval_percent[1] - each.interval_percent[0] <= 2 * precision.within_percent
         for each in changes
     )
-    if tight or out_of_time:
+    if (tight and number >= FEWEST_TRIALS) or out_of_time:
         run.enough_rounds = True

@@ -16,7 +16,9 @@ export function kindOf(layer: LayerDraft, kinds: Kinds): LayerKind {
 export function draftTitle(layer: LayerDraft, layers: LayerDraft[], kinds: Kinds): string {
   const caption = (each: LayerDraft) => String(each.label ?? "").trim() || kindOf(each, kinds).title;
   const ambiguous = layers.some((other) => other.id !== layer.id && caption(other) === caption(layer));
-  return ambiguous ? `${caption(layer)} (${layer.id})` : caption(layer);
+  if (!ambiguous) return caption(layer);
+  const numbered = new RegExp(`^${kindOf(layer, kinds).id_stem}(\\d*)$`).exec(layer.id);
+  return numbered ? `${caption(layer)} ${numbered[1] || 1}` : `${caption(layer)} (${layer.id})`;
 }
 
 export function outlineLines(outline: LayerOutline, showHost: boolean): Line[] {

@@ -79,7 +79,11 @@ class ExistingLvDriver(DeviceDriver):
 
 def _describe_folder(path: str) -> dict[str, str]:
     mount = blockdev.mount_holding(path)
-    return {"path": path} | ({"filesystem": mount.type, "mount options": mount.options} if mount else {})
+    if mount is None:
+        return {"path": path}
+    disk = blockdev.describe(mount.device) if mount.device else {}
+    own = {"path": path, "filesystem": mount.type, "mount options": mount.options}
+    return own | {f"host disk {name}": value for name, value in disk.items()}
 
 
 class DirectoryDriver(Driver[Directory]):
@@ -105,11 +109,8 @@ class FileDriver(Driver[File]):
 
     def check_before_build(self) -> None:
         super().check_before_build()
-        if self.layer.on:
-            return
-        folder, size = self.site.binding(self.layer), self.site.size(self.layer)
-        if size > (room := usable_bytes(folder)):
-            raise StepError(f"{folder} can spare {format_size(room)}, and the file needs {format_size(size)}.")
+        if not self.layer.on or self.site.stack[self.layer.on[0]].binds:  # not on a filesystem of ours
+            require_room(str(Path(self.layer.known_path(self.site)).parent), self.site.size(self.layer))
 
     def read_back(self) -> dict[str, str]:
         path = self.site.path(self.layer)
@@ -122,3 +123,8 @@ class FileDriver(Driver[File]):
 def usable_bytes(folder: str) -> int:
     """Nine tenths of the free space: a full filesystem would hurt whoever else writes to it."""
     return shutil.disk_usage(folder).free * 9 // 10
+
+
+def require_room(folder: str, size: int) -> None:
+    if size > (room := usable_bytes(folder)):
+        raise StepError(f"{folder} can spare {format_size(room)}, and the run needs {format_size(size)} there.")

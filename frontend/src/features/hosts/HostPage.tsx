@@ -118,10 +118,10 @@ function InventorySections({ inventory }: { inventory: Inventory }) {
             </details>
           </Stack>
         </Section>
-        <Capabilities reasons={inventory.layer_kinds} />
         <Section title="Device tree">
           <Rows head={["Device", "Type", "Size", "Model", "Holds"]}>{deviceRows(inventory.devices, [])}</Rows>
         </Section>
+        <Capabilities reasons={inventory.layer_kinds} />
       </Stack>
       <Stack>
         <Section title="Machine">
@@ -197,28 +197,31 @@ function deviceRows(devices: BlockDevice[], parents: string[]): ReactNode[] {
 
 function Capabilities({ reasons }: { reasons: Inventory["layer_kinds"] }) {
   const kinds = useQuery(layerKindsQuery).data ?? [];
-  const titlesByReason = new Map<string, string[]>();
-  for (const { kind, title } of kinds) {
-    const why = (reasons[kind] ?? ["Its worker is too old."]).join(" ");
-    titlesByReason.set(why, [...(titlesByReason.get(why) ?? []), title]);
-  }
-  const lacking = [...titlesByReason].filter(([why]) => why);
+  const lacks = (kind: string) => reasons[kind] ?? ["Its worker is too old."];
+  const blocked = [...new Set(kinds.flatMap(({ kind }) => lacks(kind)))].map((reason) => ({
+    reason,
+    titles: kinds.filter(({ kind }) => lacks(kind).includes(reason)).map(({ title }) => title),
+  }));
   return (
     <Section title="Layer kinds">
       <Group gap={6}>
-        {titlesByReason.get("")?.map((title) => (
-          <Badge key={title} color="teal">
-            {title}
-          </Badge>
-        ))}
+        {kinds
+          .filter(({ kind }) => lacks(kind).length === 0)
+          .map(({ title }) => (
+            <Badge key={title} color="teal">
+              {title}
+            </Badge>
+          ))}
       </Group>
-      {lacking.length > 0 && (
-        <>
-          <Text size="sm" fw={600} mt="md" mb={4}>
-            It cannot build
-          </Text>
-          <Facts facts={Object.fromEntries(lacking.map(([why, titles]) => [titles.join(", "), why]))} />
-        </>
+      {blocked.length > 0 && (
+        <Rows head={["It cannot build", "Because"]}>
+          {blocked.map(({ reason, titles }) => (
+            <Table.Tr key={reason}>
+              <Table.Td w="45%">{titles.join(", ")}</Table.Td>
+              <Table.Td>{reason}</Table.Td>
+            </Table.Tr>
+          ))}
+        </Rows>
       )}
     </Section>
   );

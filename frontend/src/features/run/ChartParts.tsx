@@ -2,7 +2,11 @@ import { Group, Paper, Text, UnstyledButton } from "@mantine/core";
 import type { ReactNode } from "react";
 import { seriesColour, seriesDashes } from "../../lib/colours";
 
-export const AXIS = { stroke: "var(--mantine-color-dimmed)", axisLine: { stroke: "var(--line)" }, tickLine: false } as const;
+export const AXIS = {
+  stroke: "var(--mantine-color-dimmed)",
+  axisLine: { stroke: "var(--line)" },
+  tickLine: false,
+} as const;
 export const GRID = { stroke: "var(--line)", strokeOpacity: 0.6 } as const;
 
 export const lineStyle = (index: number) =>

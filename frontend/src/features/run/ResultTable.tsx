@@ -83,7 +83,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
   return (
     <>
       <Table.Tr>
-        <Table.Th scope="row" fw={550} pl={0}>
+        <Table.Th scope="row" fw={550} pl={0} miw={190}>
           <Group gap={4} wrap="nowrap">
             <ActionIcon
               variant="subtle"

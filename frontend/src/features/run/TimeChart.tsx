@@ -65,8 +65,8 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
     >
       <Title order={3}>
         {title}{" "}
-        <Text span size="xs" c="dimmed">
-          {[unit.name, columnName].filter(Boolean).join(" · ")}
+        <Text span size="xs" c="dimmed" title={columnName && `From iostat's ${columnName}`}>
+          {unit.name || columnName}
         </Text>
       </Title>
       <LineChart
