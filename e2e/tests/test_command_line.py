@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -26,7 +27,8 @@ def result(dashboard, run):
 
 
 def children(dashboard, name):
-    return [each for each in psutil.Process(dashboard.process.pid).children(recursive=True) if each.name() == name]
+    ours = {each.pid for each in psutil.Process(dashboard.process.pid).children(recursive=True)}
+    return [each for each in psutil.process_iter(["name"]) if each.pid in ours and each.info["name"] == name]
 
 
 def scratch(dashboard):
@@ -124,7 +126,8 @@ def test_a_run_outlasts_redis_and_postgres_being_killed(dashboard):
     run_id = dashboard.launch(definition(FILE, [workload(runtime_s=8, depth=1)]))
     dashboard.wait_for_activity(run_id, "Measure")
     for process in children(dashboard, "redis-server") + children(dashboard, "postgres"):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # a backend may already have gone with its parent
+            process.kill()
     wait_for(lambda: dashboard.http.get("/health").is_success, 90, "the stores to come back")
     assert dashboard.ended(run_id)["state"] == "succeeded"
     moments = dashboard.get(f"/runs/{run_id}/samples")["series"][0]["at_ms"]

@@ -22,6 +22,8 @@ from iostrata_worker.spool import Spool
 logger = logging.getLogger(__name__)
 
 _INVENTORY_EVERY_S = 600
+# Someone may be putting a refused device right, and waiting to use it.
+_INVENTORY_WHILE_REFUSING_S = 30
 _MOST_EVENTS = 500
 
 
@@ -32,7 +34,7 @@ class Link:
         self.active: tuple[int, Control] | None = None
         self.inventory_wanted = threading.Event()
         self._reported_config = b""
-        self._reported_at = 0.0
+        self._report_due = 0.0
         self._unreachable = False
         self._upload_lock = threading.Lock()
 
@@ -58,15 +60,19 @@ class Link:
 
     def say_hello(self) -> Welcome:
         """The caller holds the `devices` lock."""
-        self._reported_config, self._reported_at = self._config_bytes(), time.monotonic()
-        return self._client.hello(take_inventory(load_config(self._home.config), self._home.config))
+        self._reported_config, self._report_due = self._config_bytes(), time.monotonic() + _INVENTORY_WHILE_REFUSING_S
+        inventory = take_inventory(load_config(self._home.config), self._home.config)
+        welcome = self._client.hello(inventory)
+        if not any(each.problems for each in inventory.allowed):
+            self._report_due = time.monotonic() + _INVENTORY_EVERY_S
+        return welcome
 
     def _config_bytes(self) -> bytes:
         return self._home.config.read_bytes() if self._home.config.exists() else b""
 
     def _report(self) -> None:
         self.inventory_wanted.wait(1)
-        stale = time.monotonic() - self._reported_at > _INVENTORY_EVERY_S
+        stale = time.monotonic() > self._report_due
         if not self.active and (
             self.inventory_wanted.is_set() or stale or self._config_bytes() != self._reported_config
         ):

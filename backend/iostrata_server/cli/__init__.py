@@ -1,5 +1,8 @@
 """The `iostrata` command."""
 
+import io
+import sys
+
 import typer
 
 from iostrata_server.cli import runs, server
@@ -10,5 +13,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # µs, in an ASCII locale
+
+
 app.add_typer(server.commands)
 app.add_typer(runs.commands)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, TypeVar
 
 from iostrata_spec.actions import Command, command
@@ -57,13 +57,13 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
         if taken > limits[name]:
             raise StepError(f"The run takes {format_size(taken)} of {name}, which lends {format_size(limits[name])}.")
 
+    @cached_property
     def _pvs(self) -> list[dict[str, str]]:
         fields = "pv_name,vg_extent_size,vg_free"
         return report(self.runner, command("vgs", *REPORT, fields, self.site.binding(self.layer)))
 
     def read_back(self) -> dict[str, str]:
-        pvs = self._pvs()
-        self._names = [name for pv in pvs if (name := blockdev.kernel_name(pv["pv_name"]))]
+        pvs = self._pvs
         return {
             "group": self.site.binding(self.layer),
             "devices": ", ".join(pv["pv_name"] for pv in pvs),
@@ -72,7 +72,7 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
         }
 
     def devices(self) -> dict[str | None, str]:
-        return {f"host disk {name}": name for name in getattr(self, "_names", [])}
+        return {f"host disk {name}": name for pv in self._pvs if (name := blockdev.kernel_name(pv["pv_name"]))}
 
 
 class VolumeGroupDriver(LvmDriver[VolumeGroup]):
