@@ -24,6 +24,7 @@ from iostrata_server.runs import routes as runs
 from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED, Settings
+from iostrata_server.sizing import routes as sizing
 from iostrata_server.templates import routes as templates
 from iostrata_server.topologies import routes as topologies
 from iostrata_server.workloads import routes as workloads
@@ -102,7 +103,7 @@ def create_app(settings: Settings) -> FastAPI:
     # These check their callers themselves, or are open to all.
     for router in (accounts.router, ingest.router, hosts.downloads):
         api.include_router(router)
-    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes):
+    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing):
         api.include_router(module.router, dependencies=[Depends(signed_in)])
     app.include_router(api)
     app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)

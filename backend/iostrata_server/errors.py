@@ -6,9 +6,9 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from iostrata_server.formats.validation import describe, problems_of
 from iostrata_server.schema import View
 from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.validation import describe, problems_of
 
 
 class Error(View):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from e2e.definitions import READ, chain, disks, plan
-from iostrata_server.analysis.analyse import analyse
+from iostrata_server.analysis.analyse import Observations, analyse_variant
 from iostrata_server.analysis.checks import failed_checks
 from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.formats.fio_json import FioReport
@@ -73,7 +73,7 @@ def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
         evidence(index, 90_939) if PLAN.steps[index].point == "linear-lv" else evidence(index, 198_594, arriving=0.489)
         for index in TRIALS
     ]
-    result = analyse(PLAN, trials, {}, {})
+    result = analyse_variant(PLAN, Observations(trials))
     assert result.row("d1", "read").figures == {}
     change = next(each for each in result.changes if each.primary)
     assert (change.verdict, change.change_percent) == ("no-valid-trials", None)
@@ -84,11 +84,11 @@ def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
 
 def test_a_loss_is_told_with_its_interval_and_added_latency():
     iops = iter([91_745, 36_724, 91_000, 92_000, 37_100, 92_500, 91_300, 36_300, 91_900])
-    result = analyse(PLAN, [evidence(index, next(iops)) for index in TRIALS], {}, {})
+    result = analyse_variant(PLAN, Observations([evidence(index, next(iops)) for index in TRIALS]))
     assert result.findings[0].text == "Linear LV costs 60% of IOPS on read (59 to 61%) and adds 261 µs, against Disk."
 
 
 def test_pooled_percentiles_come_from_merged_histograms():
     histograms = iter([{100_000: 10_000}, {100_000: 9500, 9_000_000: 500}, {100_000: 10_000}])
     trials = [evidence(index, read={"histogram": next(histograms)}) for index in TRIALS[::3]]
-    assert analyse(PLAN, trials, {}, {}).rows[0].figures["clat_p99_us"] == 9000
+    assert analyse_variant(PLAN, Observations(trials)).rows[0].figures["clat_p99_us"] == 9000

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iostrata_server.formats.documents import from_yaml, to_yaml
-from iostrata_server.formats.validation import describe
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_server.workloads.presets import PRESETS
 from iostrata_spec.model import Refusal
+from iostrata_spec.validation import describe
 from iostrata_spec.workload import Workload
 
 RUN = TEMPLATES["nested-lvm-iscsi"].define(None)

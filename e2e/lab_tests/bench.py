@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from e2e.definitions import definition
 from e2e.instance import ENDED
@@ -81,14 +82,24 @@ class Bench:
     def launch(self, layers, *workloads, **options):
         return self.dashboard.launch(self.definition(layers, *workloads, **options))
 
+    def template(self, name, devices=DISKS, **parameters):
+        """Its definition, with its disks bound in order."""
+        query = urlencode(parameters | {"host": self.guest.name})
+        run = self.dashboard.get(f"/templates/{name}?{query}")["definition"]
+        ids = [each["id"] for each in run["topology"]["layers"] if each["kind"] == "disk"]
+        return run | {"bindings": dict(zip(ids, devices, strict=False))}
+
+    def finish(self, run):
+        outcome = self.outcome(self.dashboard.launch(run))
+        assert outcome.run["state"] == "succeeded", outcome.failure
+        return outcome
+
     def outcome(self, run_id):
         run = self.dashboard.ended(run_id)
         return Outcome(run, self.dashboard.get(f"/runs/{run_id}/result"), self.dashboard.get(f"/runs/{run_id}/samples"))
 
     def measure(self, layers, *workloads, **options):
-        outcome = self.outcome(self.launch(layers, *workloads, **options))
-        assert outcome.run["state"] == "succeeded", outcome.failure
-        return outcome
+        return self.finish(self.definition(layers, *workloads, **options))
 
     def cancel_runs(self):
         for run in self.dashboard.get("/runs")["runs"]:

@@ -26,6 +26,7 @@ QUIET_LVM = "--config 'backup/backup=0 backup/archive=0'"
 def test_the_hosts_own_group_target_and_login_stay_intact(lab):
     iqn = "iqn.2026-01.org.example:theirs"
     setup = f"""
+        cp -a /etc/lvm /tmp/lvm
         vgcreate -q {QUIET_LVM} theirs {DISKS[5]} --devices {DISKS[5]}
         for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs --devices {DISKS[5]}; done
         mkfs.ext4 -q /dev/theirs/data; mount /dev/theirs/data /mnt; head -c 8M /dev/urandom >/mnt/precious; sync
@@ -39,7 +40,6 @@ set global auto_save_on_exit=false
 END
         iscsiadm -m node -T {iqn} -p 127.0.0.1:3260,1 -o new; iscsiadm -m node -T {iqn} --login; sleep 3
         iostrata-worker allow group theirs 200M; iostrata-worker allow device /dev/theirs/spare /dev/theirs/data
-        cp -a /etc/lvm /tmp/lvm
     """
     undo = f"""
         iscsiadm -m node -T {iqn} --logout; iscsiadm -m node -T {iqn} -o delete

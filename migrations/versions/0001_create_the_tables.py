@@ -51,6 +51,8 @@ def upgrade() -> None:
         sa.Column("result", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
         sa.Column("result_version", sa.Integer(), nullable=True),
         sa.Column("enough_rounds", sa.Boolean(), nullable=False),
+        sa.Column("finalists", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("rate_change", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
         sa.Column("secret", sa.Text(), nullable=True),
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
         sa.Column("release_requested", sa.Boolean(), nullable=False),
@@ -155,6 +157,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("run_id", "host_id", "key", name=op.f("series_run_id_host_id_key_key")),
     )
     op.create_table(
+        "sync_marks",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("done_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("total_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("min_bytes_per_s", sa.BigInteger(), nullable=False),
+        sa.Column("max_bytes_per_s", sa.BigInteger(), nullable=False),
+        sa.Column("default_cap", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("sync_marks_run_id_fkey"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", "step", "at_ms", name=op.f("sync_marks_pkey")),
+    )
+    op.create_table(
         "steps",
         sa.Column("run_id", sa.Integer(), nullable=False),
         sa.Column("index", sa.Integer(), nullable=False),
@@ -162,6 +177,7 @@ def upgrade() -> None:
         sa.Column("started_ms", sa.BigInteger(), nullable=False),
         sa.Column("ended_ms", sa.BigInteger(), nullable=True),
         sa.Column("fraction", sa.Double(), nullable=True),
+        sa.Column("seconds_left", sa.Double(), nullable=True),
         sa.Column("values", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
         sa.Column("settings", postgresql.JSON(astext_type=sa.Text()), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("steps_run_id_fkey"), ondelete="CASCADE"),

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-_VARIABLE = re.compile(r"\$\{[A-Z0-9_]+(\[\d+\])?\}")
+_VARIABLE = re.compile(r"\$\{[A-Z0-9_]+(\[\d+\]|##\*/)?\}")
 
 
 @dataclass(frozen=True)

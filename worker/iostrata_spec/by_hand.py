@@ -67,6 +67,7 @@ def _building(layer: Layer, site: Site, lookups: list[str]) -> list[str]:
     lines = list(map(as_shell, layer.build(site)))
     if lookups:
         lines += ["sleep 3; udevadm settle || true", *lookups]
+    lines += map(as_shell, layer.once_built(site))
     if settings := layer.queue_settings():
         lines.append(f'QUEUE=/sys/class/block/$(basename "$(readlink -f "{site.path(layer)}")")/queue')
         lines += map(as_shell, tuning("${QUEUE}", settings))

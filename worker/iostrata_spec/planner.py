@@ -1,5 +1,6 @@
 """Compiles a run definition to a plan, or refuses it with a message on each field at fault."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -9,24 +10,109 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
 from iostrata_spec.model import FieldPath, Problem, Refusal, refuse_any
-from iostrata_spec.plan import MOST_STEPS, Plan
+from iostrata_spec.plan import MOST_STEPS, Build, Plan, Variant
 from iostrata_spec.points import Point, default_measured, find_points
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.run_definition import MOST_TRIALS, RunDefinition
 from iostrata_spec.schedule import schedule
 from iostrata_spec.sizing import Need, check_fit, size_layers
 from iostrata_spec.stack import Stack
+from iostrata_spec.sweep import Choice, expand
+from iostrata_spec.sync_study import member_workloads, sync_points, sync_problems
 from iostrata_spec.topology import checked_stack, dead_ends
-from iostrata_spec.units import KIB, format_size
+from iostrata_spec.units import GIB, KIB, format_size
+from iostrata_spec.workload import Workload
 
 _SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
 
 
+# In a sweep, these are at fault whatever the variant.
+_COMMON_FIELDS = ("host", "bindings", "through", "workloads")
+
+
 def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> Plan:
+    expansion = expand(definition)
+    workloads = [workload for load in expansion.loads for workload in load.workloads]
+    bound_ids = {layer.id for choice in expansion.builds for layer in choice.topology.layers if layer.binds}
+    builds = []
+    for choice in expansion.builds:
+        others = bound_ids - {layer.id for layer in choice.topology.layers}
+        bindings = {key: value for key, value in definition.bindings.items() if key not in others}
+        own = definition.model_copy(update={"topology": choice.topology, "bindings": bindings})
+        label = expansion.label(choice.picks)
+        try:
+            builds.append(_plan_build(own, workloads, inventories).model_copy(update={"label": label}))
+        except Refusal as refusal:
+            raise Refusal(_in_variant(problem, choice, label) for problem in refusal.problems) from None
+
+    variants = [
+        Variant(
+            build=build_index,
+            load=load_index,
+            label=expansion.label(picks := build.picks | load.picks),
+            picks=[pick for _, pick in sorted(picks.items())],
+        )
+        for build_index, build in enumerate(expansion.builds)
+        for load_index, load in enumerate(expansion.loads)
+    ]
+    extra = _member_workloads(builds, inventories) if definition.sync else []
+    plan = Plan(
+        token=token,
+        builds=builds,
+        loads=[[*load.workloads, *extra] for load in expansion.loads],
+        variants=variants,
+        dimensions=expansion.dimensions,
+        p99_limit_us=definition.sweep.p99_limit_us if definition.sweep else None,
+        sync=definition.sync,
+        rounds=definition.rounds,
+        threshold_percent=definition.threshold_percent,
+        steps=[],
+    )
+    fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
+    too_many = Refusal(
+        [Problem(path=("rounds",), message=f"This run is over the limit of {MOST_TRIALS:,} trials. {fewer}")]
+    )
+    if len(variants) * len(definition.workloads) * definition.rounds > MOST_TRIALS:
+        raise too_many
+    steps = schedule(definition, plan)
+    if sum(step.kind == "trial" and step.round <= plan.rounds for step in steps) > MOST_TRIALS:
+        raise too_many
+    if len(steps) > MOST_STEPS:
+        raise Refusal(
+            [Problem(path=("rounds",), message=f"This run is over the limit of {MOST_STEPS:,} steps. {fewer}")]
+        )
+    return plan.model_copy(update={"steps": steps})
+
+
+def _in_variant(problem: Problem, choice: Choice, label: str) -> Problem:
+    if not label or problem.path[0] in _COMMON_FIELDS or "cannot build" in problem.message:
+        message = problem.message
+    else:
+        message = f"With {label}: {problem.message}"
+    path = choice.path + problem.path[1:] if problem.path[0] == "topology" else problem.path
+    return Problem(path=path, message=message)
+
+
+def _member_workloads(builds: list[Build], inventories: Mapping[str, Inventory]) -> list[Workload]:
+    members = [(build, build.points[0].layers[0]) for build in builds]
+    emulated = any(inventories[build.hosts[member]].emulated for build, member in members)
+    return member_workloads(min(build.sizes[member] or 0 for build, member in members), emulated)
+
+
+def _plan_build(definition: RunDefinition, workloads: list[Workload], inventories: Mapping[str, Inventory]) -> Build:
+    """`workloads` are those of all its variants."""
+    layers = definition.topology.layers
+    if definition.sync:  # the run follows the top layer's sync itself
+        tops = {layer.id for layer in layers} - {lower for layer in layers for lower in layer.on}
+        layers = [
+            each.model_copy(update={"wait_for_sync": False}) if each.id in tops and each.waits_for_sync else each
+            for each in layers
+        ]
     try:
-        stack = checked_stack(definition.topology.layers)
+        checked_stack(definition.topology.layers)
     except Refusal as refusal:
         raise refusal.under("topology") from None
-    choice_problems = list(_choice_problems(definition, stack))
+    stack = Stack(layers)
+    choice_problems = list(_choice_problems(definition, workloads, stack))
     try:
         bound = bind(definition, stack, inventories)
     except Refusal as refusal:
@@ -36,49 +122,60 @@ def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], to
     stack.bindings = {layer_id: allowed.value for layer_id, allowed in bound.allowed.items()}
     stack.sizes = {layer_id: allowed.size_bytes for layer_id, allowed in bound.allowed.items()}
     check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
-    writes = any(workload.writes for workload in definition.workloads)
-    points = find_points(stack, definition.measure or default_measured(stack), definition.through != "raw", writes)
+    points = _points(definition, workloads, stack)
     scratch = _scratch_filesystems(definition, stack, points)
     refuse_any(_scratch_problems(scratch, bound, inventories))
-    regions = _regions(definition, stack, points, scratch)
+    regions = _regions(workloads, len(definition.workloads), stack, points[bool(definition.sync) :], scratch)
     size_layers(stack, regions, ("topology",))
     refuse_any(_directory_problems(stack, bound, next(iter(regions.values())).cause))
-
-    hosts = bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()}
-    steps = schedule(definition, stack, points, scratch, hosts, token)
-    if len(steps) > MOST_STEPS:
-        message = f"This run is over the limit of {MOST_STEPS:,} steps. Use fewer rounds or workloads."
-        raise Refusal([Problem(path=("rounds",), message=message)])
-    return Plan(
-        token=token,
-        layers=definition.topology.layers,
+    if definition.sweep:
+        references = points[:1] if definition.sync else points[:-1]
+        points = [_signed(point, stack) if point in references else point for point in points]
+    return Build(
+        layers=layers,
         scratch=list(scratch.values()),
         sizes=stack.sizes,
         bindings=dict(stack.bindings),
         identities={layer_id: each.identity for layer_id, each in bound.allowed.items() if each.identity},
-        hosts=hosts,
-        workloads=definition.workloads,
+        hosts=bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()},
         points=points,
-        rounds=definition.rounds,
-        threshold_percent=definition.threshold_percent,
-        steps=steps,
     )
 
 
-def _choice_problems(definition: RunDefinition, stack: Stack) -> Iterator[Problem]:
-    if not definition.workloads:
+def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> list[Point]:
+    if definition.sync:
+        return sync_points(stack, foreground=bool(workloads))
+    measured = [each for each in default_measured(stack) if each in (definition.measure or [each])]
+    return find_points(stack, measured, definition.through != "raw", any(each.writes for each in workloads))
+
+
+def _signed(point: Point, stack: Stack) -> Point:
+    """Its signature stands for all that its trials depend on."""
+    own = [stack[layer_id] for layer_id in point.layers]
+    beneath = {lower.id: lower for layer in own for lower in [layer, *stack.all_beneath(layer)]}
+    facts = [(each.model_dump(exclude={"label"}), stack.sizes[each.id]) for each in beneath.values()]
+    signature = hashlib.sha256(repr((point.key, point.through_scratch, facts)).encode()).hexdigest()[:16]
+    return point.model_copy(update={"signature": signature})
+
+
+def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> Iterator[Problem]:
+    if definition.sync:
+        yield from sync_problems(definition, stack)
+    elif not workloads:
         yield Problem(path=("workloads",), message="Choose at least one workload.")
     names = [workload.name for workload in definition.workloads]
     read_only = any(layer.binds == "read_only_device" for layer in stack.layers)
     for index, workload in enumerate(definition.workloads):
         if workload.name in names[:index]:
             yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
-        if read_only and workload.writes:
+        if read_only and any(each.writes for each in workloads if each.name == workload.name):
             message = f"“{workload.name}” writes, and this topology has a read-only device."
             yield Problem(path=("workloads", index, "read_percent"), message=message)
     measurable = default_measured(stack)
+    alternatives = definition.sweep.alternatives if definition.sweep else []
     for layer_id in definition.measure or []:
-        if layer_id not in measurable:
+        # With alternatives, the list serves them all.
+        if layer_id not in measurable and not (alternatives and set(measurable) & set(definition.measure or [])):
             message = f"“{layer_id}” is not a layer that can be measured. Choose from: {', '.join(measurable)}."
             yield Problem(path=("measure",), message=message)
     if definition.precision and definition.keep_stack_up:
@@ -126,17 +223,20 @@ def _directory_problems(stack: Stack, bound: Bound, region_field: FieldPath) -> 
 
 
 def _regions(
-    definition: RunDefinition, stack: Stack, points: list[Point], scratch: dict[str, AnyLayer]
+    workloads: list[Workload], per_variant: int, stack: Stack, points: list[Point], scratch: dict[str, AnyLayer]
 ) -> dict[str, Need]:
     """The room that trials need on each layer."""
-    index, workload = max(enumerate(definition.workloads), key=lambda each: member_bytes(each[1], 1))
-    cause = ("workloads", index, "region_bytes")
+    if not workloads:
+        top = stack.bottom_up[-1]
+        return {top.id: Need(stack.sizes[top.id] or GIB, ("sync",))}
+    index, workload = max(enumerate(workloads), key=lambda each: member_bytes(each[1], 1))
+    cause = ("workloads", index % per_variant, "region_bytes")
     # An unmeasured top layer still needs a size.
     sizes = {layer.id: member_bytes(workload, 1) for layer in stack.layers if not stack.above(layer)}
     for point in points:
         layers = [stack[layer_id] for layer_id in point.layers]
-        size = max(member_bytes(each, len(layers)) for each in definition.workloads)
-        padding = 64 * KIB * max(each.file_count for each in definition.workloads)
+        size = max(member_bytes(each, len(layers)) for each in workloads)
+        padding = 64 * KIB * max(each.file_count for each in workloads)
         for layer in layers:
             if point.through_scratch:
                 needed = scratch[layer.id].needs(size + padding, stack)[layer.id]

@@ -20,6 +20,8 @@ class Point(Spec):
     against_one: str | None = None
     # Each of its trials has a fresh volume, snapshot or cache.
     first_touch: bool = False
+    # Set for a reference in a sweep. Builds whose points have the same one share its trials.
+    signature: str | None = None
 
 
 def default_measured(stack: Stack) -> list[str]:

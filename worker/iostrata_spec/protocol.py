@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iostrata_spec.inventory import Inventory, Report
+from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.plan import Plan
 
 PROTOCOL_VERSION = 1
@@ -76,6 +77,12 @@ class Peer(Report):
     finished: bool
 
 
+class RateChange(Report):
+    # The sync step that it is for.
+    step: int
+    rates: RecoveryRates
+
+
 class Orders(Report):
     server_time_ms: Moment
     refresh_inventory: bool = False
@@ -83,6 +90,10 @@ class Orders(Report):
     stop: bool = False
     release: bool = False
     enough_rounds: bool = False
+    # The variants that a sweep's confirming rounds measure.
+    finalists: list[int] = []
+    # The user's latest change to the sync that is being followed.
+    rate_change: RateChange | None = None
     steps_done: int = 0
     peers: list[Peer] = []
 
@@ -106,6 +117,21 @@ class StepProgressed(Report):
     fraction: float = Field(ge=0, le=1)
     # While reaching steady state, the primary metric of each pass so far.
     values: list[Annotated[float, Field(allow_inf_nan=False)]] = []
+    seconds_left: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+
+class SyncMarked(Report):
+    """Where a followed sync stood. Bytes are md's: of each member, except for raid10, which counts the array's."""
+
+    type: Literal["sync_marked"] = "sync_marked"
+    step: int = Field(ge=0)
+    at_ms: Moment
+    done_bytes: int = Field(ge=0, lt=2**63)
+    total_bytes: int = Field(gt=0, lt=2**63)
+    # The limits in force, read back from the kernel.
+    min_bytes_per_s: int = Field(ge=0, lt=2**63)
+    max_bytes_per_s: int = Field(ge=0, lt=2**63)
+    default_cap: bool
 
 
 class StepEnded(Report):
@@ -182,7 +208,16 @@ class Finished(Report):
 
 
 Event = Annotated[
-    StepStarted | StepProgressed | StepEnded | Logged | SeriesAdded | Sampled | TrialEnded | Unwinding | Finished,
+    StepStarted
+    | StepProgressed
+    | StepEnded
+    | SyncMarked
+    | Logged
+    | SeriesAdded
+    | Sampled
+    | TrialEnded
+    | Unwinding
+    | Finished,
     Field(discriminator="type"),
 ]
 

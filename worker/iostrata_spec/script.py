@@ -3,6 +3,8 @@
 from iostrata_spec.actions import Action, as_shell
 from iostrata_spec.fio_job import fill_job, first_touch_job, precondition_job, trial_job
 from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.layers.lvm_mirror import Mirror
+from iostrata_spec.layers.raid import PAUSED, Syncing
 from iostrata_spec.layers.sources import delete_data_files
 from iostrata_spec.plan import FIO_STEPS, Plan, Step
 from iostrata_spec.stack import Site, Stack
@@ -64,10 +66,15 @@ def step_commands(step: Step, plan: Plan, site: Site) -> list[str]:
         actions = [
             *clearing(plan.stack.beneath(layer), site),
             *layer.build(site),
+            *layer.once_built(site),
             *tuning(queue, layer.queue_settings()),
         ]
     elif step.kind == "sync":
         actions = layer.after_sync(site)
+    elif step.kind in ("pause", "resume") and isinstance(layer, Syncing):
+        actions = layer.set_rates(site, PAUSED if step.kind == "pause" else layer.recovery_rates)
+    elif step.kind == "split" and isinstance(layer, Mirror):
+        actions = layer.split(site)
     elif step.kind == "remove":
         actions = layer.remove(site)
     elif step.kind == "fill":

@@ -32,7 +32,7 @@ class Builder:
         self.drivers: dict[str, Driver[Any]] = {
             layer.id: DRIVERS[layer.kind](layer, context)
             for layer in self.stack.layers
-            if self.plan.hosts.get(layer.id) == journal.record.host
+            if self.plan.build.hosts.get(layer.id) == journal.record.host
         }
         # Sources that were proved unused, and that nothing has written to since.
         self._unwritten: set[str] = set()

@@ -186,8 +186,10 @@ def cancel(context: typer.Context) -> None:
 def cleanup(context: typer.Context) -> None:
     """Remove what an ended run left, and nothing else. Needs no server."""
     with _home(context) as home:
+        journal = Journal.load(home.journal)
         try:
-            with home.lock("devices", wait=not home.journal.exists()):
+            # Between runs the worker holds the lock only while it takes an inventory.
+            with home.lock("devices", wait=journal is None or journal.record.reported):
                 _clean(home)
         except Busy:
             raise StepError("A run is in progress. To stop it, use `iostrata-worker cancel`.") from None

@@ -2,14 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Filesystem
+from iostrata_spec.layers.lvm_mirror import Mirror
+from iostrata_spec.layers.raid import PAUSED, RecoveryRates
 from iostrata_spec.model import Refusal
-from iostrata_spec.plan import Step
+from iostrata_spec.plan import FIO_STEPS, Step
 from iostrata_spec.protocol import (
     Claim,
     Event,
@@ -35,6 +37,7 @@ from iostrata_worker.home import Home
 from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
 from iostrata_worker.sampler import Sampler, Series
+from iostrata_worker.sync import SyncWatch
 from iostrata_worker.trials import Fio
 
 logger = logging.getLogger(__name__)
@@ -67,11 +70,11 @@ class Execution:
         self._runner = Runner(self._log, claim.secret)
         self._sampler = Sampler(emit, clock)
         self._step: int | None = None
-        undoable = claim.plan.model_copy(update={"steps": []})
-        self._journal = Journal(
-            home.journal, Record(run_id=run_id, attempt=claim.attempt, host=claim.host, plan=undoable)
-        )
-        self._builder = Builder(self._journal, self._runner, Config())
+        record = Record(run_id=run_id, attempt=claim.attempt, host=claim.host, plan=claim.plan.for_undo())
+        self._journal = Journal(home.journal, record)
+        self._config = Config()
+        self._builder = Builder(self._journal, self._runner, self._config)
+        self._watch: SyncWatch | None = None
 
     def run(self) -> None:
         outcome: Outcome = "succeeded"
@@ -82,50 +85,75 @@ class Execution:
                 self._journal.save()
                 self._authorise()
                 set_huge_pages_for(self._plan)
-                for index, step in enumerate(self._plan.steps):
-                    if self._has_enough_rounds(index, step):
-                        break
-                    if step.host == self._host:
-                        self._perform(index, step)
+                self._perform_all()
             except Stopped:
                 outcome, failure = self._why_stopped()
             except Exception as error:
                 outcome, failure = "failed", self._describe(error)
             self._step = None
+            self._stop_watching()
             self._sampler.follow([])
             leftovers = self._builder.unwind(self._before_removing)
         self._emit(Finished(outcome=outcome, failure=failure, leftovers=leftovers))
         self._journal.close(leftovers)
 
     def _authorise(self) -> None:
-        """The server has checked all this, but the host trusts only itself."""
-        try:
-            checked_stack(self._plan.layers)
-        except Refusal as refusal:
-            raise StepError(f"The plan is not a valid topology. {refusal}") from None
-        ids = [layer.id for layer in self._plan.stack.layers]
-        if len(set(ids)) < len(ids) or not all(isinstance(each, Filesystem) for each in self._plan.scratch):
-            raise StepError("The plan's scratch filesystems are not valid.")
-        self._builder = Builder(self._journal, self._runner, load_config(self._home.config), self._secret)
-        for driver in self._builder.drivers.values():
-            if reasons := list(driver.lacking()):
-                raise StepError(f"This host cannot build {driver.layer.traits.title}. {' '.join(reasons)}")
-            driver.authorise()
+        """The server has checked all this, but the host trusts only itself. No stack is built unless all may be."""
+        self._config = load_config(self._home.config)
+        for variant in {each.build: index for index, each in enumerate(self._plan.variants)}.values():
+            build = self._plan.of_variant(variant).build
+            try:
+                checked_stack(build.layers)
+            except Refusal as refusal:
+                raise StepError(f"The plan is not a valid topology. {refusal}") from None
+            ids = [layer.id for layer in build.stack.layers]
+            if len(set(ids)) < len(ids) or not all(isinstance(each, Filesystem) for each in build.scratch):
+                raise StepError("The plan's scratch filesystems are not valid.")
+            self._turn_to(variant)
+            for driver in self._builder.drivers.values():
+                if reasons := list(driver.lacking()):
+                    raise StepError(f"This host cannot build {driver.layer.traits.title}. {' '.join(reasons)}")
+                driver.authorise()
 
-    def _has_enough_rounds(self, index: int, step: Step) -> bool:
-        """Before each extra round, the server judges the rounds so far."""
-        if step.round <= self._plan.rounds or self._plan.steps[index - 1].round == step.round:
-            return False
-        self._step = None
-        return self._await_steps(index).enough_rounds
+    def _turn_to(self, variant: int) -> None:
+        """The journal holds one stack at a time, so the last one must be down."""
+        if self._journal.standing:
+            raise StepError("The plan starts on another stack before the last one is down.")
+        self._plan = self._plan.of_variant(variant)
+        self._journal.record.plan = self._plan.for_undo()
+        self._builder = Builder(self._journal, self._runner, self._config, self._secret)
+
+    def _perform_all(self) -> None:
+        steps, previous = self._plan.steps, -1
+        for index, step in self._chosen_steps():
+            if step.round > self._plan.rounds and steps[previous].round < step.round and not step.confirming:
+                self._step = None
+                if self._await_steps(index).enough_rounds:  # before each extra round, the server judges those so far
+                    return
+            if step.host == self._host:
+                if previous >= 0 and steps[previous].host != self._host:
+                    self._step = None
+                    self._await_steps(previous + 1)
+                self._perform(index, step)
+            previous = index
+
+    def _chosen_steps(self) -> Iterator[tuple[int, Step]]:
+        """The server names a sweep's finalists once it has all the rounds before."""
+        certain = list(self._plan.performed(finalists=[]))
+        yield from certain
+        if len(certain) < len(self._plan.steps):
+            self._step = None
+            yield from list(self._plan.performed(self._await_steps(len(certain)).finalists))[len(certain) :]
 
     def _perform(self, index: int, step: Step) -> None:
-        if index and self._plan.steps[index - 1].host != self._host:
-            self._step = None
-            self._await_steps(index)
         self._raise_if_stopped()
+        if self._plan.at(step).build is not self._plan.build:
+            self._turn_to(step.variant)
+        self._plan = self._plan.at(step)
         self._step = index
         self._emit(StepStarted(step=index, at_ms=self._clock.now()))
+        if self._watch:
+            self._watch.enter(index)
         try:
             settings = self._act(index, step)
         except Exception as error:
@@ -140,8 +168,16 @@ class Execution:
         if step.kind == "build":
             settings = builder.build(layer)
             self._follow()
+            if layer is self._plan.synced_layer:
+                self._watch = SyncWatch(builder.drivers[layer.id], index, self._emit, self._clock)
         elif step.kind == "sync":
             settings = self._sync(index, layer)
+        elif step.kind in ("pause", "resume") and self._watch:
+            self._watch.set_rates(PAUSED if step.kind == "pause" else self._watch.layer.recovery_rates)
+        elif step.kind == "split" and isinstance(layer, Mirror):
+            self._await_sync(index, layer)
+            self._follow(without=layer)
+            self._runner.apply(layer.split(builder.site))
         elif step.kind == "hold":
             while not (self._control.orders and self._control.orders.release):
                 self._pause(0.2)
@@ -149,18 +185,35 @@ class Execution:
             self._follow(without=layer)
             builder.remove(layer)
             self._follow()
-        else:
+        elif step.kind in FIO_STEPS:
             fio = Fio(self._plan, builder, self._runner, self._sampler, self._clock, self._emit, self._should_stop)
             fio.run(index, step)
+        else:
+            raise StepError(f"The plan cannot {step.kind} {layer.id}.")
         return settings
 
     def _sync(self, index: int, layer: Layer) -> dict[str, str]:
-        driver = self._builder.drivers[layer.id]
-        while (fraction := driver.sync_progress()) < 1:
+        if self._watch and self._plan.sync:
+            self._watch.follow(self._plan.sync, self._pause, lambda: self._rates_ordered(index))
+            self._stop_watching()
+        else:
+            self._await_sync(index, layer)
+            self._runner.apply(layer.after_sync(self._builder.site))
+        return self._builder.drivers[layer.id].read_back()
+
+    def _await_sync(self, index: int, layer: Layer) -> None:
+        while (fraction := self._builder.drivers[layer.id].sync_progress()) < 1:
             self._emit(StepProgressed(step=index, fraction=fraction))
             self._pause(1)
-        self._runner.apply(layer.after_sync(self._builder.site))
-        return driver.read_back()
+
+    def _rates_ordered(self, index: int) -> RecoveryRates | None:
+        change = self._control.orders.rate_change if self._control.orders else None
+        return change.rates if change and change.step == index else None
+
+    def _stop_watching(self) -> None:
+        if self._watch:
+            self._watch.stop()
+        self._watch = None
 
     def _follow(self, without: Layer | None = None) -> None:
         series = []
@@ -191,7 +244,7 @@ class Execution:
         remote = {
             upper.id: host
             for upper in self._plan.stack.above(layer)
-            if (host := self._plan.hosts[upper.id]) != self._host
+            if (host := self._plan.build.hosts[upper.id]) != self._host
         }
         deadline = time.monotonic() + TARGET_PATIENCE_S
         self._control.waiting = True

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from iostrata_spec.actions import Command
 from iostrata_spec.layers.base import Layer
-from iostrata_spec.layers.raid import Raid
+from iostrata_spec.layers.raid import Syncing
 from iostrata_spec.plan import Plan, Step
 from iostrata_spec.protocol import Event, StepProgressed, TrialEnded
 from iostrata_spec.script import clearing, fio_argv, job_file
@@ -67,7 +67,7 @@ class Fio:
         if step.kind == "fill":
             longest_s = workload.region_bytes // _SLOWEST_FILL_BYTES_PER_S
         elif step.kind == "precondition":
-            longest_s = 2 * sum(self.plan.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
+            longest_s = 2 * sum(self.plan.build.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
         return Command(fio_argv(step, self.plan), job_file(step, self.plan, self.builder.site), longest_s + _SPARE_S)
 
     def _conclude(self, command: Command, result: Result, started: float) -> None:
@@ -104,6 +104,8 @@ class Fio:
             result = self.runner.attempt(command, self.should_stop)
             after, ended = self.sampler.read(), time.monotonic()
             ramp_end.cancel()
+        if self.plan.sync:  # here it must have lasted the whole trial
+            syncing = self._syncing()
         self.emit(
             TrialEnded(
                 step=index,
@@ -125,7 +127,7 @@ class Fio:
         found = []
         for driver in (self.builder.drivers[layer_id] for layer_id in self.builder.journal.standing):
             layer = driver.layer
-            if isinstance(layer, Raid) and layer.level != "raid0" and not layer.wait_for_sync:
+            if isinstance(layer, Syncing) and layer.syncs and not layer.wait_for_sync:
                 found += [layer.id] if driver.sync_progress() < 1 else []
             elif not layer.on:
                 found += [array for name in driver.devices().values() for array in blockdev.syncing_arrays(name)]

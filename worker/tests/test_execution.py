@@ -43,7 +43,7 @@ _DEEP = plan(
     measure=["xfs"],
 )
 DEEP = _DEEP.model_copy(update={"steps": [step for step in _DEEP.steps if step.kind in ("build", "remove")]})
-BUILD_ACTIONS = sum(len(each.build(shell_site(DEEP.stack, DEEP.token))) for each in DEEP.layers)
+BUILD_ACTIONS = sum(len(each.build(shell_site(DEEP.stack, DEEP.token))) for each in DEEP.build.layers)
 
 
 class Crash(BaseException):
@@ -163,9 +163,20 @@ def test_a_stuck_layer_keeps_those_beneath_it_and_the_first_error(tmp_path, monk
 @pytest.mark.parametrize("path", ["/etc", "{allowed}/..", "{allowed}\nfilename=/dev/sda", "{allowed}; reboot"])
 def test_the_host_refuses_a_plan_that_names_anything_but_what_it_lists(tmp_path, path):
     (tmp_path / "worker.toml").write_text(f'[allow]\ndirectories = ["{tmp_path}"]\n')
-    forged = plan([layer("file")]).model_dump() | {"bindings": {"file": path.format(allowed=tmp_path)}}
+    forged = plan([layer("file")]).model_dump()
+    forged["builds"][0]["bindings"] = {"file": path.format(allowed=tmp_path)}
     events = execute(tmp_path, Plan.model_validate(forged))
     assert "not on this host's list" in events[-1].failure.message
+    assert not any(isinstance(event, Logged) for event in events)
+
+
+def test_no_stack_of_a_sweep_is_built_unless_the_host_allows_them_all(tmp_path):
+    (tmp_path / "worker.toml").write_text(f'[allow]\ndirectories = ["{tmp_path}"]\n')
+    sweep = {"axes": [{"layers": ["file"], "setting": "size_bytes", "values": ["32M", "64M"]}]}
+    forged = plan([layer("file")], sweep=sweep).model_dump()
+    forged["builds"][0]["bindings"], forged["builds"][1]["bindings"] = {"file": str(tmp_path)}, {"file": "/etc"}
+    events = execute(tmp_path, Plan.model_validate(forged))
+    assert "/etc is not on this host's list" in events[-1].failure.message
     assert not any(isinstance(event, Logged) for event in events)
 
 
@@ -180,6 +191,6 @@ def test_the_host_refuses_a_plan_that_names_anything_but_what_it_lists(tmp_path,
 )
 def test_the_host_refuses_a_plan_that_is_not_typed(part, change):
     forged = plan([layer("file")]).model_dump()
-    forged[part][0] |= change
+    (forged["builds"][0]["layers"] if part == "layers" else forged["loads"][0])[0].update(change)
     with pytest.raises(ValidationError):
         Claim(attempt=1, host="here", plan=forged, secret="")

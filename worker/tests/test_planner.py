@@ -114,7 +114,7 @@ def test_an_initiator_on_another_host_needs_an_address_that_it_can_reach():
     )
     hosts["here"].allowed.append(Allowed(binds="address", value="192.0.2.1"))
     planned = plan(layers, hosts=hosts, bindings={"iscsi-initiator": "there"})
-    assert planned.bindings["iscsi-target"] == "192.0.2.1"
+    assert planned.build.bindings["iscsi-target"] == "192.0.2.1"
     assert [step.host for step in planned.steps if step.kind == "remove"] == ["there", "there", "here", "here"]
 
 
@@ -211,9 +211,9 @@ def test_any_valid_topology_plans_and_undo_mirrors_build(layers, through, data):
     assert standing == []
     assert ever_built == set(stack.by_id)
     assert {(step.point, step.workload) for step in planned.steps if step.kind == "trial"} >= {
-        (each.key, 0) for each in planned.points
+        (each.key, 0) for each in planned.build.points
     }
-    assert all(each.against is None or planned.point(each.against) for each in planned.points)
+    assert all(each.against is None or planned.point(each.against) for each in planned.build.points)
 
 
 @settings(max_examples=30)
@@ -221,8 +221,8 @@ def test_any_valid_topology_plans_and_undo_mirrors_build(layers, through, data):
 def test_scripts_are_valid_shell_whatever_the_labels(layers):
     planned = plan([each | {"label": "a\n$(reboot) 'x"} for each in layers])
     for script in (
-        by_hand(planned.topology, planned.token, planned.hosts),
-        unbound_script(checked_stack(planned.layers)),
+        by_hand(planned.build.topology, planned.token, planned.build.hosts),
+        unbound_script(checked_stack(planned.build.layers)),
     ):
         subprocess.run(["bash", "-n"], input=script, text=True, check=True)
         assert all(line.lstrip().startswith("#") for line in script.splitlines() if "reboot" in line)

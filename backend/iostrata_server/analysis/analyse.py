@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean, geometric_mean
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 
 from iostrata_server.analysis.checks import failed_checks
 from iostrata_server.analysis.comparison import compare_layers
 from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.figures import METRICS, latency_curve, percentiles_us
+from iostrata_server.analysis.figures import latency_curve, percentiles_us, pooled
 from iostrata_server.analysis.findings import find
 from iostrata_server.analysis.result import Convergence, Ideal, Result, Row, TrialResult, WorkloadResult
-from iostrata_spec.plan import Plan
+from iostrata_server.analysis.sync import SyncEvidence, analyse_sync
+from iostrata_server.analysis.sync_findings import sync_findings
+from iostrata_spec.plan import Plan, Step
 from iostrata_spec.points import Point
 from iostrata_spec.steady_state import is_steady
 from iostrata_spec.workload import Workload
@@ -19,18 +23,44 @@ from iostrata_spec.workload import Workload
 ANALYSIS_VERSION = 1
 
 
-def analyse(
-    plan: Plan, trials: Sequence[Evidence], settings: Mapping[str, Mapping[str, str]], passes: Mapping[int, list[float]]
-) -> Result:
-    """`settings` has what the kernel reported of each layer; `passes`, by step, the way to steady state."""
-    judged = {trial.index: _judge(trial) for trial in trials}
+@dataclass(frozen=True)
+class Observations:
+    """All that a run's hosts reported."""
+
+    trials: Sequence[Evidence]
+    # By step: what the kernel reported of a layer, and the passes on the way to steady state.
+    settings: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    passes: Mapping[int, list[float]] = field(default_factory=dict)
+    syncs: Sequence[SyncEvidence] = ()
+
+    @cached_property
+    def judged(self) -> dict[int, TrialResult]:
+        return {trial.index: _judge(trial) for trial in self.trials}
+
+
+def _belongs(step: Step, plan: Plan) -> bool:
+    """To the plan's current variant. A reference that builds have in common is measured once for them all."""
+    if step.confirming or step.variant == plan.variant:
+        return not step.confirming
+    signature = plan.at(step).point(step.point).signature
+    if signature is None or all(point.signature != signature for point in plan.build.points):
+        return False
+    return plan.sync is not None or plan.variants[step.variant].load == plan.variants[plan.variant].load
+
+
+def analyse_variant(plan: Plan, observed: Observations) -> Result:
+    trials = [trial for trial in observed.trials if _belongs(trial.step, plan)]
+    judged = {trial.index: observed.judged[trial.index] for trial in trials}
+    built = {index: step for index in observed.settings if plan.at(step := plan.steps[index]).build is plan.build}
+    settings = {step.layers[0]: observed.settings[index] for index, step in built.items()}
+    passes = {index: values for index, values in observed.passes.items() if _belongs(plan.steps[index], plan)}
     groups: dict[tuple[str | None, int | None], list[Evidence]] = {}
     for trial in trials:
         if not trial.step.control:
             groups.setdefault((trial.step.point, trial.step.workload), []).append(trial)
     changes, drifts = compare_layers(
         judged.values(),
-        {point.key: point.against for point in plan.points if point.against},
+        {point.key: point.against for point in plan.build.points if point.against},
         {workload.name: workload.primary_metric for workload in plan.workloads},
         plan.threshold_percent,
     )
@@ -40,7 +70,7 @@ def analyse(
         rows=[
             _row(point, workload, groups[point.key, index], judged)
             for index, workload in enumerate(plan.workloads)
-            for point in plan.points
+            for point in plan.build.points
             if (point.key, index) in groups
         ],
         changes=changes,
@@ -49,7 +79,11 @@ def analyse(
         trials=list(judged.values()),
     )
     _relate_rows(result, plan)
-    result.findings = find(result, plan, {trial.index: trial for trial in trials}, settings)
+    result.syncs = [analyse_sync(each, result) for each in observed.syncs if each.plan.build is plan.build]
+    result.findings = [
+        *sync_findings(result, plan),
+        *find(result, plan, {each.index: each for each in trials}, settings),
+    ]
     return result
 
 
@@ -61,6 +95,8 @@ def _judge(trial: Evidence) -> TrialResult:
         workload=trial.workload.name,
         round=trial.step.round,
         control=trial.step.control,
+        variant=trial.step.variant,
+        confirming=trial.step.confirming,
         started_ms=trial.started_ms,
         ended_ms=trial.ended_ms,
         valid=not any(check.invalidates for check in checks),
@@ -78,12 +114,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
 def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mapping[int, TrialResult]) -> Row:
     valid = [trial for trial in trials if judged[trial.index].valid]
     reports = [trial.report for trial in valid if trial.report]
-    # Geometric means, so that the ratio of two rows is the change between them.
-    figures = {
-        metric: geometric_mean(values)
-        for metric in METRICS
-        if (values := [trial.figures[metric] for trial in valid if metric in trial.figures])
-    }
+    figures, intervals = pooled([trial.figures for trial in valid])
     histogram: Counter[int] = sum((report.histogram for report in reports), Counter())
     if histogram:
         (figures["clat_p99_us"],) = percentiles_us(histogram, [99])
@@ -95,6 +126,7 @@ def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mappi
         trials=len(trials),
         valid_trials=len(valid),
         figures=figures,
+        intervals=intervals,
         device_side_estimate=None if valid else _mean(_device_side(trial, judged[trial.index]) for trial in trials),
         latency_curve=latency_curve(histogram),
         sync_mean_us=_mean(report.sync_mean_ns and report.sync_mean_ns / 1000 for report in reports),

@@ -7,14 +7,12 @@ from statistics import fmean
 from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.flow import Flow, members_flow, trial_flow
 from iostrata_server.analysis.result import Finding, Result, Row
-from iostrata_server.analysis.wording import amount, number, percent
+from iostrata_server.analysis.wording import amount, number, percent, spelled
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.plan import Plan
 from iostrata_spec.units import format_size
 from iostrata_spec.workload import Workload
-
-_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
 @dataclass(frozen=True)
@@ -48,32 +46,34 @@ def causes(
             )
 
 
-def _word(count: int) -> str:
-    return _WORDS[count] if count < len(_WORDS) else str(count)
-
-
 def _queue_limit(case: _Case) -> str | None:
     """The narrowest queue on the way, if the device behind it held just about that many requests."""
-    if case.layer.kind != "iscsi_initiator":
+    stack, joined = case.plan.stack, case.layer.kind == "multipath"
+    layer = stack[case.layer.on[0]] if joined else case.layer
+    if layer.kind != "iscsi_initiator":
         return None
-    initiator, target = case.settings.get(case.layer.id, {}), case.settings.get(case.layer.on[0], {})
+    initiator, target = case.settings.get(layer.id, {}), case.settings.get(layer.on[0], {})
     read_back = {
         "the initiator's queue depth is": initiator.get("device queue depth", ""),
         "the initiator's cmds_max leaves room for": initiator.get("commands per session", ""),
         "the target's command depth is": target.get("command depth", ""),
     }
     limits = {name: int(value) for name, value in read_back.items() if value.isdigit()}
-    behind = members_flow(case.layer, case.flow, case.plan.stack)
+    behind = members_flow(layer, case.flow, stack)
     if not limits or not behind:
         return None
-    name = min(limits, key=limits.__getitem__)
-    offered, held = case.workload.in_flight, behind[0].queue_length
-    if offered < 1.25 * limits[name] or not 0.7 <= held / limits[name] <= 1.15:
-        return None
-    return (
-        f"{offered} requests were offered on {case.workload.name}, but {name} {limits[name]}: "
-        f"the device behind the target held {number(held)} on average."
-    )
+    name, sessions = min(limits, key=limits.__getitem__), int(initiator.get("sessions", 1)) if joined else 1
+    offered, held, limit = case.workload.in_flight, behind[0].queue_length, limits[name] * sessions
+    start = f"{offered} requests were offered on {case.workload.name}"
+    if offered >= 1.1 * limit and 0.7 <= held / limit <= 1.15:
+        each = f" in each of {sessions} sessions" if sessions > 1 else ""
+        return f"{start}, but {name} {limits[name]}{each}: the device behind the target held {number(held)} on average."
+    if case.plan.dimensions and offered > 1 and held >= 0.8 * offered:
+        return (
+            f"{start}, and the device behind the target held {number(held)} on average: "
+            "the limit is that device at this depth, and no iSCSI queue."
+        )
+    return None
 
 
 def _ideal(case: _Case) -> str | None:
@@ -114,7 +114,7 @@ def _idle_members(case: _Case) -> str | None:
     if not 0 < busy < len(pvs):
         return None
     return (
-        f"{case.row.title} uses {_word(busy)} of {_word(len(pvs))} disks on {case.workload.name}; "
+        f"{case.row.title} uses {spelled(busy)} of {spelled(len(pvs))} disks on {case.workload.name}; "
         "the rest were idle. A striped LV would use them all."
     )
 

@@ -42,6 +42,7 @@ _TEXTS = {
     ),
     "foreign-io": ("Someone else's I/O", "Stop whatever else uses these devices, and run it again."),
     "background-sync": ("A RAID sync was running", "Let the sync finish first, unless its cost is the question."),
+    "sync-ended": ("The sync ended too soon", "Make the volume larger, the trial shorter or the sync's cap lower."),
     "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),
     "core-saturated": (
         "A core was saturated",
@@ -123,7 +124,12 @@ def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
 
 def _background_sync(trial: Evidence, report: FioReport) -> Checks:
     layers = trial.plan.stack.by_id
+    followed = trial.plan.synced_layer
+    if followed and trial.step.layers == [followed.id] and followed.id not in trial.syncing:
+        yield _failed("sync-ended", "The sync was over before the trial was.", True)
     for name in trial.syncing:
+        if followed and name == followed.id:
+            continue
         if name in layers:
             yield _failed("background-sync", f"{trial.plan.layer_title(layers[name])} was still syncing, as chosen.")
         else:

@@ -89,7 +89,7 @@ class Evidence:
     def _moved(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
         if keys := carrying_keys(layer, self.counters):
             return 512 * np.sum([np.take(self.counters[key], _SECTORS) for key in keys], axis=0), True
-        if self.plan.hosts[layer.id] != self.step.host and (keys := carrying_keys(layer, self.samples)):
+        if self.plan.build.hosts[layer.id] != self.step.host and (keys := carrying_keys(layer, self.samples)):
             around = [self._samples_between(key, self.counted_from_ms, self.ended_ms + 1500) for key in keys]
             # Its last sample may still be on the way.
             if all(len(rows) and rows[-1, 0] >= self.ended_ms for rows in around):

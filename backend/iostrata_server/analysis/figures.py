@@ -1,10 +1,12 @@
 """A trial's figures, from fio's report."""
 
 from collections.abc import Mapping, Sequence
+from statistics import geometric_mean
 from typing import Literal
 
 import numpy as np
 
+from iostrata_server.analysis.statistics import spread
 from iostrata_server.formats.fio_json import FioReport
 
 Metric = Literal["iops", "bw_bytes_per_s", "lat_mean_us", "clat_p99_us"]
@@ -26,6 +28,13 @@ def latency_curve(histogram: Mapping[int, int]) -> list[tuple[float, float]]:
     total = sum(histogram.values())
     supported = [share for share in PERCENTILES if total * (100 - share) / 100 >= 1]
     return list(zip(supported, percentiles_us(histogram, supported), strict=True))
+
+
+def pooled(trials: Sequence[Mapping[Metric, float]]) -> tuple[dict[Metric, float], dict[Metric, tuple[float, float]]]:
+    """Geometric means, so that the ratio of two rows is the change between them, and their intervals."""
+    values = {metric: own for metric in METRICS if (own := [each[metric] for each in trials if metric in each])}
+    intervals = {metric: interval for metric, own in values.items() if (interval := spread(own))}
+    return {metric: geometric_mean(own) for metric, own in values.items()}, intervals
 
 
 def figures_of(report: FioReport) -> dict[Metric, float]:

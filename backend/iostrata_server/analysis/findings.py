@@ -6,7 +6,7 @@ from iostrata_server.analysis.causes import causes
 from iostrata_server.analysis.checks import FailedCheck
 from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.result import Change, Finding, Result, Row, TrialResult
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted, duration, percent
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted, duration, percent, signed, some, span
 from iostrata_spec.plan import Plan
 from iostrata_spec.steady_state import MOST_PASSES
 
@@ -21,15 +21,15 @@ def find(
         for row in result.rows
         if (trial := evidence.get(_shown_trial(row, result) or -1))
     }
-    findings = [*_checks(result, invalidating=True)]
+    findings = [*check_findings(result, invalidating=True)]
     for change in confirmed:
         findings += [*change_findings(change, result), *explained.pop((change.layer, change.workload), [])]
     findings += [*_drifts(result), *(finding for each in explained.values() for finding in each)]
     others = sorted((each for each in primary if not each.confirmed), key=lambda each: each.verdict == "no-difference")
     findings += [finding for change in others for finding in change_findings(change, result)]
-    if not primary:
+    if not primary and not plan.sync:
         findings += _plain_figures(result)
-    return [*findings, *_steady_state(result), *_checks(result, invalidating=False), *_unchecked(result)]
+    return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
 
 
 def _shown_trial(row: Row, result: Result) -> int | None:
@@ -38,7 +38,7 @@ def _shown_trial(row: Row, result: Result) -> int | None:
     return next((each.step for each in own if each.valid and not each.control), None)
 
 
-def _checks(result: Result, invalidating: bool) -> Iterator[Finding]:
+def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
     """One for each check and workload, however many trials failed it."""
     failures: dict[tuple[str, str], list[tuple[TrialResult, FailedCheck]]] = {}
     for trial in result.trials:
@@ -47,8 +47,8 @@ def _checks(result: Result, invalidating: bool) -> Iterator[Finding]:
                 failures.setdefault((check.code, trial.workload), []).append((trial, check))
     for (code, workload), failed in failures.items():
         trial, check = failed[0]
-        rows = (result.row(each.layer, workload) for each, _ in failed)
-        titles = "; ".join(dict.fromkeys(row.title for row in rows if row))
+        rows = {each.layer: result.row(each.layer, workload) for each, _ in failed}
+        titles = some([row.title if row else key for key, row in rows.items()], "; ")
         where = f"{counted(len(failed), 'trial')} of {workload} ({titles})"
         yield Finding(
             code=code,
@@ -58,15 +58,6 @@ def _checks(result: Result, invalidating: bool) -> Iterator[Finding]:
             layer=trial.layer,
             step=trial.step,
         )
-
-
-def _range(interval: tuple[float, float]) -> str:
-    low, high = sorted(map(abs, interval))
-    return f"{percent(low)} to {percent(high)}%"
-
-
-def _signed(value: float) -> str:
-    return f"{'−' if value < 0 else '+'}{percent(abs(value))}%"
 
 
 def change_findings(change: Change, result: Result) -> Iterator[Finding]:
@@ -84,18 +75,18 @@ def change_findings(change: Change, result: Result) -> Iterator[Finding]:
         if base.device_side_estimate and change.estimate_percent is not None:
             estimate = amount(change.metric, base.device_side_estimate)
             finding.text += f" Estimate from the device's counters: {estimate}, "
-            finding.text += f"which would make it {_signed(change.estimate_percent)}."
+            finding.text += f"which would make it {signed(change.estimate_percent)}."
     elif interval is None:
         trials = counted(change.trials, "round")
         finding.text = (
-            f"{row.title} shows {_signed(value)} {what} against {base.title}. With {trials}, that may be noise."
+            f"{row.title} shows {signed(value)} {what} against {base.title}. With {trials}, that may be noise."
         )
     elif change.confirmed:
         finding.tone = "worse" if value < 0 else "better"
         verb = f"costs {percent(-value)}% of" if value < 0 else f"gives {percent(value)}% more"
         added = row.added_latency_us or 0
         latency = f" and adds {duration(added)}" if added > 0 > value else ""
-        finding.text = f"{row.title} {verb} {what} ({_range(interval)}){latency}, against {base.title}."
+        finding.text = f"{row.title} {verb} {what} ({span(interval)}){latency}, against {base.title}."
     elif change.verdict == "no-difference":
         bound = percent(max(map(abs, interval)))
         finding.text = f"No difference found for {row.title} in {what}, within ±{bound}% of {base.title}."
@@ -106,7 +97,7 @@ def change_findings(change: Change, result: Result) -> Iterator[Finding]:
             if change.verdict == "inconclusive"
             else "among this many comparisons it may be chance"
         )
-        finding.text = f"{row.title} shows {_signed(value)} {what} against {base.title}, but {why}."
+        finding.text = f"{row.title} shows {signed(value)} {what} against {base.title}, but {why}."
     yield finding
 
 
@@ -116,7 +107,7 @@ def _drifts(result: Result) -> Iterator[Finding]:
             yield Finding(
                 code="drift",
                 tone="warning",
-                text=f"{row.title} itself moved by {_signed(drift.change_percent)} ({_range(drift.interval_percent)}) "
+                text=f"{row.title} itself moved by {signed(drift.change_percent)} ({span(drift.interval_percent)}) "
                 f"on {drift.workload} within a round. Changes no larger than that are inconclusive.",
                 workload=drift.workload,
                 layer=drift.layer,

@@ -6,6 +6,8 @@ from iostrata_server.analysis.checks import FailedCheck
 from iostrata_server.analysis.figures import Metric
 from iostrata_server.analysis.statistics import Verdict
 from iostrata_server.schema import View
+from iostrata_spec.plan import Variant
+from iostrata_spec.sweep import Dimension
 
 
 class TrialResult(View):
@@ -14,6 +16,9 @@ class TrialResult(View):
     workload: str
     round: int
     control: bool
+    variant: int = 0
+    # One of a sweep's fresh trials of its leaders, which count only towards its recommendation.
+    confirming: bool = False
     started_ms: int
     ended_ms: int
     valid: bool
@@ -37,7 +42,8 @@ class Ideal(View):
 class Row(View):
     """One workload at one layer, over its valid trials."""
 
-    # A layer's id; `a+b` for members together; with `@raw` or `@first` for a layer's other measurements.
+    # A layer's id; `a+b` for members together; with `@raw`, `@first`, `@paused` or `@syncing` for a
+    # layer's other measurements. In a sweep, a variant's label.
     layer: str
     title: str
     workload: str
@@ -45,15 +51,20 @@ class Row(View):
     trials: int
     valid_trials: int
     figures: dict[Metric, float]
+    # The 95% interval of each figure, from three trials on.
+    intervals: dict[Metric, tuple[float, float]] = {}
     # Set when no trial is valid because some reads were false: the primary metric, as the device saw it.
     device_side_estimate: float | None = None
     # (percentile, µs), from the merged histograms.
-    latency_curve: list[tuple[float, float]]
+    latency_curve: list[tuple[float, float]] = []
     added_latency_us: float | None = None
-    sync_mean_us: float | None
-    cpu_us_per_io: float | None
-    cache_hit_percent: float | None
+    sync_mean_us: float | None = None
+    cpu_us_per_io: float | None = None
+    cache_hit_percent: float | None = None
     ideal: Ideal | None = None
+    variant: int | None = None
+    # In a sweep, the share of the baseline's loss against the layer beneath that this variant does not have.
+    won_back_percent: float | None = None
 
 
 class Change(View):
@@ -101,11 +112,88 @@ class Finding(View):
     layer: str | None = None
     # The trial that shows it.
     step: int | None = None
+    variant: int | None = None
 
 
 class WorkloadResult(View):
     name: str
     primary_metric: Metric
+
+
+class Recommendation(View):
+    # None is over all workloads.
+    workload: str | None
+    status: Literal["best", "tied", "unconfirmed", "too-few-trials"]
+    # The leader, and then those that cannot be told from it.
+    variants: list[int]
+    # The leader and the nearest variant that it beat, which fresh trials compare again.
+    finalists: list[int]
+    # The leader over that variant, in the fresh trials.
+    gain_percent: float | None = None
+    interval_percent: tuple[float, float] | None = None
+    text: str
+
+
+class LoadCurve(View):
+    """Variants that differ only in depth or jobs, from the lightest load up."""
+
+    workload: str
+    label: str
+    variants: list[int]
+    # Where IOPS ÷ mean latency peaks. None while it still rises at the heaviest load.
+    knee: int | None
+
+
+class SweepResult(View):
+    dimensions: list[Dimension]
+    variants: list[Variant]
+    recommendations: list[Recommendation]
+    curves: list[LoadCurve]
+    p99_limit_us: float | None
+
+
+class SyncPhase(View):
+    """A stretch under one pair of limits. Rates are md's: for each member, except that raid10 counts the array."""
+
+    step: int
+    # What ran in the foreground.
+    workload: str | None
+    from_ms: int
+    to_ms: int
+    bytes_per_s: float | None
+    min_bytes_per_s: int
+    max_bytes_per_s: int
+    default_cap: bool
+
+
+class SyncMember(View):
+    title: str
+    read_bytes_per_s: float
+    write_bytes_per_s: float
+    # Reads and writes together, over equal spans of the time in which the sync ran alone.
+    over_time: list[float]
+
+
+class SyncResult(View):
+    variant: int
+    round: int
+    step: int
+    title: str
+    volume_bytes: int
+    fraction: float
+    # (ms, fraction)
+    curve: list[tuple[int, float]]
+    phases: list[SyncPhase]
+    # These follow from the last phase in which it ran alone.
+    bytes_per_s: float | None
+    seconds_left: float | None
+    whole_seconds: float | None
+    projected_seconds: float | None
+    # What the members could stream: those that the sync uses at one time, and all at once if that is more.
+    members_bytes_per_s: float | None
+    parallel_bytes_per_s: float | None
+    members: list[SyncMember]
+    busy_members: int | None
 
 
 class Result(View):
@@ -117,6 +205,8 @@ class Result(View):
     drifts: list[Drift]
     convergence: list[Convergence] = []
     trials: list[TrialResult]
+    sweep: SweepResult | None = None
+    syncs: list[SyncResult] = []
 
     def row(self, layer: str | None, workload: str) -> Row | None:
         return next((row for row in self.rows if row.layer == layer and row.workload == workload), None)

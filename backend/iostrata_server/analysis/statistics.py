@@ -61,6 +61,14 @@ def paired(pairs: Sequence[tuple[float, float]]) -> Estimate:
     return Estimate(mean, math.sqrt(variance / count), count - 1, count)
 
 
+def spread(values: Sequence[float]) -> tuple[float, float] | None:
+    """The 95% interval of their geometric mean."""
+    if len(values) < FEWEST_TRIALS:
+        return None
+    estimate = paired([(1, value) for value in values])
+    return math.exp(estimate.mean - estimate.half_width), math.exp(estimate.mean + estimate.half_width)
+
+
 def verdict(estimate: Estimate, higher_is_better: bool, threshold_percent: float) -> Verdict:
     if estimate.trials < FEWEST_TRIALS:
         return "too-few-trials"

@@ -1,7 +1,11 @@
 """Figures as they stand in sentences."""
 
+from collections.abc import Sequence
+
 from iostrata_server.analysis.figures import Metric
 from iostrata_spec.units import format_size
+
+_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 METRIC_NAMES: dict[Metric, str] = {
     "iops": "IOPS",
@@ -33,3 +37,26 @@ def amount(metric: Metric, value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+'}{percent(abs(value))}%"
+
+
+def span(interval_percent: tuple[float, float]) -> str:
+    """Of an interval that lies on one side of zero."""
+    low, high = sorted(map(abs, interval_percent))
+    return f"{percent(low)} to {percent(high)}%"
+
+
+def rate(bytes_per_s: float) -> str:
+    return f"{format_size(bytes_per_s)}/s"
+
+
+def spelled(count: int) -> str:
+    return _WORDS[count] if count < len(_WORDS) else str(count)
+
+
+def some(names: Sequence[str], separator: str = ", ", most: int = 4) -> str:
+    more = f"{separator}and {len(names) - most + 1} more" if len(names) > most else ""
+    return separator.join(names[: most - 1] if more else names) + more

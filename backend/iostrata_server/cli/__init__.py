@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from iostrata_server.cli import runs, server
+from iostrata_server.cli import runs, server, size
 
 app = typer.Typer(
     help="Measures what each layer of a storage stack costs.",
@@ -23,3 +23,4 @@ def main() -> None:
 
 app.add_typer(server.commands)
 app.add_typer(runs.commands)
+app.add_typer(size.commands)

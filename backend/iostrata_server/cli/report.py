@@ -7,23 +7,19 @@ from rich.table import Column, Table
 
 from iostrata_server.analysis.figures import METRICS
 from iostrata_server.analysis.wording import amount, counted
-from iostrata_spec.units import format_size
-
-
-def clock(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+from iostrata_spec.units import format_duration, format_size
 
 
 def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     for step in plan["steps"] if commands else []:
         console.print("\n".join([f"# {step['title']}", *step["commands"]]))
     writes = plan["writes"]
-    timed = f", plus {clock(writes['timed_seconds'])} of timed writes" if writes["timed_seconds"] else ""
+    timed = f", plus {format_duration(writes['timed_seconds'])} of timed writes" if writes["timed_seconds"] else ""
+    variants = f" of {plan['variant_count']} variants" if plan["dimensions"] else ""
+    again = f", then {plan['confirming_rounds']} of the leaders" if plan["confirming_rounds"] else ""
     console.print(
-        f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}, "
-        f"about {clock(plan['expected_seconds'])}. Writes about {format_size(writes['known_bytes'])}{timed}."
+        f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}{variants}{again}, "
+        f"about {format_duration(plan['expected_seconds'])}. Writes about {format_size(writes['known_bytes'])}{timed}."
     )
     for warning in plan["warnings"]:
         console.print(f"Note: {warning}", style="yellow")
@@ -36,7 +32,14 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
     changes = {(each["layer"], each["workload"]): each for each in result["changes"] if each["primary"]}
     for workload in result["workloads"]:
         figures = (Column(name, justify="right") for name in ("IOPS", "Throughput", "Mean", "p99", "Change"))
-        table = Table("Layer", *figures, "Verdict", title=workload["name"], title_justify="left", box=None)
+        table = Table(
+            "Variant" if result["sweep"] else "Layer",
+            *figures,
+            "Verdict",
+            title=workload["name"],
+            title_justify="left",
+            box=None,
+        )
         for row in (row for row in result["rows"] if row["workload"] == workload["name"]):
             change = changes.get((row["layer"], row["workload"]), {})
             table.add_row(

@@ -12,10 +12,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
 from iostrata_server.cli.client import Api, fail
-from iostrata_server.cli.report import clock, print_plan, print_result
-from iostrata_server.formats.validation import describe
+from iostrata_server.cli.report import print_plan, print_result
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.model import Problem
+from iostrata_spec.units import format_duration
+from iostrata_spec.validation import describe
 
 commands = typer.Typer()
 
@@ -48,13 +49,22 @@ def run(
         list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
     ] = None,
     rounds: Annotated[int | None, typer.Option()] = None,
+    size: Annotated[str | None, typer.Option(help="A template's region, or the volume that syncs.")] = None,
+    runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
+    disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Overwrite the run's devices without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
     api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    definition = _read_file(api, Path(what)) if Path(what).is_file() else _fill_template(api, what, host, messages)
+    parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks}
+    if not Path(what).is_file():
+        definition = _fill_template(api, what, parameters | {"host": host}, messages)
+    elif any(parameters.values()):
+        fail("--size, --runtime and --disks are for templates. A run file holds its own values.")
+    else:
+        definition = _read_file(api, Path(what))
     definition |= {key: value for key, value in (("host", host), ("rounds", rounds)) if value is not None}
     for binding in bind or []:
         layer, separator, value = binding.partition("=")
@@ -86,7 +96,7 @@ def run(
     if as_json:
         failures = [each["failure"] for each in ended["hosts"] if each["failure"]]
         own = {key: ended[key] for key in ("id", "state", "url", "emulated")} | {"failures": failures}
-        print(json.dumps(own | {key: result[key] for key in ("changes", "findings", "rows")}))
+        print(json.dumps(own | {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}))
     print_result(ended, result, Console(stderr=as_json, markup=False, highlight=False, emoji=False), messages)
     if ended["state"] != "succeeded":
         raise typer.Exit(1)
@@ -99,10 +109,12 @@ def _fail_on(problems: list[dict[str, Any]]) -> None:
         fail("\n".join(["The run is refused.", *lines, *hint]))
 
 
-def _fill_template(api: Api, name: str, host: str | None, messages: Console) -> Any:
+def _fill_template(api: Api, name: str, parameters: dict[str, Any], messages: Console) -> Any:
     if name.lower() not in TEMPLATES:
         fail(f"“{name}” is neither a file nor a template. The templates are: {', '.join(TEMPLATES)}.")
-    filled = api.call("GET", f"/templates/{name.lower()}", params={"host": host} if host else {})
+    filled = api.call(
+        "GET", f"/templates/{name.lower()}", params={k: v for k, v in parameters.items() if v is not None}
+    )
     if filled["note"]:
         messages.print(filled["note"])
     return filled["definition"]
@@ -137,7 +149,9 @@ def _wait(api: Api, run_id: int, messages: Console) -> Any:
                 if progress and progress["state"] not in _ACTIVE:
                     return api.call("GET", f"/runs/{run_id}")
                 if progress:
-                    left = "" if progress["seconds_left"] is None else f"{clock(progress['seconds_left'])} left"
+                    left = (
+                        "" if progress["seconds_left"] is None else f"{format_duration(progress['seconds_left'])} left"
+                    )
                     bar.update(task, completed=progress["fraction"], description=progress["activity"], left=left)
                     if not messages.is_terminal and progress["activity"] != said:
                         messages.print(f"{progress['fraction']:4.0%} {(said := progress['activity'])}")

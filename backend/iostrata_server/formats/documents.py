@@ -11,26 +11,26 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.tokens import AliasToken
 
-from iostrata_server.formats.validation import validated
 from iostrata_spec.layers import KINDS
 from iostrata_spec.model import Problem, Refusal
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.run_definition import Axis, RunDefinition
 from iostrata_spec.topology import Topology
 from iostrata_spec.units import exact_size
+from iostrata_spec.validation import validated
 from iostrata_spec.workload import Workload
 
 MOST_DOCUMENT_CHARACTERS = 200_000
 
 Document = RunDefinition | Topology | Workload
 
-_DEEPEST = 5
+_DEEPEST = 7
 _MOST_ALIASES = 64
-_MODELS: list[type[BaseModel]] = [RunDefinition, Workload, *KINDS.values()]
+_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Workload, *KINDS.values()]
 _CHOICE_KEYS = {
     name
     for model in _MODELS
     for name in model.model_fields
-    if name not in ("name", "label", "description", "host") and not name.endswith("_bytes")
+    if name not in ("name", "label", "description", "host", "values") and not name.endswith(("_bytes", "_per_s"))
 }
 _FENCED = re.compile(r"^[ \t]*```[\w ]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 
@@ -53,6 +53,8 @@ def _readable(value: Any, key: str = "") -> Any:
         if not any(isinstance(each, dict) for each in value):
             items.fa.set_flow_style()
         return items
+    if key.endswith("_bytes_per_s") and isinstance(value, int):
+        return f"{exact_size(value)}/s"
     is_size = key.endswith("_bytes") and key not in ("sector_bytes", "block_bytes")  # those two are choices
     return exact_size(value) if is_size and isinstance(value, int) else value
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.formats.fio_json import read_report
 from iostrata_server.runs import lifecycle, rounds
-from iostrata_server.runs.models import Assignment, LogLine, StepRecord, Trial
+from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark, Trial
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples import store
 from iostrata_spec.protocol import (
@@ -20,9 +20,12 @@ from iostrata_spec.protocol import (
     StepEnded,
     StepProgressed,
     StepStarted,
+    SyncMarked,
     TrialEnded,
     Unwinding,
 )
+
+StepEvent = StepStarted | StepProgressed | StepEnded | SyncMarked | TrialEnded
 
 
 def without_nul(value: Any) -> Any:
@@ -65,7 +68,7 @@ def _apply(session: Session, assignment: Assignment, event: Event) -> None:
         store.add_series(session, run_id, assignment.host_id, event)
     elif isinstance(event, Unwinding):
         assignment.unwinding = event.standing
-    elif isinstance(event, StepStarted | StepProgressed | StepEnded | TrialEnded):
+    elif isinstance(event, StepEvent):
         steps = plan_of(assignment.run).steps
         own = event.step < len(steps) and steps[event.step].host == assignment.host.name
         if not own or (isinstance(event, TrialEnded) and steps[event.step].kind != "trial"):
@@ -73,9 +76,11 @@ def _apply(session: Session, assignment: Assignment, event: Event) -> None:
         _apply_to_step(session, run_id, event)
 
 
-def _apply_to_step(session: Session, run_id: int, event: StepStarted | StepProgressed | StepEnded | TrialEnded) -> None:
+def _apply_to_step(session: Session, run_id: int, event: StepEvent) -> None:
     if isinstance(event, StepStarted):
         session.merge(StepRecord(run_id=run_id, index=event.step, state="running", started_ms=event.at_ms))
+    elif isinstance(event, SyncMarked):
+        session.merge(SyncMark(run_id=run_id, **event.model_dump(exclude={"type"})))
     elif isinstance(event, TrialEnded):
         columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
         report = read_report(event.output)
@@ -90,4 +95,4 @@ def _apply_to_step(session: Session, run_id: int, event: StepStarted | StepProgr
         if isinstance(event, StepEnded):
             record.state, record.ended_ms, record.settings = event.state, event.at_ms, event.settings
         else:
-            record.fraction, record.values = event.fraction, event.values
+            record.fraction, record.values, record.seconds_left = event.fraction, event.values, event.seconds_left

@@ -26,6 +26,7 @@ from iostrata_spec.protocol import (
     Hello,
     Orders,
     Peer,
+    RateChange,
     Welcome,
 )
 
@@ -64,6 +65,8 @@ def heartbeat(body: Heartbeat, host: CallingHost, session: Database) -> Orders:
         run = assignment.run
         orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
         orders.release, orders.enough_rounds = run.release_requested, run.enough_rounds
+        orders.finalists = run.finalists
+        orders.rate_change = RateChange.model_validate(run.rate_change) if run.rate_change else None
         orders.peers = [
             Peer(host=each.host.name, unwinding=each.unwinding, finished=each.state == "finished")
             for each in run.assignments

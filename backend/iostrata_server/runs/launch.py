@@ -8,21 +8,25 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.accounts.models import User
 from iostrata_server.database import DISPATCHING, Json, hold_lock
-from iostrata_server.formats.validation import validated
 from iostrata_server.hosts.service import active_hosts, inventories
 from iostrata_server.runs.models import Assignment, Run
 from iostrata_server.runs.results import Summary
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.by_hand import by_hand
-from iostrata_spec.estimate import Writes, expected_seconds, expected_writes
+from iostrata_spec.estimate import Writes, expected_run_seconds, expected_writes
 from iostrata_spec.foresight import plan_warnings
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, Refusal, Spec, Token
-from iostrata_spec.plan import FIO_STEPS, Plan, StepKind
+from iostrata_spec.plan import FIO_STEPS, Plan, Step, StepKind
 from iostrata_spec.planner import plan_run
 from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.schedule import confirming_rounds
 from iostrata_spec.script import job_file, shell_site, step_commands
+from iostrata_spec.sweep import Dimension
+from iostrata_spec.validation import validated
+
+_MOST_STEPS_SHOWN = 400
 
 
 class Overwrite(View):
@@ -52,6 +56,12 @@ class PlanPreview(View):
     warnings: list[str]
     # The first round. The others repeat it with other seeds.
     steps: list[PlannedStep]
+    steps_not_shown: int
+    dimensions: list[Dimension]
+    variant_count: int
+    build_count: int
+    # After the rounds, these measure a sweep's leaders again.
+    confirming_rounds: int
     script: str
     emulated: bool
 
@@ -71,16 +81,30 @@ class Launch(Spec):
 
 
 def _overwrites(plan: Plan) -> list[Overwrite]:
-    return [
+    found = (
         Overwrite(
-            host=plan.hosts[layer.id],
-            path=plan.bindings[layer.id],
-            identity=plan.identities[layer.id],
-            size_bytes=plan.sizes[layer.id],
+            host=build.hosts[layer.id],
+            path=build.bindings[layer.id],
+            identity=build.identities[layer.id],
+            size_bytes=build.sizes[layer.id],
         )
-        for layer in plan.layers
+        for build in plan.builds
+        for layer in build.layers
         if layer.binds in ("disk", "lv")
-    ]
+    )
+    return list({(each.host, each.identity): each for each in found}.values())
+
+
+def _planned(step: Step, whole: Plan) -> PlannedStep:
+    plan = whole.at(step)
+    site = shell_site(plan.stack, plan.token)
+    return PlannedStep(
+        kind=step.kind,
+        title=plan.step_title(step),
+        host=step.host,
+        commands=step_commands(step, plan, site),
+        job_file=job_file(step, plan, site) if step.kind in FIO_STEPS else None,
+    )
 
 
 def _is_emulated(plan: Plan, hosts: dict[str, Inventory]) -> bool:
@@ -96,29 +120,24 @@ def preview(session: Session, draft: Json) -> Preview:
     except Refusal as refusal:
         answer.problems = refusal.problems
         return answer
-    site, emulated, rounds = shell_site(plan.stack, plan.token), _is_emulated(plan, hosts), plan.rounds
+    emulated, rounds = _is_emulated(plan, hosts), plan.rounds
     certain = [step for step in plan.steps if step.round <= rounds]
     answer.plan = PlanPreview(
         token=plan.token,
-        layers=outline(plan.topology, plan.hosts),
+        layers=outline(plan.build.topology, plan.build.hosts),
         overwrites=_overwrites(plan),
         writes=expected_writes(plan),
-        expected_seconds=sum(expected_seconds(step, plan, emulated) for step in certain),
+        expected_seconds=expected_run_seconds(plan, emulated),
         trial_count=sum(step.kind == "trial" for step in certain),
         rounds=rounds,
-        warnings=list(plan_warnings(plan)),
-        steps=[
-            PlannedStep(
-                kind=step.kind,
-                title=plan.step_title(step),
-                host=step.host,
-                commands=step_commands(step, plan, site),
-                job_file=job_file(step, plan, site) if step.kind in FIO_STEPS else None,
-            )
-            for step in certain
-            if step.round == 1
-        ],
-        script=by_hand(plan.topology, plan.token, plan.hosts),
+        warnings=plan_warnings(plan),
+        steps=[_planned(step, plan) for step in certain[:_MOST_STEPS_SHOWN] if step.round == 1],
+        steps_not_shown=sum(step.round == 1 for step in certain[_MOST_STEPS_SHOWN:]),
+        dimensions=plan.dimensions,
+        variant_count=len(plan.variants),
+        build_count=len(plan.builds),
+        confirming_rounds=confirming_rounds(answer.definition),
+        script=by_hand(plan.build.topology, plan.token, plan.build.hosts),
         emulated=emulated,
     )
     return answer

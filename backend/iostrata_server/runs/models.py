@@ -38,6 +38,9 @@ class Run(Base):
     result: Mapped[Json | None] = mapped_column(deferred=True)
     result_version: Mapped[int | None]
     enough_rounds: Mapped[bool] = mapped_column(default=False)
+    # The variants that a sweep's confirming rounds measure.
+    finalists: Mapped[list[int]] = mapped_column(JSONB, default=list)
+    rate_change: Mapped[Json | None]
     # For CHAP and LUKS. Erased when the run ends.
     secret: Mapped[str | None]
     cancel_requested: Mapped[bool] = mapped_column(default=False)
@@ -89,8 +92,22 @@ class StepRecord(Base):
     started_ms: Mapped[int] = mapped_column(BigInteger)
     ended_ms: Mapped[int | None] = mapped_column(BigInteger)
     fraction: Mapped[float | None]
+    seconds_left: Mapped[float | None]
     values: Mapped[list[float]] = mapped_column(JSONB, default=list)
     settings: Mapped[Json] = mapped_column(JSON, default=dict)  # JSONB would lose their order
+
+
+class SyncMark(Base):
+    __tablename__ = "sync_marks"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    at_ms: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    done_bytes: Mapped[int] = mapped_column(BigInteger)
+    total_bytes: Mapped[int] = mapped_column(BigInteger)
+    min_bytes_per_s: Mapped[int] = mapped_column(BigInteger)
+    max_bytes_per_s: Mapped[int] = mapped_column(BigInteger)
+    default_cap: Mapped[bool]
 
 
 class LogLine(Base):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run, RunState, StepRecord
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.schema import View
-from iostrata_spec.estimate import expected_seconds
+from iostrata_spec.estimate import expected_seconds, likely_finalists
 from iostrata_spec.plan import Plan, Step
 
 
@@ -31,19 +31,25 @@ def step_records(session: Session, run: Run) -> dict[int, StepRecord]:
     return {each.index: each for each in session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))}
 
 
-def planned_steps(run: Run, records: dict[int, StepRecord]) -> list[Step]:
-    """Leaves out the extra rounds that have not begun, and may never."""
+def running_step(records: dict[int, StepRecord]) -> StepRecord | None:
+    return next((each for each in records.values() if each.state == "running"), None)
+
+
+def planned_steps(run: Run, records: dict[int, StepRecord], finalists: list[int]) -> dict[int, Step]:
+    """By index. Leaves out the extra rounds that have not begun, and may never."""
     plan = plan_of(run)
     last_round = max(plan.rounds, plan.steps[max(records, default=0)].round)
-    return [step for step in plan.steps if step.round <= last_round]
+    return {index: step for index, step in plan.performed(finalists) if step.round <= last_round or step.confirming}
 
 
 def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> Progress:
     plan = plan_of(run)
-    running = next((each for each in records.values() if each.state == "running"), None)
+    running = running_step(records)
     done = [index for index, each in records.items() if each.state == "done"]
-    steps = planned_steps(run, records)
-    spent, left = _seconds(plan, steps, records, run.emulated)
+    steps = planned_steps(run, records, run.finalists)
+    undecided = len(done) < len(steps) and not run.finalists
+    likely = planned_steps(run, records, likely_finalists(plan)) if undecided else steps
+    spent, left = _seconds(plan, likely, records, run.emulated)
     held = running is not None and plan.steps[running.index].kind == "hold" and not run.release_requested
     predictable = run.state in ("queued", "running") and not held
     return Progress(
@@ -59,25 +65,31 @@ def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> P
     )
 
 
-def _likeness(step: Step) -> tuple[object, ...]:
-    return step.kind, tuple(step.layers), step.workload
+def _likeness(step: Step, plan: Plan) -> tuple[object, ...]:
+    # A layer takes about as long to build whatever its settings. A sync or trial does not.
+    variant = None if step.kind in ("build", "remove") else step.variant
+    return step.kind, tuple(step.layers), step.workload, variant
 
 
-def _seconds(plan: Plan, steps: list[Step], records: dict[int, StepRecord], emulated: bool) -> tuple[float, float]:
+def _seconds(plan: Plan, steps: dict[int, Step], records: dict[int, StepRecord], emulated: bool) -> tuple[float, float]:
     """Time spent and time left. A step that ran in an earlier round is expected to take as long again."""
     taken: dict[tuple[object, ...], list[float]] = {}
     for index, record in records.items():
         if record.state == "done" and record.ended_ms:
-            taken.setdefault(_likeness(plan.steps[index]), []).append((record.ended_ms - record.started_ms) / 1000)
+            taken.setdefault(_likeness(plan.steps[index], plan), []).append(
+                (record.ended_ms - record.started_ms) / 1000
+            )
     usual = {likeness: fmean(seconds) for likeness, seconds in taken.items()}
     spent, left = sum(map(sum, taken.values())), 0.0
-    for index, step in enumerate(steps):
+    for index, step in steps.items():
         started = records.get(index)
         if started and started.state == "done":
             continue
-        expected = usual.get(_likeness(step)) or expected_seconds(step, plan, emulated)
+        expected = usual.get(_likeness(step, plan)) or expected_seconds(step, plan, emulated)
         elapsed = max(0, time.time() - started.started_ms / 1000) if started and started.state == "running" else 0
-        if started and started.fraction:
+        if started and started.seconds_left is not None:
+            expected = elapsed + started.seconds_left
+        elif started and started.fraction and not plan.sync:  # a followed sync began before its step
             expected = elapsed / started.fraction
         spent += min(elapsed, expected)
         left += max(0, expected - elapsed)

@@ -1,4 +1,4 @@
-"""Decides when a run that adds rounds has had enough."""
+"""Decides what follows a run's planned rounds: more of them, or a sweep's confirmation."""
 
 from datetime import timedelta
 
@@ -16,6 +16,10 @@ def after_step(session: Session, run: Run, index: int) -> None:
     plan = plan_of(run)
     number = plan.steps[index].round
     if number < plan.rounds or index + 1 == len(plan.steps) or plan.steps[index + 1].round == number:
+        return
+    if plan.steps[index + 1].confirming:
+        if number == plan.rounds and (sweep := result_of(session, run).sweep):
+            run.finalists = sorted({variant for each in sweep.recommendations for variant in each.finalists})
         return
     precision = Precision.model_validate(run.definition["precision"])
     spent = now() - (run.started_at or now())

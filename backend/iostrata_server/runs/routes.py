@@ -1,3 +1,4 @@
+import math
 import time
 from typing import Annotated
 
@@ -5,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Query
 from sqlalchemy import select
 
 from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.analysis.analyse import analyse_variant
 from iostrata_server.analysis.flow import DeviceFlow, flow_of, trial_flow
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import Database, Id, Json, get_or_404
@@ -12,13 +14,16 @@ from iostrata_server.runs import launch, lifecycle
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import LogLine, Run, Trial
 from iostrata_server.runs.plans import plan_of
-from iostrata_server.runs.progress import Progress, progress_of, step_records
-from iostrata_server.runs.results import evidence_of, result_of
+from iostrata_server.runs.progress import Progress, progress_of, running_step, step_records
+from iostrata_server.runs.results import evidence_of, observations_of, result_of
 from iostrata_server.runs.views import RunRow, RunView, run_view
 from iostrata_server.samples.chunks import Reduction
 from iostrata_server.samples.reading import Samples, device_rows, samples_between
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
+from iostrata_spec.layers.raid import RecoveryRates
+from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.protocol import RateChange
 
 router = APIRouter(tags=["runs"])
 
@@ -102,6 +107,22 @@ def release_run(run_id: Id, session: Database) -> None:
     run.revision += 1
 
 
+@router.put("/runs/{run_id}/sync-rates")
+def set_sync_rates(run_id: Id, rates: RecoveryRates, session: Database) -> RecoveryRates:
+    """Changes the limits of the sync that the run is following now."""
+    run = get_or_404(session, Run, run_id, lock=True)
+    plan, running = plan_of(run), running_step(step_records(session, run))
+    step = plan.steps[running.index] if running else None
+    if not (
+        running and step and step.kind == "sync" and plan.at(step).synced_layer is plan.at(step).stack[step.layers[0]]
+    ):
+        raise HTTPException(409, "The rates can be changed only while the run follows a sync with no trial beside it.")
+    if (rates.min_bytes_per_s or 0) > (rates.max_bytes_per_s or math.inf):
+        raise Refusal([Problem(path=("min_bytes_per_s",), message="The lowest sync rate is above the highest.")])
+    run.rate_change = RateChange(step=running.index, rates=rates).model_dump()
+    return rates
+
+
 @router.get("/runs/{run_id}/log")
 def get_log(run_id: Id, session: Database, after: Annotated[int, Query(ge=0, lt=2**53)] = 0) -> list[LogLineView]:
     """Up to 2,000 lines, from the one after the id `after`."""
@@ -111,9 +132,14 @@ def get_log(run_id: Id, session: Database, after: Annotated[int, Query(ge=0, lt=
 
 
 @router.get("/runs/{run_id}/result")
-def get_result(run_id: Id, session: Database) -> Result:
-    """Figures and verdicts from the trials so far."""
-    return result_of(session, get_or_404(session, Run, run_id))
+def get_result(run_id: Id, session: Database, variant: Annotated[int | None, Query(ge=0)] = None) -> Result:
+    """Figures and verdicts from the trials so far. A sweep's rows are its variants; `variant` gives one's layers."""
+    run = get_or_404(session, Run, run_id)
+    if variant is None:
+        return result_of(session, run)
+    if variant >= len(plan_of(run).variants):
+        raise HTTPException(404, f"Run {run_id} has no variant {variant}.")
+    return analyse_variant(plan_of(run).of_variant(variant), observations_of(session, run))
 
 
 @router.get("/runs/{run_id}/trials/{step}")
@@ -130,7 +156,9 @@ def get_trial(run_id: Id, step: Id, session: Database) -> TrialView:
 def get_live_flow(run_id: Id, session: Database) -> list[DeviceFlow]:
     """Each device's rates over the last three seconds."""
     run, now_ms = get_or_404(session, Run, run_id), round(time.time() * 1000)
-    return list(flow_of(device_rows(session, run, now_ms - 3000, now_ms + 1000), plan_of(run).stack).values())
+    plan = plan_of(run)
+    stack = plan.at(plan.steps[max(step_records(session, run), default=0)]).stack
+    return list(flow_of(device_rows(session, run, now_ms - 3000, now_ms + 1000), stack).values())
 
 
 @router.get("/runs/{run_id}/samples")

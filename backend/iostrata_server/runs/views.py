@@ -15,6 +15,7 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.plan import StepKind
 from iostrata_spec.protocol import Failure, Outcome
 from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.workload import Workload
 
 
 class RunRow(View):
@@ -35,11 +36,14 @@ class StepView(View):
     title: str
     host: str
     round: int
+    variant: int
+    confirming: bool
     layers: list[str]
     state: StepState | Literal["pending"]
     started_ms: int | None = None
     ended_ms: int | None = None
     fraction: float | None = None
+    seconds_left: float | None = None
     # As read back from the kernel.
     settings: dict[str, str] = {}
 
@@ -53,10 +57,20 @@ class RunHost(View):
     leftovers: list[str]
 
 
+class VariantView(View):
+    label: str
+    build: int
+    workloads: list[Workload]
+
+
 class RunView(RunRow):
     url: str
     definition: RunDefinition
+    # Of the first variant.
     layers: list[LayerOutline]
+    variants: list[VariantView]
+    # The layers of each stack that the run builds.
+    builds: list[list[LayerOutline]]
     hosts: list[RunHost]
     steps: list[StepView]
     progress: Progress
@@ -64,12 +78,17 @@ class RunView(RunRow):
 
 def run_view(session: Session, run: Run, base_url: str) -> RunView:
     plan, records = plan_of(run), step_records(session, run)
-    observed = ("state", "started_ms", "ended_ms", "fraction", "settings")
+    builds = [outline(build.topology, build.hosts) for build in plan.builds]
+    observed = ("state", "started_ms", "ended_ms", "fraction", "seconds_left", "settings")
     return RunView(
         **dict(RunRow.model_validate(run)),
         url=f"{base_url}/runs/{run.id}",
         definition=RunDefinition.model_validate(run.definition),
-        layers=outline(plan.topology, plan.hosts),
+        layers=builds[0],
+        variants=[
+            VariantView(label=each.label, build=each.build, workloads=plan.loads[each.load]) for each in plan.variants
+        ],
+        builds=builds,
         hosts=[
             RunHost(
                 id=each.host_id,
@@ -86,7 +105,7 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
                 {"index": index, "title": plan.step_title(step), "state": "pending", **dict(step)}
                 | ({name: getattr(records[index], name) for name in observed} if index in records else {})
             )
-            for index, step in enumerate(planned_steps(run, records))
+            for index, step in planned_steps(run, records, run.finalists).items()
         ],
         progress=progress_of(session, run, records),
     )

@@ -111,16 +111,14 @@ def samples_between(
     return Samples(revision=run.revision, bucket_ms=bucket_ms, series=views)
 
 
-def device_rows(session: Session, run: Run, from_ms: int, to_ms: int) -> dict[str, Rows]:
-    """Every sample in the window, by series key."""
-    _, found = _spans_between(session, run, from_ms, to_ms, points=2**31)
+def device_rows(session: Session, run: Run, from_ms: int, to_ms: int, points: int = 2**31) -> dict[str, Rows]:
+    """The samples in the window, by series key."""
+    _, found = _spans_between(session, run, from_ms, to_ms, points)
     return {series.key: spans.rows for series, spans in found if series.kind == "device"}
 
 
 def series_title(run: Run, series: Series) -> str:
-    plan = plan_of(run)
-    if series.layer in plan.stack.by_id:
-        title = plan.layer_title(plan.stack[series.layer])
+    if series.layer and (title := plan_of(run).layer_titles.get(series.layer)):
         return f"{title}: {series.part}" if series.part else title
     title = "CPU" if series.kind == "cpu" else series.kernel_name
     return f"{_host_name(run, series)} {title}" if len(run.assignments) > 1 else title

@@ -1,13 +1,19 @@
-from fastapi import APIRouter, HTTPException
+from typing import Annotated
 
-from iostrata_server.database import Database
+from fastapi import APIRouter, HTTPException, Query
+
+from iostrata_server.database import Database, Json
 from iostrata_server.hosts.service import inventories
 from iostrata_server.schema import View
-from iostrata_server.templates.catalogue import TEMPLATES
-from iostrata_spec.binding import lacking
+from iostrata_server.templates.catalogue import TEMPLATES, fitness, obstacles
+from iostrata_server.templates.template import Parameters, Template
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.model import Problem, refuse_any
 from iostrata_spec.run_definition import RunDefinition
 
 router = APIRouter(tags=["templates"])
+
+Typed = Annotated[str | None, Query(max_length=64)]
 
 
 class TemplateView(View):
@@ -15,31 +21,63 @@ class TemplateView(View):
     title: str
     question: str
     needs: str
+    parameters: list[str]
+    host: str | None
+    # Why that host cannot run it as it stands, or else about how long it takes there.
+    reasons: list[str]
+    seconds: float | None
 
 
 class FilledTemplate(View):
     definition: RunDefinition
     note: str | None
+    # Those that the template takes, as they were understood.
+    parameters: Json
+    parameters_schema: Json
+
+
+def _host_for(template: Template, hosts: dict[str, Inventory], chosen: str | None) -> str | None:
+    return chosen or min(
+        hosts, key=lambda name: (len(obstacles(template, hosts[name])), hosts[name].emulated), default=None
+    )
 
 
 @router.get("/templates")
-def list_templates() -> list[TemplateView]:
-    return [TemplateView.model_validate(template) for template in TEMPLATES.values()]
+def list_templates(session: Database, host: str | None = None) -> list[TemplateView]:
+    """Each template on a host: by default, the one that suits it best."""
+    hosts, views = inventories(session), []
+    for template in TEMPLATES.values():
+        name = _host_for(template, hosts, host)
+        fit = vars(fitness(template, hosts[name])) if name in hosts else {"reasons": [], "seconds": None}
+        views.append(
+            TemplateView.model_validate(vars(template) | fit | {"parameters": [*template.defaults], "host": name})
+        )
+    return views
 
 
 @router.get("/templates/{name}")
-def fill_template(name: str, session: Database, host: str | None = None) -> FilledTemplate:
-    """The template's run definition for a host: by default, the first that can build it."""
+def fill_template(
+    name: str,
+    session: Database,
+    host: str | None = None,
+    size_bytes: Typed = None,
+    runtime_s: Typed = None,
+    disks: Typed = None,
+) -> FilledTemplate:
+    """The template's run definition for a host: by default, the one that suits it best."""
     if name not in TEMPLATES:
         raise HTTPException(404, f"There is no such template. The templates are: {', '.join(TEMPLATES)}.")
     template, hosts = TEMPLATES[name], inventories(session)
-
-    def unfitness(candidate: str) -> tuple[int, bool, bool]:
-        inventory = hosts[candidate]
-        missing = sum(bool(lacking(layer.kind, inventory)) for layer in template.define(inventory).topology.layers)
-        return missing, not inventory.allowed, inventory.emulated
-
-    host = host or min(hosts, key=unfitness, default=None)
+    given = {"size_bytes": size_bytes, "runtime_s": runtime_s, "disks": disks}
+    chosen = {key: value for key, value in given.items() if value}
+    refuse_any(
+        Problem(path=(key,), message=f"{name} has no such parameter.") for key in chosen.keys() - template.defaults
+    )
+    host = _host_for(template, hosts, host)
     inventory = hosts.get(host or "")
-    definition = template.define(inventory).model_copy(update={"host": host})
-    return FilledTemplate(definition=definition, note=template.note(inventory) if inventory else None)
+    return FilledTemplate(
+        definition=template.define(inventory, chosen).model_copy(update={"host": host}),
+        note=template.note(inventory) if inventory else None,
+        parameters=template.parameters(inventory, chosen).model_dump(include=set(template.defaults)),
+        parameters_schema=Parameters.model_json_schema(),
+    )

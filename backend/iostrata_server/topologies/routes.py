@@ -6,7 +6,6 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from iostrata_server.database import Database, Id, Json, get_or_404
-from iostrata_server.formats.validation import validated
 from iostrata_server.schema import View
 from iostrata_server.topologies.models import SavedTopology
 from iostrata_server.topologies.outline import LayerOutline, outline
@@ -17,6 +16,7 @@ from iostrata_spec.model import Problem, Refusal, refuse_any
 from iostrata_spec.sizing import check_fit
 from iostrata_spec.stack import Stack
 from iostrata_spec.topology import Topology, can_sit_on, checked_stack, dead_ends
+from iostrata_spec.validation import validated
 
 router = APIRouter(tags=["topologies"])
 

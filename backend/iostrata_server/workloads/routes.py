@@ -5,13 +5,13 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from iostrata_server.database import Database, Id, Json, get_or_404
-from iostrata_server.formats.validation import validated
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
 from iostrata_server.workloads.presets import PRESETS, Preset
 from iostrata_spec.fio_job import Place, trial_job
 from iostrata_spec.foresight import workload_warnings
 from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.validation import validated
 from iostrata_spec.workload import Workload
 
 router = APIRouter(tags=["workloads"])

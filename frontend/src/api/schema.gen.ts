@@ -449,7 +449,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Templates */
+        /**
+         * List Templates
+         * @description Each template on a host: by default, the one that suits it best.
+         */
         get: operations["list_templates"];
         put?: never;
         post?: never;
@@ -468,7 +471,7 @@ export interface paths {
         };
         /**
          * Fill Template
-         * @description The template's run definition for a host: by default, the first that can build it.
+         * @description The template's run definition for a host: by default, the one that suits it best.
          */
         get: operations["fill_template"];
         put?: never;
@@ -588,6 +591,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/sync-rates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Sync Rates
+         * @description Changes the limits of the sync that the run is following now.
+         */
+        put: operations["set_sync_rates"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/log": {
         parameters: {
             query?: never;
@@ -617,7 +640,7 @@ export interface paths {
         };
         /**
          * Get Result
-         * @description Figures and verdicts from the trials so far.
+         * @description Figures and verdicts from the trials so far. A sweep's rows are its variants; `variant` gives one's layers.
          */
         get: operations["get_result"];
         put?: never;
@@ -736,6 +759,60 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/sizing/schema": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Sizing Schema */
+        get: operations["get_sizing_schema"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sizing": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Size Volumes
+         * @description Answers a sizing question. Its faults are part of the answer, and not an error.
+         */
+        post: operations["size_volumes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/volumes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Measured Volumes */
+        get: operations["get_measured_volumes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -801,6 +878,53 @@ export interface components {
              */
             problems: string[];
         };
+        /** Answer */
+        Answer: {
+            /** Volumes */
+            volumes: number | null;
+            /**
+             * Layout
+             * @enum {string}
+             */
+            layout: "striped" | "raid1" | "raid10" | "raid5" | "raid6";
+            /** Layouts */
+            layouts: components["schemas"]["SizedLayout"][];
+            /** Notes */
+            notes: string[];
+            question: components["schemas"]["Question"];
+        };
+        /**
+         * Axis
+         * @description One setting, and the values to try.
+         */
+        "Axis-Input": {
+            /**
+             * Layers
+             * @description Empty varies every workload's option.
+             * @default []
+             */
+            layers?: string[];
+            /** Setting */
+            setting: string;
+            /** Values */
+            values: (boolean | number | string | null)[];
+        };
+        /**
+         * Axis
+         * @description One setting, and the values to try.
+         */
+        "Axis-Output": {
+            /**
+             * Layers
+             * @description Empty varies every workload's option.
+             * @default []
+             */
+            layers: string[];
+            /** Setting */
+            setting: string;
+            /** Values */
+            values: (boolean | number | string | null)[];
+        };
         /**
          * Batch
          * @description A host numbers its events in rising order, so the server can skip those that it has.
@@ -811,7 +935,7 @@ export interface components {
             /** First Number */
             first_number: number;
             /** Events */
-            events: (components["schemas"]["StepStarted"] | components["schemas"]["StepProgressed"] | components["schemas"]["StepEnded"] | components["schemas"]["Logged"] | components["schemas"]["SeriesAdded"] | components["schemas"]["Sampled"] | components["schemas"]["TrialEnded"] | components["schemas"]["Unwinding"] | components["schemas"]["Finished"])[];
+            events: (components["schemas"]["StepStarted"] | components["schemas"]["StepProgressed"] | components["schemas"]["StepEnded"] | components["schemas"]["SyncMarked"] | components["schemas"]["Logged"] | components["schemas"]["SeriesAdded"] | components["schemas"]["Sampled"] | components["schemas"]["TrialEnded"] | components["schemas"]["Unwinding"] | components["schemas"]["Finished"])[];
         };
         /** BlockDevice */
         "BlockDevice-Input": {
@@ -984,6 +1108,39 @@ export interface components {
              * @enum {string}
              */
             metadata_profile: "dup" | "single";
+        };
+        /**
+         * Build
+         * @description One stack, sized and bound. A sweep has one for each combination of layer settings.
+         */
+        Build: {
+            /** Layers */
+            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            /** Scratch */
+            scratch: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            /** Sizes */
+            sizes: {
+                [key: string]: number | null;
+            };
+            /** Bindings */
+            bindings: {
+                [key: string]: string;
+            };
+            /** Identities */
+            identities: {
+                [key: string]: string;
+            };
+            /** Hosts */
+            hosts: {
+                [key: string]: string;
+            };
+            /** Points */
+            points: components["schemas"]["Point"][];
+            /**
+             * Label
+             * @default
+             */
+            label: string;
         };
         /** Cache */
         "Cache-Input": {
@@ -1314,6 +1471,22 @@ export interface components {
              */
             marks: string[];
         };
+        /**
+         * Dimension
+         * @description An axis as it was understood. The alternatives of a sweep are one too.
+         */
+        Dimension: {
+            /** Title */
+            title: string;
+            /** Setting */
+            setting: string;
+            /** Of Workloads */
+            of_workloads: boolean;
+            /** Labels */
+            labels: string[];
+            /** Numbers */
+            numbers: number[] | null;
+        };
         /** Directory */
         "Directory-Input": {
             /**
@@ -1454,6 +1627,21 @@ export interface components {
             ] | null;
             /** Moved */
             moved: boolean;
+        };
+        /**
+         * Efficiency
+         * @description The share of its ideal that a layout reached in a run.
+         */
+        Efficiency: {
+            /**
+             * Layout
+             * @enum {string}
+             */
+            layout: "striped" | "raid1" | "raid10" | "raid5" | "raid6";
+            /** Percent */
+            percent: number;
+            /** Run Id */
+            run_id: number | null;
         };
         /** Enrolment */
         Enrolment: {
@@ -1791,6 +1979,14 @@ export interface components {
             definition: components["schemas"]["RunDefinition-Output"];
             /** Note */
             note: string | null;
+            /** Parameters */
+            parameters: {
+                [key: string]: unknown;
+            };
+            /** Parameters Schema */
+            parameters_schema: {
+                [key: string]: unknown;
+            };
         };
         /** Finding */
         Finding: {
@@ -1809,6 +2005,8 @@ export interface components {
             layer: string | null;
             /** Step */
             step: number | null;
+            /** Variant */
+            variant: number | null;
         };
         /** Finished */
         Finished: {
@@ -2334,6 +2532,20 @@ export interface components {
              */
             pvs: string[];
         };
+        /**
+         * LoadCurve
+         * @description Variants that differ only in depth or jobs, from the lightest load up.
+         */
+        LoadCurve: {
+            /** Workload */
+            workload: string;
+            /** Label */
+            label: string;
+            /** Variants */
+            variants: number[];
+            /** Knee */
+            knee: number | null;
+        };
         /** LogLineView */
         LogLineView: {
             /** Id */
@@ -2480,6 +2692,22 @@ export interface components {
              */
             read_ahead_bytes?: (number | string) | null;
             /**
+             * Wait for the first sync
+             * @description When off, trials compete with the sync.
+             * @default true
+             */
+            wait_for_sync?: boolean;
+            /**
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             */
+            min_recovery_bytes_per_s?: (number | string) | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s?: (number | string) | null;
+            /**
              * Level
              * @default raid1
              * @enum {string}
@@ -2491,12 +2719,6 @@ export interface components {
              * @default 65536
              */
             stripe_size_bytes?: number | string;
-            /**
-             * Wait for the first sync
-             * @description When off, trials compete with the sync.
-             * @default true
-             */
-            wait_for_sync?: boolean;
             /**
              * Measure degraded
              * @description Fails the last member once the array is in sync.
@@ -2530,6 +2752,22 @@ export interface components {
              */
             read_ahead_bytes: number | null;
             /**
+             * Wait for the first sync
+             * @description When off, trials compete with the sync.
+             * @default true
+             */
+            wait_for_sync: boolean;
+            /**
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             */
+            min_recovery_bytes_per_s: number | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s: number | null;
+            /**
              * Level
              * @default raid1
              * @enum {string}
@@ -2541,17 +2779,121 @@ export interface components {
              */
             stripe_size_bytes: number;
             /**
+             * Measure degraded
+             * @description Fails the last member once the array is in sync.
+             * @default false
+             */
+            degraded: boolean;
+        };
+        /**
+         * Measured
+         * @description One bottom device under one workload, in the fields of a sizing question.
+         */
+        Measured: {
+            /** Title */
+            title: string;
+            /** Block Size Bytes */
+            block_size_bytes: number;
+            /** Read Percent */
+            read_percent: number;
+            /** Volume Iops */
+            volume_iops: number;
+            /** Volume Latency Us */
+            volume_latency_us: number | null;
+            /** Volume Bytes Per S */
+            volume_bytes_per_s: number | null;
+            /** Volume Size Bytes */
+            volume_size_bytes: number | null;
+            /** Sync Bytes Per S */
+            sync_bytes_per_s: number | null;
+            /** Efficiencies */
+            efficiencies: components["schemas"]["Efficiency"][];
+        };
+        /** Mirror */
+        "Mirror-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "mirror";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Wait for the first sync
+             * @description When off, trials compete with the sync.
+             * @default true
+             */
+            wait_for_sync?: boolean;
+            /**
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             */
+            min_recovery_bytes_per_s?: (number | string) | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s?: (number | string) | null;
+            /**
+             * Second leg lies on
+             * @description Empty takes as many unused devices as the volume has.
+             * @default []
+             */
+            pvs?: string[];
+        };
+        /** Mirror */
+        "Mirror-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "mirror";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
              * Wait for the first sync
              * @description When off, trials compete with the sync.
              * @default true
              */
             wait_for_sync: boolean;
             /**
-             * Measure degraded
-             * @description Fails the last member once the array is in sync.
-             * @default false
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
              */
-            degraded: boolean;
+            min_recovery_bytes_per_s: number | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s: number | null;
+            /**
+             * Second leg lies on
+             * @description Empty takes as many unused devices as the volume has.
+             * @default []
+             */
+            pvs: string[];
         };
         /** Multipath */
         "Multipath-Input": {
@@ -2810,6 +3152,12 @@ export interface components {
              */
             enough_rounds: boolean;
             /**
+             * Finalists
+             * @default []
+             */
+            finalists: number[];
+            rate_change: components["schemas"]["RateChange"] | null;
+            /**
              * Steps Done
              * @default 0
              */
@@ -2923,34 +3271,32 @@ export interface components {
             /** Finished */
             finished: boolean;
         };
-        /** Plan */
+        /**
+         * Plan
+         * @description Seen from one of its variants: `at` and `of_variant` give the others.
+         */
         Plan: {
             /** Token */
             token: string;
-            /** Layers */
-            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
-            /** Scratch */
-            scratch: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
-            /** Sizes */
-            sizes: {
-                [key: string]: number | null;
-            };
-            /** Bindings */
-            bindings: {
-                [key: string]: string;
-            };
-            /** Identities */
-            identities: {
-                [key: string]: string;
-            };
-            /** Hosts */
-            hosts: {
-                [key: string]: string;
-            };
-            /** Workloads */
-            workloads: components["schemas"]["Workload-Output"][];
-            /** Points */
-            points: components["schemas"]["Point"][];
+            /** Builds */
+            builds: components["schemas"]["Build"][];
+            /** Loads */
+            loads: components["schemas"]["Workload-Output"][][];
+            /** Variants */
+            variants: components["schemas"]["Variant"][];
+            /**
+             * Variant
+             * @default 0
+             */
+            variant: number;
+            /**
+             * Dimensions
+             * @default []
+             */
+            dimensions: components["schemas"]["Dimension"][];
+            /** P99 Limit Us */
+            p99_limit_us: number | null;
+            sync: components["schemas"]["SyncStudy-Output"] | null;
             /** Rounds */
             rounds: number;
             /** Threshold Percent */
@@ -2977,6 +3323,16 @@ export interface components {
             warnings: string[];
             /** Steps */
             steps: components["schemas"]["PlannedStep"][];
+            /** Steps Not Shown */
+            steps_not_shown: number;
+            /** Dimensions */
+            dimensions: components["schemas"]["Dimension"][];
+            /** Variant Count */
+            variant_count: number;
+            /** Build Count */
+            build_count: number;
+            /** Confirming Rounds */
+            confirming_rounds: number;
             /** Script */
             script: string;
             /** Emulated */
@@ -2988,7 +3344,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
             /** Title */
             title: string;
             /** Host */
@@ -3020,6 +3376,8 @@ export interface components {
              * @default false
              */
             first_touch: boolean;
+            /** Signature */
+            signature: string | null;
         };
         /**
          * Precision
@@ -3108,6 +3466,66 @@ export interface components {
             /** Held */
             held: boolean;
         };
+        /** Question */
+        Question: {
+            /** Peak IOPS */
+            iops: number | null;
+            /**
+             * Peak throughput
+             * @description In large, sequential requests.
+             */
+            bytes_per_s: number | null;
+            /**
+             * Block size
+             * @default 4096
+             */
+            block_size_bytes: number;
+            /**
+             * Read share
+             * @default 100
+             */
+            read_percent: number;
+            /** Capacity */
+            capacity_bytes: number | null;
+            /**
+             * Latency limit
+             * @description On the mean.
+             */
+            latency_limit_us: number | null;
+            /**
+             * Headroom
+             * @description Added to every need.
+             * @default 0
+             */
+            headroom_percent: number;
+            /** IOPS */
+            volume_iops: number | null;
+            /** Throughput */
+            volume_bytes_per_s: number | null;
+            /** Size */
+            volume_size_bytes: number | null;
+            /**
+             * Latency
+             * @description The mean, at those IOPS.
+             */
+            volume_latency_us: number | null;
+            /**
+             * Sync rate
+             * @description Empty takes the kernel's default cap.
+             */
+            sync_bytes_per_s: number | null;
+            /**
+             * Layout
+             * @default striped
+             * @enum {string}
+             */
+            layout: "striped" | "raid1" | "raid10" | "raid5" | "raid6";
+            /**
+             * Efficiencies
+             * @default []
+             */
+            efficiencies: components["schemas"]["Efficiency"][];
+        };
         /** RaidLv */
         "RaidLv-Input": {
             /**
@@ -3145,6 +3563,22 @@ export interface components {
              */
             pvs?: string[];
             /**
+             * Wait for the first sync
+             * @description When off, trials compete with the sync.
+             * @default true
+             */
+            wait_for_sync?: boolean;
+            /**
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             */
+            min_recovery_bytes_per_s?: (number | string) | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s?: (number | string) | null;
+            /**
              * Level
              * @default raid1
              * @enum {string}
@@ -3156,12 +3590,6 @@ export interface components {
              * @default 65536
              */
             stripe_size_bytes?: number | string;
-            /**
-             * Wait for the first sync
-             * @description When off, trials compete with the sync.
-             * @default true
-             */
-            wait_for_sync?: boolean;
             /**
              * Measure degraded
              * @description Fails the last member once the array is in sync.
@@ -3211,6 +3639,22 @@ export interface components {
              */
             pvs: string[];
             /**
+             * Wait for the first sync
+             * @description When off, trials compete with the sync.
+             * @default true
+             */
+            wait_for_sync: boolean;
+            /**
+             * Lowest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             */
+            min_recovery_bytes_per_s: number | null;
+            /**
+             * Highest sync rate
+             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             */
+            max_recovery_bytes_per_s: number | null;
+            /**
              * Level
              * @default raid1
              * @enum {string}
@@ -3222,12 +3666,6 @@ export interface components {
              */
             stripe_size_bytes: number;
             /**
-             * Wait for the first sync
-             * @description When off, trials compete with the sync.
-             * @default true
-             */
-            wait_for_sync: boolean;
-            /**
              * Measure degraded
              * @description Fails the last member once the array is in sync.
              * @default false
@@ -3238,6 +3676,12 @@ export interface components {
              * @description Mirrors and parity included. Empty uses two for raid1, and otherwise every device.
              */
             devices: number | null;
+        };
+        /** RateChange */
+        RateChange: {
+            /** Step */
+            step: number;
+            rates: components["schemas"]["RecoveryRates-Output"];
         };
         /** ReadOnlyDevice */
         "ReadOnlyDevice-Input": {
@@ -3281,6 +3725,49 @@ export interface components {
              */
             on: string[];
         };
+        /** Recommendation */
+        Recommendation: {
+            /** Workload */
+            workload: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "best" | "tied" | "unconfirmed" | "too-few-trials";
+            /** Variants */
+            variants: number[];
+            /** Finalists */
+            finalists: number[];
+            /** Gain Percent */
+            gain_percent: number | null;
+            /** Interval Percent */
+            interval_percent: [
+                number,
+                number
+            ] | null;
+            /** Text */
+            text: string;
+        };
+        /**
+         * RecoveryRates
+         * @description None leaves a limit to the kernel's `speed_limit_min` or `speed_limit_max`.
+         */
+        "RecoveryRates-Input": {
+            /** Lowest sync rate */
+            min_bytes_per_s?: (number | string) | null;
+            /** Highest sync rate */
+            max_bytes_per_s?: (number | string) | null;
+        };
+        /**
+         * RecoveryRates
+         * @description None leaves a limit to the kernel's `speed_limit_min` or `speed_limit_max`.
+         */
+        "RecoveryRates-Output": {
+            /** Lowest sync rate */
+            min_bytes_per_s: number | null;
+            /** Highest sync rate */
+            max_bytes_per_s: number | null;
+        };
         /** Result */
         Result: {
             /** Workloads */
@@ -3305,6 +3792,12 @@ export interface components {
             convergence: components["schemas"]["Convergence"][];
             /** Trials */
             trials: components["schemas"]["TrialResult"][];
+            sweep: components["schemas"]["SweepResult"] | null;
+            /**
+             * Syncs
+             * @default []
+             */
+            syncs: components["schemas"]["SyncResult"][];
         };
         /**
          * Row
@@ -3327,9 +3820,22 @@ export interface components {
             figures: {
                 [key: string]: number;
             };
+            /**
+             * Intervals
+             * @default {}
+             */
+            intervals: {
+                [key: string]: [
+                    number,
+                    number
+                ];
+            };
             /** Device Side Estimate */
             device_side_estimate: number | null;
-            /** Latency Curve */
+            /**
+             * Latency Curve
+             * @default []
+             */
             latency_curve: [
                 number,
                 number
@@ -3343,6 +3849,10 @@ export interface components {
             /** Cache Hit Percent */
             cache_hit_percent: number | null;
             ideal: components["schemas"]["Ideal"] | null;
+            /** Variant */
+            variant: number | null;
+            /** Won Back Percent */
+            won_back_percent: number | null;
         };
         /** RunDefinition */
         "RunDefinition-Input": {
@@ -3366,13 +3876,18 @@ export interface components {
             bindings?: {
                 [key: string]: string;
             };
-            /** Workloads */
-            workloads: components["schemas"]["Workload-Input"][];
+            /**
+             * Workloads
+             * @default []
+             */
+            workloads?: components["schemas"]["Workload-Input"][];
             /**
              * Measure
              * @description Empty measures every layer.
              */
             measure?: string[] | null;
+            sweep?: components["schemas"]["Sweep-Input"] | null;
+            sync?: components["schemas"]["SyncStudy-Input"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -3439,13 +3954,18 @@ export interface components {
             bindings: {
                 [key: string]: string;
             };
-            /** Workloads */
+            /**
+             * Workloads
+             * @default []
+             */
             workloads: components["schemas"]["Workload-Output"][];
             /**
              * Measure
              * @description Empty measures every layer.
              */
             measure: string[] | null;
+            sweep: components["schemas"]["Sweep-Output"] | null;
+            sync: components["schemas"]["SyncStudy-Output"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -3566,6 +4086,10 @@ export interface components {
             definition: components["schemas"]["RunDefinition-Output"];
             /** Layers */
             layers: components["schemas"]["LayerOutline"][];
+            /** Variants */
+            variants: components["schemas"]["VariantView"][];
+            /** Builds */
+            builds: components["schemas"]["LayerOutline"][][];
             /** Hosts */
             hosts: components["schemas"]["RunHost"][];
             /** Steps */
@@ -3661,6 +4185,47 @@ export interface components {
             /** Token */
             token: string;
         };
+        /** SizedLayout */
+        SizedLayout: {
+            /**
+             * Layout
+             * @enum {string}
+             */
+            layout: "striped" | "raid1" | "raid10" | "raid5" | "raid6";
+            /** Title */
+            title: string;
+            /** Volumes */
+            volumes: number | null;
+            /** Unreachable */
+            unreachable: string | null;
+            /** Binds */
+            binds: ("iops" | "throughput" | "capacity" | "layout") | null;
+            /** Failures Survived */
+            failures_survived: number;
+            /** Usable Bytes */
+            usable_bytes: number | null;
+            /** Queue Depth */
+            queue_depth: number | null;
+            /** Sync Seconds */
+            sync_seconds: number | null;
+            /**
+             * Arithmetic
+             * @default []
+             */
+            arithmetic: string[];
+            topology: components["schemas"]["Topology-Output"] | null;
+            workload: components["schemas"]["Workload-Output"] | null;
+        };
+        /** Sizing */
+        Sizing: {
+            /**
+             * Problems
+             * @default []
+             */
+            problems: components["schemas"]["Problem"][];
+            question: components["schemas"]["Question"] | null;
+            answer: components["schemas"]["Answer"] | null;
+        };
         /** Snapshot */
         "Snapshot-Input": {
             /**
@@ -3734,7 +4299,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
             /** Host */
             host: string;
             /** Round */
@@ -3755,6 +4320,16 @@ export interface components {
              * @default false
              */
             control: boolean;
+            /**
+             * Variant
+             * @default 0
+             */
+            variant: number;
+            /**
+             * Confirming
+             * @default false
+             */
+            confirming: boolean;
         };
         /** StepEnded */
         StepEnded: {
@@ -3799,6 +4374,8 @@ export interface components {
              * @default []
              */
             values?: number[];
+            /** Seconds Left */
+            seconds_left?: number | null;
         };
         /** StepStarted */
         StepStarted: {
@@ -3823,13 +4400,17 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
             /** Title */
             title: string;
             /** Host */
             host: string;
             /** Round */
             round: number;
+            /** Variant */
+            variant: number;
+            /** Confirming */
+            confirming: boolean;
             /** Layers */
             layers: string[];
             /** State */
@@ -3840,6 +4421,8 @@ export interface components {
             ended_ms: number | null;
             /** Fraction */
             fraction: number | null;
+            /** Seconds Left */
+            seconds_left: number | null;
             /**
              * Settings
              * @default {}
@@ -3951,12 +4534,233 @@ export interface components {
             stack: string[];
             /** Workloads */
             workloads: string[];
+            /**
+             * Dimensions
+             * @default []
+             */
+            dimensions: string[];
             headline: components["schemas"]["Finding"] | null;
             /**
              * Invalid Trials
              * @default 0
              */
             invalid_trials: number;
+        };
+        /**
+         * Sweep
+         * @description Every combination of the axes' values, on the topology and each alternative. The first is the baseline.
+         */
+        "Sweep-Input": {
+            /**
+             * Axes
+             * @default []
+             */
+            axes?: components["schemas"]["Axis-Input"][];
+            /**
+             * Alternatives
+             * @description Layers with the same id share a binding.
+             * @default []
+             */
+            alternatives?: components["schemas"]["Topology-Input"][];
+            /**
+             * P99 Limit Us
+             * @description Asks for the best IOPS under this p99 latency.
+             */
+            p99_limit_us?: (number | string) | null;
+            /**
+             * Confirm
+             * @description Measures the leaders again before recommending them.
+             * @default true
+             */
+            confirm?: boolean;
+        };
+        /**
+         * Sweep
+         * @description Every combination of the axes' values, on the topology and each alternative. The first is the baseline.
+         */
+        "Sweep-Output": {
+            /**
+             * Axes
+             * @default []
+             */
+            axes: components["schemas"]["Axis-Output"][];
+            /**
+             * Alternatives
+             * @description Layers with the same id share a binding.
+             * @default []
+             */
+            alternatives: components["schemas"]["Topology-Output"][];
+            /**
+             * P99 Limit Us
+             * @description Asks for the best IOPS under this p99 latency.
+             */
+            p99_limit_us: number | null;
+            /**
+             * Confirm
+             * @description Measures the leaders again before recommending them.
+             * @default true
+             */
+            confirm: boolean;
+        };
+        /** SweepResult */
+        SweepResult: {
+            /** Dimensions */
+            dimensions: components["schemas"]["Dimension"][];
+            /** Variants */
+            variants: components["schemas"]["Variant"][];
+            /** Recommendations */
+            recommendations: components["schemas"]["Recommendation"][];
+            /** Curves */
+            curves: components["schemas"]["LoadCurve"][];
+            /** P99 Limit Us */
+            p99_limit_us: number | null;
+        };
+        /**
+         * SyncMarked
+         * @description Where a followed sync stood. Bytes are md's: of each member, except for raid10, which counts the array's.
+         */
+        SyncMarked: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "sync_marked";
+            /** Step */
+            step: number;
+            /**
+             * At Ms
+             * @description Milliseconds since 1970, on the server's clock.
+             */
+            at_ms: number;
+            /** Done Bytes */
+            done_bytes: number;
+            /** Total Bytes */
+            total_bytes: number;
+            /** Min Bytes Per S */
+            min_bytes_per_s: number;
+            /** Max Bytes Per S */
+            max_bytes_per_s: number;
+            /** Default Cap */
+            default_cap: boolean;
+        };
+        /** SyncMember */
+        SyncMember: {
+            /** Title */
+            title: string;
+            /** Read Bytes Per S */
+            read_bytes_per_s: number;
+            /** Write Bytes Per S */
+            write_bytes_per_s: number;
+            /** Over Time */
+            over_time: number[];
+        };
+        /**
+         * SyncPhase
+         * @description A stretch under one pair of limits. Rates are md's: for each member, except that raid10 counts the array.
+         */
+        SyncPhase: {
+            /** Step */
+            step: number;
+            /** Workload */
+            workload: string | null;
+            /** From Ms */
+            from_ms: number;
+            /** To Ms */
+            to_ms: number;
+            /** Bytes Per S */
+            bytes_per_s: number | null;
+            /** Min Bytes Per S */
+            min_bytes_per_s: number;
+            /** Max Bytes Per S */
+            max_bytes_per_s: number;
+            /** Default Cap */
+            default_cap: boolean;
+        };
+        /** SyncResult */
+        SyncResult: {
+            /** Variant */
+            variant: number;
+            /** Round */
+            round: number;
+            /** Step */
+            step: number;
+            /** Title */
+            title: string;
+            /** Volume Bytes */
+            volume_bytes: number;
+            /** Fraction */
+            fraction: number;
+            /** Curve */
+            curve: [
+                number,
+                number
+            ][];
+            /** Phases */
+            phases: components["schemas"]["SyncPhase"][];
+            /** Bytes Per S */
+            bytes_per_s: number | null;
+            /** Seconds Left */
+            seconds_left: number | null;
+            /** Whole Seconds */
+            whole_seconds: number | null;
+            /** Projected Seconds */
+            projected_seconds: number | null;
+            /** Members Bytes Per S */
+            members_bytes_per_s: number | null;
+            /** Parallel Bytes Per S */
+            parallel_bytes_per_s: number | null;
+            /** Members */
+            members: components["schemas"]["SyncMember"][];
+            /** Busy Members */
+            busy_members: number | null;
+        };
+        /**
+         * SyncStudy
+         * @description Makes the top layer's first sync the thing measured. Any workloads run in its foreground.
+         */
+        "SyncStudy-Input": {
+            /**
+             * Stop after
+             * @description Empty follows it to the end.
+             */
+            stop_after_s?: (number | string) | null;
+            /** Or at (% synced) */
+            stop_at_percent?: number | null;
+            /**
+             * Project the time to
+             * @description A size, such as 60 TiB.
+             */
+            project_to_bytes?: (number | string) | null;
+            /**
+             * Then split the mirror
+             * @description LVM splits a mirror only once it is in sync, so this waits.
+             * @default false
+             */
+            split?: boolean;
+        };
+        /**
+         * SyncStudy
+         * @description Makes the top layer's first sync the thing measured. Any workloads run in its foreground.
+         */
+        "SyncStudy-Output": {
+            /**
+             * Stop after
+             * @description Empty follows it to the end.
+             */
+            stop_after_s: number | null;
+            /** Or at (% synced) */
+            stop_at_percent: number | null;
+            /**
+             * Project the time to
+             * @description A size, such as 60 TiB.
+             */
+            project_to_bytes: number | null;
+            /**
+             * Then split the mirror
+             * @description LVM splits a mirror only once it is in sync, so this waits.
+             * @default false
+             */
+            split: boolean;
         };
         /** TemplateView */
         TemplateView: {
@@ -3968,6 +4772,14 @@ export interface components {
             question: string;
             /** Needs */
             needs: string;
+            /** Parameters */
+            parameters: string[];
+            /** Host */
+            host: string | null;
+            /** Reasons */
+            reasons: string[];
+            /** Seconds */
+            seconds: number | null;
         };
         /** ThinLv */
         "ThinLv-Input": {
@@ -4155,7 +4967,7 @@ export interface components {
              */
             description?: string;
             /** Layers */
-            layers: (components["schemas"]["Disk-Input"] | components["schemas"]["File-Input"] | components["schemas"]["ExistingLv-Input"] | components["schemas"]["ExistingGroup-Input"] | components["schemas"]["Directory-Input"] | components["schemas"]["ReadOnlyDevice-Input"] | components["schemas"]["Loop-Input"] | components["schemas"]["Partition-Input"] | components["schemas"]["MdRaid-Input"] | components["schemas"]["Crypt-Input"] | components["schemas"]["VolumeGroup-Input"] | components["schemas"]["LinearLv-Input"] | components["schemas"]["StripedLv-Input"] | components["schemas"]["RaidLv-Input"] | components["schemas"]["ThinPool-Input"] | components["schemas"]["ThinLv-Input"] | components["schemas"]["Snapshot-Input"] | components["schemas"]["Cache-Input"] | components["schemas"]["IscsiTarget-Input"] | components["schemas"]["IscsiInitiator-Input"] | components["schemas"]["Multipath-Input"] | components["schemas"]["NvmeTarget-Input"] | components["schemas"]["NvmeInitiator-Input"] | components["schemas"]["Ext4-Input"] | components["schemas"]["Xfs-Input"] | components["schemas"]["Btrfs-Input"])[];
+            layers: (components["schemas"]["Disk-Input"] | components["schemas"]["File-Input"] | components["schemas"]["ExistingLv-Input"] | components["schemas"]["ExistingGroup-Input"] | components["schemas"]["Directory-Input"] | components["schemas"]["ReadOnlyDevice-Input"] | components["schemas"]["Loop-Input"] | components["schemas"]["Partition-Input"] | components["schemas"]["MdRaid-Input"] | components["schemas"]["Crypt-Input"] | components["schemas"]["VolumeGroup-Input"] | components["schemas"]["LinearLv-Input"] | components["schemas"]["StripedLv-Input"] | components["schemas"]["RaidLv-Input"] | components["schemas"]["Mirror-Input"] | components["schemas"]["ThinPool-Input"] | components["schemas"]["ThinLv-Input"] | components["schemas"]["Snapshot-Input"] | components["schemas"]["Cache-Input"] | components["schemas"]["IscsiTarget-Input"] | components["schemas"]["IscsiInitiator-Input"] | components["schemas"]["Multipath-Input"] | components["schemas"]["NvmeTarget-Input"] | components["schemas"]["NvmeInitiator-Input"] | components["schemas"]["Ext4-Input"] | components["schemas"]["Xfs-Input"] | components["schemas"]["Btrfs-Input"])[];
         };
         /** Topology */
         "Topology-Output": {
@@ -4167,7 +4979,7 @@ export interface components {
              */
             description: string;
             /** Layers */
-            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
         };
         /** TopologyCheck */
         TopologyCheck: {
@@ -4250,6 +5062,16 @@ export interface components {
             round: number;
             /** Control */
             control: boolean;
+            /**
+             * Variant
+             * @default 0
+             */
+            variant: number;
+            /**
+             * Confirming
+             * @default false
+             */
+            confirming: boolean;
             /** Started Ms */
             started_ms: number;
             /** Ended Ms */
@@ -4291,6 +5113,41 @@ export interface components {
             progress: components["schemas"]["Progress"];
             /** Series */
             series: components["schemas"]["SeriesView"][];
+        };
+        /**
+         * Variant
+         * @description One build under one set of workloads. A run with no sweep has one variant.
+         */
+        Variant: {
+            /**
+             * Build
+             * @default 0
+             */
+            build: number;
+            /**
+             * Load
+             * @default 0
+             */
+            load: number;
+            /**
+             * Label
+             * @default
+             */
+            label: string;
+            /**
+             * Picks
+             * @default []
+             */
+            picks: number[];
+        };
+        /** VariantView */
+        VariantView: {
+            /** Label */
+            label: string;
+            /** Build */
+            build: number;
+            /** Workloads */
+            workloads: components["schemas"]["Workload-Output"][];
         };
         /** VolumeGroup */
         "VolumeGroup-Input": {
@@ -4417,7 +5274,7 @@ export interface components {
             region_bytes?: number | string;
             /**
              * Files
-             * @description On a raw device, a file per job is a range per job.
+             * @description One for all jobs, or one each. On a raw device, that means ranges.
              * @default shared
              * @enum {string}
              */
@@ -4519,7 +5376,7 @@ export interface components {
             region_bytes: number;
             /**
              * Files
-             * @description On a raw device, a file per job is a range per job.
+             * @description One for all jobs, or one each. On a raw device, that means ranges.
              * @default shared
              * @enum {string}
              */
@@ -6049,7 +6906,9 @@ export interface operations {
     };
     list_templates: {
         parameters: {
-            query?: never;
+            query?: {
+                host?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -6089,6 +6948,9 @@ export interface operations {
         parameters: {
             query?: {
                 host?: string | null;
+                size_bytes?: string | null;
+                runtime_s?: string | null;
+                disks?: string | null;
             };
             header?: never;
             path: {
@@ -6410,6 +7272,50 @@ export interface operations {
             };
         };
     };
+    set_sync_rates: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RecoveryRates-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RecoveryRates-Output"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     get_log: {
         parameters: {
             query?: {
@@ -6454,7 +7360,9 @@ export interface operations {
     };
     get_result: {
         parameters: {
-            query?: never;
+            query?: {
+                variant?: number | null;
+            };
             header?: never;
             path: {
                 run_id: number;
@@ -6730,6 +7638,130 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Parsed"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_sizing_schema: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    size_volumes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    [key: string]: unknown;
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sizing"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_measured_volumes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Measured"][];
                 };
             };
             /** @description Unprocessable Entity */

@@ -10,6 +10,7 @@ from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
 from iostrata_spec.layers.iscsi import IscsiInitiator, IscsiTarget, Multipath
 from iostrata_spec.layers.lvm_derived import Cache, Snapshot, ThinLv, ThinPool
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup
+from iostrata_spec.layers.lvm_mirror import Mirror
 from iostrata_spec.layers.lvm_volumes import LinearLv, RaidLv, StripedLv
 from iostrata_spec.layers.nvme import NvmeInitiator, NvmeTarget
 from iostrata_spec.layers.raid import MdRaid
@@ -30,6 +31,7 @@ AnyLayer = Annotated[
     | LinearLv
     | StripedLv
     | RaidLv
+    | Mirror
     | ThinPool
     | ThinLv
     | Snapshot

@@ -39,6 +39,8 @@ class Traits:
     # The layer is measured with no scratch filesystem and no fill of its own.
     measured_as_found: bool = False
     region_offset_bytes: int = 0
+    # Removing it also removes the layer beneath.
+    takes_origin: bool = False
     build_seconds: float = 0.5
 
     @property
@@ -128,6 +130,10 @@ class Layer(Spec):
         return []
 
     def build(self, site: Site) -> list[Action]:
+        return []
+
+    def once_built(self, site: Site) -> list[Action]:
+        """What needs the new device's own path."""
         return []
 
     def after_sync(self, site: Site) -> list[Action]:

@@ -185,6 +185,7 @@ class Cache(OnOrigin):
         provides="device",
         sits_on=("device",),
         only_on_kinds=_PLAIN_VOLUMES,
+        takes_origin=True,
         build_seconds=2,
     )
     kind: Literal["cache"]

@@ -8,7 +8,7 @@ from pydantic import Field
 from iostrata_spec.actions import Action, Command, command
 from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, ReadAhead, Traits
 from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
-from iostrata_spec.layers.raid import Raid, StripeSize, stripe_warning
+from iostrata_spec.layers.raid import Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
 from iostrata_spec.model import LayerId
 from iostrata_spec.stack import Site, Stack
@@ -39,6 +39,11 @@ class LvmObject(Layer):
 
     def remove(self, site: Site) -> list[Action]:
         return [self.lvm(site, "lvremove", "--yes", self.full_name(site))]
+
+
+def rate_options(rates: RecoveryRates) -> list[str]:
+    lowest, highest = rates.kib_per_s
+    return ["--minrecoveryrate", f"{lowest}k", "--maxrecoveryrate", f"{highest}k"]
 
 
 class Allocated(Sized, LvmObject):
@@ -224,7 +229,12 @@ class RaidLv(Raid, Spread, ReadAhead):
         if self.level != "raid1":
             stripe_size = f"{self.stripe_size_bytes // KIB}k"
             options += ["--stripes", self.data_pv_count(site.stack), "--stripesize", stripe_size]
+        if self.first_rates(site):
+            options += rate_options(self.recovery_rates)
         return [self.allocate(site, *options)]
+
+    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
+        return [self.lvm(site, "lvchange", *rate_options(rates), self.full_name(site))]
 
     def after_sync(self, site: Site) -> list[Action]:
         if not self.degraded:

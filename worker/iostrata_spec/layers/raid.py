@@ -1,15 +1,15 @@
 """RAID geometry, shared by md and LVM, and the md layer."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from iostrata_spec.actions import Action, command
+from iostrata_spec.actions import Action, Setting, command
 from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, ReadAhead, Traits
-from iostrata_spec.model import shown_when
+from iostrata_spec.model import ADVANCED, Spec, shown_when
 from iostrata_spec.stack import Site, Stack
-from iostrata_spec.units import KIB, MIB, Bytes, round_down, round_up, size_between
+from iostrata_spec.units import GIB, KIB, MIB, Bytes, BytesPerS, rate_between, round_down, round_up, size_between
 from iostrata_spec.workload import Workload
 
 StripeSize = Annotated[Bytes, size_between(4 * KIB, 64 * MIB, power_of_two=True)]
@@ -23,7 +23,64 @@ def stripe_warning(members: int) -> str:
     return f"Losing any one of the {members} devices loses the whole volume."
 
 
-class Raid(Layer):
+RecoveryRate = Annotated[BytesPerS, rate_between(KIB, 1000 * GIB)]
+
+
+class RecoveryRates(Spec):
+    """None leaves a limit to the kernel's `speed_limit_min` or `speed_limit_max`."""
+
+    min_bytes_per_s: RecoveryRate | None = Field(None, title="Lowest sync rate")
+    max_bytes_per_s: RecoveryRate | None = Field(None, title="Highest sync rate")
+
+    @property
+    def kib_per_s(self) -> tuple[int, int]:
+        """As md takes them, with 0 for its default. md ignores a cap below the lowest rate, 1,000 by default."""
+        lowest, highest = ((rate or 0) // KIB for rate in (self.min_bytes_per_s, self.max_bytes_per_s))
+        return min(lowest, highest or lowest) or (highest if highest < 1000 else 0), highest
+
+
+# md has no pause that dm-raid and every kernel take safely. At this rate it moves one window in half a minute.
+PAUSED = RecoveryRates(min_bytes_per_s=KIB, max_bytes_per_s=KIB)
+
+
+def recovery_rate_field(title: str, default: str, when: dict[str, Any]) -> Any:
+    description = f"Per device. Empty takes the kernel's default, usually {default}."
+    return Field(None, title=title, description=description, json_schema_extra=ADVANCED | when)
+
+
+class Syncing(Layer):
+    """A layer that md brings into sync."""
+
+    wait_for_sync: bool = True
+    min_recovery_bytes_per_s: RecoveryRate | None = None
+    max_recovery_bytes_per_s: RecoveryRate | None = None
+
+    @property
+    def syncs(self) -> bool:
+        return True
+
+    @property
+    def waits_for_sync(self) -> bool:
+        return self.wait_for_sync and self.syncs
+
+    @property
+    def recovery_rates(self) -> RecoveryRates:
+        return RecoveryRates(
+            min_bytes_per_s=self.min_recovery_bytes_per_s, max_bytes_per_s=self.max_recovery_bytes_per_s
+        )
+
+    def rate_problems(self) -> FieldProblems:
+        if (self.min_recovery_bytes_per_s or 0) > (self.max_recovery_bytes_per_s or float("inf")):
+            yield "min_recovery_bytes_per_s", "The lowest sync rate is above the highest."
+
+    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
+        raise NotImplementedError
+
+    def first_rates(self, site: Site) -> list[Action]:
+        return self.set_rates(site, self.recovery_rates) if self.syncs and any(self.recovery_rates.kib_per_s) else []
+
+
+class Raid(Syncing):
     level: Literal["raid0", "raid1", "raid5", "raid6", "raid10"] = Field("raid1", title="Level")
     stripe_size_bytes: StripeSize = Field(
         64 * KIB,
@@ -42,14 +99,16 @@ class Raid(Layer):
         description="Fails the last member once the array is in sync.",
         json_schema_extra=_REDUNDANT,
     )
+    min_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Lowest sync rate", "1,000 KiB/s", _REDUNDANT)
+    max_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Highest sync rate", "195 MiB/s", _REDUNDANT)
 
     @property
     def caption(self) -> str:
         return self.label or f"{self.traits.title.split()[0]} {self.level}{', degraded' if self.degraded else ''}"
 
     @property
-    def waits_for_sync(self) -> bool:
-        return self.wait_for_sync and self.level != "raid0"
+    def syncs(self) -> bool:
+        return self.level != "raid0"
 
     def member_count(self, stack: Stack) -> int:
         return len(self.on)
@@ -59,6 +118,7 @@ class Raid(Layer):
         return max(1, by_level[self.level])
 
     def level_problems(self, field: str, count: int, fewest: int | None = None) -> FieldProblems:
+        yield from self.rate_problems()
         fewest = fewest or _FEWEST_MEMBERS[self.level]
         if count < fewest:
             yield field, f"{self.level} needs at least {fewest} devices, and has {count}."
@@ -162,6 +222,16 @@ class MdRaid(Raid, ReadAhead):
                 *(f"--raid-devices={len(self.on)}", *options, *site.paths_beneath(self)),
             )
         ]
+
+    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
+        folder = f"/sys/block/{site.path(self).rpartition('/')[2].replace('}', '##*/}')}/md"
+        lowest, highest = (str(rate or "system") for rate in rates.kib_per_s)
+        # "idle" restarts the sync where it is. Otherwise md holds the mean of the last 30 s to the new rate.
+        values = {"sync_speed_min": lowest, "sync_speed_max": highest, "sync_action": "idle"}
+        return [Setting(f"{folder}/{name}", value) for name, value in values.items()]
+
+    def once_built(self, site: Site) -> list[Action]:
+        return self.first_rates(site)
 
     def after_sync(self, site: Site) -> list[Action]:
         if not self.degraded:

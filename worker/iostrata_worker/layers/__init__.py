@@ -20,6 +20,7 @@ DRIVERS: dict[str, type[Driver[Any]]] = {
     "linear_lv": lvm.VolumeDriver,
     "striped_lv": lvm.VolumeDriver,
     "raid_lv": lvm.RaidLvDriver,
+    "mirror": lvm.MirrorDriver,
     "thin_pool": lvm.ThinPoolDriver,
     "thin_lv": lvm.ThinLvDriver,
     "snapshot": lvm.SnapshotDriver,

@@ -10,8 +10,10 @@ from typing import ClassVar, Generic, TypeVar
 
 from iostrata_spec.actions import Command, command
 from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.raid import RecoveryRates, Syncing
 from iostrata_spec.plan import Plan
 from iostrata_spec.stack import Site
+from iostrata_spec.units import KIB
 from iostrata_worker import blockdev, unused
 from iostrata_worker.commands import Runner, installed
 from iostrata_worker.config import Config
@@ -43,6 +45,23 @@ class Context:
     site: Site
     runner: Runner
     config: Config
+
+
+@dataclass(frozen=True)
+class SyncState:
+    # Equal only once the array is in sync.
+    done_bytes: int
+    total_bytes: int
+    min_bytes_per_s: int
+    max_bytes_per_s: int
+    default_cap: bool
+
+    @classmethod
+    def of(cls, done: int, total: int, in_sync: bool, lowest: int, highest: int) -> "SyncState":
+        """From md's sectors and KiB/s, in which 0 stands for the system's limit."""
+        system = (int(blockdev.read(f"/proc/sys/dev/raid/speed_limit_{end}") or 0) for end in ("min", "max"))
+        floor, cap = (KIB * (own or default) for own, default in zip((lowest, highest), system, strict=True))
+        return cls(512 * (total if in_sync else min(done, total - 1)), 512 * total, floor, max(floor, cap), not highest)
 
 
 @cache
@@ -113,9 +132,18 @@ class Driver(Generic[L]):
         self.runner.apply(self.layer.build(self.site))
         if self.layer.traits.measurable:
             wait_until(self.locate, 60, "The new device did not appear")
+        self.runner.apply(self.layer.once_built(self.site))
+
+    def sync_state(self) -> SyncState:
+        raise StepError(f"{self.layer.traits.title} has no sync.")
 
     def sync_progress(self) -> float:
-        return 1
+        state = self.sync_state()
+        return state.done_bytes / state.total_bytes
+
+    def set_rates(self, rates: RecoveryRates) -> None:
+        assert isinstance(self.layer, Syncing)
+        self.runner.apply(self.layer.set_rates(self.site, rates))
 
     def read_back(self) -> dict[str, str]:
         name = self.devices().get(None)

@@ -3,18 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import ClassVar, TypeVar
 
 from iostrata_spec.actions import Command, command
 from iostrata_spec.layers.lvm_derived import Cache, Snapshot
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup, group_of
+from iostrata_spec.layers.lvm_mirror import Mirror
 from iostrata_spec.layers.lvm_volumes import LvmObject
-from iostrata_spec.units import format_size
+from iostrata_spec.layers.raid import RecoveryRates
+from iostrata_spec.units import KIB, format_size
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner, installed
 from iostrata_worker.errors import Missing, StepError
-from iostrata_worker.layers.base import Driver, L
+from iostrata_worker.layers.base import Driver, L, SyncState
 from iostrata_worker.layers.sources import require_listed
 
 V = TypeVar("V", bound=LvmObject)
@@ -118,10 +122,7 @@ class VolumeDriver(LvmDriver[V]):
         mapped = self._mapped(self.layer)
         # A snapshot or cache takes over the volume's name, and moves the volume itself one level down.
         own = next((mapped[suffix] for suffix in ("-real", "_corig", "_wcorig", "") if suffix in mapped), None)
-        legs: dict[str | None, str] = {
-            f"leg {suffix.rpartition('_')[2]}": name for suffix, name in mapped.items() if "_rimage_" in suffix
-        }
-        return {None: own, **legs} if own else {}
+        return {None: own} if own else {}
 
     def described(self) -> LvmObject:
         return self.layer
@@ -158,25 +159,66 @@ class VolumeDriver(LvmDriver[V]):
                 self.runner.apply(command("dmsetup", "remove", "--retry", name) for name in names)
 
 
-class RaidLvDriver(VolumeDriver[LvmObject]):
+class RaidLvDriver(VolumeDriver[V]):
     modules = ("dm_raid",)
+    _limits: tuple[int, int] | None = None
 
-    def _status(self) -> list[str]:
-        """Level, member count, health letters, sync ratio and action."""
-        mapped = self._mapped(self.layer)
-        suffix = next(each for each in ("-real", "_corig", "_wcorig", "") if each in mapped)
-        return self.runner.ask(command("dmsetup", "status", self.layer.mapper_name(self.site) + suffix)).split()[3:8]
+    def devices(self) -> dict[str | None, str]:
+        mapped = self._mapped(self.described()).items()
+        legs: dict[str | None, str] = {
+            f"leg {suffix.rpartition('_')[2]}": name for suffix, name in mapped if "_rimage_" in suffix
+        }
+        return super().devices() | legs
 
-    def sync_progress(self) -> float:
-        _, _, health, ratio, action = self._status()
+    def _dmsetup(self, question: str) -> list[str]:
+        volume = self.described()
+        suffix = next((each for each in ("-real", "_corig", "_wcorig") if each in self._mapped(volume)), "")
+        return self.runner.ask(command("dmsetup", question, volume.mapper_name(self.site) + suffix)).split()
+
+    def _rate_limits(self) -> tuple[int, int]:
+        if self._limits is None:
+            following = dict(pairwise(self._dmsetup("table")))
+            self._limits = int(following.get("min_recovery_rate", 0)), int(following.get("max_recovery_rate", 0))
+        return self._limits
+
+    def set_rates(self, rates: RecoveryRates) -> None:
+        super().set_rates(rates)
+        self._limits = None
+
+    def sync_state(self) -> SyncState:
+        health, ratio, action = self._dmsetup("status")[5:8]
         if "D" in health:
             raise StepError("A leg of the volume failed during its first sync.")
         done, total = map(int, ratio.split("/"))
-        return 1 if set(health) == {"A"} and action == "idle" else min(0.999, done / total)
+        return SyncState.of(done, total, set(health) == {"A"} and action == "idle", *self._rate_limits())
 
     def read_back(self) -> dict[str, str]:
-        _, _, health, _, action = self._status()
-        return super().read_back() | {"legs (A alive, a syncing, D dead)": health, "sync": action}
+        health, _, action = self._dmsetup("status")[5:8]
+        limits = zip(("lowest", "highest"), self._rate_limits(), strict=True)
+        rates = {f"{end} sync rate": f"{format_size(KIB * rate)}/s" for end, rate in limits if rate}
+        return super().read_back() | {"legs (A alive, a syncing, D dead)": health, "sync": action} | rates
+
+
+class MirrorDriver(RaidLvDriver[Mirror]):
+    def described(self) -> LvmObject:
+        return self.layer.origin(self.site.stack)
+
+    def devices(self) -> dict[str | None, str]:
+        return Driver.devices(self) | super().devices()
+
+    def exists(self) -> bool:
+        return bool(self._rows(self.described(), "lv_name"))
+
+    def remove(self) -> None:
+        # A leg that was split off has no tag. The group is this run's own, so nothing else can have its name.
+        group = self.layer.group_name(self.site)
+        with suppress(Missing):
+            if (
+                self.site.name(self.layer)
+                in self.runner.ask(self.layer.lvm(self.site, "lvs", "-o", "lv_name", group)).split()
+            ):
+                self.runner.apply(LvmObject.remove(self.layer, self.site))
+        super().remove()
 
 
 class ThinPoolDriver(VolumeDriver[LvmObject]):

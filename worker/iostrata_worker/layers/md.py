@@ -1,16 +1,19 @@
 """md RAID arrays."""
 
+import re
 from pathlib import Path
 
 from iostrata_spec.layers.raid import MdRaid
+from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver
+from iostrata_worker.layers.base import Driver, SyncState
 
 
 class MdDriver(Driver[MdRaid]):
     tools = ("mdadm", "blkid", "wipefs")
     modules = ("md_mod",)
+    _done_sectors = 0
 
     def locate(self) -> list[str]:
         uuid = str(self.site.uuid(self.layer))
@@ -20,16 +23,26 @@ class MdDriver(Driver[MdRaid]):
     def _folder(self) -> Path:
         return blockdev.SYS_BLOCK / Path(self.site.path(self.layer)).name / "md"
 
-    def sync_progress(self) -> float:
+    def sync_state(self) -> SyncState:
         folder = self._folder()
         if "faulty" in "".join(blockdev.read(state) or "" for state in folder.glob("dev-*/state")):
             raise StepError("A member of the array failed during its first sync.")
         # A new raid5 is a degraded array that rebuilds its last member; the others resync.
         clean = blockdev.read(folder / "resync_start") == "none" and blockdev.read(folder / "degraded") == "0"
-        if clean and blockdev.read(folder / "sync_action") == "idle":
-            return 1
-        done, _, total = (blockdev.read(folder / "sync_completed") or "").partition(" / ")
-        return min(0.999, int(done) / int(total)) if total else 0
+        in_sync = clean and blockdev.read(folder / "sync_action") == "idle"
+        # sysfs moves only at checkpoints, a sixteenth of the array apart.
+        stanza = re.search(rf"^{folder.parent.name} :.*?\n *\n", blockdev.read("/proc/mdstat") or "", re.M | re.S)
+        if position := re.search(r"\((\d+)/\d+\)", stanza[0] if stanza else ""):
+            self._done_sectors = 2 * int(position[1])
+        whole_array = self.layer.level == "raid10"
+        total = (
+            blockdev.size_bytes(folder.parent.name)
+            if whole_array
+            else KIB * int(blockdev.read(folder / "component_size") or 0)
+        )
+        limits = (blockdev.read(folder / f"sync_speed_{end}") or "" for end in ("min", "max"))
+        lowest, highest = (int(text.split()[0]) if "local" in text else 0 for text in limits)
+        return SyncState.of(self._done_sectors, max(1, total // 512), in_sync, lowest, highest)
 
     def read_back(self) -> dict[str, str]:
         files = {

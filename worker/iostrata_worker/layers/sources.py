@@ -26,7 +26,7 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
 
     def locate(self) -> list[str]:
         # After a reboot, the device may answer to another of the listed names.
-        expected = self.context.plan.identities.get(self.layer.id)
+        expected = self.context.plan.build.identities.get(self.layer.id)
         for path in (self.site.binding(self.layer), *self.listed()):
             name = blockdev.kernel_name(path)
             if name and blockdev.identity(name) == expected:
@@ -41,7 +41,7 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
         settle(self.runner)
         name = blockdev.kernel_name(path)
         if name and self.locate() != [path]:
-            expected = self.context.plan.identities.get(self.layer.id)
+            expected = self.context.plan.build.identities.get(self.layer.id)
             problems = [f"It is no longer the device that was previewed ({expected}), but {blockdev.identity(name)}."]
         else:
             problems = self.problems(path)
@@ -49,7 +49,7 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
             raise StepError(f"{path} is refused, and was not written to. {' '.join(problems)}")
 
     def read_back(self) -> dict[str, str]:
-        return super().read_back() | {"identity": self.context.plan.identities[self.layer.id]}
+        return super().read_back() | {"identity": self.context.plan.build.identities[self.layer.id]}
 
     def remove(self) -> None:
         pass

@@ -1,0 +1,129 @@
+"""The sentences at the top of a sweep's result."""
+
+from collections.abc import Iterator
+
+from iostrata_server.analysis.findings import change_findings, check_findings
+from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
+from iostrata_server.analysis.wording import amount, duration, number, percent
+from iostrata_spec.sweep import label_of
+
+# Of one variant's own findings, those that explain its figure.
+_CAUSES = ("queue-limit", "split-and-merge", "idle-members", "ideal", "cache-hits", "sync-rate", "sync-cap")
+_CAVEATS = ("drift", "not-steady", "not-cross-checked")
+_MOST_OF_A_KIND = 6
+
+
+def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) -> list[Finding]:
+    leaders = [each.variants[0] for each in sweep.recommendations if each.variants]
+    confirmed = sorted(
+        (change for change in result.changes if change.primary and change.confirmed),
+        key=lambda change: -abs(change.change_percent or 0),
+    )
+    unsure = [change for change in result.changes if change.primary and change.verdict == "too-few-trials"]
+    told = [
+        finding for change in (confirmed or unsure)[:_MOST_OF_A_KIND] for finding in change_findings(change, result)
+    ]
+    # With few variants all are explained, and otherwise those that the sentences above name.
+    named = [row.variant or 0 for change in confirmed[:2] if (row := result.row(change.layer, change.workload))]
+    explained = dict.fromkeys([*leaders, 0, *named, *(range(len(details)) if len(details) <= 4 else [])])
+    causes = [
+        _of_variant(finding, index, sweep)
+        for index in explained
+        for finding in details[index].findings
+        if finding.code in _CAUSES
+    ]
+    caveats = {
+        (finding.code, finding.workload): _of_variant(finding, index, sweep)
+        for index, detail in enumerate(details)
+        for finding in detail.findings
+        if finding.code in _CAVEATS
+    }
+    advice = [
+        Finding(
+            code="recommendation",
+            tone="better" if each.status == "best" else "neutral",
+            text=each.text,
+            workload=each.workload,
+        )
+        for each in sweep.recommendations
+        if each.status != "too-few-trials"
+    ]
+    scaling = [*_scaling(result, sweep), *_under_limit(result, sweep)]
+    answers = [*scaling, *advice, *_won_back(result, sweep, leaders)]
+    return [
+        *check_findings(result, invalidating=True),
+        *(causes + told if result.syncs else answers + causes[:2] + told + causes[2:]),
+        *caveats.values(),
+        *check_findings(result, invalidating=False),
+    ]
+
+
+def _of_variant(finding: Finding, index: int, sweep: SweepResult) -> Finding:
+    return finding.model_copy(update={"text": f"With {sweep.variants[index].label}: {finding.text}", "variant": index})
+
+
+def _finding(code: str, row: Row, text: str) -> Finding:
+    return Finding(code=code, tone="neutral", text=text, workload=row.workload, layer=row.layer)
+
+
+def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    for curve in [each for each in sweep.curves if len(each.variants) > 1][:_MOST_OF_A_KIND]:
+        rows = {row.variant: row for row in result.rows if row.workload == curve.workload}
+        first, last = rows[curve.variants[0]], rows[curve.variants[-1]]
+        low, high = first.figures["iops"], last.figures["iops"]
+        text = f"On {curve.workload}, {first.title} gives {number(low)} IOPS and {last.title} gives {number(high)}, "
+        text += f"{high / low:.1f} times as many. "
+        if curve.knee is None:
+            text += "It is still scaling: the knee lies beyond the heaviest load."
+        elif (knee := rows[curve.knee]) is first:
+            text += "The knee is at the lightest load or below it: more load adds more latency than IOPS."
+        else:
+            latency = duration(knee.figures["lat_mean_us"])
+            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}."
+        yield _finding("knee", first, text)
+
+
+def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    if (limit := sweep.p99_limit_us) is None:
+        return
+    for workload in result.workloads:
+        rows = [row for row in result.rows if row.workload == workload.name and "clat_p99_us" in row.figures]
+        if within := [row for row in rows if row.figures["clat_p99_us"] <= limit]:
+            row = max(within, key=lambda each: each.figures["iops"])
+            text = f"Under a p99 of {duration(limit)}, the best on {row.workload} is "
+            text += (
+                f"{amount('iops', row.figures['iops'])}, with {row.title} (p99 {duration(row.figures['clat_p99_us'])})."
+            )
+            yield _finding("under-p99-limit", row, text)
+        elif rows:
+            row = min(rows, key=lambda each: each.figures["clat_p99_us"])
+            text = f"No variant keeps p99 under {duration(limit)} on {row.workload}. "
+            yield _finding(
+                "over-p99-limit", row, f"{text}The nearest is {row.title}, at {duration(row.figures['clat_p99_us'])}."
+            )
+
+
+def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterator[Finding]:
+    """For the leader, and for each setting changed by itself."""
+    verdicts = {(each.layer, each.workload): each.verdict for each in result.changes if each.primary}
+    for workload in result.workloads:
+        alone, best = [], []
+        for row in result.rows:
+            if row.workload != workload.name or row.won_back_percent is None or row.variant is None:
+                continue
+            verdict = verdicts.get((row.layer, row.workload))
+            share = f"{percent(row.won_back_percent)}%" if verdict == "better" else "nothing that can be shown"
+            changed = [
+                (each, pick)
+                for each, pick in zip(sweep.dimensions, sweep.variants[row.variant].picks, strict=True)
+                if pick
+            ]
+            if len(changed) == 1:
+                ((dimension, pick),) = changed
+                alone.append((row, f"{label_of([dimension], {0: pick})} wins back {share}"))
+            elif row.variant in leaders[:1]:
+                best.append((row, f" Together, {row.title} win back {share}."))
+        if alone and any(verdicts.get((row.layer, row.workload)) == "better" for row, _ in alone + best):
+            each_alone = "; ".join(text for _, text in alone[:_MOST_OF_A_KIND])
+            text = f"Of the baseline's loss on {workload.name}, each change alone: {each_alone}."
+            yield _finding("won-back", alone[0][0], text + "".join(text for _, text in best))

@@ -1,0 +1,77 @@
+"""What a followed sync shows, in sentences."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+from iostrata_server.analysis.result import Finding, Result, SyncPhase, SyncResult
+from iostrata_server.analysis.wording import percent, rate, spelled
+from iostrata_spec.plan import Plan
+from iostrata_spec.units import format_duration, format_size
+
+# md overshoots and undershoots its limits a little.
+_NEAR = 0.8
+
+
+def sync_findings(result: Result, plan: Plan) -> list[Finding]:
+    """Of the last round that gave a rate."""
+    sync = next((each for each in reversed(result.syncs) if each.bytes_per_s), next(iter(result.syncs[-1:]), None))
+    if sync is None:
+        return []
+    texts = _texts(sync, result.syncs, plan)
+    return [Finding(code=code, tone="neutral", text=text, variant=sync.variant) for code, text in texts]
+
+
+def _texts(sync: SyncResult, rounds: list[SyncResult], plan: Plan) -> Iterator[tuple[str, str]]:
+    alone = [(phase, phase.bytes_per_s) for phase in sync.phases if phase.bytes_per_s and not phase.workload]
+    if sync.bytes_per_s and sync.whole_seconds:
+        yield "sync-rate", _headline(sync, sync.bytes_per_s, sync.whole_seconds, rounds, plan)
+    elif sync.fraction == 1:
+        yield (
+            "sync-too-short",
+            f"{sync.title} came into sync too soon to give a rate. Make it larger, or lower its cap.",
+        )
+    for phase, value in alone[-3:]:
+        yield "sync-cap", _cap(phase, value)
+    if sync.bytes_per_s and sync.members_bytes_per_s:
+        share = percent(100 * sync.bytes_per_s / sync.members_bytes_per_s)
+        yield "sync-members", f"That is {share}% of the {rate(sync.members_bytes_per_s)} that its members can stream."
+    if sync.busy_members and sync.busy_members < len(sync.members):
+        text = f"The sync keeps {spelled(sync.busy_members)} of {spelled(len(sync.members))} disks busy at a time, "
+        text += "and the rest idle."
+        if sync.parallel_bytes_per_s:
+            size = (plan.sync and plan.sync.project_to_bytes) or sync.volume_bytes
+            text += f" All pairs at once could stream {rate(sync.parallel_bytes_per_s)}, which would take "
+            text += f"{format_duration(size / sync.parallel_bytes_per_s)} for {format_size(size)}."
+        yield "sync-idle-disks", text
+    for phase in sync.phases:
+        if phase.workload and phase.bytes_per_s:
+            yield "sync-under-load", _under_load(phase, phase.bytes_per_s, alone)
+
+
+def _headline(sync: SyncResult, value: float, whole_seconds: float, rounds: list[SyncResult], plan: Plan) -> str:
+    text = f"{sync.title} syncs at {rate(value)}, which is {format_duration(whole_seconds)} for its "
+    text += format_size(sync.volume_bytes)
+    if sync.projected_seconds and plan.sync and plan.sync.project_to_bytes:
+        text += (
+            f", and a projected {format_duration(sync.projected_seconds)} for {format_size(plan.sync.project_to_bytes)}"
+        )
+    if len(rates := [each.bytes_per_s for each in rounds if each.bytes_per_s]) > 1:
+        text += f". Over {len(rates)} rounds the mean is {rate(geometric_mean(rates))}, "
+        text += f"from {rate(min(rates))} to {rate(max(rates))}"
+    return f"{text}."
+
+
+def _cap(phase: SyncPhase, value: float) -> str:
+    cap = f"{'the kernel’s default' if phase.default_cap else 'the'} cap of {rate(phase.max_bytes_per_s)}"
+    if value >= _NEAR * phase.max_bytes_per_s:
+        return f"At {rate(value)}, the sync is held by {cap}."
+    return f"At {rate(value)}, the sync stays under {cap}, so a higher cap would not speed it up."
+
+
+def _under_load(phase: SyncPhase, value: float, alone: list[tuple[SyncPhase, float]]) -> str:
+    text = f"With {phase.workload} in the foreground, the sync runs at {rate(value)}"
+    if free := next((each for other, each in alone if other.max_bytes_per_s == phase.max_bytes_per_s), None):
+        text += f", {percent(100 * value / free)}% of its rate alone"
+    if _NEAR * value <= phase.min_bytes_per_s < phase.max_bytes_per_s:
+        text += f": it yields down to its lowest rate, {rate(phase.min_bytes_per_s)}"
+    return f"{text}."

@@ -1,0 +1,1 @@
+"""How many volumes a load needs."""

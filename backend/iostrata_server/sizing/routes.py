@@ -1,0 +1,46 @@
+from fastapi import APIRouter
+
+from iostrata_server.analysis.analyse import analyse_variant
+from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.runs.models import Run
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.results import observations_of
+from iostrata_server.schema import View
+from iostrata_server.sizing.answer import Answer, answer
+from iostrata_server.sizing.measured import Measured, measured_volumes
+from iostrata_server.sizing.question import Question
+from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.validation import validated
+
+router = APIRouter(tags=["sizing"])
+
+
+class Sizing(View):
+    problems: list[Problem] = []
+    question: Question | None = None
+    answer: Answer | None = None
+
+
+@router.get("/sizing/schema")
+def get_sizing_schema() -> Json:
+    return Question.model_json_schema()
+
+
+@router.post("/sizing")
+def size_volumes(draft: Json) -> Sizing:
+    """Answers a sizing question. Its faults are part of the answer, and not an error."""
+    sizing = Sizing()
+    try:
+        sizing.question = validated(Question, draft)
+        sizing.answer = answer(sizing.question)
+    except Refusal as refusal:
+        sizing.problems = refusal.problems
+    return sizing
+
+
+@router.get("/runs/{run_id}/volumes")
+def get_measured_volumes(run_id: Id, session: Database) -> list[Measured]:
+    run = get_or_404(session, Run, run_id)
+    plan, observed = plan_of(run), observations_of(session, run)
+    variants = map(plan.of_variant, range(len(plan.variants)))
+    return measured_volumes(run_id, [(each, analyse_variant(each, observed)) for each in variants])

@@ -1,0 +1,134 @@
+"""Templates that compare the choices at one layer."""
+
+from iostrata_server.templates.template import Fields, Filling, Template, axis, chain, layer
+
+_USUAL = {"size_bytes": "4G", "runtime_s": 20}
+
+
+def _alternatives(first: Fields, *others: Fields) -> Fields:
+    return {"topology": first, "sweep": {"alternatives": list(others)}}
+
+
+def _iscsi_tuning(filling: Filling) -> Fields:
+    # With the default cmds_max, the initiator's deeper queue would be cut to 113.
+    initiator = layer("iscsi_initiator", "initiator", cmds_max=256)
+    layers = (layer("disk"), layer("iscsi_target", "target"), initiator, layer("multipath", "mpath", label="iSCSI"))
+    axes = [
+        axis("initiator", "queue_depth", 32, 128),
+        axis("target", "command_depth", 64, 256),
+        axis("initiator", "sessions", 1, 4),
+    ]
+    return {
+        "topology": chain("iSCSI", *layers),
+        "workloads": [filling.workload("random-read", depth=128)],
+        "measure": ["disk", "mpath"],
+        "sweep": {"axes": axes},
+    }
+
+
+def _iscsi_vs_nvme_tcp(filling: Filling) -> Fields:
+    def over(name: str, protocol: str) -> Fields:
+        ends = (layer(f"{protocol}_target", "target"), layer(f"{protocol}_initiator", "initiator"))
+        return chain(name, layer("disk"), *ends)
+
+    workloads = [filling.workload(preset) for preset in ("random-read", "random-write", "latency", "sequential-read")]
+    return _alternatives(over("iSCSI", "iscsi"), over("NVMe/TCP", "nvme")) | {"workloads": workloads}
+
+
+def _filesystems(filling: Filling) -> Fields:
+    names = {"ext4": "ext4", "xfs": "XFS", "btrfs": "Btrfs"}
+    topologies = (chain(name, layer("disk"), layer(kind, atime="noatime")) for kind, name in names.items())
+    workloads = [filling.workload(preset) for preset in ("innodb", "sequential-write", "log")]
+    return _alternatives(*topologies) | {"workloads": workloads}
+
+
+def _raid_levels(filling: Filling) -> Fields:
+    return {
+        "topology": chain("md RAID", filling.disks(), layer("mdraid", "md", level="raid0")),
+        "workloads": [filling.workload(preset, depth=64) for preset in ("random-read", "random-write")]
+        + [filling.workload("sequential-write")],
+        "sweep": {"axes": [axis("md", "level", "raid0", "raid10", "raid5", "raid6")]},
+    }
+
+
+def _encryption(filling: Filling) -> Fields:
+    direct = {"no_read_workqueue": True, "no_write_workqueue": True}
+    settings: dict[str, Fields] = {
+        "LUKS2, 512 B sectors": {},
+        "4 KiB sectors": {"sector_bytes": 4096},
+        "4 KiB sectors, no workqueues": {"sector_bytes": 4096} | direct,
+    }
+    topologies = (chain(name, layer("disk"), layer("crypt", **own)) for name, own in settings.items())
+    workloads = [filling.workload(preset) for preset in ("random-read", "random-write", "sequential-write")]
+    return _alternatives(*topologies) | {"workloads": workloads}
+
+
+def _snapshot_cost(filling: Filling) -> Fields:
+    return {
+        "topology": chain(
+            "Classic and thin snapshots",
+            layer("disk"),
+            layer("volume_group", "vg"),
+            layer("linear_lv", "lv"),
+            layer("snapshot", "snap", label="Classic snapshot"),
+            layer("thin_pool", "pool", on=["vg"]),
+            layer("thin_lv", "thin", first_touch=False),
+            layer("snapshot", "thin-snap", label="Thin snapshot"),
+        ),
+        "workloads": [filling.workload("random-write")],
+    }
+
+
+COMPARISONS = (
+    Template(
+        name="iscsi-tuning",
+        title="iSCSI tuning",
+        question="How much of iSCSI's loss do deeper queues and more sessions win back?",
+        needs="A spare disk; LIO, open-iscsi and dm-multipath.",
+        make=_iscsi_tuning,
+        defaults=_USUAL,
+        emulated={"size_bytes": "16M", "runtime_s": 4},
+    ),
+    Template(
+        name="iscsi-vs-nvme-tcp",
+        title="iSCSI or NVMe/TCP",
+        question="Which of the two costs less on the same disk?",
+        needs="A spare disk; LIO, open-iscsi and nvme-cli.",
+        make=_iscsi_vs_nvme_tcp,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="filesystems",
+        title="Filesystems",
+        question="How do ext4, XFS and Btrfs compare for a database's pages, bulk writes and log?",
+        needs="A spare disk; the three filesystems' tools.",
+        make=_filesystems,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="raid-levels",
+        title="RAID levels",
+        question="What do raid0, raid10, raid5 and raid6 give on the same disks?",
+        needs="Six spare disks, or any even number from four; mdadm.",
+        make=_raid_levels,
+        defaults=_USUAL | {"disks": 6},
+        emulated={"size_bytes": "60M", "runtime_s": 4},
+    ),
+    Template(
+        name="encryption",
+        title="Encryption",
+        question="What does dm-crypt cost, and which settings win some of it back?",
+        needs="A spare disk; cryptsetup.",
+        make=_encryption,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="snapshot-cost",
+        title="Snapshot cost",
+        question="What does a classic or thin snapshot cost its origin, at first and later?",
+        needs="A spare disk; LVM and its thin-provisioning tools.",
+        make=_snapshot_cost,
+        defaults=_USUAL,
+        emulated={"size_bytes": "8M", "runtime_s": 4},
+    ),
+)

@@ -1,0 +1,114 @@
+"""A sync as the thing measured."""
+
+import time
+
+import pytest
+
+from e2e.definitions import chain, disks, layer, workload
+from e2e.instance import wait_for
+
+full = pytest.mark.full
+
+MIB = 1024**2
+MIRROR = chain(disks(2), "volume_group", layer("linear_lv", size_bytes="300M"))
+
+
+def sync_run(lab, layers, *workloads, **options):
+    return lab.definition(layers, **options) | {"workloads": list(workloads)}
+
+
+def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
+    run = lab.template("raid1-sync", runtime_s=50)
+    run_id = lab.dashboard.launch(run)
+    lab.dashboard.wait_for_activity(run_id, "Sync")
+    wait_for(lambda: lab.dashboard.get(f"/runs/{run_id}/result")["syncs"][0]["bytes_per_s"], 60, "a rate")
+    time.sleep(6)
+    lab.dashboard.call("PUT", f"/runs/{run_id}/sync-rates", {"max_bytes_per_s": "3 MiB/s"})
+    outcome = lab.outcome(run_id)
+    (sync,) = outcome.result["syncs"]
+    assert [(each["max_bytes_per_s"], each["default_cap"]) for each in sync["phases"]] == [
+        (8 * MIB, False),
+        (3 * MIB, False),
+    ]
+    for phase in sync["phases"]:
+        assert phase["bytes_per_s"] == pytest.approx(phase["max_bytes_per_s"], rel=0.25)
+    assert sync["projected_seconds"] == pytest.approx(60 * 1024**4 / sync["bytes_per_s"])
+    assert "days for 60 TiB" in outcome.findings("sync-rate")[0]
+    assert "held by the cap of 3 MiB/s" in outcome.findings("sync-cap")[-1]
+    assert "keeps two of six disks busy" in outcome.findings("sync-idle-disks")[0]
+    assert "that its members can stream" in outcome.findings("sync-members")[0]
+    assert outcome.invalid == []
+
+
+@full
+def test_the_time_left_a_third_of_the_way_in_is_within_a_quarter(lab):
+    volume = layer("raid_lv", size_bytes="600M", max_recovery_bytes_per_s="5 MiB/s")
+    run_id = lab.dashboard.launch(sync_run(lab, chain(disks(2), "volume_group", volume), sync={}))
+    lab.dashboard.wait_for_activity(run_id, "Sync")
+
+    def a_third_in():
+        time.sleep(1)
+        (sync,) = lab.dashboard.get(f"/runs/{run_id}/result")["syncs"]
+        return sync["fraction"] >= 1 / 3
+
+    wait_for(a_third_in, 200, "a third of the sync")
+    asked_at = time.time()
+    predicted = next(each for each in lab.dashboard.get(f"/runs/{run_id}")["steps"] if each["kind"] == "sync")[
+        "seconds_left"
+    ]
+    outcome = lab.outcome(run_id)
+    step = next(each for each in outcome.run["steps"] if each["kind"] == "sync")
+    print(f"predicted {predicted:.0f} s, took {step['ended_ms'] / 1000 - asked_at:.0f} s")
+    assert step["ended_ms"] - step["started_ms"] >= 90_000
+    assert predicted == pytest.approx(step["ended_ms"] / 1000 - asked_at, rel=0.25)
+    assert outcome.result["syncs"][0]["fraction"] == 1
+    assert outcome.settings("raid-lv")["highest sync rate"] == "5 MiB/s"
+
+
+@full
+def test_caps_are_swept_on_an_md_array_and_the_default_is_named(lab):
+    axis = {"layers": ["mdraid"], "setting": "max_recovery_bytes_per_s", "values": ["default", "6 MiB/s"]}
+    stack = chain(disks(3), layer("mdraid", level="raid5"))
+    limit = "/proc/sys/dev/raid/speed_limit_max"
+    with lab.changed(f"modprobe raid456; echo 3072 >{limit}", f"echo 200000 >{limit}"):
+        outcome = lab.finish(sync_run(lab, stack, sync={"stop_after_s": 20}, sweep={"axes": [axis]}))
+    rates = [row["figures"]["bw_bytes_per_s"] for row in outcome.result["rows"]]
+    assert rates == pytest.approx([3 * MIB, 6 * MIB], rel=0.25)
+    assert "held by the kernel’s default cap of 3 MiB/s" in outcome.findings("sync-cap")[0]
+
+
+@full
+@pytest.mark.parametrize(
+    "stack",
+    [
+        chain(disks(2), "volume_group", layer("linear_lv", size_bytes="1000M"), layer("mirror", "top")),
+        chain(disks(2), layer("mdraid", "top")),
+    ],
+    ids=["mirror", "md"],
+)
+def test_a_sync_and_a_foreground_workload_cost_each_other(lab, stack):
+    stack[-1] |= {"min_recovery_bytes_per_s": "6 MiB/s", "max_recovery_bytes_per_s": "6 MiB/s"}
+    writes = workload("write", read_percent=0, runtime_s=20, depth=4, region_bytes="8M")
+    outcome = lab.finish(sync_run(lab, stack, writes, sync={"stop_at_percent": 100, "stop_after_s": 18}))
+    assert outcome.invalid == []
+    assert outcome.change("top@syncing", "write")["change_percent"] < -5
+    assert "of its rate alone" in outcome.findings("sync-under-load")[0]
+
+
+@full
+def test_a_split_waits_for_the_sync_and_says_why(lab):
+    stack = [*MIRROR, layer("mirror", on=["linear-lv"], max_recovery_bytes_per_s="8 MiB/s")]
+    run_id = lab.dashboard.launch(sync_run(lab, stack, sync={"stop_after_s": 1, "split": True}))
+    lab.dashboard.wait_for_activity(run_id, "Split the mirror, which LVM refuses until it is in sync: ")
+    assert lab.outcome(run_id).run["state"] == "succeeded"
+    (split,) = (line for line in lab.dashboard.get(f"/runs/{run_id}/log") if "--splitmirrors" in line["command"])
+    assert split["status"] == 0
+
+
+@full
+def test_a_mirror_is_measured_like_any_other_layer(lab):
+    outcome = lab.measure(chain(disks(4), "volume_group", layer("linear_lv", pvs=["d1", "d2"]), "mirror"))
+    assert outcome.invalid == []
+    assert (outcome.settings("mirror")["type"], outcome.settings("mirror")["sync"]) == ("raid1", "idle")
+    assert all(outcome.moved("mirror", part) for part in (None, "leg 0", "leg 1"))
+    assert all(outcome.moved(f"d{number}") for number in range(1, 5))

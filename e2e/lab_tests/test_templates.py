@@ -1,0 +1,91 @@
+"""The templates, shortened. Those of nested-lvm-iscsi and raid1-sync are in test_study_one and test_sync."""
+
+import pytest
+
+from e2e.lab.guest import DISK_IOPS, FIXED_LATENCY_DISK, RAM_DISK
+
+full = pytest.mark.full
+
+
+def rows(outcome, workload):
+    return {row["title"]: row for row in outcome.result["rows"] if row["workload"].startswith(workload)}
+
+
+@full
+def test_stripe_size(lab):
+    run = lab.template("stripe-size")
+    run["sweep"]["axes"][0]["values"] = ["1M", "8k"]
+    run["workloads"] = run["workloads"][::3]
+    outcome = lab.finish(run)
+    assert outcome.invalid == []
+    _, large, small = outcome.result["sweep"]["recommendations"]
+    assert (large["status"], large["variants"]) == ("best", [0])
+    assert large["text"].startswith("Stripe size 1 MiB is best for 1 MiB sequential write: in fresh trials it gave")
+    assert small["status"] == "tied"
+    assert "With Stripe size 8 KiB: 1 MiB writes split into 8 KiB" in outcome.findings("split-and-merge")[0]
+
+
+def test_job_scaling(lab):
+    run = lab.template("job-scaling", [FIXED_LATENCY_DISK], size_bytes="16M", runtime_s=2)
+    run["sweep"] |= {"axes": [{"setting": "jobs", "values": [1, 4]}], "p99_limit_us": "1 s"}
+    outcome = lab.finish(run | {"workloads": run["workloads"][:1]})
+    assert outcome.invalid == []
+    # IOPS = requests in flight ÷ 100 ms.
+    assert [row["figures"]["iops"] for row in outcome.result["rows"]] == pytest.approx([40, 160], rel=0.15)
+    assert "It is still scaling" in outcome.findings("knee")[0]
+    assert "with Jobs 4" in outcome.findings("under-p99-limit")[0]
+    assert outcome.findings("recommendation")[0].startswith("Jobs 4 is best")
+    assert sum(each["kind"] == "build" and each["layers"] == ["xfs"] for each in outcome.run["steps"]) == 6
+
+
+@full
+def test_striping(lab):
+    outcome = lab.finish(lab.template("striping") | {"rounds": 1})
+    assert outcome.invalid == []
+    measured = rows(outcome, "16 KiB")
+    assert measured["Striped LV"]["figures"]["iops"] == pytest.approx(6 * DISK_IOPS, rel=0.15)
+    assert measured["XFS"]["figures"]["iops"] == pytest.approx(6 * DISK_IOPS, rel=0.2)
+    assert measured["Linear LV"]["figures"]["iops"] == pytest.approx(DISK_IOPS, rel=0.15)
+    assert "times one device" in outcome.findings("ideal")[0]
+    assert "uses one of six disks" in outcome.findings("idle-members")[0]
+
+    (volume,) = lab.dashboard.get(f"/runs/{outcome.run['id']}/volumes")
+    question = {key: value for key, value in volume.items() if key != "title"} | {"iops": 4.2 * DISK_IOPS}
+    striped = lab.dashboard.call("POST", "/sizing", question)["answer"]["layouts"][0]
+    assert (striped["volumes"], "measured efficiency" in striped["arithmetic"][0]) == (5, True)
+
+
+@full
+def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
+    run = lab.template("iscsi-tuning", [FIXED_LATENCY_DISK])
+    run["sweep"] |= {"confirm": False, "axes": run["sweep"]["axes"][::2]}
+    outcome = lab.finish(run)
+    assert outcome.invalid == []
+    iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
+    assert iops[0] == pytest.approx(320, rel=0.15)
+    assert max(iops) > 2 * iops[0]
+    limits = outcome.findings("queue-limit")
+    assert "the limit is that device at this depth" in limits[0]
+    assert any("the initiator's queue depth is 32" in each for each in limits)
+    assert any("the target's command depth is 64" in each for each in limits)
+    assert "Queue depth 128 wins back" in outcome.findings("won-back")[0]
+
+
+@full
+@pytest.mark.parametrize(
+    ("name", "titles"),
+    [
+        ("iscsi-vs-nvme-tcp", ["iSCSI", "NVMe/TCP"]),
+        ("filesystems", ["ext4", "XFS", "Btrfs"]),
+        ("raid-levels", ["Level raid0", "Level raid10", "Level raid5", "Level raid6"]),
+        ("encryption", ["LUKS2, 512 B sectors", "4 KiB sectors", "4 KiB sectors, no workqueues"]),
+        ("snapshot-cost", ["Classic snapshot, first touch", "Thin snapshot, steady"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_comparisons_run(lab, name, titles):
+    devices = {} if name in ("raid-levels", "filesystems") else {"devices": [RAM_DISK]}
+    outcome = lab.finish(lab.template(name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1})
+    assert outcome.invalid == []
+    for workload in outcome.result["workloads"]:
+        assert set(titles) <= {title for title, row in rows(outcome, workload["name"]).items() if row["figures"]}
