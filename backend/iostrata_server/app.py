@@ -11,7 +11,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from iostrata_server import __version__
+from iostrata_server import __version__, forms
 from iostrata_server.accounts import routes as accounts
 from iostrata_server.accounts.access import signed_in
 from iostrata_server.database import Database, connect
@@ -103,7 +103,7 @@ def create_app(settings: Settings) -> FastAPI:
     # These check their callers themselves, or are open to all.
     for router in (accounts.router, ingest.router, hosts.downloads):
         api.include_router(router)
-    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing):
+    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms):
         api.include_router(module.router, dependencies=[Depends(signed_in)])
     app.include_router(api)
     app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)

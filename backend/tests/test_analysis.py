@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from backend.tests import made_up
 from e2e.definitions import READ, chain, disks, plan
 from iostrata_server.analysis.analyse import Observations, analyse_variant
 from iostrata_server.analysis.checks import failed_checks
 from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.formats.fio_json import FioReport
 
 LOAD = READ | {"runtime_s": 10, "depth": 1, "jobs": 16}
 PLAN = plan(chain(disks(1), "volume_group", "linear_lv"), [LOAD], rounds=3)
@@ -19,12 +19,7 @@ def counters(reads, writes=0):
 
 
 def evidence(index=TRIALS[1], iops=1000, arriving=1.0, report=None, read=None, rates=None, **changes):
-    ios, latency = int(iops * 10), 16e9 / iops
-    idle = {"ios": 0, "bytes": 0, "iops": 0, "bw_bytes_per_s": 0, "runtime_ms": 0, "lat_mean_ns": None, "histogram": {}}
-    busy = {"ios": ios, "bytes": ios * 4096, "iops": iops, "bw_bytes_per_s": iops * 4096, "runtime_ms": 10_000}
-    busy |= {"lat_mean_ns": latency, "histogram": {int(latency): ios}} | (read or {})
-    fields = {"version": "fio", "error": 0, "read": busy, "write": idle, "job_runtime_ms": 160_000, "cpu_percent": 5}
-    fields |= {"depth_percent": {1: 100}, "sync_mean_ns": None} | (report or {})
+    ios = int(iops * 10)
     seen = {"d1": counters(ios * arriving), "linear-lv": counters(ios), "cpu": [10, 10, 0, 0, 1980, 15, 1000]}
     samples = {
         "linear-lv": np.array(
@@ -32,7 +27,7 @@ def evidence(index=TRIALS[1], iops=1000, arriving=1.0, report=None, read=None, r
         )
     }
     changes["counters"] = seen | changes.get("counters", {})
-    return Evidence(PLAN, index, 0, 10_000, FioReport.model_validate(fields), samples=samples, **changes)
+    return Evidence(PLAN, index, 0, 10_000, made_up.report(iops, 16, read, **report or {}), samples=samples, **changes)
 
 
 def test_a_clean_trial_passes_every_check():

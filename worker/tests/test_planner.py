@@ -36,7 +36,7 @@ def test_each_layer_is_measured_before_it_is_built_on_and_the_bottom_again_after
 
 
 def test_a_stripe_is_compared_with_its_members_together_and_with_one():
-    points = plan(chain(disks(3), "volume_group", "striped_lv")).points
+    points = plan(chain(disks(3), "volume_group", "striped_lv")).build.points
     assert [(each.key, each.against, each.against_one) for each in points] == [
         ("d1", None, None),
         ("d1+d2+d3", None, None),
@@ -45,12 +45,12 @@ def test_a_stripe_is_compared_with_its_members_together_and_with_one():
 
 
 def test_a_skipped_layer_passes_the_comparison_down():
-    points = plan(chain(disks(1), "crypt", "ext4"), measure=["d1", "ext4"]).points
+    points = plan(chain(disks(1), "crypt", "ext4"), measure=["d1", "ext4"]).build.points
     assert [(each.key, each.against) for each in points] == [("d1", None), ("ext4", "d1")]
 
 
 def test_a_filesystem_is_compared_with_the_raw_device_even_through_scratch_filesystems():
-    points = plan(chain(disks(1), "crypt", "xfs"), through="ext4").points
+    points = plan(chain(disks(1), "crypt", "xfs"), through="ext4").build.points
     assert {each.key: (each.through_scratch, each.against) for each in points} == {
         "d1": (True, None),
         "crypt": (True, "d1"),
@@ -60,7 +60,7 @@ def test_a_filesystem_is_compared_with_the_raw_device_even_through_scratch_files
 
 
 def test_volumes_are_sized_to_the_region():
-    sizes = plan(chain(disks(6), "volume_group", layer("raid_lv", level="raid5")), [workload(region_bytes="1G")]).sizes
+    sizes = plan(chain(disks(6), "volume_group", layer("raid_lv", level="raid5")), [workload(region_bytes="1G")]).build.sizes
     assert GIB <= sizes["raid-lv"] < GIB + 20 * MIB
 
 
@@ -174,7 +174,7 @@ def topologies(draw):
             top = add(volume, [add("thin_pool", [group])])
         else:
             top = add(volume, [group], **({"level": level} if volume == "raid_lv" else {}))
-        extra = draw(st.sampled_from([None, "snapshot", *(["cache"] if volume == "linear_lv" else [])]))
+        extra = draw(st.sampled_from([None, "snapshot", *(["cache", "mirror"] if volume == "linear_lv" else [])]))
         return add(extra, [top]) if extra else top
 
     top = device(draw(st.integers(0, 3)))

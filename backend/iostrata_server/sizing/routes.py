@@ -21,11 +21,6 @@ class Sizing(View):
     answer: Answer | None = None
 
 
-@router.get("/sizing/schema")
-def get_sizing_schema() -> Json:
-    return Question.model_json_schema()
-
-
 @router.post("/sizing")
 def size_volumes(draft: Json) -> Sizing:
     """Answers a sizing question. Its faults are part of the answer, and not an error."""

@@ -6,7 +6,7 @@ from iostrata_server.database import Database, Json
 from iostrata_server.hosts.service import inventories
 from iostrata_server.schema import View
 from iostrata_server.templates.catalogue import TEMPLATES, fitness, obstacles
-from iostrata_server.templates.template import Parameters, Template
+from iostrata_server.templates.template import Template
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, refuse_any
 from iostrata_spec.run_definition import RunDefinition
@@ -33,7 +33,6 @@ class FilledTemplate(View):
     note: str | None
     # Those that the template takes, as they were understood.
     parameters: Json
-    parameters_schema: Json
 
 
 def _host_for(template: Template, hosts: dict[str, Inventory], chosen: str | None) -> str | None:
@@ -79,5 +78,4 @@ def fill_template(
         definition=template.define(inventory, chosen).model_copy(update={"host": host}),
         note=template.note(inventory) if inventory else None,
         parameters=template.parameters(inventory, chosen).model_dump(include=set(template.defaults)),
-        parameters_schema=Parameters.model_json_schema(),
     )

@@ -26,13 +26,14 @@ export const workloadsQuery = queryOptions({
   queryKey: ["workloads"],
   queryFn: () => unwrap(api.GET("/api/workloads")),
 });
-export const templatesQuery = queryOptions({
-  queryKey: ["templates"],
-  queryFn: () => unwrap(api.GET("/api/templates")),
+export const formsQuery = queryOptions({
+  queryKey: ["forms"],
+  queryFn: () => unwrap(api.GET("/api/forms")),
+  staleTime: Number.POSITIVE_INFINITY,
 });
 
-export const fillTemplate = (name: string, host?: string) =>
-  unwrap(api.GET("/api/templates/{name}", { params: { path: { name }, query: { host } } }));
+export const fillTemplate = (name: string, host?: string, parameters: Fields = {}) =>
+  unwrap(api.GET("/api/templates/{name}", { params: { path: { name }, query: { ...parameters, host } } }));
 
 export const runQuery = (run_id: number) =>
   queryOptions({
@@ -67,11 +68,11 @@ export const useWorkloadCheck = (draft: Fields) =>
   useCheck("workload-check", draft, (body) => unwrap(api.POST("/api/workloads/check", { body })));
 
 /** Overwrites no device, so there is nothing to confirm. */
-export function useQuickStart() {
+export function useQuickStart(host?: string) {
   const navigate = useNavigate();
   return useMutation({
     mutationFn: async () => {
-      const { definition } = await fillTemplate("quick-start");
+      const { definition } = await fillTemplate("quick-start", host);
       const { problems } = await unwrap(api.POST("/api/runs/preview", { body: definition }));
       if (problems[0]) throw new ApiError(problems[0].message, 422);
       return unwrap(api.POST("/api/runs", { body: { definition } }));

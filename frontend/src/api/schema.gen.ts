@@ -759,23 +759,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/sizing/schema": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Sizing Schema */
-        get: operations["get_sizing_schema"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/sizing": {
         parameters: {
             query?: never;
@@ -805,6 +788,23 @@ export interface paths {
         };
         /** Get Measured Volumes */
         get: operations["get_measured_volumes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/forms": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Forms */
+        get: operations["get_forms"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1983,10 +1983,6 @@ export interface components {
             parameters: {
                 [key: string]: unknown;
             };
-            /** Parameters Schema */
-            parameters_schema: {
-                [key: string]: unknown;
-            };
         };
         /** Finding */
         Finding: {
@@ -2026,6 +2022,25 @@ export interface components {
              * @default []
              */
             leftovers?: string[];
+        };
+        /** Forms */
+        Forms: {
+            /** Sizing */
+            sizing: {
+                [key: string]: unknown;
+            };
+            /** Template */
+            template: {
+                [key: string]: unknown;
+            };
+            /** Sync */
+            sync: {
+                [key: string]: unknown;
+            };
+            /** Sync Rates */
+            sync_rates: {
+                [key: string]: unknown;
+            };
         };
         /** Health */
         Health: {
@@ -7660,46 +7675,6 @@ export interface operations {
             };
         };
     };
-    get_sizing_schema: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": {
-                        [key: string]: unknown;
-                    };
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Error"];
-                };
-            };
-            /** @description Client Error */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Error"];
-                };
-            };
-        };
-    };
     size_volumes: {
         parameters: {
             query?: never;
@@ -7762,6 +7737,44 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Measured"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_forms: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Forms"];
                 };
             };
             /** @description Unprocessable Entity */

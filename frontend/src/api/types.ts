@@ -21,6 +21,8 @@ export type RunDefinition = Schemas["RunDefinition-Output"];
 export type RunState = Run["state"];
 export type Series = Schemas["SeriesView"];
 export type Step = Schemas["StepView"];
+export type Sweep = Schemas["SweepResult"];
+export type Sync = Schemas["SyncResult"];
 export type TrialResult = Schemas["TrialResult"];
 export type Workload = Schemas["Workload-Output"];
 

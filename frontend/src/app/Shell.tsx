@@ -10,6 +10,7 @@ const SECTIONS = [
   { to: "/", label: "Runs", paths: /^\/(runs\/|$)/ },
   { to: "/topologies", label: "Topologies", paths: /^\/topologies/ },
   { to: "/workloads", label: "Workloads", paths: /^\/workloads/ },
+  { to: "/sizing", label: "Sizing", paths: /^\/sizing/ },
   { to: "/hosts", label: "Hosts", paths: /^\/hosts/ },
 ] as const;
 

@@ -62,9 +62,16 @@ const routeTree = root.addChildren([
   }),
   createRoute({
     getParentRoute,
+    path: "/sizing",
+    component: lazyRouteComponent(() => import("../features/sizing/SizingPage"), "SizingPage"),
+    // Its keys are the fields of the server's form.
+    validateSearch: (raw: Record<string, unknown>) => raw,
+  }),
+  createRoute({
+    getParentRoute,
     path: "/launch",
     component: lazyRouteComponent(() => import("../features/launch/LaunchPage"), "LaunchPage"),
-    validateSearch: search({ template: "text", topology: "number", run: "number", host: "text" }),
+    validateSearch: search({ template: "text", topology: "number", workload: "number", run: "number", host: "text" }),
   }),
   createRoute({
     getParentRoute,
@@ -78,6 +85,12 @@ const routeTree = root.addChildren([
       to: "number",
       direction: "text",
       reduce: "text",
+      variant: "number",
+      x: "number",
+      by: "number",
+      at: "text",
+      p99: "text",
+      sync: "number",
     }),
   }),
   createRoute({

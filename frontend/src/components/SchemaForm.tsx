@@ -1,9 +1,9 @@
 import { Checkbox, Group, NativeSelect, SimpleGrid, Stack, TextInput } from "@mantine/core";
 import type { Fields } from "../api/types";
-import { exact, exactSize, size } from "../lib/format";
 import { messageAt, type Problem } from "../lib/problems";
+import { QUANTITIES } from "../lib/quantities";
 
-type Property = {
+export type Property = {
   title?: string;
   description?: string;
   type?: string | string[];
@@ -27,18 +27,21 @@ type Props = {
   /** The same fields as the server read them. */
   understood?: Fields | null;
   omit?: string[];
+  /** Shows these fields alone. */
+  only?: string[];
   choices?: Choice[];
   columns?: number;
 };
 
 export function SchemaForm(props: Props) {
-  const { schema, value, problems, omit = [], columns = 2 } = props;
+  const { schema, value, problems, omit = [], only, columns = 2 } = props;
   const properties = schema.properties as Record<string, Property>;
   const current = (key: string) => (key in value ? value[key] : properties[key]?.default);
   const applies = (property: Property) =>
     Object.entries(property["x-when"] ?? {}).every(([other, wanted]) => wanted.includes(current(other)));
   const shown = Object.entries(properties).filter(
-    ([key, property]) => !omit.includes(key) && (applies(property) || messageAt(problems, key)),
+    ([key, property]) =>
+      !omit.includes(key) && (only?.includes(key) ?? true) && (applies(property) || messageAt(problems, key)),
   );
   const grid = (fields: typeof shown) => (
     <SimpleGrid type="container" cols={{ base: 1, "340px": 2, "560px": columns }} spacing="sm" verticalSpacing="sm">
@@ -103,15 +106,15 @@ function Field({ name, property, current, onChange, problems, understood, choice
       />
     );
   }
-  const isSize = shape.format === "size";
-  const bytes = isSize && typeof current === "string" && !common.error ? understood?.[name] : undefined;
+  const quantity = QUANTITIES[shape.format ?? ""];
+  const read = typeof current === "string" && !common.error ? understood?.[name] : undefined;
   return (
     <TextInput
       {...common}
-      description={typeof bytes === "number" ? `Read as ${size(bytes)} (${exact(bytes)} bytes).` : common.description}
+      description={quantity && typeof read === "number" ? `Read as ${quantity.told(read)}.` : common.description}
       inputMode={shape.type === "integer" ? "numeric" : undefined}
       autoComplete="off"
-      value={isSize && typeof current === "number" ? exactSize(current) : String(current ?? "")}
+      value={quantity && typeof current === "number" ? quantity.typed(current) : String(current ?? "")}
       onChange={(event) => onChange(name, optional && event.target.value === "" ? null : event.target.value)}
     />
   );

@@ -1,67 +1,108 @@
-import { Button, Card, Group, SimpleGrid, Stack, Text, Title } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
-import { fillTemplate, templatesQuery, useQuickStart } from "../api/queries";
+import { Button, Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, unwrap } from "../api/client";
+import { fillTemplate, hostsQuery, useQuickStart } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { duration } from "../lib/format";
 import { ButtonLink } from "./Links";
 import { Failure, Loaded } from "./Page";
 
+type Template = Schemas["TemplateView"];
+
 export function TemplateCards() {
-  const templates = useQuery(templatesQuery);
+  const hosts = useQuery(hostsQuery).data ?? [];
+  const [host, setHost] = useState<string>();
+  const templates = useQuery({
+    queryKey: ["templates", host, hosts.map((each) => each.inventory_at)],
+    queryFn: () => unwrap(api.GET("/api/templates", { params: { query: { host } } })),
+    placeholderData: keepPreviousData,
+  });
   return (
-    <Loaded query={templates}>
-      {(list) => (
-        <SimpleGrid cols={{ base: 1, sm: 2, md: 3 }}>
-          {list.map((template) => (
-            <Card key={template.name}>
-              <Stack gap={6} h="100%">
-                <Title order={2} c="bright">
-                  {template.title}
-                </Title>
-                <Text size="sm">{template.question}</Text>
-                <Text size="sm" c="dimmed" mb="auto" pb="xs">
-                  {template.needs}
-                </Text>
-                {template.name === "quick-start" ? (
-                  <QuickStart />
-                ) : (
-                  <ButtonLink
-                    to="/launch"
-                    search={{ template: template.name }}
-                    variant="default"
-                    mr="auto"
-                    aria-label={`Set up ${template.title}`}
-                  >
-                    Set up
-                  </ButtonLink>
-                )}
-              </Stack>
-            </Card>
-          ))}
-          <Card>
-            <Stack gap={6} h="100%">
-              <Title order={2} c="bright">
-                Your own stack
-              </Title>
-              <Text size="sm" mb="auto" pb="xs">
-                Draw it from disks, LVM, RAID, encryption, iSCSI, NVMe/TCP and filesystems.
-              </Text>
-              <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }} variant="default" mr="auto">
-                Draw a topology
-              </ButtonLink>
-            </Stack>
-          </Card>
-        </SimpleGrid>
+    <Stack>
+      {hosts.length > 1 && (
+        <NativeSelect
+          label="For host"
+          maw={280}
+          data={[{ value: "", label: "Whichever suits each best" }, ...hosts.map((each) => each.name)]}
+          value={host ?? ""}
+          onChange={({ target }) => setHost(target.value || undefined)}
+        />
       )}
-    </Loaded>
+      <Loaded query={templates}>
+        {(list) => (
+          <SimpleGrid cols={{ base: 1, sm: 2, md: 3 }}>
+            {list.map((template) => (
+              <TemplateCard key={template.name} template={template} />
+            ))}
+          </SimpleGrid>
+        )}
+      </Loaded>
+      <Card>
+        <Group justify="space-between">
+          <div>
+            <Title order={2} c="bright">
+              Your own stack
+            </Title>
+            <Text size="sm">Draw it from disks, LVM, RAID, encryption, iSCSI, NVMe/TCP and filesystems.</Text>
+          </div>
+          <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }} variant="default">
+            Draw a topology
+          </ButtonLink>
+        </Group>
+      </Card>
+    </Stack>
   );
 }
 
-function QuickStart() {
-  const starting = useQuickStart();
-  const { data } = useQuery({ queryKey: ["templates", "quick-start"], queryFn: () => fillTemplate("quick-start") });
+function TemplateCard({ template }: { template: Template }) {
+  const { name, title, host, reasons, seconds } = template;
+  const [first, ...others] = reasons;
+  return (
+    <Card component="section" aria-label={title}>
+      <Stack gap={6} h="100%">
+        <Title order={2} c="bright">
+          {title}
+        </Title>
+        <Text size="sm">{template.question}</Text>
+        <Text size="sm" c="dimmed">
+          {template.needs} {seconds !== null && `Takes about ${duration(Math.max(60, seconds))} on ${host}.`}
+        </Text>
+        {first && (
+          <Text component={others.length ? "details" : "p"} size="sm" c="var(--caution)" className="wraps">
+            <Text inherit component={others.length ? "summary" : "span"}>
+              {host} cannot run it. {first}
+            </Text>
+            {others.join(" ")}
+          </Text>
+        )}
+        <Stack mt="auto" pt="xs" gap="xs">
+          {name === "quick-start" ? (
+            <QuickStart host={host ?? undefined} />
+          ) : (
+            <ButtonLink
+              to="/launch"
+              search={{ template: name, host: host ?? undefined }}
+              variant="default"
+              mr="auto"
+              aria-label={`Set up ${title}`}
+            >
+              Set up
+            </ButtonLink>
+          )}
+        </Stack>
+      </Stack>
+    </Card>
+  );
+}
+
+function QuickStart({ host }: { host?: string }) {
+  const starting = useQuickStart(host);
+  const { data } = useQuery({ queryKey: ["quick-start", host], queryFn: () => fillTemplate("quick-start", host) });
   return (
     <>
       {data?.note && (
-        <Text size="sm" c="var(--caution)" pb="xs">
+        <Text size="sm" c="var(--caution)">
           {data.note}
         </Text>
       )}
@@ -70,7 +111,7 @@ function QuickStart() {
         <Button loading={starting.isPending} onClick={() => starting.mutate()}>
           Run the quick start
         </Button>
-        <ButtonLink to="/launch" search={{ template: "quick-start" }} variant="default">
+        <ButtonLink to="/launch" search={{ template: "quick-start", host }} variant="default">
           See what it does
         </ButtonLink>
       </Group>

@@ -71,3 +71,15 @@ export function ticksUpTo(largest: number, unitSize = 1): number[] {
   const step = ([1, 2, 2.5, 5, 10].find((each) => each * magnitude >= rough) ?? 10) * magnitude * unitSize;
   return Array.from({ length: Math.ceil((largest || 1) / step) + 1 }, (_, index) => index * step);
 }
+
+export function logTicks(lowest: number, highest: number): number[] {
+  const multiples = highest / lowest > 300 ? [1] : [1, 2, 5];
+  const all = Array.from({ length: 14 }, (_, power) => multiples.map((each) => each * 10 ** (power - 3))).flat();
+  return all.slice(
+    Math.max(
+      0,
+      all.findLastIndex((tick) => tick <= lowest),
+    ),
+    all.findIndex((tick) => tick > highest) + 1,
+  );
+}

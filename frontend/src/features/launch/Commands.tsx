@@ -9,6 +9,7 @@ export function Commands({ plan }: { plan: PlanPreview }) {
   const where = (host: string) => (spansHosts(plan.layers) ? `, on ${host}` : "");
   const heading = (step: PlanPreview["steps"][number]) => `# ${step.title}${where(step.host)}`;
   const commands = plan.steps.map((step) => [heading(step), ...step.commands].join("\n"));
+  if (plan.steps_not_shown) commands.push(`# … and ${plan.steps_not_shown} more steps like these`);
   const jobFiles = plan.steps.filter((step) => step.job_file).map((step) => `${heading(step)}\n${step.job_file}`);
   return (
     <Section

@@ -49,7 +49,10 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
         {plan && (
           <Facts
             facts={{
+              Variants:
+                plan.dimensions.length > 0 ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}` : null,
               Trials: `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
+              Then: plan.confirming_rounds ? `${plan.confirming_rounds} rounds of the leaders, if any stand out` : null,
               Takes: `about ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
               Writes: describeWrites(plan.writes),
               Overwrites: overwrite.length === 0 ? "no device" : null,

@@ -13,7 +13,7 @@ import {
   useTopologyCheck,
   workloadsQuery,
 } from "../../api/queries";
-import type { Host } from "../../api/types";
+import type { Fields, Host } from "../../api/types";
 import { LayerSettings } from "../../components/LayerSettings";
 import { ButtonLink } from "../../components/Links";
 import { byKind, draftNodes, draftTitle, type Kinds } from "../../components/layerNodes";
@@ -25,28 +25,32 @@ import { under } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
-import type { RunDraft, Update } from "./draft";
+import { type RunDraft, type Update, withLiveBindings } from "./draft";
 import { Method } from "./Method";
+import { SweepChoice } from "./SweepChoice";
+import { SyncChoice } from "./SyncChoice";
+import { TemplateParameters } from "./TemplateParameters";
 import { Where } from "./Where";
 import { WorkloadChoice } from "./WorkloadChoice";
 
-type Source = { template?: string; topology?: number; run?: number; host?: string };
-type Start = { definition: RunDraft; note?: string | null };
+type Source = { template?: string; topology?: number; workload?: number; run?: number; host?: string };
+type Start = { definition: RunDraft; note?: string | null; parameters?: Fields };
 
-async function startFrom({ template, topology, run, host }: Source): Promise<Start> {
+async function startFrom({ template, topology, workload, run, host }: Source): Promise<Start> {
   if (template) return fillTemplate(template, host);
   if (run) return queryClient.fetchQuery(runQuery(run));
   const saved = await unwrap(
     api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
   );
-  const [hosts, { presets }] = await Promise.all([
+  const [hosts, library] = await Promise.all([
     queryClient.fetchQuery(hostsQuery),
     queryClient.fetchQuery(workloadsQuery),
   ]);
   const able = hosts.find(({ inventory }) =>
     saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
   );
-  const workloads = presets.slice(0, 2).map((preset) => preset.workload);
+  const chosen = library.saved.filter(({ id }) => id === workload);
+  const workloads = (chosen.length > 0 ? chosen : library.presets.slice(0, 2)).map((each) => each.workload);
   return {
     definition: {
       name: "",
@@ -85,7 +89,16 @@ export function LaunchPage() {
     const key = `launch ${JSON.stringify([source, loaded.definition.topology])}`;
     return (
       <Loaded query={kinds}>
-        {(list) => <Form key={key} draftKey={key} start={loaded} hosts={hosts.data ?? []} kinds={byKind(list)} />}
+        {(list) => (
+          <Form
+            key={key}
+            draftKey={key}
+            template={source.template}
+            start={loaded}
+            hosts={hosts.data ?? []}
+            kinds={byKind(list)}
+          />
+        )}
       </Loaded>
     );
   };
@@ -112,9 +125,12 @@ function Chooser() {
   );
 }
 
-function Form({ draftKey, start, hosts, kinds }: { draftKey: string; start: Start; hosts: Host[]; kinds: Kinds }) {
+type FormProps = { draftKey: string; template?: string; start: Start; hosts: Host[]; kinds: Kinds };
+
+function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const { value: draft, set, forget } = useDraft(draftKey, start.definition);
-  const update: Update = (changes) => set({ ...draft, ...changes });
+  const update: Update = (changes) => set(withLiveBindings({ ...draft, ...changes }));
+  const [scaled, setScaled] = useState(true);
   const inventoryDates = hosts.map((host) => host.inventory_at);
   const preview = useCheck("preview", draft, (body) => unwrap(api.POST("/api/runs/preview", { body })), inventoryDates);
   const unbound = useTopologyCheck(draft.topology).data?.layers ?? [];
@@ -127,7 +143,7 @@ function Form({ draftKey, start, hosts, kinds }: { draftKey: string; start: Star
   const shared = { draft, update, problems };
   return (
     <Page
-      title={`Launch: ${draft.topology.name}`}
+      title={`Launch: ${start.definition.name || draft.topology.name}`}
       actions={
         <>
           <ImportButton what="run" pick={(parsed) => parsed.run} onImport={set} />
@@ -143,7 +159,17 @@ function Form({ draftKey, start, hosts, kinds }: { draftKey: string; start: Star
       <div className="with-aside" style={{ "--aside": "30rem" } as CSSProperties}>
         <Stack>
           <Where {...shared} hosts={hosts} kinds={kinds} />
+          {template && start.parameters && (
+            <TemplateParameters
+              {...{ draftKey, draft, update }}
+              name={template}
+              defaults={start.parameters}
+              onSettled={setScaled}
+            />
+          )}
+          <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
           <WorkloadChoice {...shared} understood={definition?.workloads} />
+          <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
           <Method {...shared} kinds={kinds} />
           {plan && <Commands plan={plan} />}
         </Stack>
@@ -152,9 +178,12 @@ function Form({ draftKey, start, hosts, kinds }: { draftKey: string; start: Star
             plan={plan}
             definition={definition}
             problems={problems}
-            current={preview.current}
+            current={preview.current && scaled}
             hosts={hosts}
-            onLaunched={forget}
+            onLaunched={() => {
+              forget();
+              sessionStorage.removeItem(`${draftKey} parameters`);
+            }}
           />
           <Section title="Stack" lead="Select a layer to change it for this run.">
             <StackDiagram nodes={draftNodes(layers, kinds, outlines, layerProblems)} onSelect={edit} />

@@ -4,7 +4,7 @@ import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { Section } from "../../components/Page";
 import { Choices } from "../../components/SchemaForm";
 import { messageAt, type Problem } from "../../lib/problems";
-import type { RunDraft, Update } from "./draft";
+import { allLayers, type RunDraft, type Update } from "./draft";
 
 type Props = { draft: RunDraft; update: Update; problems: Problem[]; kinds: Kinds };
 
@@ -16,7 +16,7 @@ const THROUGH = [
 ];
 
 export function Method({ draft, update, problems, kinds }: Props) {
-  const { layers } = draft.topology;
+  const layers = allLayers(draft);
   const measurable = layers.filter((layer) => kindOf(layer, kinds).measurable);
   const { precision } = draft;
   const toggle = (key: string, byDefault = false) => ({
@@ -45,13 +45,16 @@ export function Method({ draft, update, problems, kinds }: Props) {
       }
     >
       <Stack gap="sm">
-        <Choices
-          label="Layers to measure"
-          error={messageAt(problems, "measure")}
-          choices={measurable.map((layer) => ({ value: layer.id, label: draftTitle(layer, layers, kinds) }))}
-          value={draft.measure ?? measurable.map((layer) => layer.id)}
-          onChange={(ids) => update({ measure: ids.length === measurable.length ? null : ids })}
-        />
+        {!draft.sync && (
+          <Choices
+            label="Layers to measure"
+            description={draft.sweep ? "Variants are compared at the top one." : undefined}
+            error={messageAt(problems, "measure")}
+            choices={measurable.map((layer) => ({ value: layer.id, label: draftTitle(layer, layers, kinds) }))}
+            value={draft.measure ?? measurable.map((layer) => layer.id)}
+            onChange={(ids) => update({ measure: ids.length === measurable.length ? null : ids })}
+          />
+        )}
         <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">
           <NativeSelect label="Measure through" data={THROUGH} {...typed("through")} />
           <TextInput
@@ -63,7 +66,9 @@ export function Method({ draft, update, problems, kinds }: Props) {
         </SimpleGrid>
         <details
           open={
-            ["precision", "threshold_percent", "keep_stack_up"].some((key) => messageAt(problems, key)) || undefined
+            ["precision", "threshold_percent", "keep_stack_up", "precondition", "steady_state"].some((key) =>
+              messageAt(problems, key),
+            ) || undefined
           }
         >
           <summary>More settings</summary>
@@ -71,6 +76,7 @@ export function Method({ draft, update, problems, kinds }: Props) {
             <Checkbox
               label="Add rounds until the intervals are tight"
               checked={Boolean(precision)}
+              error={problems.find(({ path }) => path.join() === "precision")?.message}
               onChange={({ target }) =>
                 update({ precision: target.checked ? { within_percent: 3, budget_minutes: 60 } : null })
               }

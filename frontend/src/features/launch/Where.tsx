@@ -4,7 +4,7 @@ import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { Section } from "../../components/Page";
 import { size } from "../../lib/format";
 import { messageAt, type Problem } from "../../lib/problems";
-import type { RunDraft, Update } from "./draft";
+import { allLayers, type RunDraft, type Update } from "./draft";
 
 type Props = { draft: RunDraft; update: Update; problems: Problem[]; hosts: Host[]; kinds: Kinds };
 
@@ -28,7 +28,7 @@ function describeAllowed(allowed: Allowed): string {
 }
 
 export function Where({ draft, update, problems, hosts, kinds }: Props) {
-  const { layers } = draft.topology;
+  const layers = allLayers(draft);
   const hostChoices = hosts.map(({ name, state, inventory }) => ({
     value: name,
     label: `${name} (${state}${inventory?.emulated ? ", emulated" : ""})`,

@@ -1,5 +1,4 @@
 import { Button, Divider, Group, Menu, Stack, Text } from "@mantine/core";
-import { IconChevronDown } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, useState } from "react";
 import { workloadsQuery } from "../../api/queries";
@@ -9,10 +8,11 @@ import { Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { messageAt, type Problem, under } from "../../lib/problems";
 import type { RunDraft, Update } from "./draft";
+import { Picker } from "./Picker";
 
 type Props = { draft: RunDraft; update: Update; problems: Problem[]; understood?: Workload[] };
 
-export function WorkloadChoice({ draft: { workloads }, update, problems, understood }: Props) {
+export function WorkloadChoice({ draft: { workloads, sync }, update, problems, understood }: Props) {
   const library = useQuery(workloadsQuery).data;
   const [editing, setEditing] = useState<number>();
   const offered = [
@@ -26,24 +26,21 @@ export function WorkloadChoice({ draft: { workloads }, update, problems, underst
     });
   };
   const menu = (
-    <Menu position="bottom-end" shadow="md" transitionProps={{ duration: 0 }} withInitialFocusPlaceholder={false}>
-      <Menu.Target>
-        <Button size="xs" variant="default" rightSection={<IconChevronDown size={14} />}>
-          Add a workload
-        </Button>
-      </Menu.Target>
-      <Menu.Dropdown mah="60vh" style={{ overflowY: "auto" }}>
-        {offered.map(({ key, group, workload }, index) => (
-          <Fragment key={key}>
-            {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
-            <Menu.Item onClick={() => add(workload)}>{workload.name}</Menu.Item>
-          </Fragment>
-        ))}
-      </Menu.Dropdown>
-    </Menu>
+    <Picker label="Add a workload">
+      {offered.map(({ key, group, workload }, index) => (
+        <Fragment key={key}>
+          {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
+          <Menu.Item onClick={() => add(workload)}>{workload.name}</Menu.Item>
+        </Fragment>
+      ))}
+    </Picker>
   );
   return (
-    <Section title="Workloads" actions={menu}>
+    <Section
+      title="Workloads"
+      lead={sync && "Optional. Each runs with the sync paused and then beside it, to show what they cost each other."}
+      actions={menu}
+    >
       {workloads.length === 0 && (
         <Text size="sm" c="var(--mantine-color-error)">
           {messageAt(problems, "workloads")}

@@ -1,4 +1,7 @@
-import type { Fields, TopologyDraft, WorkloadDraft } from "../../api/types";
+import type { Fields, LayerDraft, TopologyDraft, WorkloadDraft } from "../../api/types";
+
+export type AxisDraft = { layers: string[]; setting: string; values: unknown[] };
+export type SweepDraft = Fields & { axes: AxisDraft[]; alternatives: TopologyDraft[] };
 
 export type RunDraft = Fields & {
   name: string;
@@ -10,7 +13,21 @@ export type RunDraft = Fields & {
   through: string;
   rounds: number | string;
   precision?: Fields | null;
+  sweep?: SweepDraft | null;
+  sync?: Fields | null;
 };
 
 /** Merges changes into the draft. */
 export type Update = (changes: Partial<RunDraft>) => void;
+
+/** Those of the topology, and those that only an alternative has. Layers with one id share a binding. */
+export function allLayers({ topology, sweep }: RunDraft): LayerDraft[] {
+  const layers = [topology, ...(sweep?.alternatives ?? [])].flatMap((each) => each.layers);
+  return layers.filter((layer, index) => layers.findIndex((each) => each.id === layer.id) === index);
+}
+
+/** Drops the bindings of layers that are gone. */
+export function withLiveBindings(draft: RunDraft): RunDraft {
+  const ids = allLayers(draft).map((layer) => layer.id);
+  return { ...draft, bindings: Object.fromEntries(Object.entries(draft.bindings).filter(([id]) => ids.includes(id))) };
+}

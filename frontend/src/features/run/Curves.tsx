@@ -1,6 +1,6 @@
 import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Row, Schemas } from "../../api/types";
-import { inUnit, latency, short, ticksUpTo } from "../../lib/format";
+import { inUnit, latency, logTicks, short, ticksUpTo } from "../../lib/format";
 import { AXIS, GRID, Legend, lineStyle, Tip } from "./ChartParts";
 import { commonUnit } from "./metrics";
 
@@ -8,18 +8,6 @@ const STEADY_WINDOW = 5;
 
 // On this scale p90, p99 and p99.9 are evenly spaced.
 const nines = (percentile: number) => Math.round(-Math.log10(1 - percentile / 100) * 1000) / 1000;
-
-function logTicks(lowest: number, highest: number): number[] {
-  const multiples = highest / lowest > 300 ? [1] : [1, 2, 5];
-  const all = Array.from({ length: 14 }, (_, power) => multiples.map((each) => each * 10 ** (power - 3))).flat();
-  return all.slice(
-    Math.max(
-      0,
-      all.findLastIndex((tick) => tick <= lowest),
-    ),
-    all.findIndex((tick) => tick > highest) + 1,
-  );
-}
 
 export function LatencyCurves({ rows }: { rows: Row[] }) {
   const all = rows.flatMap((row) => row.latency_curve) as [number, number][];

@@ -28,9 +28,11 @@ export function Findings({ findings, result, lead }: { findings: Finding[]; resu
         const [Icon, colour] = TONES[finding.tone];
         const large = lead && index === 0;
         const toEvidence = () =>
-          finding.step === null
-            ? document.getElementById(workloadAnchor(result, finding.workload))?.scrollIntoView()
-            : show({ trial: finding.step });
+          finding.step !== null
+            ? show({ trial: finding.step })
+            : result.sweep && finding.variant !== null
+              ? show({ variant: finding.variant })
+              : document.getElementById(workloadAnchor(result, finding.workload))?.scrollIntoView();
         return (
           <Group component="li" key={finding.text} gap={8} wrap="nowrap" align="flex-start">
             <Icon size={18} color={colour} style={{ flex: "none", marginTop: large ? 5 : 1 }} />

@@ -5,10 +5,12 @@ import { api, unwrap } from "../../api/client";
 import type { Run, Series } from "../../api/types";
 import { Section } from "../../components/Page";
 import { FlowDiagram } from "./FlowDiagram";
-import { LIVE_WINDOW_S, samplesQuery, useLog } from "./queries";
+import { LIVE_WINDOW_S, layersOf, resultQuery, samplesQuery, useLog } from "./queries";
 import { SampleCharts } from "./SampleCharts";
 import { startOf, useDirection } from "./SamplesTab";
 import { LogLines, StepLine } from "./StepsTab";
+import { SyncRates } from "./SyncRates";
+import { SyncSection } from "./SyncSection";
 import { mergeSeries } from "./samples";
 
 const LOG_TAIL = 6;
@@ -24,10 +26,16 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
   });
   const log = useLog(run).data ?? [];
   const reached = run.steps.findLastIndex((step) => step.state !== "pending");
+  const current = run.steps[reached];
+  const latest = useQuery({ ...resultQuery(run), enabled: Boolean(run.definition.sync) }).data?.syncs;
+  const sync = latest?.find(
+    (each) => each.round === current?.round && layersOf(run, each.variant) === layersOf(run, current.variant),
+  );
   const nearby = run.steps.slice(Math.max(0, reached - 2)).slice(0, 6);
   return (
     <div className="with-aside">
       <Stack>
+        {sync && <SyncSection run={run} syncs={[sync]} />}
         <Section title="Samples" lead="The last two minutes. Trials are shaded." actions={directionControl}>
           <SampleCharts
             series={series}
@@ -44,7 +52,8 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
         )}
       </Stack>
       <Stack>
-        <Section title={`Round ${run.steps[reached]?.round ?? 1} of ${run.steps.at(-1)?.round}`}>
+        {sync && current?.kind === "sync" && <SyncRates key={current.index} run={run} />}
+        <Section title={`Round ${current?.round ?? 1} of ${run.steps.at(-1)?.round}`}>
           <Stack gap={6}>
             {nearby.map((step) => (
               <StepLine key={step.index} step={step} run={run} />
@@ -52,7 +61,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
           </Stack>
         </Section>
         <Section title="Flow" lead="Each device over the last three seconds.">
-          <FlowDiagram live layers={run.layers} flow={flow.data ?? []} />
+          <FlowDiagram live layers={layersOf(run, current?.variant)} flow={flow.data ?? []} />
         </Section>
       </Stack>
     </div>

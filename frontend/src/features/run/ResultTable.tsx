@@ -32,7 +32,7 @@ export function ResultTable({ result, rows, metric, primary }: Props) {
       <Table>
         <Table.Thead>
           <Table.Tr>
-            {heading("Layer", "", "left")}
+            {heading(result.sweep ? "Variant" : "Layer", "", "left")}
             {METRIC_KEYS.map((key) => heading(METRICS[key].title, key === "iops" ? "" : units[key].name))}
             {heading("Adds", "to mean latency")}
             {heading("Host CPU", "µs per I/O")}
@@ -60,12 +60,16 @@ function FigureCells({ figures, units, struck }: { figures: Row["figures"]; unit
   ));
 }
 
-function notesOn(row: Row, rows: Row[], unit: Unit): string[] {
+function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
   const against = rows.find((each) => each.layer === row.against);
   const { ideal } = row;
   const overhead = ideal && signedPercent(ideal.reached_percent - 100);
   return [
-    against && rows[rows.indexOf(row) - 1] !== against && `against ${against.title}`,
+    row.variant === null && against && rows[rows.indexOf(row) - 1] !== against && `against ${against.title}`,
+    row.won_back_percent !== null &&
+      row.won_back_percent >= 0.5 &&
+      better &&
+      `wins back ${row.won_back_percent.toFixed(0)}% of the loss`,
     ideal &&
       `ideal ${inUnit(ideal.value, unit)}: geometry ${signedPercent(ideal.geometry_percent)}, overhead ${overhead}`,
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
@@ -76,6 +80,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit): string[] {
 
 function LayerRows({ result, rows, row, metric, primary, units }: Props & { row: Row; units: Units }) {
   const [open, { toggle }] = useDisclosure();
+  const [, show] = useView();
   const change = changeOf(result, row, metric);
   const trials = result.trials.filter((trial) => trial.layer === row.layer && trial.workload === row.workload);
   const added = row.added_latency_us;
@@ -95,8 +100,20 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
               {open ? <IconChevronDown size={16} /> : <IconChevronRight size={16} />}
             </ActionIcon>
             <div className="wraps">
-              {row.title}
-              {notesOn(row, rows, units[primary]).map((note) => (
+              {row.variant === null ? (
+                row.title
+              ) : (
+                <Anchor
+                  component="button"
+                  inherit
+                  ta="left"
+                  title="Show this variant layer by layer"
+                  onClick={() => show({ variant: row.variant ?? undefined })}
+                >
+                  {row.title}
+                </Anchor>
+              )}
+              {notesOn(row, rows, units[primary], changeOf(result, row, primary)?.verdict === "better").map((note) => (
                 <Text key={note} size="xs" c="dimmed">
                   {note}
                 </Text>
@@ -126,22 +143,37 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
             ? change.verdict === "no-valid-trials" && row.valid_trials
               ? "reference invalid"
               : verdictText(change)
-            : ""}
+            : row.variant === null
+              ? ""
+              : "baseline"}
         </Table.Td>
       </Table.Tr>
-      {open && trials.map((trial) => <TrialRow key={trial.step} trial={trial} units={units} />)}
+      {open &&
+        trials.map((trial) => (
+          <TrialRow
+            key={trial.step}
+            trial={trial}
+            units={units}
+            isSync={result.syncs.some((sync) => sync.step === trial.step)}
+          />
+        ))}
     </>
   );
 }
 
-function TrialRow({ trial, units }: { trial: TrialResult; units: Units }) {
+function TrialRow({ trial, units, isSync }: { trial: TrialResult; units: Units; isSync: boolean }) {
   const [, show] = useView();
   return (
     <Table.Tr bg="var(--sunken)">
       <Table.Td pl={32}>
-        <Anchor component="button" size="sm" onClick={() => show({ trial: trial.step })}>
+        <Anchor
+          component="button"
+          size="sm"
+          onClick={() => show(isSync ? { sync: trial.step } : { trial: trial.step })}
+        >
           Round {trial.round}
           {trial.control && ", control"}
+          {trial.confirming && ", fresh trial"}
         </Anchor>
       </Table.Td>
       <FigureCells figures={trial.figures} units={units} struck={!trial.valid} />

@@ -45,7 +45,8 @@ function Details({ run }: { run: Run }) {
   const facts = [
     `Run ${run.id} on ${run.hosts.map((host) => host.name).join(" and ")}`,
     `launched by ${run.author}, ${moment(run.created_at)}`,
-    counted(run.steps.at(-1)?.round ?? 0, "round"),
+    run.variants.length > 1 && counted(run.variants.length, "variant"),
+    counted(run.steps.findLast((step) => !step.confirming)?.round ?? 0, "round"),
     run.definition.through !== "raw" && `through a scratch ${run.definition.through}`,
     took && `took ${took}`,
   ];

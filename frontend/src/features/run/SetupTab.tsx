@@ -4,15 +4,24 @@ import { hostFacts } from "../../components/describe";
 import { outlineLines, spansHosts } from "../../components/layerNodes";
 import { Facts, Section } from "../../components/Page";
 import { StackDiagram } from "../../components/StackDiagram";
+import { layersOf, useView } from "./queries";
+import { VariantSelect } from "./VariantSelect";
 
 export function SetupTab({ run }: { run: Run }) {
+  const [{ variant = 0 }] = useView();
+  const layers = layersOf(run, variant);
+  const steps = run.steps.filter((step) => layersOf(run, step.variant) === layers);
   const readBack = (id: string) =>
-    run.steps.findLast((step) => step.layers[0] === id && Object.keys(step.settings).length > 0)?.settings;
+    steps.findLast((step) => step.layers[0] === id && Object.keys(step.settings).length > 0)?.settings;
   return (
     <div className="with-aside">
-      <Section title="Settings" lead="As the kernel reported them once each layer was built.">
+      <Section
+        title="Settings"
+        lead="As the kernel reported them once each layer was built."
+        actions={run.builds.length > 1 && <VariantSelect run={run} />}
+      >
         <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="lg">
-          {run.layers.map((layer) => (
+          {layers.map((layer) => (
             <div key={layer.id}>
               <Title order={3} mb={4} className="wraps">
                 {layer.title}
@@ -24,9 +33,7 @@ export function SetupTab({ run }: { run: Run }) {
       </Section>
       <Stack>
         <Section title="Stack">
-          <StackDiagram
-            nodes={run.layers.map((layer) => ({ ...layer, lines: outlineLines(layer, spansHosts(run.layers)) }))}
-          />
+          <StackDiagram nodes={layers.map((layer) => ({ ...layer, lines: outlineLines(layer, spansHosts(layers)) }))} />
         </Section>
         {run.hosts.map((host) => (
           <Section key={host.id} title={host.name} lead="As it was at the launch.">

@@ -5,6 +5,7 @@ import type { Run } from "../../api/types";
 import { Code } from "../../components/Code";
 import { Failure } from "../../components/Page";
 import { duration } from "../../lib/format";
+import { stepAt } from "./queries";
 
 export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
   const { progress } = run;
@@ -46,7 +47,7 @@ export function Ending({ run }: { run: Run }) {
   const left = run.hosts.filter((host) => host.leftovers.length > 0);
   const failures = run.hosts.flatMap(({ name, failure }) => (failure ? [{ name, ...failure }] : []));
   if (run.state === "succeeded" && left.length === 0) return null;
-  const step = run.steps[failures[0]?.step ?? -1];
+  const step = stepAt(run, failures[0]?.step);
   const title = step
     ? `This step failed: ${step.title}`
     : `The run ${run.state === "failed" ? "failed" : `was ${run.state}`}`;

@@ -86,8 +86,11 @@ export function StepsTab({ run }: { run: Run }) {
               }
             >
               <summary>
-                <b>Round {round}</b>: {steps.filter((step) => step.state === "done").length} of {steps.length} steps
-                done
+                <b>
+                  Round {round}
+                  {steps[0]?.confirming && ", to confirm the leaders"}
+                </b>
+                : {steps.filter((step) => step.state === "done").length} of {steps.length} steps done
               </summary>
               <Stack gap={8} mt="sm">
                 {(open ? steps : []).map((step) => (

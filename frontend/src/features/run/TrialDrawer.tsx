@@ -7,15 +7,15 @@ import { Facts, Loaded } from "../../components/Page";
 import { download } from "../../lib/download";
 import { FlowDiagram } from "./FlowDiagram";
 import { exactly, METRIC_KEYS, METRICS } from "./metrics";
-import { resultQuery, samplesQuery, useView } from "./queries";
+import { layersOf, resultQuery, samplesQuery, stepAt, useView } from "./queries";
 import { SampleCharts } from "./SampleCharts";
 import { startOf } from "./SamplesTab";
 
 export function TrialDrawer({ run }: { run: Run }) {
   const [view, show] = useView();
-  const result = useQuery({ ...resultQuery(run.id), enabled: view.trial !== undefined }).data;
+  const result = useQuery({ ...resultQuery(run), enabled: view.trial !== undefined }).data;
   const trial = result?.trials.find((each) => each.step === view.trial);
-  const title = trial && `${run.steps[trial.step]?.title.replace(/^Measure /, "")}, round ${trial.round}`;
+  const title = trial && `${stepAt(run, trial.step)?.title.replace(/^Measure /, "")}, round ${trial.round}`;
   return (
     <Drawer
       opened={Boolean(trial)}
@@ -67,7 +67,7 @@ function Details({ run, trial }: { run: Run; trial: TrialResult }) {
               <Tabs.Tab value="output">fio's output</Tabs.Tab>
             </Tabs.List>
             <Tabs.Panel value="flow">
-              <FlowDiagram layers={run.layers} flow={flow} />
+              <FlowDiagram layers={layersOf(run, trial.variant)} flow={flow} />
             </Tabs.Panel>
             <Tabs.Panel value="samples">
               <Loaded query={samples}>

@@ -19,11 +19,19 @@ export function useView() {
   return [view, show] as const;
 }
 
-export const resultQuery = (id: number) =>
+export const resultQuery = ({ id, state, definition }: Run, variant?: number) =>
   queryOptions({
-    queryKey: ["run", id, "result"],
-    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/result", { params: path(id) })) as Promise<Result>,
+    queryKey: ["run", id, "result", variant],
+    queryFn: () =>
+      unwrap(api.GET("/api/runs/{run_id}/result", { params: { ...path(id), query: { variant } } })) as Promise<Result>,
+    // A sync moves on between trials too.
+    refetchInterval: definition.sync && isActive(state) ? 4000 : false,
   });
+
+export const stepAt = (run: Run, index?: number | null) => run.steps.find((step) => step.index === index);
+
+/** The layers of the stack that a variant is measured on. */
+export const layersOf = (run: Run, variant = 0) => run.builds[run.variants[variant]?.build ?? 0] ?? run.layers;
 
 export type Window = { from_ms?: number; to_ms?: number; last_s?: number; reduce?: "mean" | "min" | "max" };
 

@@ -81,6 +81,7 @@ function RunRow({ run }: { run: Schemas["RunRow"] }) {
         </Text>
         <Text size="xs" c="dimmed">
           {summary.stack.join(" → ")}
+          {summary.dimensions.length > 0 && ` · varies ${summary.dimensions.join(", ")}`}
         </Text>
       </Table.Td>
       <Table.Td className="wraps">

@@ -1,0 +1,168 @@
+import { SimpleGrid, Text, TextInput, Title } from "@mantine/core";
+import { useState } from "react";
+import {
+  CartesianGrid,
+  ReferenceDot,
+  ReferenceLine,
+  Scatter,
+  ScatterChart,
+  Tooltip,
+  XAxis,
+  YAxis,
+  ZAxis,
+} from "recharts";
+import type { Row, Sweep } from "../../api/types";
+import { Section } from "../../components/Page";
+import { seriesColour } from "../../lib/colours";
+import { latency, logTicks, number, short, ticksUpTo } from "../../lib/format";
+import { AXIS, GRID, Legend, Tip } from "./ChartParts";
+import { useView } from "./queries";
+import type { Shown } from "./SweepCharts";
+import { bestUnder } from "./sweep";
+
+export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Shown[] }) {
+  const [view, show] = useView();
+  const [typed, setTyped] = useState(view.p99 ?? String(sweep.p99_limit_us ? sweep.p99_limit_us / 1000 : ""));
+  const limitUs = 1000 * Number(typed.replace(/\s*ms\s*$/i, "").replace(/^(\d+),(\d\d?)$/, "$1.$2"));
+  const usable = Number.isFinite(limitUs) && limitUs > 0;
+  const shown = workloads
+    .map((each) => ({ ...each, rows: each.rows.filter((row) => row.figures.clat_p99_us && row.figures.iops) }))
+    .filter((each) => each.rows.length > 0);
+  if (shown.length === 0) return null;
+  return (
+    <Section
+      title="Latency against IOPS"
+      lead={sweep.curves.length > 0 && "Past the knee, more load adds more latency than IOPS."}
+      actions={
+        <TextInput
+          size="xs"
+          label="p99 limit (ms)"
+          inputMode="decimal"
+          w={130}
+          value={typed}
+          error={typed.trim() && !usable && "Give a number, such as 2.5."}
+          onChange={({ target }) => {
+            setTyped(target.value);
+            show({ p99: target.value });
+          }}
+        />
+      }
+    >
+      <SimpleGrid cols={{ base: 1, md: Math.min(2, shown.length) }} spacing="xl">
+        {shown.map(({ name, rows }) => (
+          <figure key={name} aria-label={`Latency against IOPS of ${name}`} style={{ margin: 0 }}>
+            <Title order={3} className="wraps">
+              {name}
+            </Title>
+            <LoadChart
+              curves={sweep.curves.filter((each) => each.workload === name)}
+              rows={rows}
+              limitUs={usable ? limitUs : undefined}
+            />
+          </figure>
+        ))}
+      </SimpleGrid>
+    </Section>
+  );
+}
+
+const pointOf = (row: Row) => ({ x: row.figures.iops ?? 0, y: row.figures.clat_p99_us ?? 0, title: row.title });
+
+function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: Row[]; limitUs?: number }) {
+  const find = (variant: number | null) => rows.filter((row) => row.variant === variant);
+  const series =
+    curves.length > 0
+      ? curves.map((curve, index) => ({ index, title: curve.label, rows: curve.variants.flatMap(find) }))
+      : rows.map((row, index) => ({ index, title: row.title, rows: [row] }));
+  const points = rows.map(pointOf);
+  const latencies = [...points.map(({ y }) => y), ...(limitUs ? [limitUs] : [])];
+  const yTicks = logTicks(Math.min(...latencies), Math.max(...latencies));
+  const xTicks = ticksUpTo(1.08 * Math.max(...points.map(({ x }) => x)));
+  const best = limitUs ? bestUnder(rows, limitUs) : undefined;
+  const ring = (row: Row, r: number, colour: string, value: string, position: "left" | "bottom") => (
+    <ReferenceDot
+      key={`${value} ${row.layer}`}
+      x={pointOf(row).x}
+      y={pointOf(row).y}
+      r={r}
+      fill="none"
+      stroke={colour}
+      strokeWidth={1.5}
+      label={{ value, position }}
+    />
+  );
+  return (
+    <div>
+      <ScatterChart
+        responsive
+        style={{ height: 260 }}
+        margin={{ top: 12, right: 24 }}
+        aria-label="p99 latency against IOPS"
+      >
+        <CartesianGrid {...GRID} />
+        <XAxis
+          {...AXIS}
+          type="number"
+          dataKey="x"
+          domain={[0, xTicks.at(-1) ?? 1]}
+          ticks={xTicks}
+          tickFormatter={short}
+          height={42}
+          label={{ value: "IOPS", position: "insideBottom" }}
+        />
+        <YAxis
+          {...AXIS}
+          type="number"
+          dataKey="y"
+          scale="log"
+          domain={[yTicks[0] ?? 1, yTicks.at(-1) ?? 1]}
+          ticks={yTicks}
+          tickFormatter={(us) => latency(us).replace(" ", "\u00a0")}
+          width={72}
+          label={{ value: "p99 latency", angle: -90, position: "insideLeft", textAnchor: "middle" }}
+        />
+        <ZAxis range={[44, 44]} />
+        {limitUs && (
+          <ReferenceLine
+            y={limitUs}
+            stroke="var(--worse)"
+            strokeDasharray="5 4"
+            label={{ value: "limit", position: "insideBottomLeft" }}
+          />
+        )}
+        <Tooltip
+          isAnimationActive={false}
+          cursor={false}
+          content={({ payload: [first] }) =>
+            first && (
+              <Tip title={first.payload.title}>
+                {number(first.payload.x)} IOPS, p99 {latency(first.payload.y)}
+              </Tip>
+            )
+          }
+        />
+        {series.map(({ index, rows: own }) => (
+          <Scatter
+            key={index}
+            data={own.map(pointOf)}
+            fill={seriesColour(index)}
+            line={{ strokeWidth: 1.75 }}
+            isAnimationActive={false}
+          />
+        ))}
+        {curves
+          .flatMap((curve) => find(curve.knee))
+          .map((row) => ring(row, 8, "var(--mantine-color-bright)", "knee", "left"))}
+        {best && ring(best, 12, "var(--better)", "best", "bottom")}
+      </ScatterChart>
+      {series.length > 1 && series.length <= 16 && <Legend entries={series} />}
+      {limitUs && (
+        <Text size="sm" role="status" className="wraps">
+          {best
+            ? `Best under ${latency(limitUs)}: ${number(pointOf(best).x)} IOPS, with ${best.title}.`
+            : `No variant keeps p99 under ${latency(limitUs)}.`}
+        </Text>
+      )}
+    </div>
+  );
+}
