@@ -2,7 +2,6 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import urlencode
 
 from e2e.definitions import definition
 from e2e.instance import ENDED
@@ -81,13 +80,6 @@ class Bench:
 
     def launch(self, layers, *workloads, **options):
         return self.dashboard.launch(self.definition(layers, *workloads, **options))
-
-    def template(self, name, devices=DISKS, **parameters):
-        """Its definition, with its disks bound in order."""
-        query = urlencode(parameters | {"host": self.guest.name})
-        run = self.dashboard.get(f"/templates/{name}?{query}")["definition"]
-        ids = [each["id"] for each in run["topology"]["layers"] if each["kind"] == "disk"]
-        return run | {"bindings": dict(zip(ids, devices, strict=False))}
 
     def finish(self, run):
         outcome = self.outcome(self.dashboard.launch(run))

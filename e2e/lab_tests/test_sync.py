@@ -6,6 +6,7 @@ import pytest
 
 from e2e.definitions import chain, disks, layer, workload
 from e2e.instance import wait_for
+from e2e.lab import studies
 
 full = pytest.mark.full
 
@@ -18,11 +19,10 @@ def sync_run(lab, layers, *workloads, **options):
 
 
 def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
-    run = lab.template("raid1-sync", runtime_s=50)
-    run_id = lab.dashboard.launch(run)
+    run_id = lab.dashboard.launch(studies.raid1_sync(lab.dashboard))
     lab.dashboard.wait_for_activity(run_id, "Sync")
     wait_for(lambda: lab.dashboard.get(f"/runs/{run_id}/result")["syncs"][0]["bytes_per_s"], 60, "a rate")
-    time.sleep(6)
+    time.sleep(12)
     lab.dashboard.call("PUT", f"/runs/{run_id}/sync-rates", {"max_bytes_per_s": "3 MiB/s"})
     outcome = lab.outcome(run_id)
     (sync,) = outcome.result["syncs"]

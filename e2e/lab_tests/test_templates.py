@@ -2,6 +2,7 @@
 
 import pytest
 
+from e2e.lab import studies
 from e2e.lab.guest import DISK_IOPS, FIXED_LATENCY_DISK, RAM_DISK
 
 full = pytest.mark.full
@@ -13,10 +14,7 @@ def rows(outcome, workload):
 
 @full
 def test_stripe_size(lab):
-    run = lab.template("stripe-size")
-    run["sweep"]["axes"][0]["values"] = ["1M", "8k"]
-    run["workloads"] = run["workloads"][::3]
-    outcome = lab.finish(run)
+    outcome = lab.finish(studies.stripe_size(lab.dashboard))
     assert outcome.invalid == []
     _, large, small = outcome.result["sweep"]["recommendations"]
     assert (large["status"], large["variants"]) == ("best", [0])
@@ -25,22 +23,22 @@ def test_stripe_size(lab):
     assert "With Stripe size 8 KiB: 1 MiB writes split into 8 KiB" in outcome.findings("split-and-merge")[0]
 
 
+@full
 def test_job_scaling(lab):
-    run = lab.template("job-scaling", [FIXED_LATENCY_DISK], size_bytes="16M", runtime_s=2)
-    run["sweep"] |= {"axes": [{"setting": "jobs", "values": [1, 4]}], "p99_limit_us": "1 s"}
-    outcome = lab.finish(run | {"workloads": run["workloads"][:1]})
+    outcome = lab.finish(studies.job_scaling(lab.dashboard))
     assert outcome.invalid == []
-    # IOPS = requests in flight ÷ 100 ms.
-    assert [row["figures"]["iops"] for row in outcome.result["rows"]] == pytest.approx([40, 160], rel=0.15)
-    assert "It is still scaling" in outcome.findings("knee")[0]
-    assert "with Jobs 4" in outcome.findings("under-p99-limit")[0]
-    assert outcome.findings("recommendation")[0].startswith("Jobs 4 is best")
-    assert sum(each["kind"] == "build" and each["layers"] == ["xfs"] for each in outcome.run["steps"]) == 6
+    # IOPS = requests in flight ÷ 100 ms, until the disk's queue is full.
+    iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
+    assert iops[:3] == pytest.approx([320, 640, 1280], rel=0.2)
+    assert iops[4] < 1.3 * iops[3]
+    assert "The knee is at Jobs" in outcome.findings("knee")[0]
+    assert "Under a p99 of 250 ms, the best" in outcome.findings("under-p99-limit")[0]
+    assert sum(each["kind"] == "build" and each["layers"] == ["xfs"] for each in outcome.run["steps"]) == 3
 
 
 @full
 def test_striping(lab):
-    outcome = lab.finish(lab.template("striping") | {"rounds": 1})
+    outcome = lab.finish(studies.striping(lab.dashboard))
     assert outcome.invalid == []
     measured = rows(outcome, "16 KiB")
     assert measured["Striped LV"]["figures"]["iops"] == pytest.approx(6 * DISK_IOPS, rel=0.15)
@@ -57,7 +55,7 @@ def test_striping(lab):
 
 @full
 def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
-    run = lab.template("iscsi-tuning", [FIXED_LATENCY_DISK])
+    run = studies.template(lab.dashboard, "iscsi-tuning", [FIXED_LATENCY_DISK])
     run["sweep"] |= {"confirm": False, "axes": run["sweep"]["axes"][::2]}
     outcome = lab.finish(run)
     assert outcome.invalid == []
@@ -85,7 +83,7 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
 )
 def test_the_comparisons_run(lab, name, titles):
     devices = {} if name in ("raid-levels", "filesystems") else {"devices": [RAM_DISK]}
-    outcome = lab.finish(lab.template(name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1})
+    outcome = lab.finish(studies.template(lab.dashboard, name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1})
     assert outcome.invalid == []
     for workload in outcome.result["workloads"]:
         assert set(titles) <= {title for title, row in rows(outcome, workload["name"]).items() if row["figures"]}

@@ -178,3 +178,62 @@ def test_the_manual_and_the_account_page_open(page):
         page.goto(path)
         expect(page.get_by_role("heading", level=1)).to_have_text(heading)
         assert_accessible(page)
+
+
+def test_a_sweep_from_the_form_to_its_charts(page, dashboard):
+    page.goto("/launch?template=quick-start")
+    page.get_by_label("Size", exact=True).fill("16 megs")
+    expect(page.get_by_text("is not a size")).to_be_visible()
+    expect(page.get_by_role("button", name="Launch", exact=True)).to_be_disabled()
+    page.get_by_label("Size", exact=True).fill("16M")
+    expect(page.get_by_text("Read as 16 MiB")).to_be_visible()
+    page.get_by_role("group", name="4 KiB random write").get_by_role("button", name="Remove").click()
+    for setting, values in (("Depth", "1 8"), ("Block size", "4k, 16 KiB")):
+        page.get_by_role("button", name="Vary a setting").click()
+        page.get_by_role("menuitem", name=setting, exact=True).click()
+        page.get_by_label(f"Every workload: {setting}").fill(values)
+    expect(page.get_by_text("Read as 4 KiB · 16 KiB.")).to_be_visible()
+    expect(page.get_by_text("4, on 1 stack")).to_be_visible()
+    for name in ("Loop device", "ext4"):
+        if (box := page.get_by_role("checkbox", name=name)).count():
+            box.uncheck()
+    page.get_by_label("Rounds", exact=True).fill("3")
+    expect(page.get_by_text("12, in 3 rounds")).to_be_visible()
+    page.get_by_role("button", name="Launch", exact=True).click()
+    launched = run_id(page)
+    expect_state(page, "succeeded", 180)
+
+    result = dashboard.get(f"/runs/{launched}/result")
+    assert [row["title"] for row in result["rows"]][:2] == ["Depth 1, Block size 4 KiB", "Depth 1, Block size 16 KiB"]
+    finalists = result["sweep"]["recommendations"][0]["finalists"]
+    assert {trial["variant"] for trial in result["trials"] if trial["confirming"]} == set(finalists)
+    page.get_by_role("radiogroup", name="Metric").get_by_text("IOPS").click()
+    expect(page.get_by_role("table", name="Heat map")).to_contain_text(shown_number(result["rows"][-1]["figures"]["iops"]))
+    page.get_by_label("p99 limit (ms)").fill("10000")
+    expect(page.get_by_text("Best under 10 s")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("button", name="Depth 8, Block size 16 KiB").click()
+    expect(page.get_by_text("16 KiB random reads · 1 job at depth 8")).to_be_visible()
+
+
+def test_sizing_shows_its_reading_and_turns_into_a_run(page):
+    page.goto("/sizing")
+    page.get_by_label("Peak IOPS").fill("3.6k")
+    expect(page.get_by_text("Give the IOPS of one volume").first).to_be_visible()
+    page.get_by_label("IOPS", exact=True).fill("600")
+    page.get_by_label("Capacity").fill("60 TiB")
+    page.get_by_label("Sync rate").fill("240 MB/s")
+    expect(page.get_by_text("Read as 229 MiB/s (240,000,000 bytes a second).")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("row", name="Striped 6 IOPS")).to_be_visible()
+    expect(page.get_by_role("row", name="raid10")).to_contain_text("3.2 days")
+    assert_accessible(page)
+    page.get_by_role("button", name="Test it: Striped").click()
+    expect(page.get_by_role("heading", name="Launch: Striped on 6 volumes")).to_be_visible()
+    expect(page.get_by_role("group", name="Peak of 3,600 IOPS")).to_be_visible()
+
+
+def test_the_gallery_says_why_a_host_cannot_run_a_template(page):
+    page.goto("/launch")
+    expect(page.get_by_role("region", name="Mirror sync")).to_contain_text("cannot run it")
+    expect(page.get_by_role("region", name="Quick start")).to_contain_text("Takes about")

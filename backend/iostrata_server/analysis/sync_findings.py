@@ -30,11 +30,11 @@ def _texts(sync: SyncResult, rounds: list[SyncResult], plan: Plan) -> Iterator[t
             "sync-too-short",
             f"{sync.title} came into sync too soon to give a rate. Make it larger, or lower its cap.",
         )
-    for phase, value in alone[-3:]:
-        yield "sync-cap", _cap(phase, value)
     if sync.bytes_per_s and sync.members_bytes_per_s:
         share = percent(100 * sync.bytes_per_s / sync.members_bytes_per_s)
         yield "sync-members", f"That is {share}% of the {rate(sync.members_bytes_per_s)} that its members can stream."
+    for phase, value in alone[-3:]:
+        yield "sync-cap", _cap(phase, value)
     if sync.busy_members and sync.busy_members < len(sync.members):
         text = f"The sync keeps {spelled(sync.busy_members)} of {spelled(len(sync.members))} disks busy at a time, "
         text += "and the rest idle."

@@ -66,7 +66,9 @@ function TemplateCard({ template }: { template: Template }) {
         </Title>
         <Text size="sm">{template.question}</Text>
         <Text size="sm" c="dimmed">
-          {template.needs} {seconds !== null && `Takes about ${duration(Math.max(60, seconds))} on ${host}.`}
+          {template.needs}
+          <br />
+          {seconds !== null && `Takes about ${seconds < 90 ? "a minute" : duration(seconds)} on ${host}.`}
         </Text>
         {first && (
           <Text component={others.length ? "details" : "p"} size="sm" c="var(--caution)" className="wraps">

@@ -32,6 +32,13 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
     (each) => each.round === current?.round && layersOf(run, each.variant) === layersOf(run, current.variant),
   );
   const nearby = run.steps.slice(Math.max(0, reached - 2)).slice(0, 6);
+  const layers = layersOf(run, current?.variant);
+  const wide = layers.filter((layer) => layer.on.length === 0).length > 2;
+  const flowSection = (
+    <Section title="Flow" lead="Each device over the last three seconds.">
+      <FlowDiagram live layers={layers} flow={flow.data ?? []} />
+    </Section>
+  );
   return (
     <div className="with-aside">
       <Stack>
@@ -45,6 +52,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
             direction={direction}
           />
         </Section>
+        {wide && flowSection}
         {log.length > 0 && (
           <Section title="Latest commands">
             <LogLines lines={log.slice(-LOG_TAIL)} run={run} />
@@ -60,9 +68,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
             ))}
           </Stack>
         </Section>
-        <Section title="Flow" lead="Each device over the last three seconds.">
-          <FlowDiagram live layers={layersOf(run, current?.variant)} flow={flow.data ?? []} />
-        </Section>
+        {!wide && flowSection}
       </Stack>
     </div>
   );
