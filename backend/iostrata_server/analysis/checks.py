@@ -11,11 +11,11 @@ from iostrata_server.formats.fio_json import FioReport
 from iostrata_server.schema import View
 from iostrata_spec.units import MIB, format_size
 
-_LEAST_ARRIVING = 0.9
+LEAST_ARRIVING = 0.9
 _MOST_FOREIGN = 0.1
 # udev and LVM read this much when they probe a device.
 _PROBING_BYTES = 4 * MIB
-_BUSY_PERCENT = 90
+BUSY_PERCENT = 90
 _MOST_STEAL_PERCENT = 5
 _FEWEST_SAMPLES = 6
 
@@ -68,7 +68,7 @@ _TEXTS = {
 Checks = Iterator[FailedCheck]
 
 
-def _failed(code: str, evidence: str, invalidates: bool = False) -> FailedCheck:
+def failed_check(code: str, evidence: str, invalidates: bool = False) -> FailedCheck:
     title, remedy = _TEXTS[code]
     return FailedCheck(code=code, title=title, invalidates=invalidates, evidence=evidence, remedy=remedy)
 
@@ -78,7 +78,7 @@ def failed_checks(trial: Evidence) -> list[FailedCheck]:
     if trial.report and not found:  # the figures of a broken trial would only raise false alarms
         found += [failed for check in _CHECKS for failed in check(trial, trial.report)]
     if trial.kernel_errors:
-        found.append(_failed("kernel-errors", f"The first was: {trial.kernel_errors[0]}"))
+        found.append(failed_check("kernel-errors", f"The first was: {trial.kernel_errors[0]}"))
     return found
 
 
@@ -86,14 +86,16 @@ def _completion(trial: Evidence) -> Checks:
     report, workload = trial.report, trial.workload
     timed = workload.stop == "time" and not trial.plan.point(trial.step.point).first_touch
     if trial.interrupted:
-        yield _failed("interrupted", "fio was stopped before the trial's end.", True)
+        yield failed_check("interrupted", "fio was stopped before the trial's end.", True)
     elif report and report.error:
-        yield _failed("io-errors", f"fio stopped with error {report.error}: {os.strerror(report.error % 4096)}.", True)
+        yield failed_check(
+            "io-errors", f"fio stopped with error {report.error}: {os.strerror(report.error % 4096)}.", True
+        )
     elif trial.status or not trial.figures:
-        yield _failed("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
+        yield failed_check("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
     # fio can exit with 0 after a job was killed.
     elif timed and trial.runtime_ms < 900 * workload.runtime_s:
-        yield _failed("interrupted", f"It ran for {trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}.", True)
+        yield failed_check("interrupted", f"It ran for {trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}.", True)
 
 
 def _arrival(trial: Evidence, report: FioReport) -> Checks:
@@ -101,10 +103,10 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
         ("reads-not-from-device", "reads", report.read),
         ("writes-not-flushed", "writes", report.write),
     ):
-        if (arrived := trial.arrived(direction is report.write)) and arrived[0] < _LEAST_ARRIVING:
+        if (arrived := trial.arrived(direction is report.write)) and arrived[0] < LEAST_ARRIVING:
             share, level = arrived
             sizes = f"{format_size(share * direction.bytes)} of {format_size(direction.bytes)}"
-            yield _failed(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
+            yield failed_check(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
 
 
 def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
@@ -118,7 +120,7 @@ def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
         extra += max(0, level.written_bytes - report.write.bytes * allowance)
         if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + _PROBING_BYTES + in_flight:
             evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
-            yield _failed("foreign-io", evidence, True)
+            yield failed_check("foreign-io", evidence, True)
             return
 
 
@@ -131,41 +133,45 @@ def _background_sync(trial: Evidence, report: FioReport) -> Checks:
         if followed and name == followed.id:
             continue
         if name in layers:
-            yield _failed("background-sync", f"{trial.plan.layer_title(layers[name])} was still syncing, as chosen.")
+            yield failed_check(
+                "background-sync", f"{trial.plan.layer_title(layers[name])} was still syncing, as chosen."
+            )
         else:
-            yield _failed("background-sync", f"The host's array {name} was syncing or scrubbing.", True)
+            yield failed_check("background-sync", f"The host's array {name} was syncing or scrubbing.", True)
 
 
 def _cpu(trial: Evidence, report: FioReport) -> Checks:
     ticks = trial.cpu_ticks
     total = sum(ticks.get(state, 0) for state in ("user", "system", "iowait", "steal", "idle"))
-    if report.cpu_percent >= _BUSY_PERCENT:
-        yield _failed(
+    if report.cpu_percent >= BUSY_PERCENT:
+        yield failed_check(
             "cpu-bound", f"Each job used {min(100, report.cpu_percent):.0f}% of a core, so this measures the CPU."
         )
     elif ticks.get("busiest_core_total"):
         busy = 100 * ticks["busiest_core_busy"] / ticks["busiest_core_total"]
-        if busy >= _BUSY_PERCENT:
-            yield _failed("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
+        if busy >= BUSY_PERCENT:
+            yield failed_check("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
     if total and (steal := 100 * ticks["steal"] / total) >= _MOST_STEAL_PERCENT:
-        yield _failed("steal-time", f"{steal:.0f}% of CPU time was stolen.")
+        yield failed_check("steal-time", f"{steal:.0f}% of CPU time was stolen.")
 
 
 def _queueing(trial: Evidence, report: FioReport) -> Checks:
     workload, figures = trial.workload, trial.figures
     if "lat_mean_us" not in figures:
-        yield _failed("latency-not-measured", "fio reported no latency.")
+        yield failed_check("latency-not-measured", "fio reported no latency.")
         return
     offered, in_flight = workload.depth * workload.jobs, figures["iops"] * figures["lat_mean_us"] / 1e6
     band = max(depth for depth in report.depth_percent if depth <= workload.depth)
     reached = sum(share for depth, share in report.depth_percent.items() if depth >= band)
     if reached < 50:
-        yield _failed(
+        yield failed_check(
             "depth-not-reached", f"Depth {workload.depth} was asked for, and {reached:.0f}% of requests came near it."
         )
     # fio's latency leaves out the wait for a sync.
     elif workload.in_flight == offered and not report.sync_mean_ns and not 0.7 <= in_flight / offered <= 1.2:
-        yield _failed("in-flight-mismatch", f"IOPS × mean latency is {number(in_flight)}, and {offered} were offered.")
+        yield failed_check(
+            "in-flight-mismatch", f"IOPS × mean latency is {number(in_flight)}, and {offered} were offered."
+        )
 
 
 def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
@@ -174,7 +180,7 @@ def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
     missed = (report.read.bytes + report.write.bytes) // trial.workload.block_size_bytes - counted
     if missed > 0.03 * counted:
         share = percent(100 * missed / (counted + missed))
-        yield _failed(
+        yield failed_check(
             "iops-understated", f"It leaves out {missed} requests that were in flight as the ramp ended: {share}%."
         )
 
@@ -192,11 +198,11 @@ def _steadiness(trial: Evidence, report: FioReport) -> Checks:
     before, after = fmean(rates[:cut]), fmean(rates[cut:])
     drift = linear_regression(range(len(rates)), rates).slope * (len(rates) - 1) / fmean(rates)
     if after < before / 2:
-        yield _failed(
+        yield failed_check(
             "throughput-cliff", f"After about {cut} s it fell from {format_size(before)}/s to {format_size(after)}/s."
         )
     elif abs(drift) > 0.2:
-        yield _failed(
+        yield failed_check(
             "throughput-drift",
             f"It {'rose' if drift > 0 else 'fell'} by {percent(abs(100 * drift))}% during the trial.",
         )
@@ -205,7 +211,7 @@ def _steadiness(trial: Evidence, report: FioReport) -> Checks:
 def _evenness(trial: Evidence, report: FioReport) -> Checks:
     share = report.job_runtime_ms / trial.workload.jobs / max(1, trial.runtime_ms)
     if trial.workload.jobs > 1 and share < 0.85:
-        yield _failed("jobs-uneven", f"The average job ran for {100 * share:.0f}% as long as the last one.")
+        yield failed_check("jobs-uneven", f"The average job ran for {100 * share:.0f}% as long as the last one.")
 
 
 _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from iostrata_server.cli import runs, server, size
+from iostrata_server.cli import inspect, runs, server, size
 
 app = typer.Typer(
     help="Measures what each layer of a storage stack costs.",
@@ -24,3 +24,4 @@ def main() -> None:
 app.add_typer(server.commands)
 app.add_typer(runs.commands)
 app.add_typer(size.commands)
+app.add_typer(inspect.commands)

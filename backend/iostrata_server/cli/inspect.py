@@ -1,0 +1,180 @@
+"""`iostrata inspect`."""
+
+import json
+import sys
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+
+from iostrata_server.analysis.pasted_checks import checks_of
+from iostrata_server.analysis.wording import counted, duration, number
+from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
+from iostrata_server.formats.pasted.model import FioResult, IostatReport, PastedWorkload, Problem
+from iostrata_spec.units import KIB, format_size
+
+commands = typer.Typer()
+
+_MISSING = "–"
+
+
+@commands.command()
+def inspect(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="fio or iostat output, or fio jobs. - is standard input.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Show what a file of fio or iostat output holds. Needs no server."""
+    reading = _reading_of(file)
+    if as_json:
+        print(json.dumps(_document_of(reading)))
+    else:
+        _print_reading(reading, Console(markup=False, highlight=False, emoji=False))
+    if not reading.usable:
+        print(f"iostrata: {reading.problems[-1].message}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _reading_of(file: str) -> Reading:
+    try:
+        if file == "-":
+            return read_bytes(sys.stdin.buffer.read(MOST_BYTES + 1))
+        with Path(file).open("rb") as stream:
+            return read_bytes(stream.read(MOST_BYTES + 1))
+    except OSError as error:
+        return Reading(problems=[Problem(None, f"Cannot read {file}: {error.strerror}.")])
+
+
+def _document_of(reading: Reading) -> dict[str, Any]:
+    return {
+        "results": [entry for result in reading.results for entry in _result_entries(result)],
+        "reports": [_report_entry(report) for report in reading.reports],
+        "workloads": [_workload_entry(pasted) for pasted in reading.workloads],
+        "problems": [asdict(problem) for problem in reading.problems],
+    }
+
+
+def _result_entries(result: FioResult) -> list[dict[str, Any]]:
+    codes = [check.code for check in checks_of(result)]
+    return [
+        {
+            "job": result.job,
+            "direction": direction,
+            "iops": figures.iops,
+            "bw_bytes_per_s": figures.bw_bytes_per_s,
+            "lat_mean_us": figures.lat_mean_us,
+            "clat_p99_us": figures.clat_p99_us,
+            "checks": [code for code in codes if direction == "read" or code != "reads-not-from-device"],
+            "state": result.state,
+            "host": result.host,
+            "runtime_ms": figures.runtime_ms,
+        }
+        for direction, figures in result.directions.items()
+    ]
+
+
+def _device_entry(name: str, values: dict[str, float]) -> dict[str, Any]:
+    return {
+        "name": name,
+        "read_iops": values.get("r/s"),
+        "write_iops": values.get("w/s"),
+        "read_bytes_per_s": KIB * values["rkB/s"] if "rkB/s" in values else None,
+        "write_bytes_per_s": KIB * values["wkB/s"] if "wkB/s" in values else None,
+        "queue_depth": values.get("aqu-sz"),
+        "util_percent": values.get("%util"),
+    }
+
+
+def _report_entry(report: IostatReport) -> dict[str, Any]:
+    devices = [_device_entry(row.name, row.values()) for row in report.devices]
+    return {"devices": devices, "since_boot": report.since_boot, "host": report.host, "elapsed_s": report.elapsed_s}
+
+
+def _workload_entry(pasted: PastedWorkload) -> dict[str, Any]:
+    notes = [{"option": note.option, "fate": note.fate, "message": note.message} for note in pasted.notes]
+    return pasted.workload.model_dump() | {"notes": notes}
+
+
+def _print_reading(reading: Reading, console: Console) -> None:
+    if reading.results:
+        _print_results(reading.results, console)
+    stretches: dict[int, list[IostatReport]] = defaultdict(list)
+    for report in reading.reports:
+        stretches[report.stretch].append(report)
+    for reports in stretches.values():
+        _print_stretch(reports, console)
+    for pasted in reading.workloads:
+        _print_workload(pasted, console)
+    for problem in reading.problems if reading.usable else reading.problems[:-1]:
+        console.print(f"Line {problem.line}: {problem.message}" if problem.line else problem.message, style="yellow")
+
+
+def _table(names: tuple[str, ...], figures: tuple[str, ...]) -> Table:
+    return Table(
+        *(Column(name, overflow="fold") for name in names),
+        *(Column(name, justify="right", no_wrap=True) for name in figures),
+        box=None,
+        pad_edge=False,
+    )
+
+
+def _print_results(results: list[FioResult], console: Console) -> None:
+    table = _table(("Line", "Job", "I/O"), ("IOPS", "Throughput", "Mean", "p99"))
+    for result in results:
+        for direction, figures in result.directions.items():
+            table.add_row(
+                str(result.first_line),
+                " on ".join(filter(None, (result.job, result.host))) or _MISSING,
+                direction,
+                number(figures.iops) if figures.iops else _MISSING,
+                f"{format_size(figures.bw_bytes_per_s)}/s" if figures.bw_bytes_per_s else _MISSING,
+                *(duration(each) if each else _MISSING for each in (figures.lat_mean_us, figures.clat_p99_us)),
+            )
+    if table.row_count:
+        console.print(table)
+    for result in results:
+        for check in checks_of(result):
+            style = "red" if check.invalidates else "yellow"
+            console.print(f"Line {result.first_line}: {check.title}. {check.evidence}", style=style)
+    console.print()
+
+
+def _print_stretch(reports: list[IostatReport], console: Console) -> None:
+    first, intervals = reports[0], sum(not report.since_boot for report in reports)
+    if intervals:
+        devices = [(each.name, each.values) for each in average_devices(reports)]
+        scope = f"mean of {counted(intervals, 'table')}" + (", without the one since boot" if first.since_boot else "")
+    else:
+        devices, scope = [(row.name, row.values()) for row in first.devices], "since boot"
+    console.print(f"Line {first.first_line}: iostat{f' on {first.host}' if first.host else ''}, {scope}", style="bold")
+    table = _table(("Device",), ("IOPS", "Throughput", "Request", "Wait", "Queue", "Busy"))
+    for name, values in devices:
+        table.add_row(
+            name,
+            number(values["tps"]) if "tps" in values else _MISSING,
+            f"{format_size(KIB * values['kB/s'])}/s" if "kB/s" in values else _MISSING,
+            format_size(KIB * values["areq-sz"]) if "areq-sz" in values else _MISSING,
+            duration(1000 * values["await"]) if "await" in values else _MISSING,
+            number(values["aqu-sz"]) if "aqu-sz" in values else _MISSING,
+            f"{number(values['%util'])}%" if "%util" in values else _MISSING,
+        )
+    console.print(table, "")
+
+
+def _print_workload(pasted: PastedWorkload, console: Console) -> None:
+    workload = pasted.workload
+    extent = f"{workload.runtime_s} s" if workload.stop == "time" else format_size(workload.total_io_bytes)
+    console.print(f"Line {pasted.first_line}: workload {workload.name}", style="bold")
+    console.print(
+        f"  {format_size(workload.block_size_bytes)} {workload.pattern}, {workload.read_percent}% reads, "
+        f"{counted(workload.jobs, 'job')} at depth {workload.depth}, {workload.engine}, "
+        f"{'direct' if workload.direct else 'buffered'}, for {extent}"
+    )
+    for note in pasted.notes:
+        console.print(f"  Line {note.line}: {note.message}")
+    console.print()

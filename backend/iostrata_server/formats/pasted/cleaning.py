@@ -1,0 +1,60 @@
+"""Undoes what terminals, mail programs and web pages do to text, keeping its line numbers."""
+
+import re
+
+# fio redraws its progress line with carriage returns. Those are not line ends.
+_PROGRESS = re.compile(r"(?:^|(?<=\r))[ >]{0,8}Jobs: \d[^\r\n]*+\r(?: *+\r)*+(?=[ >]{0,8}Jobs: \d)", re.MULTILINE)
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])?")
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\ufeff]")
+_SPACES = re.compile("[\u2000-\u200a\u202f\u205f\u3000]")
+_FULL_WIDTH = re.compile("[\uff01-\uff5e]")
+_FULL_WIDTH_OFFSET = 0xFEE0
+# A wrapped line of fio's can begin with ">=64".
+_QUOTE = re.compile(r"^(?:[ \t]*+>(?!=))++", re.MULTILINE)
+_ENTITIES = {"&nbsp;": " ", "&gt;": ">", "&lt;": "<", "&quot;": '"'}
+
+_LOG_TIME = (
+    r"^[ \t]*+\[?(?:\d{2,4}[-/.]\d\d[-/.]\d{2,4}[T _])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d| [AP]M)?\]?:? "
+)
+LANDMARK = (
+    r"[ \t]*+(?:avg-cpu:|Device:? |Linux \d|fio-\d|Starting \d{1,9} (?:process|thread)|Run status group"
+    r'|"fio version"|\{"sysstat"|(?:read|write) ?: (?:IOPS|io)=)'
+)
+_TIMED_LANDMARK = re.compile(_LOG_TIME + LANDMARK, re.MULTILINE)
+_TIMED_LINE = re.compile(_LOG_TIME, re.MULTILINE)
+# What stands before every line of a tool's output stands before many lines, so a sample finds it.
+SAMPLE_CHARACTERS = 1_000_000
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines that a reading's numbers refer to."""
+    return _with_plain_line_ends(text).split("\n")
+
+
+def _with_plain_line_ends(text: str) -> str:
+    if "\r" not in text:
+        return text
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+    return _PROGRESS.sub("", text).replace("\r", "\n") if "\r" in text else text
+
+
+def clean(text: str) -> str:
+    text = _with_plain_line_ends(text)
+    if "\x1b" in text:
+        text = _ESCAPES.sub("", text)
+    text = text.replace("\0", "").replace("\x1a", "")
+    if not text.isascii():
+        text = _SPACES.sub(" ", _INVISIBLE.sub("", text.replace("\xa0", " ")))
+        text = _FULL_WIDTH.sub(lambda match: chr(ord(match[0]) - _FULL_WIDTH_OFFSET), text)
+    if "&" in text:
+        for entity, character in _ENTITIES.items():
+            text = text.replace(entity, character)
+    if ">" in text:
+        text = _QUOTE.sub("", text)
+    if _TIMED_LANDMARK.search(text, 0, SAMPLE_CHARACTERS):
+        text = _TIMED_LINE.sub("", text)
+    return text
+
+
+def straight_quotes(text: str) -> str:
+    return text.replace("“", '"').replace("”", '"').replace("″", '"').replace("‘", "'").replace("’", "'")

@@ -1,0 +1,228 @@
+"""The jobs in fio job files and command lines. Nothing is expanded, opened or run."""
+
+import re
+from dataclasses import dataclass, field
+
+from iostrata_server.formats.pasted.cleaning import straight_quotes
+from iostrata_server.formats.pasted.fio_options import FLAGS, SHAPING, canonical
+from iostrata_server.formats.pasted.model import Kind
+from iostrata_server.formats.pasted.transcript import Transcript
+
+_SECTION = re.compile(r"\[\s*+([^\[\]]{1,255}+)\]\s*+(?:[;#].*+)?")
+_OPTION = re.compile(r"([A-Za-z][\w-]{0,60}+)\s*+(?:=([^;#]*+))?(?:[;#].*+)?")
+_INCLUDE = re.compile(r"include\s++(\S++)", re.IGNORECASE)
+_DASHES = "-‐‑‒–—―−"
+_COMMAND = re.compile(
+    rf"(?<![\w.-])fio(?:\.exe)?\s++(?=[{_DASHES}]{{1,2}}[a-z]|[\\^`]$|\S{{1,200}}\.(?:fio|job|ini)\b)", re.I
+)
+_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|\$\([^)]{0,200}+\)+|(?<==)`[^`]{0,200}+`|[^\s"'|;&<>`])++|[|;&<>`]""")
+_ARGUMENT = re.compile(rf"[{_DASHES}]{{1,3}}([A-Za-z][\w-]*+)(?:=(.*+))?")
+_NEXT_ARGUMENTS = re.compile(rf"[{_DASHES}]{{1,2}}[a-z]\w++(?:=|$| ++[{_DASHES}\\\d])")
+_LONGEST_LINE = 20_000
+# Each job copies the global options, so both are bounded.
+_MOST_OPTIONS = 300
+MOST_JOBS = 2000
+
+
+@dataclass(slots=True, frozen=True)
+class Option:
+    line: int
+    name: str
+    value: str
+
+
+@dataclass(slots=True)
+class Job:
+    name: str
+    first_line: int
+    last_line: int
+    # In the order in which they were last set.
+    options: dict[str, Option]
+
+    def values(self) -> dict[str, str]:
+        return {name: option.value for name, option in self.options.items() if name.split()[0] != "include"}
+
+
+@dataclass(slots=True)
+class JobList:
+    """One job file or command line."""
+
+    kind: Kind
+    first_line: int
+    last_line: int
+    jobs: list[Job] = field(default_factory=list)
+    shared: dict[str, Option] = field(default_factory=dict)
+    current: Job | None = None
+    overfull: bool = False
+
+    def open_section(self, line: int, name: str) -> None:
+        self.last_line, self.current = line, None
+        if len(self.jobs) == MOST_JOBS:
+            self.overfull = True
+        elif name.lower() != "global":
+            self.current = Job(name, line, line, dict(self.shared))
+            self.jobs.append(self.current)
+
+    def set(self, option: Option) -> None:
+        options = self.current.options if self.current else self.shared
+        options.pop(option.name, None)
+        if len(options) < _MOST_OPTIONS:
+            options[option.name] = option
+        else:
+            self.overfull = True
+        self.last_line = option.line
+        if self.current:
+            self.current.last_line = option.line
+
+
+def read_job_lists(transcript: Transcript, host: str | None) -> list[JobList]:
+    found = [*_job_files(transcript, host), *_commands(transcript, host)]
+    for each in found:
+        if each.overfull:
+            limits = f"{MOST_JOBS:,} jobs and {_MOST_OPTIONS} options for each"
+            transcript.complain(each.first_line, f"Only the first {limits} were read.")
+    return sorted(found, key=lambda each: each.first_line)
+
+
+def _option_in(line: str, number: int) -> Option | None:
+    if len(line) > _LONGEST_LINE:
+        return None
+    if include := _INCLUDE.fullmatch(line):
+        return Option(number, f"include {include[1]}", "")
+    if not (match := _OPTION.fullmatch(line)):
+        return None
+    name = canonical(match[1])
+    if match[2] is None and name not in FLAGS and "_" not in name:  # a word of prose
+        return None
+    return Option(number, name, straight_quotes(match[2] or "").strip().strip("\"'"))
+
+
+def _job_files(transcript: Transcript, host: str | None) -> list[JobList]:
+    numbers, lines = transcript.unread(host), transcript.lines
+    found, index = [], 0
+    while index < len(numbers):
+        if lines[numbers[index]][0] != "[" or not _SECTION.fullmatch(lines[numbers[index]]):
+            index += 1
+            continue
+        start = index
+        jobs, index, strays = _job_file_at(transcript, numbers, start)
+        options = {*jobs.shared, *(name for job in jobs.jobs for name in job.options)}
+        if not any(name in SHAPING - {"name"} or name.startswith("include ") for name in options):
+            continue
+        # Elsewhere, a line that starts with # may be a heading or a prompt.
+        if all(lines[numbers[before]][0] in "#;" for before in range(start - 1, -1, -1)):
+            start = 0
+        if all(lines[numbers[after]][0] in "#;" for after in range(index, len(numbers))):
+            index = len(numbers)
+        transcript.claim(set(numbers[start:index]).difference(strays), "fio-job-file")
+        for stray in strays:
+            transcript.complain(stray, "This line of the job file is not an option, and was left out.")
+        if not jobs.jobs:
+            transcript.complain(jobs.first_line, "This job file has no job: add a section, such as [job1].")
+        found.append(jobs)
+    return found
+
+
+def _job_file_at(transcript: Transcript, numbers: list[int], start: int) -> tuple[JobList, int, list[int]]:
+    """The file, the index after its last option, and the lines in it that are not options."""
+    jobs = JobList("fio-job-file", numbers[start], numbers[start])
+    end = start + 1
+    strays: list[int] = []
+    doubtful: list[int] = []
+    for index in range(start, len(numbers)):
+        number, line = numbers[index], transcript.lines[numbers[index]]
+        if line[0] in "#;":
+            continue
+        if section := _SECTION.fullmatch(line):
+            # Prose before a section divides two files, but a misspelt option or a template's tag does not.
+            if doubtful and not re.fullmatch(r"[a-z]\w*+|\{[%{].*+", transcript.lines[doubtful[0]]):
+                break
+            jobs.open_section(number, section[1].strip())
+        elif option := _option_in(line, number):
+            if doubtful and option.name not in SHAPING | FLAGS:
+                break
+            if option.name == "name" and jobs.current and option.value:
+                jobs.current.name = option.value
+            jobs.set(option)
+        elif doubtful or line.startswith(("```", "~~~")):
+            break
+        else:
+            doubtful.append(number)
+            continue
+        strays += doubtful
+        end, doubtful = index + 1, []
+    return jobs, end, strays
+
+
+def _commands(transcript: Transcript, host: str | None) -> list[JobList]:
+    numbers, lines = transcript.unread(host), transcript.lines
+    found, index = [], 0
+    while index < len(numbers):
+        start, line = index, lines[numbers[index]]
+        index += 1
+        if len(line) > _LONGEST_LINE or not (command := _COMMAND.search(line)):
+            continue
+        words = _words_of(line[command.end() :], numbers[start])
+        while index < len(numbers) and len(following := lines[numbers[index]]) <= _LONGEST_LINE:
+            if not (line.endswith(("\\", " ^", " `")) or _NEXT_ARGUMENTS.match(following)):
+                break
+            line = following
+            words += _words_of(line, numbers[index])
+            index += 1
+        for each in _split_commands(words):
+            found.append(_command_of(each, numbers[start], numbers[index - 1]))
+        transcript.claim(numbers[start:index], "fio-command")
+    return found
+
+
+def _words_of(line: str, number: int) -> list[tuple[int, str]]:
+    words = _WORD.findall(straight_quotes(line.removesuffix("\\").removesuffix(" ^").removesuffix(" `")))
+    return [(number, word.replace('"', "").replace("'", "")) for word in words if word != "\\"]
+
+
+def _split_commands(words: list[tuple[int, str]]) -> list[list[tuple[int, str]]]:
+    """The arguments of each fio on the line, without the shell's redirections and other commands."""
+    commands: list[list[tuple[int, str]]] = [[]]
+    inside = True
+    for number, word in words:
+        if word.startswith("#"):
+            break
+        if word in ("|", ";", "&", "<", ">", "`"):
+            inside = False
+        elif inside:
+            commands[-1].append((number, word))
+        elif word.rpartition("/")[2] == "fio":
+            commands.append([])
+            inside = True
+    return commands
+
+
+def _command_of(words: list[tuple[int, str]], first_line: int, last_line: int) -> JobList:
+    jobs = JobList("fio-command", first_line, last_line)
+    index, names_file = 0, False
+    while index < len(words):
+        number, word = words[index]
+        index += 1
+        if not (argument := _ARGUMENT.fullmatch(word)):
+            if "$" in word:
+                jobs.set(Option(number, word, ""))
+            elif option := _option_in(word, number) if "=" in word else None:  # the page ate its dashes
+                jobs.set(option)
+            else:
+                names_file = True
+            continue
+        name, value = canonical(argument[1], abbreviated=True), argument[2]
+        following = words[index][1] if index < len(words) else "-"
+        if value is None and following[:1] not in _DASHES and (name not in FLAGS or following in ("0", "1")):
+            value = following
+            index += 1
+        if name == "name":
+            jobs.open_section(number, value or "fio")
+        else:
+            jobs.set(Option(number, name, value or ""))
+    if not jobs.jobs and not names_file and {"rw", "bs"} & jobs.shared.keys():
+        jobs.open_section(first_line, "fio")
+    for job in jobs.jobs:
+        job.first_line, job.last_line = first_line, last_line
+    jobs.last_line = last_line
+    return jobs

@@ -1,0 +1,149 @@
+"""Runs every reader over a text. Each takes the lines that it understands, and leaves the rest to the next."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from iostrata_server.formats.pasted.cleaning import clean
+from iostrata_server.formats.pasted.fio_invocations import invocations_of
+from iostrata_server.formats.pasted.fio_jobs import MOST_JOBS, JobList, read_job_lists
+from iostrata_server.formats.pasted.fio_json import FioJsonReader
+from iostrata_server.formats.pasted.fio_printout import Printout
+from iostrata_server.formats.pasted.fio_terse import read_fio_terse
+from iostrata_server.formats.pasted.fio_text import FioTextReader
+from iostrata_server.formats.pasted.fio_workloads import workloads_of
+from iostrata_server.formats.pasted.iostat_json import IostatJsonReader
+from iostrata_server.formats.pasted.iostat_text import read_iostat_text
+from iostrata_server.formats.pasted.json_objects import json_objects
+from iostrata_server.formats.pasted.labels import Labels
+from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
+from iostrata_server.formats.pasted.transcript import Passage, Transcript
+
+MOST_BYTES = 50_000_000
+_TOO_LARGE = f"This is larger than {MOST_BYTES // 1_000_000} MB, the limit for one file. Split it, or cut it down."
+_SAMPLE_CHARACTERS = 65536
+_NOT_TEXT = re.compile("[\0-\x06\x0e-\x1a\x1c-\x1f]")
+_MOST_NOT_TEXT = 0.02
+_SIGNATURES = {
+    b"\x1f\x8b": "is compressed with gzip. Unpack it first",
+    b"\xfd7zXZ": "is compressed with xz. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first",
+    b"PK\x03\x04": "is a zip archive or an office document. Unpack it, or copy the text out",
+    b"%PDF-": "is a PDF. Copy the text out",
+    b"\x89PNG": "is a picture. Paste the text itself",
+    b"\xff\xd8\xff": "is a picture. Paste the text itself",
+    b"\xff\xfe": "is saved as UTF-16 or UTF-32. Save it as UTF-8",
+    b"\xfe\xff": "is saved as UTF-16. Save it as UTF-8",
+}
+_IOSTAT_WORDS = ("/s", "/S", "util", "tps")
+_FIO_LOG = re.compile(r"(?:\d{1,20}, \d{1,20}, [012], \d{1,20}[, \dx]{0,60}\n){2}")
+
+
+def read_bytes(data: bytes) -> Reading:
+    if len(data) > MOST_BYTES:
+        return _refusal(_TOO_LARGE)
+    for signature, cause in _SIGNATURES.items():
+        if data.startswith(signature):
+            return _refusal(f"This file {cause}.")
+    return read_text(data.decode("utf-8-sig", errors="replace"))
+
+
+def read_text(text: str) -> Reading:
+    """Never raises. A text that is refused gives a reading that is not `usable`, with the cause as its problem."""
+    if len(text) > MOST_BYTES:
+        return _refusal(_TOO_LARGE)
+    sample = text[:_SAMPLE_CHARACTERS]
+    if len(_NOT_TEXT.findall(sample)) > max(1, _MOST_NOT_TEXT * len(sample)):
+        return _refusal("This is binary data, or text saved as UTF-16. Give fio's or iostat's output as UTF-8 text.")
+    text = clean(text)
+    transcript, reading = Transcript(text), Reading()
+    if (undecoded := text.find("\ufffd")) >= 0:
+        message = "Some characters, first on this line, are not UTF-8. If they matter, save the file as UTF-8."
+        transcript.complain(text.count("\n", 0, undecoded) + 1, message)
+    stretches, invocations = count(1), count(1)
+    for host in transcript.streams:
+        _read_stream(transcript, host, reading, stretches, invocations)
+    reading.results.sort(key=lambda each: each.first_line)
+    reading.reports.sort(key=lambda each: each.first_line)
+    reading.workloads.sort(key=lambda each: each.first_line)
+    reading.problems = sorted(dict.fromkeys(transcript.problems), key=lambda each: each.line or 0)
+    reading.understood = transcript.spans()
+    if not reading.usable:
+        reading.problems.append(Problem(None, _why_nothing(text, reading)))
+    return reading
+
+
+def _refusal(message: str) -> Reading:
+    return Reading(problems=[Problem(None, message)])
+
+
+def _why_nothing(text: str, reading: Reading) -> str:
+    if not text or text.isspace():
+        return "The text is empty."
+    if reading.results:
+        return "fio did no I/O, so there are no figures."
+    if _FIO_LOG.match(text):
+        return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."
+    return "No fio result, iostat device table, fio job file or fio command line with a job was found."
+
+
+def _read_stream(
+    transcript: Transcript, host: str | None, reading: Reading, stretches: Iterator[int], invocations: Iterator[int]
+) -> None:
+    printouts, reports = _read_json(transcript, host, stretches)
+    if _mentions(transcript, host, _IOSTAT_WORDS):
+        reports += read_iostat_text(transcript, host, stretches)
+    printouts += read_fio_terse(transcript, host)
+    text_reader = FioTextReader(transcript, host)
+    text_reader.read()
+    job_lists = read_job_lists(transcript, host)
+    _add_workloads(transcript, job_lists, reading)
+    printouts += text_reader.printouts
+    if not printouts and not reports:
+        return
+    prose = transcript.prose(host)
+    labels = Labels(transcript.lines, prose)
+    for first_line, results in invocations_of(transcript, printouts, text_reader.signals, job_lists, prose):
+        invocation, (label, heading) = next(invocations), labels.before(first_line)
+        for result in results:
+            result.invocation, result.label, result.heading = invocation, label, heading
+        reading.results += results
+    named: dict[int, tuple[str | None, str | None]] = {}
+    for report in reports:
+        if report.stretch not in named:
+            named[report.stretch] = labels.before(report.first_line)
+        report.label, report.heading = named[report.stretch]
+    reading.reports += reports
+
+
+def _mentions(transcript: Transcript, host: str | None, words: tuple[str, ...]) -> bool:
+    """A quick look, to spare a reader the texts that cannot be its own."""
+    lines = transcript.lines
+    return any(word in lines[number] for word in words for number in transcript.streams[host])
+
+
+def _read_json(
+    transcript: Transcript, host: str | None, stretches: Iterator[int]
+) -> tuple[list[Printout], list[IostatReport]]:
+    if not _mentions(transcript, host, ("{",)):
+        return [], []
+    passage = Passage(transcript, transcript.streams[host])
+    fio, iostat = FioJsonReader(transcript, passage, host), IostatJsonReader(transcript, passage, host, stretches)
+    for found in json_objects(transcript, passage):
+        if not iostat.read(found):
+            fio.read(found)
+    return fio.printouts, iostat.reports
+
+
+def _add_workloads(transcript: Transcript, job_lists: list[JobList], reading: Reading) -> None:
+    for jobs in job_lists:
+        if jobs.jobs and len(reading.workloads) + len(jobs.jobs) > MOST_JOBS:
+            transcript.complain(
+                jobs.first_line, f"A text gives at most {MOST_JOBS:,} workloads, so these are left out."
+            )
+            return
+        for pasted in workloads_of(jobs):
+            reading.workloads.append(pasted)
+            for note in pasted.notes:
+                if note.fate in ("unresolved", "include"):
+                    transcript.complain(note.line, note.message)
