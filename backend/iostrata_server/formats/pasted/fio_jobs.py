@@ -19,6 +19,8 @@ _WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|\$\([^)]{0,200}+\)+|(?<==)`[^`]{0,20
 _ARGUMENT = re.compile(rf"[{_DASHES}]{{1,3}}([A-Za-z][\w-]*+)(?:=(.*+))?")
 _NEXT_ARGUMENTS = re.compile(rf"[{_DASHES}]{{1,2}}[a-z]\w++(?:=|$| ++[{_DASHES}\\\d])")
 _LONGEST_LINE = 20_000
+# More lines in a row than this that are not options end a job file.
+_MOST_STRAYS = 3
 # Each job copies the global options, so both are bounded.
 _MOST_OPTIONS = 300
 MOST_JOBS = 2000
@@ -92,7 +94,7 @@ def _option_in(line: str, number: int) -> Option | None:
     if not (match := _OPTION.fullmatch(line)):
         return None
     name = canonical(match[1])
-    if match[2] is None and name not in FLAGS and "_" not in name:  # a word of prose
+    if match[2] is None and name not in FLAGS and not match[1].islower():  # a word of prose
         return None
     return Option(number, name, straight_quotes(match[2] or "").strip().strip("\"'"))
 
@@ -134,17 +136,17 @@ def _job_file_at(transcript: Transcript, numbers: list[int], start: int) -> tupl
         if line[0] in "#;":
             continue
         if section := _SECTION.fullmatch(line):
-            # Prose before a section divides two files, but a misspelt option or a template's tag does not.
-            if doubtful and not re.fullmatch(r"[a-z]\w*+|\{[%{].*+", transcript.lines[doubtful[0]]):
+            # Prose before a section divides two files, but a template's tag or an ellipsis does not.
+            if not all(transcript.lines[stray].startswith(("{%", "{{", "...")) for stray in doubtful):
                 break
             jobs.open_section(number, section[1].strip())
         elif option := _option_in(line, number):
-            if doubtful and option.name not in SHAPING | FLAGS:
+            if doubtful and "=" not in line and option.name not in FLAGS:
                 break
             if option.name == "name" and jobs.current and option.value:
                 jobs.current.name = option.value
             jobs.set(option)
-        elif doubtful or line.startswith(("```", "~~~")):
+        elif len(doubtful) == _MOST_STRAYS or line.startswith(("```", "~~~")) or _COMMAND.search(line):
             break
         else:
             doubtful.append(number)

@@ -25,7 +25,7 @@ _LONGEST_ASIDE = 3
 
 def _compile(pattern: str) -> re.Pattern[str]:
     """A space in the pattern stands for any white space, or none."""
-    return re.compile(pattern.replace(" ?", " ").replace(" ", r"\s{0,40}+"), re.IGNORECASE | re.MULTILINE)
+    return re.compile(pattern.replace(" ?", " ").replace(" ", r"\s{0,40}+"), re.ASCII | re.IGNORECASE | re.MULTILINE)
 
 
 # Each phrase has a cheap beginning to search for, and a whole form. One that only begins is damaged.
@@ -79,18 +79,23 @@ _PHRASES = {
     "version": (r"^fio[-\s]\d\S{0,60}$", r"fio[-\s](\S+)"),
     "starting": (r"\bStarting \d", rf"Starting {_WHOLE} (?:process|thread)"),
     "client": (r"^hostname=", r"hostname=([^,\s]{1,255}), be=[^\n]{0,200}?fio=(?:fio-)?([^,\s]{1,60})"),
+    "speaker": (r"<[^\s<>]{1,255}>$", r"<([^>]+)>"),
     "signal": (r"\bfio: terminating on signal", rf"fio: terminating on signal ({_WHOLE})"),
     "notice": (r"^(?:<\S{1,255}> )?(?:fio|note|verify|client):\s", r"[^\n]{0,300}"),
 }
-_BEGINNINGS = _compile("|".join(f"(?P<{name}>{start})" for name, (start, _) in _PHRASES.items()))
+_ANY_BEGINNING = "|".join(f"(?P<{name}>{start})" for name, (start, _) in _PHRASES.items())
+# The look-ahead only saves time: it rules out most places in one step.
+_BEGINNINGS = _compile(rf"(?=[(:<]|\b[a-z])(?:{_ANY_BEGINNING})")
 _WHOLE_FORMS = {name: _compile(form) for name, (_, form) in _PHRASES.items()}
 _NEEDED = ("header", "headline", "old_headline", "mean", "disk")
 # Lines of fio's that add nothing to the figures read here.
 _ROUTINE = _compile(
     r"(?:<\S{1,255}> )?(?:(?:[sc]?lat|sync|bw) (?:prio[^(]{0,20})?\(|(?:iops|submit|complete|errors|description) :"
-    r"|Jobs: \d|\.\.\.$|…$|fsync/fdatasync|Disk stats|steadystate|(?:high|low) prio|\| \d|>?=64=|stdev="
-    r"|[^\n]{1,300}: (?:Laying out IO|you need to specify))"
+    r"|\.\.\.$|…$|fsync/fdatasync|steadystate|(?:high|low) prio|\| \d|>?=64=|(?:\d* zone )?resets|dropped=|short="
+    r"|[^\n]{1,300}: you need to specify)"
 )
+# These come with JSON and terse output too.
+_PROGRESS = re.compile(r"Jobs: \d|Disk stats \(|[^:]{1,300}+: Laying out IO", re.IGNORECASE)
 _PERCENTILE = re.compile(rf"({NUMBER})th=\[\s*(\d+)", re.IGNORECASE)
 _BAND = re.compile(rf"(\d+)=({NUMBER})%")
 _SIZE_RANGE = re.compile(rf"({AMOUNT})-({AMOUNT})", re.IGNORECASE)
@@ -120,6 +125,8 @@ class _Draft:
     blocks: list[_Block] = field(default_factory=list)
     summarised: set[int] = field(default_factory=set)
     group: int | None = None
+    # The client whose report is being printed.
+    speaker: str | None = None
     disks: list[DiskStats] = field(default_factory=list)
     # How many of the blocks have been given their disks.
     with_disks: int = 0
@@ -178,7 +185,9 @@ class FioTextReader:
 
     def _pass_over(self, start: int, end: int) -> None:
         for number in self._passage.numbers[start:end]:
-            if self._draft and _ROUTINE.match(self._transcript.lines[number]):
+            line = self._transcript.lines[number]
+            is_wrapped = self._block and not self._aside and self._transcript.lines[number - 1].endswith((",", "="))
+            if (self._draft and (is_wrapped or _ROUTINE.match(line))) or _PROGRESS.match(line):
                 self._transcript.claim([number], "fio-text")
             else:
                 self._aside += 1
@@ -187,7 +196,7 @@ class FioTextReader:
 
     def _name_before(self, phrase: re.Match[str]) -> str:
         start = max(self._passage.start_of_line(phrase.start()), phrase.start() - _LONGEST_NAME)
-        return _BEFORE_NAME.sub("", self._passage.text[start : phrase.start()]).strip().removesuffix(":").strip()
+        return _BEFORE_NAME.sub("", self._passage.text[start : phrase.start()]).lstrip(' "').rstrip(": ")
 
     def _draft_unless(self, is_over: Callable[[_Draft], object]) -> _Draft:
         if not self._draft or is_over(self._draft):
@@ -208,7 +217,8 @@ class FioTextReader:
         sizes = {round(Rounded.read(size, "(" not in phrase[3]).value) for pair in used for size in pair}
         settings = Settings(rw, {"read": 100, "write": 0}.get(rw.removeprefix("rand")), engine=phrase[4])
         settings.block_size_bytes, settings.depth = sizes.pop() if len(sizes) == 1 else None, int(phrase[5])
-        self._opening(lambda old: old.started).described[int(phrase[1])][self._name_before(phrase)] = settings
+        draft = self._opening(lambda old: old.started or old.version or self._aside)
+        draft.described[int(phrase[1])][self._name_before(phrase)] = settings
 
     def _on_version(self, phrase: re.Match[str]) -> None:
         self._opening(lambda old: old.version or old.started).version = phrase[1]
@@ -220,6 +230,12 @@ class FioTextReader:
         draft = self._opening(lambda old: old.started)
         draft.clients.add(phrase[1])
         draft.version = phrase[2]
+
+    def _on_speaker(self, phrase: re.Match[str]) -> None:
+        if not self._draft or phrase[1] not in self._draft.clients:
+            raise ValueError("Not a client's name.")
+        following = self._passage.text[phrase.end() + 1 : phrase.end() + _LONGEST_NAME].partition("\n")[0]
+        self._draft.speaker = phrase[1] if "(groupid=" in following else None
 
     def _on_signal(self, phrase: re.Match[str]) -> None:
         if not self.signals or self._aside or self._block:  # each job repeats it
@@ -236,7 +252,8 @@ class FioTextReader:
 
     def _start_block(self, draft: _Draft, job: str | None) -> _Block:
         self._hand_out_disks(draft)
-        self._block = _Block(FioResult(self._line, self._last_line, "fio-text", job, host=self._host))
+        self._block = _Block(FioResult(self._line, self._last_line, "fio-text", job))
+        self._block.result.host = self._host if job == ALL_CLIENTS else draft.speaker or self._host
         draft.blocks.append(self._block)
         return self._block
 
@@ -327,7 +344,7 @@ class FioTextReader:
         group = int(phrase[1])
         draft = self._draft_unless(lambda old: (group in old.summarised or old.disks) and not old.clients)
         draft.summarised.add(group)
-        draft.group, draft.ended, self._block = group, True, None
+        draft.group, draft.ended, draft.speaker, self._block = group, True, None, None
 
     def _add_summary(self, word: str, headline: Headline) -> None:
         """A group's total stands in when the jobs' own reports were not pasted."""
@@ -401,4 +418,5 @@ class FioTextReader:
             draft.printout.results.append(result)
         if any(not block.from_summary for block in draft.blocks):
             draft.printout.results = [block.result for block in draft.blocks if not block.from_summary]
-        self.printouts.append(draft.printout)
+        if draft.blocks or draft.started:  # `fio --version` is no run
+            self.printouts.append(draft.printout)

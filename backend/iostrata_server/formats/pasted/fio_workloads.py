@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from iostrata_server.formats.pasted import fio_options as fio
 from iostrata_server.formats.pasted.fio_jobs import Job, JobList
-from iostrata_server.formats.pasted.model import OptionNote, PastedWorkload
+from iostrata_server.formats.pasted.model import Fate, OptionNote, PastedWorkload
 from iostrata_spec.units import GIB, KIB, MIB, exact_size
 from iostrata_spec.workload import Workload
 
@@ -84,7 +84,7 @@ class _Translation:
             else:
                 self._list(name, "not-run", f"{written} is not an option that iostrata runs.")
 
-    def _list(self, name: str, fate: Any, message: str) -> None:
+    def _list(self, name: str, fate: Fate, message: str) -> None:
         option = self._job.options.get(name)
         self.notes.append(OptionNote(option.line if option else self._job.first_line, name, fate, message))
 
@@ -216,7 +216,7 @@ class _Translation:
         if apart and one_file:
             self._substitute("offset_increment", "spaces the jobs out", "a range or file for each job")
         if not size:
-            self.note("size", f"No size in bytes is given. The workload has a region of {exact_size(GIB)}.")
+            self.note("size", f"The size in bytes is not known. The workload has a region of {exact_size(GIB)}.")
         fields: dict[str, Any] = {
             "files": "per_job" if apart else "shared",
             "region_bytes": size * (jobs if apart else 1) if size else GIB,

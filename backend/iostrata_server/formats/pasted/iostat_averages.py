@@ -41,7 +41,7 @@ def average_devices(reports: Iterable[IostatReport]) -> list[DeviceAverage]:
     averages = []
     for device, totals in sums.items():
         report_count = sum(lengths[stretch] for stretch in stretches[device])
-        idle = report_count - rows[device]
+        idle = max(0, report_count - rows[device])
         means = {
             column: total / (weights[device][column] + (0 if column in _WEIGHTS else idle))
             for column, total in totals.items()

@@ -1,5 +1,6 @@
 """`iostat -o JSON`, an interval at a time, since iostat closes the document only if it exits cleanly."""
 
+import json
 import re
 from array import array
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from iostrata_server.formats.pasted.model import IostatReport
 from iostrata_server.formats.pasted.numbers import measure
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 
-_HOST = re.compile(r'"nodename"\s*+:\s*+"([^"\n]{1,255})"')
+_HOST = re.compile(r'"nodename"\s*+:\s*+("[^"\n]{1,255}")')
 _CLOSING = re.compile(r"(?:\s*+[\]}]){1,5}")
 _HEADINGS = {"util": "%util", "rrqm": "%rrqm", "wrqm": "%wrqm", "drqm": "%drqm"}
 # sysstat 11.5 left "/s" off its rates.
@@ -44,8 +45,7 @@ class IostatJsonReader:
             self._transcript.complain(passage.line_at(end), message)
             return True
         if found.value is None:
-            host = _HOST.search(passage.text, found.start, end)
-            self._host, self._stretch = self._prefix_host or (host[1] if host else None), None
+            self._host, self._stretch = self._prefix_host or self._node_name(found), None
             self._since_boot = not skips_boot(self._transcript, passage.line_at(found.start))
         elif isinstance(found.value.get("disk"), list):
             self._add_report(found, found.value)
@@ -54,6 +54,15 @@ class IostatJsonReader:
             return False
         self._transcript.claim(passage.lines_over(found.start, end), "iostat-json")
         return True
+
+    def _node_name(self, opening: JsonObject) -> str | None:
+        text = self._passage.text
+        next_document = text.find('"sysstat"', opening.end)
+        name = _HOST.search(text, opening.start, len(text) if next_document < 0 else next_document)
+        try:
+            return words(json.loads(name[1])) if name else None
+        except ValueError:
+            return None
 
     def _add_report(self, found: JsonObject, interval: dict[str, Any]) -> None:
         first_line, last_line = self._passage.line_at(found.start), self._passage.line_at(found.end - 1)

@@ -3,6 +3,8 @@
 import re
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
 from math import nan
 
 from iostrata_server.formats.pasted.iostat_clock import Stopwatch, seconds_of_day
@@ -24,6 +26,8 @@ _NAME = re.compile(r"[A-Za-z0-9][\w/!.:+@-]{0,254}")
 _DEVICE = ("device", "device:")
 _LONGEST_LINE = 1000
 _MOST_WRAPS = 6
+# From the banner to the first row, in lines: with and without a timestamp and the CPU's table.
+_GAPS_WITHOUT_BOOT = ([3, 1], [3, 1, 1], [3, 1, 2, 1], [3, 1, 1, 2, 1])
 
 
 def skips_boot(transcript: Transcript, line: int) -> bool:
@@ -41,16 +45,19 @@ def _cells_of(line: str) -> list[str]:
     return _CELL.findall(line) if len(line) <= _LONGEST_LINE else []
 
 
+@lru_cache(maxsize=16384)
+def _value_of(cell: str, factor: float) -> float | None:
+    if not (figure := _FIGURE.fullmatch(cell)):
+        return None
+    value, unit = measure(figure[1]), figure[2]
+    if value is not None and unit not in ("", "%"):  # --human overrides the heading's unit
+        value *= (0.5 if unit == "s" else 1024.0 ** (power_of(unit) - 1)) / factor
+    return nan if value is None else value
+
+
 def _values_of(cells: Sequence[str], factors: Sequence[float]) -> Sequence[float] | None:
-    values = array("d")
-    for cell, factor in zip(cells, factors, strict=True):
-        if not (figure := _FIGURE.fullmatch(cell)):
-            return None
-        value, unit = measure(figure[1]), figure[2]
-        if value is not None and unit not in ("", "%"):  # --human overrides the heading's unit
-            value *= (0.5 if unit == "s" else 1024.0 ** (power_of(unit) - 1)) / factor
-        values.append(nan if value is None else value)
-    return values
+    values = [value for value in map(_value_of, cells, factors) if value is not None]
+    return array("d", values) if len(values) == len(cells) else None
 
 
 def _ends_mid_figure(figures: Sequence[str], layout: Layout) -> bool:
@@ -208,14 +215,14 @@ class _Tables:
         report = self._next or IostatReport(self._numbers[index], self._numbers[index], [])
         if self._stretch is None:
             self._stretch, self._stopwatch = next(self._stretches), Stopwatch()
-            report.since_boot = self._is_since_boot(report, index)
+            report.since_boot = self._is_since_boot(index)
         report.stretch, report.host = self._stretch, self._host
         report.elapsed_s = self._stopwatch.elapsed_s(report.elapsed_s)
         self._reports.append(report)
         self._report, self._next, self._banner_index, self._rows, self._earlier_rows = report, None, None, {}, {}
         return report
 
-    def _is_since_boot(self, report: IostatReport, header_index: int) -> bool:
+    def _is_since_boot(self, header_index: int) -> bool:
         if self._banner_index is None:
             return False
         banner_line = self._numbers[self._banner_index]
@@ -224,10 +231,10 @@ class _Tables:
         if self._lines[self._banner_index + 1] in ("...", "…", "[...]"):
             return False
         # With -y, iostat still prints the blank line that would have ended that table.
-        around_header = self._numbers[header_index : header_index + 2]
-        spacing = around_header[-1] - around_header[0]
-        blank = not any(self._transcript.lines[banner_line + 1 : report.first_line])
-        return not (blank and not self._prefix_host and spacing == 1 and report.first_line - banner_line == 3)
+        # That tells only where the spacing after it is still iostat's own.
+        numbers = self._numbers[self._banner_index : header_index + 2]
+        gaps = [after - before for before, after in pairwise(numbers)]
+        return bool(self._prefix_host) or gaps not in _GAPS_WITHOUT_BOOT
 
     def _add_row(self, index: int, name: str, layout: Layout, values: Sequence[float]) -> None:
         report = self._report
@@ -259,11 +266,14 @@ class _Tables:
             if len(cells) != width + 1:
                 break
             name = cells.pop() if name_last else cells.pop(0)
-            if cells[-1][-3:-2] != "." or name[-3:-2] == ".":
+            is_whole = name_last or cells[-1][-3:-2] == "." or not _ends_mid_figure(cells, layout)
+            if not is_whole or not name[0].isalpha() or len(line) > _LONGEST_LINE:
                 break
             try:
-                values = array("d", list(map(float, cells)))
+                values: Sequence[float] | None = array("d", list(map(float, cells)))
             except ValueError:
+                values = _values_of(cells, layout.factors)
+            if not values:
                 break
             self._add_row(index, name, layout, values)
             index += 1

@@ -8,6 +8,7 @@ from iostrata_spec.workload import Workload
 
 Direction = Literal["read", "write", "trim", "mixed"]
 State = Literal["complete", "failed", "interrupted"]
+Fate = Literal["dropped", "not-run", "substituted", "unresolved", "include"]
 Kind = Literal["fio-text", "fio-json", "fio-terse", "fio-job-file", "fio-command", "iostat-text", "iostat-json"]
 
 
@@ -157,7 +158,7 @@ class OptionNote:
 
     line: int
     option: str
-    fate: Literal["dropped", "not-run", "substituted", "unresolved", "include"]
+    fate: Fate
     message: str
 
 

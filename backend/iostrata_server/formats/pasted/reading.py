@@ -35,7 +35,6 @@ _SIGNATURES = {
     b"\xff\xfe": "is saved as UTF-16 or UTF-32. Save it as UTF-8",
     b"\xfe\xff": "is saved as UTF-16. Save it as UTF-8",
 }
-_IOSTAT_WORDS = ("/s", "/S", "util", "tps")
 _FIO_LOG = re.compile(r"(?:\d{1,20}, \d{1,20}, [012], \d{1,20}[, \dx]{0,60}\n){2}")
 
 
@@ -82,6 +81,9 @@ def _why_nothing(text: str, reading: Reading) -> str:
         return "The text is empty."
     if reading.results:
         return "fio did no I/O, so there are no figures."
+    if reading.problems and reading.problems[0].line:
+        first = reading.problems[0]
+        return f"Nothing usable was found. Line {first.line}: {first.message}"
     if _FIO_LOG.match(text):
         return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."
@@ -91,8 +93,7 @@ def _read_stream(
     transcript: Transcript, host: str | None, reading: Reading, stretches: Iterator[int], invocations: Iterator[int]
 ) -> None:
     printouts, reports = _read_json(transcript, host, stretches)
-    if _mentions(transcript, host, _IOSTAT_WORDS):
-        reports += read_iostat_text(transcript, host, stretches)
+    reports += read_iostat_text(transcript, host, stretches)
     printouts += read_fio_terse(transcript, host)
     text_reader = FioTextReader(transcript, host)
     text_reader.read()
@@ -116,16 +117,10 @@ def _read_stream(
     reading.reports += reports
 
 
-def _mentions(transcript: Transcript, host: str | None, words: tuple[str, ...]) -> bool:
-    """A quick look, to spare a reader the texts that cannot be its own."""
-    lines = transcript.lines
-    return any(word in lines[number] for word in words for number in transcript.streams[host])
-
-
 def _read_json(
     transcript: Transcript, host: str | None, stretches: Iterator[int]
 ) -> tuple[list[Printout], list[IostatReport]]:
-    if not _mentions(transcript, host, ("{",)):
+    if not any("{" in transcript.lines[number] for number in transcript.streams[host]):
         return [], []
     passage = Passage(transcript, transcript.streams[host])
     fio, iostat = FioJsonReader(transcript, passage, host), IostatJsonReader(transcript, passage, host, stretches)

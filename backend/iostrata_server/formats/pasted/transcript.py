@@ -19,7 +19,6 @@ _SAME_CODE = re.compile(rb"([^\0])\1*+")
 _HOST = r"(?:([\w.@/-]{1,100}+)(?::| {0,40}+\|)|\[([\w.@/-]{1,100}+)\]:?)"
 _HOST_LANDMARK = re.compile(rf"^[ \t]*+{_HOST}{LANDMARK}", re.MULTILINE)
 _HOST_PREFIX = re.compile(_HOST)
-_FEWEST_HOST_LINES = 2
 _DECORATION = re.compile(r"(?:```|~~~)[\w -]{0,20}|[\W_]++|</?(?:pre|code)>|\[/?code\]|\{(?:code|noformat)\}")
 
 
@@ -35,24 +34,27 @@ class Transcript:
             self._split_by_host({match[1] or match[2] for match in _HOST_LANDMARK.finditer(text)})
 
     def _split_by_host(self, hosts: set[str]) -> None:
-        found: dict[str | None, list[int]] = {None: []}
-        widths: dict[int, int] = {}
+        lines, unprefixed = self.lines, []
+        found: dict[str, list[int]] = {host: [] for host in hosts}
+        first_lines: dict[str, tuple[int, str]] = {}
         for number in self._filled:
-            match = _HOST_PREFIX.match(self.lines[number])
-            if match and (host := match[1] or match[2]) in hosts:
-                found.setdefault(host, []).append(number)
-                widths[number] = match.end()
+            line = lines[number]
+            if (match := _HOST_PREFIX.match(line)) and (host := match[1] or match[2]) in found:
+                lines[number] = rest = line[match.end() :].lstrip()
+                if rest:
+                    found[host].append(number)
+                    if host not in first_lines:
+                        first_lines[host] = number, line
             else:
-                found[None].append(number)
-        for name, numbers in found.items():
-            if name and len(numbers) < _FEWEST_HOST_LINES:  # such as "Result: read: IOPS=…"
-                found[None] += numbers
-            elif name:
-                for number in numbers:
-                    self.lines[number] = self.lines[number][widths[number] :].lstrip()
-                self.streams[name] = [number for number in numbers if self.lines[number]]
-        self.streams[None] = sorted(found[None])
-        self._filled = array("L", compress(range(len(self.lines)), self.lines))
+                unprefixed.append(number)
+        for host, (number, line) in first_lines.items():
+            if len(found[host]) > 1:
+                self.streams[host] = found[host]
+            else:  # no host, but a word such as "Result:"
+                lines[number] = line
+                unprefixed.append(number)
+        self.streams[None] = sorted(unprefixed)
+        self._filled = array("L", compress(range(len(lines)), lines))
 
     def unread(self, host: str | None) -> list[int]:
         codes = self._codes
