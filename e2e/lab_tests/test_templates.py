@@ -83,7 +83,9 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
 )
 def test_the_comparisons_run(lab, name, titles):
     devices = {} if name in ("raid-levels", "filesystems") else {"devices": [RAM_DISK]}
-    outcome = lab.finish(studies.template(lab.dashboard, name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1})
+    outcome = lab.finish(
+        studies.template(lab.dashboard, name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1}
+    )
     assert outcome.invalid == []
     for workload in outcome.result["workloads"]:
         assert set(titles) <= {title for title, row in rows(outcome, workload["name"]).items() if row["figures"]}

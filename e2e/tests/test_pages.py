@@ -208,7 +208,9 @@ def test_a_sweep_from_the_form_to_its_charts(page, dashboard):
     finalists = result["sweep"]["recommendations"][0]["finalists"]
     assert {trial["variant"] for trial in result["trials"] if trial["confirming"]} == set(finalists)
     page.get_by_role("radiogroup", name="Metric").get_by_text("IOPS").click()
-    expect(page.get_by_role("table", name="Heat map")).to_contain_text(shown_number(result["rows"][-1]["figures"]["iops"]))
+    expect(page.get_by_role("table", name="Heat map")).to_contain_text(
+        shown_number(result["rows"][-1]["figures"]["iops"])
+    )
     page.get_by_label("p99 limit (ms)").fill("10000")
     expect(page.get_by_text("Best under 10 s")).to_be_visible()
     assert_accessible(page)

@@ -60,7 +60,9 @@ def test_a_filesystem_is_compared_with_the_raw_device_even_through_scratch_files
 
 
 def test_volumes_are_sized_to_the_region():
-    sizes = plan(chain(disks(6), "volume_group", layer("raid_lv", level="raid5")), [workload(region_bytes="1G")]).build.sizes
+    sizes = plan(
+        chain(disks(6), "volume_group", layer("raid_lv", level="raid5")), [workload(region_bytes="1G")]
+    ).build.sizes
     assert GIB <= sizes["raid-lv"] < GIB + 20 * MIB
 
 

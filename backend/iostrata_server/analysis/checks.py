@@ -128,7 +128,7 @@ def _background_sync(trial: Evidence, report: FioReport) -> Checks:
     layers = trial.plan.stack.by_id
     followed = trial.plan.synced_layer
     if followed and trial.step.layers == [followed.id] and followed.id not in trial.syncing:
-        yield _failed("sync-ended", "The sync was over before the trial was.", True)
+        yield failed_check("sync-ended", "The sync was over before the trial was.", True)
     for name in trial.syncing:
         if followed and name == followed.id:
             continue
