@@ -19,6 +19,7 @@ def test_stripe_size(lab):
     _, large, small = outcome.result["sweep"]["recommendations"]
     assert (large["status"], large["variants"]) == ("best", [0])
     assert large["text"].startswith("Stripe size 1 MiB is best for 1 MiB sequential write: in fresh trials it gave")
+    # Small random reads spread over the disks whatever the stripe size.
     assert small["status"] == "tied"
     assert "With Stripe size 8 KiB: 1 MiB writes split into 8 KiB" in outcome.findings("split-and-merge")[0]
 

@@ -99,6 +99,8 @@ def _access(workload: Workload) -> Options:
         "iodepth": workload.depth,
         "ioengine": workload.engine,
         "direct": int(workload.direct),
+        # Otherwise fio 3.33 ignores randseed for offsets, and every trial visits the same blocks.
+        "randrepeat": 0,
         **({"cpus_allowed": workload.cpus, "cpus_allowed_policy": "split"} if workload.cpus else {}),
     }
 

@@ -41,6 +41,18 @@ def test_a_trial_moves_the_region_once_inside_what_was_filled(tmp_path, files, p
     assert {file: (file.stat().st_ino, file.stat().st_size) for file in tmp_path.glob("*/*")} == filled
 
 
+def test_the_seed_alone_decides_which_blocks_a_trial_visits(tmp_path):
+    file = tmp_path / "volume"
+
+    def written(seed):
+        file.write_bytes(bytes(6 * MIB))
+        fio(trial_job(load(read_percent=0, io_bytes="1M"), Place((str(file),)), seed))
+        data = file.read_bytes()
+        return [at for at in range(0, len(data), 4 * KIB) if any(data[at : at + 4 * KIB])]
+
+    assert written(1) == written(1) != written(2)
+
+
 def test_a_vanished_device_does_not_become_a_file(tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         fio(trial_job(load(read_percent=0), Place((str(tmp_path / "gone"),)), seed=1))
