@@ -85,7 +85,8 @@ class Partition(Sized):
 
     def remove(self, site: Site) -> list[Action]:
         (device,) = site.paths_beneath(self)
-        return [command("partx", "--delete", device), command("wipefs", "--all", "--force", device)]
+        # Without a number, partx looks for partitions named after the path, which a link under /dev/disk is not.
+        return [command("partx", "--delete", "--nr", "1", device), command("wipefs", "--all", "--force", device)]
 
 
 class Crypt(ReadAhead):
