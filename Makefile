@@ -1,7 +1,7 @@
 BIN := .venv/bin
 BUNDLED := backend/iostrata_server/bundled
 WORKER_SOURCES := worker/pyproject.toml $(shell find worker/iostrata_spec worker/iostrata_worker -name '*.py')
-UI_SOURCES := $(shell find frontend -path frontend/node_modules -prune -o -type f -print)
+UI_SOURCES := $(shell find docs frontend -path frontend/node_modules -prune -o -type f -print)
 
 .PHONY: run setup dist test lint format api-types lab test-lab test-lab-full screenshots
 .NOTPARALLEL:
@@ -9,7 +9,7 @@ UI_SOURCES := $(shell find frontend -path frontend/node_modules -prune -o -type 
 run: setup
 	@exec $(BIN)/iostrata up $(ARGS)
 
-setup: packages-run .venv/installed $(BUNDLED)/ui/index.html $(BUNDLED)/wheels/built
+setup: packages-run .venv/installed $(BUNDLED)/ui/report/report.js $(BUNDLED)/wheels/built
 
 dist: setup
 	$(BIN)/hatchling build --target wheel
@@ -68,7 +68,7 @@ frontend/node_modules/installed: frontend/package-lock.json | packages-run
 	@cd frontend && npm ci --loglevel=error --no-audit --no-fund
 	@touch $@
 
-$(BUNDLED)/ui/index.html: $(UI_SOURCES) frontend/node_modules/installed
+$(BUNDLED)/ui/report/report.js: $(UI_SOURCES) frontend/node_modules/installed
 	@echo "Building the pages"
 	@cd frontend && npm run --silent build
 

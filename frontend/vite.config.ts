@@ -1,17 +1,30 @@
 import { defineConfig } from "vite";
 
+const UI = "../backend/iostrata_server/bundled/ui";
+
 // Vite 6 is the last line that runs on the Node 18 of Debian 12 and Ubuntu 24.04.
-export default defineConfig({
-  build: {
-    outDir: "../backend/iostrata_server/bundled/ui",
-    emptyOutDir: true,
-    assetsInlineLimit: 0,
-    chunkSizeWarningLimit: 800,
-    rollupOptions: {
-      onwarn: (warning, warn) => {
-        if (warning.code !== "MODULE_LEVEL_DIRECTIVE" && warning.code !== "SOURCEMAP_ERROR") warn(warning);
+export default defineConfig(({ mode }) => {
+  const isReport = mode === "report";
+  return {
+    publicDir: !isReport && "public",
+    build: {
+      outDir: isReport ? `${UI}/report` : UI,
+      emptyOutDir: true,
+      // An exported report is one file, so its script and styles must each be one too.
+      assetsInlineLimit: isReport ? 100_000 : 0,
+      cssCodeSplit: !isReport,
+      reportCompressedSize: false,
+      chunkSizeWarningLimit: 1200,
+      rollupOptions: {
+        ...(isReport && {
+          input: "src/app/report.tsx",
+          output: { format: "iife", entryFileNames: "report.js", assetFileNames: "report[extname]" },
+        }),
+        onwarn: (warning, warn) => {
+          if (warning.code !== "MODULE_LEVEL_DIRECTIVE" && warning.code !== "SOURCEMAP_ERROR") warn(warning);
+        },
       },
     },
-  },
-  server: { proxy: { "/api": "http://127.0.0.1:8640" }, fs: { allow: [".."] } },
+    server: { proxy: { "/api": "http://127.0.0.1:8640" }, fs: { allow: [".."] } },
+  };
 });

@@ -14,16 +14,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from iostrata_server import __version__, forms
 from iostrata_server.accounts import routes as accounts
 from iostrata_server.accounts.access import signed_in
+from iostrata_server.bundles import routes as bundles
+from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Database, connect
 from iostrata_server.errors import Error, handle_errors
 from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.broker import Bells
+from iostrata_server.imports import routes as imports
 from iostrata_server.ingest import routes as ingest
-from iostrata_server.runs import document_routes, stream
+from iostrata_server.runs import document_routes, history, stream
 from iostrata_server.runs import routes as runs
 from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED, Settings
+from iostrata_server.sharing import public
+from iostrata_server.sharing import routes as sharing
 from iostrata_server.sizing import routes as sizing
 from iostrata_server.templates import routes as templates
 from iostrata_server.topologies import routes as topologies
@@ -35,7 +40,7 @@ MOST_REQUEST_BYTES = 16 * MIB
 _HEADERS = {
     # The component library sets styles inline.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "font-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
@@ -101,10 +106,12 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})
     api.get("/health", tags=["health"])(get_health)
     # These check their callers themselves, or are open to all.
-    for router in (accounts.router, ingest.router, hosts.downloads):
+    for router in (accounts.router, ingest.router, hosts.downloads, public.router):
         api.include_router(router)
-    for module in (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms):
+    launching = (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms)
+    for module in (*launching, history, imports, comparisons, sharing, bundles):
         api.include_router(module.router, dependencies=[Depends(signed_in)])
     app.include_router(api)
+    app.include_router(public.pages)
     app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)
     return app

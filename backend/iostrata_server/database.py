@@ -40,6 +40,15 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def without_nul(value: Any) -> Any:
+    """Postgres cannot store U+0000, which a tool's output may hold."""
+    if isinstance(value, dict):
+        return {without_nul(key): without_nul(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [without_nul(each) for each in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
 def connect(url: str) -> Engine:
     return create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),

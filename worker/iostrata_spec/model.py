@@ -56,6 +56,10 @@ class Refusal(Exception):
         return Refusal(Problem(path=prefix + each.path, message=each.message) for each in self.problems)
 
 
+def refusal(message: str, *path: str | int) -> Refusal:
+    return Refusal([Problem(path=path, message=message)])
+
+
 def refuse_any(problems: Iterable[Problem]) -> None:
     if found := list(problems):
         raise Refusal(found)

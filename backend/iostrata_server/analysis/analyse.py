@@ -148,9 +148,15 @@ def _relate_rows(result: Result, plan: Plan) -> None:
     workloads = {workload.name: workload for workload in plan.workloads}
     for row in result.rows:
         if reference := result.row(row.against, row.workload):
-            if "lat_mean_us" in row.figures and "lat_mean_us" in reference.figures:
-                row.added_latency_us = row.figures["lat_mean_us"] - reference.figures["lat_mean_us"]
             row.ideal = _ideal(row, reference, workloads[row.workload], result, plan)
+    set_against_references(result)
+
+
+def set_against_references(result: Result) -> None:
+    for row in result.rows:
+        reference = result.row(row.against, row.workload)
+        if reference and "lat_mean_us" in row.figures and "lat_mean_us" in reference.figures:
+            row.added_latency_us = row.figures["lat_mean_us"] - reference.figures["lat_mean_us"]
     for change in result.changes:
         own, base = (result.row(key, change.workload) for key in (change.layer, change.against))
         if change.primary and own and base and base.device_side_estimate and change.metric in own.figures:

@@ -1,11 +1,11 @@
-"""Compares each layer with its reference, round by round."""
+"""Compares each layer with its reference: round by round where there are rounds."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from iostrata_server.analysis.figures import HIGHER_IS_BETTER, METRICS, Metric
 from iostrata_server.analysis.result import Change, Drift, TrialResult
-from iostrata_server.analysis.statistics import ALPHA, Estimate, explained_by_drift, holm, paired, verdict
+from iostrata_server.analysis.statistics import ALPHA, Estimate, explained_by_drift, holm, paired, verdict, welch
 
 _ByRound = dict[int, dict[Metric, float]]
 
@@ -17,6 +17,34 @@ def _estimate(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
         if metric in figures and metric in base.get(number, {})
     ]
     return paired(pairs) if pairs else None
+
+
+def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Metric) -> Estimate | None:
+    sides = [[each.figures[metric] for each in side if each.valid and metric in each.figures] for side in (base, new)]
+    return welch(*sides) if all(sides) else None
+
+
+def change_of(
+    estimate: Estimate | None, names: tuple[str, str, str], metric: Metric, primary: Metric, threshold_percent: float
+) -> Change:
+    """`names` are the layer, its reference and the workload."""
+    return Change(
+        layer=names[0],
+        against=names[1],
+        workload=names[2],
+        metric=metric,
+        change_percent=estimate.percent if estimate else None,
+        interval_percent=estimate.interval_percent if estimate else None,
+        verdict=verdict(estimate, metric in HIGHER_IS_BETTER, threshold_percent) if estimate else "no-valid-trials",
+        trials=estimate.trials if estimate else 0,
+        primary=metric == primary,
+    )
+
+
+def confirm(candidates: Sequence[tuple[Change, float]]) -> None:
+    """Holm's correction over a page's primary changes, each given with its p-value."""
+    for (change, _), believed in zip(candidates, holm([p_value for _, p_value in candidates]), strict=True):
+        change.confirmed = believed and change.verdict in ("better", "worse")
 
 
 def compare_layers(
@@ -56,19 +84,7 @@ def compare_layers(
                 continue
             for metric in metrics:
                 estimate = _estimate(base, new, metric)
-                change = Change(
-                    layer=layer,
-                    against=against,
-                    workload=workload,
-                    metric=metric,
-                    change_percent=estimate.percent if estimate else None,
-                    interval_percent=estimate.interval_percent if estimate else None,
-                    verdict=verdict(estimate, metric in HIGHER_IS_BETTER, threshold_percent)
-                    if estimate
-                    else "no-valid-trials",
-                    trials=estimate.trials if estimate else 0,
-                    primary=metric == primary,
-                )
+                change = change_of(estimate, (layer, against, workload), metric, primary, threshold_percent)
                 if estimate and (control := drift[metric]) and change.verdict in ("better", "worse"):
                     from_control = _estimate(after, new, metric) if against == bottom else None
                     if explained_by_drift(estimate, control, from_control):
@@ -76,6 +92,5 @@ def compare_layers(
                 changes.append(change)
                 if estimate and change.primary:
                     candidates.append((change, estimate.p_value))
-    for (change, _), believed in zip(candidates, holm([p_value for _, p_value in candidates]), strict=True):
-        change.confirmed = believed and change.verdict in ("better", "worse")
+    confirm(candidates)
     return changes, drifts

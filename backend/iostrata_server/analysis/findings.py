@@ -28,7 +28,7 @@ def find(
     others = sorted((each for each in primary if not each.confirmed), key=lambda each: each.verdict == "no-difference")
     findings += [finding for change in others for finding in change_findings(change, result)]
     if not primary and not plan.sync:
-        findings += _plain_figures(result)
+        findings += plain_figures(result)
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
 
 
@@ -60,7 +60,7 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
         )
 
 
-def change_findings(change: Change, result: Result) -> Iterator[Finding]:
+def change_findings(change: Change, result: Result, repeat: str = "round") -> Iterator[Finding]:
     row, base = result.row(change.layer, change.workload), result.row(change.against, change.workload)
     if row is None or base is None:
         return
@@ -77,7 +77,7 @@ def change_findings(change: Change, result: Result) -> Iterator[Finding]:
             finding.text += f" Estimate from the device's counters: {estimate}, "
             finding.text += f"which would make it {signed(change.estimate_percent)}."
     elif interval is None:
-        trials = counted(change.trials, "round")
+        trials = counted(change.trials, repeat)
         finding.text = (
             f"{row.title} shows {signed(value)} {what} against {base.title}. With {trials}, that may be noise."
         )
@@ -114,7 +114,7 @@ def _drifts(result: Result) -> Iterator[Finding]:
             )
 
 
-def _plain_figures(result: Result) -> Iterator[Finding]:
+def plain_figures(result: Result) -> Iterator[Finding]:
     metrics = {workload.name: workload.primary_metric for workload in result.workloads}
     for row in result.rows:
         if (value := row.figures.get(metrics[row.workload])) is not None:

@@ -13,7 +13,9 @@ ALPHA = 0.05
 # An interval must clear zero by this much, or it would print as "0 to 12%" beside the word "worse".
 _MARGIN = 0.005
 
-Verdict = Literal["better", "worse", "no-difference", "inconclusive", "too-few-trials", "no-valid-trials"]
+Verdict = Literal[
+    "better", "worse", "no-difference", "inconclusive", "too-few-trials", "no-valid-trials", "not-comparable"
+]
 
 
 def _percent(log_ratio: float) -> float:
@@ -59,6 +61,15 @@ def paired(pairs: Sequence[tuple[float, float]]) -> Estimate:
     count, mean = len(ratios), fmean(ratios)
     variance = sum((ratio - mean) ** 2 for ratio in ratios) / max(1, count - 1)
     return Estimate(mean, math.sqrt(variance / count), count - 1, count)
+
+
+def welch(base: Sequence[float], new: Sequence[float]) -> Estimate:
+    """From trials that were not taken in pairs. It counts as many trials as the smaller side has."""
+    first, second = (paired([(1, value) for value in side]) for side in (base, new))
+    variance = first.standard_error**2 + second.standard_error**2
+    divisor = sum(side.standard_error**4 / max(1, side.degrees_of_freedom) for side in (first, second))
+    freedom = variance**2 / divisor if divisor else len(base) + len(new) - 2
+    return Estimate(second.mean - first.mean, math.sqrt(variance), freedom, min(len(base), len(new)))
 
 
 def spread(values: Sequence[float]) -> tuple[float, float] | None:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from iostrata_server.cli import inspect, runs, server, size
+from iostrata_server.cli import history, importing, inspect, review, runs, server, size
 
 app = typer.Typer(
     help="Measures what each layer of a storage stack costs.",
@@ -23,5 +23,8 @@ def main() -> None:
 
 app.add_typer(server.commands)
 app.add_typer(runs.commands)
+app.add_typer(history.commands)
+app.add_typer(review.commands)
+app.add_typer(importing.commands)
 app.add_typer(size.commands)
 app.add_typer(inspect.commands)

@@ -2,12 +2,21 @@
 
 import os
 import sys
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import httpx
+import typer
+from rich.console import Console
 
 from iostrata_server.local.instance import Instance
 from iostrata_spec.locations import default_data_dir
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def plain_console(stderr: bool = False) -> Console:
+    """Users' text stays text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 def fail(message: str) -> NoReturn:
@@ -25,25 +34,35 @@ class Api:
                 "Start one with `iostrata up`, or set IOSTRATA_URL and IOSTRATA_TOKEN."
             )
             url, token = instance.url, instance.token
-        self._url = url.strip().rstrip("/")
-        self._http = httpx.Client(headers={"Authorization": f"Bearer {(token or '').strip()}"}, timeout=60)
+        self.url = url.strip().rstrip("/")
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {(token or '').strip()}"}, timeout=httpx.Timeout(600, connect=20)
+        )
 
     def call(self, method: str, path: str, **options: Any) -> Any:
+        return _json(self.request(method, path, **options))
+
+    def request(self, method: str, path: str, about: str = "", **options: Any) -> httpx.Response:
+        """A refusal starts with `about`."""
         try:
-            return self._answer(self._http.request(method, f"{self._url}/api{path}", **options))
+            return self._checked(self._http.request(method, f"{self.url}/api{path}", **options), about)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            fail(f"No answer from {self._url}: {error}")
+            fail(f"No answer from {self.url}: {error}")
 
     def poll(self, path: str) -> Any:
         """None while the dashboard is away. The run goes on without it."""
         try:
-            response = self._http.get(f"{self._url}/api{path}")
+            response = self._http.get(f"{self.url}/api{path}", timeout=60)
         except httpx.TransportError:
             return None
-        return None if response.is_server_error else self._answer(response)
+        return None if response.is_server_error else _json(self._checked(response))
 
-    def _answer(self, response: httpx.Response) -> Any:
-        is_json = response.headers.get("content-type") == "application/json"
+    def _checked(self, response: httpx.Response, about: str = "") -> httpx.Response:
         if not response.is_success:
-            fail(response.json().get("message") if is_json else f"{self._url} answered {response.status_code}.")
-        return response.json() if is_json and response.content else None
+            message = (_json(response) or {}).get("message") or f"{self.url} answered {response.status_code}."
+            fail(f"{about}: {message}" if about else message)
+        return response
+
+
+def _json(response: httpx.Response) -> Any:
+    return response.json() if response.content and response.headers.get("content-type") == "application/json" else None

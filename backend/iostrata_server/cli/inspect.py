@@ -13,6 +13,7 @@ from rich.table import Column, Table
 
 from iostrata_server.analysis.pasted_checks import checks_of
 from iostrata_server.analysis.wording import counted, duration, number
+from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
 from iostrata_server.formats.pasted.model import FioResult, IostatReport, PastedWorkload, Problem
 from iostrata_spec.units import KIB, format_size
@@ -27,14 +28,14 @@ def inspect(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="fio or iostat output, or fio jobs. - is standard input.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a file of fio or iostat output holds. Needs no server."""
     reading = _reading_of(file)
     if as_json:
         print(json.dumps(_document_of(reading)))
     else:
-        _print_reading(reading, Console(markup=False, highlight=False, emoji=False))
+        _print_reading(reading, plain_console())
     if not reading.usable:
         print(f"iostrata: {reading.problems[-1].message}", file=sys.stderr)
         raise typer.Exit(1)

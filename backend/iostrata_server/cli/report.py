@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from iostrata_server.analysis.figures import METRICS
-from iostrata_server.analysis.wording import amount, counted
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted
 from iostrata_spec.units import format_duration, format_size
 
 
@@ -28,6 +28,42 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
         console.print(f"OVERWRITES {device['path']} on {device['host']} ({size}, {device['identity']})", style="red")
 
 
+def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
+    own = {key: run[key] for key in ("id", "name", "state", "url", "emulated", "imported")}
+    own["failures"] = [each["failure"] for each in run["hosts"] if each["failure"]]
+    return own | {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
+
+
+def print_comparison(comparison: dict[str, Any], console: Console) -> None:
+    runs = [f"Run {run['id']}" + " (base)" * (run["id"] == comparison["base"]) for run in comparison["runs"]]
+    table = Table("Differs", *runs, box=None)
+    for each in comparison["differences"]:
+        table.add_row(f"{each['section']} {each['name']}", *(value or "–" for value in each["values"]))
+    console.print(table if table.row_count else "No difference in the set-up is known.", "")
+    for workload in comparison["workloads"]:
+        metric = workload["primary_metric"]
+        table = Table("Layer", "Run", Column(METRIC_NAMES[metric], justify="right"), "Change", "Verdict", box=None)
+        table.title, table.title_justify = workload["name"], "left"
+        for line in workload["lines"]:
+            for cell in line["cells"]:
+                change: dict[str, Any] = next((each for each in cell["changes"] if each["primary"]), {})
+                value = cell["row"]["figures"].get(metric)
+                figure = "–" if value is None else amount(metric, value)
+                table.add_row(cell["row"]["title"], str(cell["run"]), figure, *_change_cells(change, cell["row"]))
+        console.print(
+            table, *(f"{line['title']}: {each}" for line in workload["lines"] for each in line["reasons"]), ""
+        )
+    for finding in comparison["findings"]:
+        console.print(f"• {finding['text']}")
+
+
+def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str]:
+    return (
+        "" if change.get("change_percent") is None else f"{change['change_percent']:+.1f}%",
+        change.get("verdict", "" if row["valid_trials"] else "no-valid-trials").replace("-", " "),
+    )
+
+
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
     changes = {(each["layer"], each["workload"]): each for each in result["changes"] if each["primary"]}
     for workload in result["workloads"]:
@@ -45,8 +81,7 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
             table.add_row(
                 row["title"],
                 *(amount(m, row["figures"][m]).removesuffix(" IOPS") if m in row["figures"] else "–" for m in METRICS),
-                "" if change.get("change_percent") is None else f"{change['change_percent']:+.1f}%",
-                change.get("verdict", "" if row["valid_trials"] else "no-valid-trials").replace("-", " "),
+                *_change_cells(change, row),
             )
         if table.row_count:
             console.print(table, "")
@@ -58,4 +93,4 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
         failure = host["failure"] or {}
         for line in filter(None, [*map(failure.get, ("message", "command", "output")), *host["leftovers"]]):
             messages.print(f"{host['name']}: {line}", style="red")
-    messages.print(f"Run {run['id']} {run['state']}: {run['url']}")
+    messages.print(f"Run {run['id']} {run['state']}: {run['url']}", soft_wrap=True)

@@ -11,16 +11,14 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
-from iostrata_server.cli.client import Api, fail
-from iostrata_server.cli.report import print_plan, print_result
+from iostrata_server.cli.client import Api, AsJson, fail, plain_console
+from iostrata_server.cli.report import print_plan, print_result, result_document
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.model import Problem
 from iostrata_spec.units import format_duration
 from iostrata_spec.validation import describe
 
 commands = typer.Typer()
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 _ACTIVE = ("queued", "running", "cancelling")
 _MOST_FILE_BYTES = 1_000_000
@@ -49,6 +47,8 @@ def run(
         list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
     ] = None,
     rounds: Annotated[int | None, typer.Option()] = None,
+    name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Tags the run.")] = None,
     size: Annotated[str | None, typer.Option(help="A template's region, or the volume that syncs.")] = None,
     runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
@@ -65,7 +65,9 @@ def run(
         fail("--size, --runtime and --disks are for templates. A run file holds its own values.")
     else:
         definition = _read_file(api, Path(what))
-    definition |= {key: value for key, value in (("host", host), ("rounds", rounds)) if value is not None}
+    definition |= {
+        key: value for key, value in (("host", host), ("rounds", rounds), ("name", name)) if value is not None
+    }
     for binding in bind or []:
         layer, separator, value = binding.partition("=")
         if not separator:
@@ -91,13 +93,13 @@ def run(
     }
     launched = api.call("POST", "/runs", json=request)
     messages.print(launched["url"])
+    if tag:
+        api.call("PATCH", f"/runs/{launched['id']}", json={"tags": tag})
     ended = _wait(api, launched["id"], messages)
     result = api.call("GET", f"/runs/{ended['id']}/result")
     if as_json:
-        failures = [each["failure"] for each in ended["hosts"] if each["failure"]]
-        own = {key: ended[key] for key in ("id", "state", "url", "emulated")} | {"failures": failures}
-        print(json.dumps(own | {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}))
-    print_result(ended, result, Console(stderr=as_json, markup=False, highlight=False, emoji=False), messages)
+        print(json.dumps(result_document(ended, result)))
+    print_result(ended, result, plain_console(stderr=as_json), messages)
     if ended["state"] != "succeeded":
         raise typer.Exit(1)
 

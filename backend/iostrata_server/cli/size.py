@@ -6,8 +6,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.cli.client import Api, fail
-from iostrata_server.cli.runs import AsJson
+from iostrata_server.cli.client import Api, AsJson, fail
 from iostrata_server.sizing.answer import Answer, answer
 from iostrata_server.sizing.question import Question
 from iostrata_spec.model import Refusal

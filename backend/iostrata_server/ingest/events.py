@@ -1,10 +1,9 @@
 """Records a worker's events, each exactly once."""
 
-from typing import Any
-
 from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
+from iostrata_server.database import without_nul
 from iostrata_server.formats.fio_json import read_report
 from iostrata_server.runs import lifecycle, rounds
 from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark, Trial
@@ -26,15 +25,6 @@ from iostrata_spec.protocol import (
 )
 
 StepEvent = StepStarted | StepProgressed | StepEnded | SyncMarked | TrialEnded
-
-
-def without_nul(value: Any) -> Any:
-    """Postgres cannot store U+0000, which a tool's output may hold."""
-    if isinstance(value, dict):
-        return {without_nul(key): without_nul(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [without_nul(each) for each in value]
-    return value.replace("\0", "") if isinstance(value, str) else value
 
 
 def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
@@ -82,17 +72,20 @@ def _apply_to_step(session: Session, run_id: int, event: StepEvent) -> None:
     elif isinstance(event, SyncMarked):
         session.merge(SyncMark(run_id=run_id, **event.model_dump(exclude={"type"})))
     elif isinstance(event, TrialEnded):
-        columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
-        report = read_report(event.output)
-        trial = Trial(
-            run_id=run_id,
-            evidence=event.model_dump(exclude=columns | {"type"}),
-            report=report.model_dump(mode="json") if report else None,
-            **event.model_dump(include=columns),
-        )
-        session.merge(trial)
+        session.merge(trial_of(run_id, event))
     elif record := session.get(StepRecord, (run_id, event.step)):
         if isinstance(event, StepEnded):
             record.state, record.ended_ms, record.settings = event.state, event.at_ms, event.settings
         else:
             record.fraction, record.values, record.seconds_left = event.fraction, event.values, event.seconds_left
+
+
+def trial_of(run_id: int, event: TrialEnded) -> Trial:
+    columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
+    report = read_report(event.output)
+    return Trial(
+        run_id=run_id,
+        evidence=event.model_dump(exclude=columns | {"type"}),
+        report=report.model_dump(mode="json") if report else None,
+        **event.model_dump(include=columns),
+    )

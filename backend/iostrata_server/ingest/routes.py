@@ -6,11 +6,11 @@ from fastapi import APIRouter, HTTPException
 from redis import RedisError
 from sqlalchemy import func, select
 
-from iostrata_server.database import Database, Id, now
+from iostrata_server.database import Database, Id, now, without_nul
 from iostrata_server.hosts import service
 from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import CallingHost
-from iostrata_server.ingest.events import apply_batch, without_nul
+from iostrata_server.ingest.events import apply_batch
 from iostrata_server.runs import lifecycle
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import Assignment, Run, StepRecord

@@ -17,6 +17,7 @@ from iostrata_server.database import DISPATCHING, hold_lock, now, open_session
 from iostrata_server.hosts.broker import Bells
 from iostrata_server.hosts.models import Host
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run
+from iostrata_server.runs.results import derive_stale
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Dispatcher:
         self.bells = bells
         self._wanted = threading.Event()
         self._closing = False
+        self._stale_below = 2**31 - 1
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
     def __enter__(self) -> "Dispatcher":
@@ -64,6 +66,7 @@ class Dispatcher:
         while not self._closing:
             try:
                 self._dispatch()
+                self._derive_some()
             except (OperationalError, RedisError, BrokerError) as error:
                 logger.warning("Runs cannot be dispatched just now: %s", str(error).partition("\n")[0])
             except Exception:
@@ -86,6 +89,13 @@ class Dispatcher:
                 assignment.rung_at = now()
                 session.commit()
                 self.bells.ring(assignment.host, assignment.run_id)
+
+    def _derive_some(self) -> None:
+        """After an upgrade, so that the history does not keep showing what an older analysis said."""
+        if self._stale_below:
+            with open_session(self._engine) as session:
+                self._stale_below = derive_stale(session, self._stale_below)
+                session.commit()
 
 
 def _dispatcher(request: Request) -> Dispatcher:

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from iostrata_server.accounts.models import User
 from iostrata_server.database import DISPATCHING, Json, hold_lock
 from iostrata_server.hosts.service import active_hosts, inventories
+from iostrata_server.runs.listing import Summary, list_run, series_of
 from iostrata_server.runs.models import Assignment, Run
-from iostrata_server.runs.results import Summary
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.by_hand import by_hand
@@ -163,10 +163,11 @@ def launch(session: Session, request: Launch, user: User) -> Run:
         definition=definition,
         plan=plan.model_dump(mode="json"),
         inventories={name: hosts[name].model_dump(mode="json") for name in plan.host_names},
-        summary=Summary.of_plan(plan).model_dump(mode="json"),
+        series=series_of(request.definition, plan.host_names),
         secret=secrets.token_urlsafe(12).replace("-", "x"),  # 16 characters suit every CHAP peer
         assignments=[Assignment(host=host) for host in active_hosts(session) if host.name in plan.host_names],
     )
+    list_run(run, Summary.of_plan(plan, request.definition.topology.name))
     session.add(run)
     session.flush()
     return run

@@ -1,18 +1,14 @@
 """How a run moves between states. Callers hold the run's row lock."""
 
-import logging
-
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import get_or_404, now
 from iostrata_server.hosts.models import Host
 from iostrata_server.runs.models import Assignment, Run, RunState, StepRecord
-from iostrata_server.runs.results import result_of
+from iostrata_server.runs.results import derive_safely
 from iostrata_server.samples.store import compact
 from iostrata_spec.protocol import Failure, Finished
-
-logger = logging.getLogger(__name__)
 
 # The run takes the first of these that any of its hosts reports.
 _PRECEDENCE: tuple[RunState, ...] = ("failed", "interrupted", "cancelled", "succeeded")
@@ -52,12 +48,7 @@ def _end(session: Session, run: Run) -> None:
     unfinished = update(StepRecord).where(StepRecord.run_id == run.id, StepRecord.state == "running")
     session.execute(unfinished.values(state="cancelled"))
     compact(session, run.id, keep=0)
-    try:
-        result_of(session, run)
-    except (ArithmeticError, LookupError, ValueError):
-        logger.exception(
-            "Run %s has ended, but its result could not be derived", run.id
-        )  # it must still free its hosts
+    derive_safely(session, run)  # it must free its hosts whatever its trials hold
 
 
 def cancel(session: Session, run: Run) -> None:

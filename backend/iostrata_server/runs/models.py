@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import BigInteger, ForeignKey, Index, Text, text
-from sqlalchemy.dialects.postgresql import JSON, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from iostrata_server.database import Base, Json, now
@@ -21,19 +21,37 @@ def run_key() -> ForeignKey:
 
 class Run(Base):
     __tablename__ = "runs"
+    __table_args__ = (
+        Index(None, "facets", postgresql_using="gin"),
+        Index(None, "searched", postgresql_using="gin", postgresql_ops={"searched": "gin_trgm_ops"}),
+        Index(None, "created_at", "id"),
+        Index(None, "name", "id"),
+        Index(None, "series", "created_at"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     token: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
-    author: Mapped[str]
-    state: Mapped[RunState] = mapped_column(Text, default="queued")
+    author: Mapped[str] = mapped_column(index=True)
+    state: Mapped[RunState] = mapped_column(Text, default="queued", index=True)
     emulated: Mapped[bool]
     # Frozen at launch, so that later edits change nothing here.
-    definition: Mapped[Json] = mapped_column(deferred=True)
-    plan: Mapped[Json] = mapped_column(deferred=True)
+    definition: Mapped[Json | None] = mapped_column(deferred=True)
+    plan: Mapped[Json | None] = mapped_column(deferred=True)
     inventories: Mapped[Json] = mapped_column(deferred=True)
-    # What the list of runs shows.
+    # A run imported from text has an arrangement, in place of a definition and a plan.
+    imported: Mapped[bool] = mapped_column(default=False)
+    arrangement: Mapped[Json | None] = mapped_column(deferred=True)
+    # What the list of runs shows, filters by and searches.
     summary: Mapped[Json]
+    facets: Mapped[list[str]] = mapped_column(ARRAY(Text), default=list, deferred=True)
+    searched: Mapped[str] = mapped_column(default="", deferred=True)
+    # The same for all runs of one definition.
+    series: Mapped[str | None]
+    tags: Mapped[list[str]] = mapped_column(default=list)
+    note: Mapped[str] = mapped_column(default="")
+    baseline: Mapped[bool] = mapped_column(default=False)
+    archived: Mapped[bool] = mapped_column(default=False, index=True)
     # Kept once the run has ended, and derived again when the analysis changes.
     result: Mapped[Json | None] = mapped_column(deferred=True)
     result_version: Mapped[int | None]

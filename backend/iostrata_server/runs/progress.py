@@ -43,6 +43,9 @@ def planned_steps(run: Run, records: dict[int, StepRecord], finalists: list[int]
 
 
 def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> Progress:
+    if run.imported:
+        nothing = {"steps_done": 0, "step_count": 0, "trials_done": 0, "seconds_left": None, "activity": ""}
+        return Progress.model_validate(nothing | {"state": run.state, "revision": 0, "fraction": 1, "held": False})
     plan = plan_of(run)
     running = running_step(records)
     done = [index for index, each in records.items() if each.state == "done"]

@@ -21,7 +21,7 @@ def after_step(session: Session, run: Run, index: int) -> None:
         if number == plan.rounds and (sweep := result_of(session, run).sweep):
             run.finalists = sorted({variant for each in sweep.recommendations for variant in each.finalists})
         return
-    precision = Precision.model_validate(run.definition["precision"])
+    precision = Precision.model_validate((run.definition or {})["precision"])
     spent = now() - (run.started_at or now())
     out_of_time = spent + spent / number > timedelta(minutes=precision.budget_minutes)
     # More rounds would not help a comparison whose trials are all invalid.

@@ -6,7 +6,6 @@ from fastapi import APIRouter, HTTPException, Query
 from sqlalchemy import select
 
 from iostrata_server.accounts.access import CurrentUser
-from iostrata_server.analysis.analyse import analyse_variant
 from iostrata_server.analysis.flow import DeviceFlow, flow_of, trial_flow
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import Database, Id, Json, get_or_404
@@ -15,8 +14,8 @@ from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import LogLine, Run, Trial
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import Progress, progress_of, running_step, step_records
-from iostrata_server.runs.results import evidence_of, observations_of, result_of
-from iostrata_server.runs.views import RunRow, RunView, run_view
+from iostrata_server.runs.results import evidence_of, shown_result
+from iostrata_server.runs.views import RunView, run_view
 from iostrata_server.samples.chunks import Reduction
 from iostrata_server.samples.reading import Samples, device_rows, samples_between
 from iostrata_server.schema import View
@@ -28,12 +27,6 @@ from iostrata_spec.protocol import RateChange
 router = APIRouter(tags=["runs"])
 
 Moment = Annotated[int | None, Query(ge=0, lt=2**53, description="Milliseconds since 1970.")]
-
-
-class RunPage(View):
-    runs: list[RunRow]
-    # Pass it as `before` for the next page.
-    next_before: int | None
 
 
 class LogLineView(View):
@@ -68,17 +61,6 @@ def launch_run(
     session.commit()
     dispatcher.wake()
     return run_view(session, run, url)
-
-
-@router.get("/runs")
-def list_runs(
-    session: Database,
-    before: Annotated[int, Query(ge=0, lt=2**31)] = 2**31 - 1,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
-) -> RunPage:
-    runs = session.scalars(select(Run).where(Run.id < before).order_by(Run.id.desc()).limit(limit + 1)).all()
-    rows = [RunRow.model_validate(run) for run in runs[:limit]]
-    return RunPage(runs=rows, next_before=rows[-1].id if len(runs) > limit else None)
 
 
 @router.get("/runs/{run_id}")
@@ -134,12 +116,7 @@ def get_log(run_id: Id, session: Database, after: Annotated[int, Query(ge=0, lt=
 @router.get("/runs/{run_id}/result")
 def get_result(run_id: Id, session: Database, variant: Annotated[int | None, Query(ge=0)] = None) -> Result:
     """Figures and verdicts from the trials so far. A sweep's rows are its variants; `variant` gives one's layers."""
-    run = get_or_404(session, Run, run_id)
-    if variant is None:
-        return result_of(session, run)
-    if variant >= len(plan_of(run).variants):
-        raise HTTPException(404, f"Run {run_id} has no variant {variant}.")
-    return analyse_variant(plan_of(run).of_variant(variant), observations_of(session, run))
+    return shown_result(session, get_or_404(session, Run, run_id), variant)
 
 
 @router.get("/runs/{run_id}/trials/{step}")

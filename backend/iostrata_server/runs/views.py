@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from iostrata_server.runs.listing import Summary
 from iostrata_server.runs.models import Run, RunState, StepState
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import Progress, planned_steps, progress_of, step_records
-from iostrata_server.runs.results import Summary
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.inventory import Inventory
@@ -24,6 +25,11 @@ class RunRow(View):
     state: RunState
     author: str
     emulated: bool
+    imported: bool
+    tags: list[str]
+    note: str
+    baseline: bool
+    archived: bool
     summary: Summary
     created_at: datetime
     started_at: datetime | None
@@ -65,24 +71,31 @@ class VariantView(View):
 
 class RunView(RunRow):
     url: str
-    definition: RunDefinition
-    # Of the first variant.
-    layers: list[LayerOutline]
-    variants: list[VariantView]
-    # The layers of each stack that the run builds.
-    builds: list[list[LayerOutline]]
-    hosts: list[RunHost]
-    steps: list[StepView]
     progress: Progress
+    # A run imported from text has none of the rest.
+    definition: RunDefinition | None = None
+    # Of the first variant.
+    layers: list[LayerOutline] = []
+    variants: list[VariantView] = []
+    # The layers of each stack that the run builds.
+    builds: list[list[LayerOutline]] = []
+    hosts: list[RunHost] = []
+    steps: list[StepView] = []
+    # The run of the same definition that is pinned as the baseline, if that is another.
+    baseline_id: int | None = None
 
 
 def run_view(session: Session, run: Run, base_url: str) -> RunView:
-    plan, records = plan_of(run), step_records(session, run)
+    records = step_records(session, run)
+    own = dict(RunRow.model_validate(run)) | {"url": f"{base_url}/runs/{run.id}"}
+    own["progress"] = progress_of(session, run, records)
+    if run.imported:
+        return RunView(**own)
+    plan = plan_of(run)
     builds = [outline(build.topology, build.hosts) for build in plan.builds]
     observed = ("state", "started_ms", "ended_ms", "fraction", "seconds_left", "settings")
     return RunView(
-        **dict(RunRow.model_validate(run)),
-        url=f"{base_url}/runs/{run.id}",
+        **own,
         definition=RunDefinition.model_validate(run.definition),
         layers=builds[0],
         variants=[
@@ -107,5 +120,5 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
             )
             for index, step in planned_steps(run, records, run.finalists).items()
         ],
-        progress=progress_of(session, run, records),
+        baseline_id=session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id)),
     )

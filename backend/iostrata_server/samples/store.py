@@ -59,6 +59,13 @@ def compact(session: Session, run_id: int, keep: int) -> None:
     batches = session.scalars(mine.order_by(FreshSamples.revision.desc()).offset(keep)).all()
     if not batches:
         return
+    add_chunks(session, ((series, rows_of(series, batches)) for series in series_of(session, run_id)))
+    session.execute(
+        delete(FreshSamples).where(FreshSamples.run_id == run_id, FreshSamples.revision <= batches[0].revision)
+    )
+
+
+def add_chunks(session: Session, samples: Iterable[tuple[Series, Rows]]) -> None:
     chunks = [
         {
             "series_id": series.id,
@@ -67,12 +74,9 @@ def compact(session: Session, run_id: int, keep: int) -> None:
             "rollup": Spans.of_samples(series.kind, part).rollup(),
             "data": encode(part),
         }
-        for series in series_of(session, run_id)
-        if len(rows := rows_of(series, batches))
+        for series, rows in samples
+        if len(rows)
         for part in np.array_split(rows, max(1, len(rows) // CHUNK_SAMPLES))
     ]
     if chunks:
         session.execute(insert(SampleChunk).on_conflict_do_nothing(), chunks)
-    session.execute(
-        delete(FreshSamples).where(FreshSamples.run_id == run_id, FreshSamples.revision <= batches[0].revision)
-    )

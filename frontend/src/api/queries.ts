@@ -41,6 +41,11 @@ export const runQuery = (run_id: number) =>
     queryFn: () => unwrap(api.GET("/api/runs/{run_id}", { params: { path: { run_id } } })),
   });
 
+export const filterChoicesQuery = queryOptions({
+  queryKey: ["run-filters"],
+  queryFn: () => unwrap(api.GET("/api/run-filters")),
+});
+
 export const isActive = (state: RunState): boolean => ["queued", "running", "cancelling"].includes(state);
 
 /** The server's verdict on a draft, shortly after each change. `current` says that it is about this very draft. */

@@ -217,6 +217,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/shared/{token}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Shared */
+        get: operations["get_shared"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/shared/{token}/{form}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Export Shared */
+        get: operations["export_shared"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/hosts": {
         parameters: {
             query?: never;
@@ -509,7 +543,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Runs */
+        /**
+         * List Runs
+         * @description Archived runs are listed only for the state `archived`.
+         */
         get: operations["list_runs"];
         put?: never;
         /** Launch Run */
@@ -531,10 +568,15 @@ export interface paths {
         get: operations["get_run"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete Run
+         * @description A run that share links show is deleted only `with_links`, which ends them.
+         */
+        delete: operations["delete_run"];
         options?: never;
         head?: never;
-        patch?: never;
+        /** Edit Run */
+        patch: operations["edit_run"];
         trace?: never;
     };
     "/api/runs/{run_id}/progress": {
@@ -813,6 +855,307 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/run-filters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Filter Choices
+         * @description By filter, the values that the latest 1,000 runs have.
+         */
+        get: operations["list_filter_choices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Upload Text
+         * @description Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day.
+         */
+        post: operations["upload_text"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/uploads/{digest}/contents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Contents */
+        get: operations["get_contents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/uploads/{digest}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Original Text */
+        get: operations["get_original_text"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/uploads/{digest}/lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Lines
+         * @description Numbered as the reader numbers them, and without colour codes and quoting.
+         */
+        get: operations["get_lines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/imports/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Preview Import */
+        post: operations["preview_import"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Import Texts */
+        post: operations["import_texts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Import */
+        get: operations["get_import"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/comparisons": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Compare Runs
+         * @description Stores nothing.
+         */
+        post: operations["compare_runs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/comparisons/samples": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Overlay Samples
+         * @description `line` counts through the lines of all the comparison's workloads.
+         */
+        post: operations["overlay_samples"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/trend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Trend
+         * @description Over the latest 200 runs of this run's definition that succeeded and are not archived.
+         */
+        get: operations["get_trend"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/shares": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Shares
+         * @description The links that still open, newest first, up to 500.
+         */
+        get: operations["list_shares"];
+        put?: never;
+        /** Create Share */
+        post: operations["create_share"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/shares/{share_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke Share */
+        delete: operations["revoke_share"];
+        options?: never;
+        head?: never;
+        /** Edit Share */
+        patch: operations["edit_share"];
+        trace?: never;
+    };
+    "/api/exports/{form}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Export Report
+         * @description Markdown ends with the page's own address, which needs an account. A link's export ends with the link.
+         */
+        post: operations["export_report"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Bundle
+         * @description A zip archive with the run's definition, log, samples and raw output.
+         */
+        get: operations["export_bundle"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/bundles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Import Bundle */
+        post: operations["import_bundle"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -892,6 +1235,42 @@ export interface components {
             /** Notes */
             notes: string[];
             question: components["schemas"]["Question"];
+        };
+        /** Arrangement */
+        "Arrangement-Input": {
+            /**
+             * Groups Are
+             * @enum {string}
+             */
+            groups_are: "layers" | "variants";
+            /**
+             * Groups
+             * @description Layers from the bottom up, or the baseline first.
+             */
+            groups: string[];
+            /**
+             * Placements
+             * @description One for each item, file after file.
+             */
+            placements: components["schemas"]["Placement-Input"][];
+        };
+        /** Arrangement */
+        "Arrangement-Output": {
+            /**
+             * Groups Are
+             * @enum {string}
+             */
+            groups_are: "layers" | "variants";
+            /**
+             * Groups
+             * @description Layers from the bottom up, or the baseline first.
+             */
+            groups: string[];
+            /**
+             * Placements
+             * @description One for each item, file after file.
+             */
+            placements: components["schemas"]["Placement-Output"][];
         };
         /**
          * Axis
@@ -1241,6 +1620,24 @@ export interface components {
              */
             first_touch: boolean;
         };
+        /** Cell */
+        Cell: {
+            /** Run */
+            run: number;
+            row: components["schemas"]["Row"];
+            /**
+             * Changes
+             * @default []
+             */
+            changes: components["schemas"]["RunChange"][];
+            /** Costs */
+            costs: components["schemas"]["Change"][];
+            /** Window Ms */
+            window_ms: [
+                number,
+                number
+            ] | null;
+        };
         /** Change */
         Change: {
             /** Layer */
@@ -1265,7 +1662,7 @@ export interface components {
              * Verdict
              * @enum {string}
              */
-            verdict: "better" | "worse" | "no-difference" | "inconclusive" | "too-few-trials" | "no-valid-trials";
+            verdict: "better" | "worse" | "no-difference" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
             /** Trials */
             trials: number;
             /** Primary */
@@ -1278,6 +1675,15 @@ export interface components {
             /** Estimate Percent */
             estimate_percent: number | null;
         };
+        /** CheckCount */
+        CheckCount: {
+            /** Title */
+            title: string;
+            /** Invalidates */
+            invalidates: boolean;
+            /** Trials */
+            trials: number;
+        };
         /** Claim */
         Claim: {
             /** Attempt */
@@ -1287,6 +1693,54 @@ export interface components {
             plan: components["schemas"]["Plan"];
             /** Secret */
             secret: string;
+        };
+        /** Comparison */
+        Comparison: {
+            /** Runs */
+            runs: components["schemas"]["RunRow"][];
+            /** Base */
+            base: number;
+            /** Threshold Percent */
+            threshold_percent: number;
+            /** Differences */
+            differences: components["schemas"]["Difference"][];
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+            /** Workloads */
+            workloads: components["schemas"]["WorkloadLines"][];
+            /** Layers */
+            layers: components["schemas"]["LayerPair"][];
+            /** Changes */
+            changes: components["schemas"]["RunChange"][];
+            /** Regression */
+            regression: boolean;
+        };
+        /** ComparisonRequest */
+        ComparisonRequest: {
+            /** Runs */
+            runs: number[];
+            /**
+             * Base
+             * @description By default a pinned baseline, or else the first run.
+             */
+            base?: number | null;
+            /**
+             * Pairs
+             * @description Layers paired by hand.
+             * @default []
+             */
+            pairs?: components["schemas"]["Pairing"][];
+        };
+        /** Contents */
+        Contents: {
+            /** Items */
+            items: components["schemas"]["Item"][];
+            /** Workloads */
+            workloads: components["schemas"]["PastedWorkload"][];
+            /** Problems */
+            problems: components["schemas"]["iostrata_server__formats__pasted__model__Problem"][];
+            /** Understood */
+            understood: components["schemas"]["Span"][];
         };
         /** Convergence */
         Convergence: {
@@ -1470,6 +1924,31 @@ export interface components {
              * @default []
              */
             marks: string[];
+        };
+        /** DeviceMeans */
+        DeviceMeans: {
+            /** Name */
+            name: string;
+            /** Values */
+            values: {
+                [key: string]: number;
+            };
+            /**
+             * Over Time
+             * @default {}
+             */
+            over_time: {
+                [key: string]: (number | null)[];
+            };
+        };
+        /** Difference */
+        Difference: {
+            /** Section */
+            section: string;
+            /** Name */
+            name: string;
+            /** Values */
+            values: (string | null)[];
         };
         /**
          * Dimension
@@ -1667,7 +2146,7 @@ export interface components {
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
         };
         /** ExistingGroup */
         "ExistingGroup-Input": {
@@ -1762,6 +2241,29 @@ export interface components {
              * @description Empty keeps the kernel's value.
              */
             read_ahead_bytes: number | null;
+        };
+        /** ExportRequest */
+        ExportRequest: {
+            /** Runs */
+            runs: number[];
+            /**
+             * Base
+             * @description By default a pinned baseline, or else the first run.
+             */
+            base?: number | null;
+            /**
+             * Pairs
+             * @description Layers paired by hand.
+             * @default []
+             */
+            pairs?: components["schemas"]["Pairing"][];
+            /** @default {} */
+            view?: components["schemas"]["PageView-Input"];
+            /**
+             * Hide Hosts
+             * @default false
+             */
+            hide_hosts?: boolean;
         };
         /** Ext4 */
         "Ext4-Input": {
@@ -1922,6 +2424,23 @@ export interface components {
             /** Step */
             step: number | null;
         };
+        /**
+         * Figure
+         * @description The top layer's, on the first workload.
+         */
+        Figure: {
+            /** Title */
+            title: string;
+            /** Workload */
+            workload: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            /** Value */
+            value: number;
+        };
         /** File */
         "File-Input": {
             /**
@@ -1973,6 +2492,14 @@ export interface components {
              * @description Empty sizes it to fit the workloads' region.
              */
             size_bytes: number | null;
+        };
+        /** FileView */
+        FileView: {
+            /** Digest */
+            digest: string;
+            contents: components["schemas"]["Contents"];
+            /** Name */
+            name: string;
         };
         /** FilledTemplate */
         FilledTemplate: {
@@ -2042,6 +2569,16 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** GivenFile */
+        GivenFile: {
+            /** Name */
+            name: string;
+            /**
+             * Digest
+             * @description From the upload.
+             */
+            digest: string;
+        };
         /** Health */
         Health: {
             /** Version */
@@ -2099,6 +2636,47 @@ export interface components {
             members: number;
             /** Times One Member */
             times_one_member: number | null;
+        };
+        /** ImportPreview */
+        ImportPreview: {
+            arrangement: components["schemas"]["Arrangement-Output"];
+            result: components["schemas"]["Result"];
+            /** Earlier Run */
+            earlier_run: number | null;
+        };
+        /** ImportRequest */
+        ImportRequest: {
+            /**
+             * Name
+             * @description Empty takes the first file's name.
+             * @default
+             */
+            name?: string;
+            /** Files */
+            files: components["schemas"]["GivenFile"][];
+            /** @description By default, as the preview suggests. */
+            arrangement?: components["schemas"]["Arrangement-Input"] | null;
+            /**
+             * Again
+             * @description Makes a new run even if these texts have been imported.
+             * @default false
+             */
+            again?: boolean;
+        };
+        /** ImportView */
+        ImportView: {
+            /** Files */
+            files: components["schemas"]["FileView"][];
+            arrangement: components["schemas"]["Arrangement-Output"];
+        };
+        /** Imported */
+        Imported: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Duplicate */
+            duplicate: boolean;
         };
         /** Inventory */
         "Inventory-Input": {
@@ -2398,6 +2976,31 @@ export interface components {
              */
             command_depth: number;
         };
+        /** Item */
+        Item: {
+            /** First Line */
+            first_line: number;
+            /** Last Line */
+            last_line: number;
+            /** Heading */
+            heading: string | null;
+            /** Label */
+            label: string | null;
+            /** Target */
+            target: string | null;
+            /** Hosts */
+            hosts: string[];
+            /** Job */
+            job: string | null;
+            /** Fio Version */
+            fio_version: string | null;
+            /** Engine */
+            engine: string | null;
+            /** Workload */
+            workload: string;
+            measured: components["schemas"]["iostrata_server__analysis__imported__Measured"] | null;
+            stretch: components["schemas"]["Stretch"] | null;
+        };
         /** Launch */
         Launch: {
             definition: components["schemas"]["RunDefinition-Input"];
@@ -2473,6 +3076,34 @@ export interface components {
             /** Host */
             host: string | null;
         };
+        /** LayerPair */
+        LayerPair: {
+            /** Run */
+            run: number;
+            /** Layer */
+            layer: string;
+            /** Title */
+            title: string;
+            /** Base Layer */
+            base_layer: string | null;
+        };
+        /**
+         * Line
+         * @description One workload at one layer, in each run that has it.
+         */
+        Line: {
+            /** Workload */
+            workload: string;
+            /** Title */
+            title: string;
+            /** Cells */
+            cells: components["schemas"]["Cell"][];
+            /**
+             * Reasons
+             * @default []
+             */
+            reasons: string[];
+        };
         /** LinearLv */
         "LinearLv-Input": {
             /**
@@ -2546,6 +3177,13 @@ export interface components {
              * @default []
              */
             pvs: string[];
+        };
+        /** Lines */
+        Lines: {
+            /** Lines */
+            lines: string[];
+            /** Total */
+            total: number;
         };
         /**
          * LoadCurve
@@ -2799,30 +3437,6 @@ export interface components {
              * @default false
              */
             degraded: boolean;
-        };
-        /**
-         * Measured
-         * @description One bottom device under one workload, in the fields of a sizing question.
-         */
-        Measured: {
-            /** Title */
-            title: string;
-            /** Block Size Bytes */
-            block_size_bytes: number;
-            /** Read Percent */
-            read_percent: number;
-            /** Volume Iops */
-            volume_iops: number;
-            /** Volume Latency Us */
-            volume_latency_us: number | null;
-            /** Volume Bytes Per S */
-            volume_bytes_per_s: number | null;
-            /** Volume Size Bytes */
-            volume_size_bytes: number | null;
-            /** Sync Bytes Per S */
-            sync_bytes_per_s: number | null;
-            /** Efficiencies */
-            efficiencies: components["schemas"]["Efficiency"][];
         };
         /** Mirror */
         "Mirror-Input": {
@@ -3139,6 +3753,23 @@ export interface components {
              */
             port: number;
         };
+        /**
+         * OptionNote
+         * @description An option that did not reach the workload as it was written.
+         */
+        OptionNote: {
+            /** Line */
+            line: number;
+            /** Option */
+            option: string;
+            /**
+             * Fate
+             * @enum {string}
+             */
+            fate: "dropped" | "not-run" | "substituted" | "unresolved" | "include";
+            /** Message */
+            message: string;
+        };
         /** Orders */
         Orders: {
             /**
@@ -3194,13 +3825,93 @@ export interface components {
             /** Size Bytes */
             size_bytes: number | null;
         };
+        /**
+         * PageView
+         * @description What the page's URL says.
+         */
+        "PageView-Input": {
+            /** Tab */
+            tab?: string | null;
+            /** Metric */
+            metric?: string | null;
+            /** Trial */
+            trial?: number | null;
+            /** Variant */
+            variant?: number | null;
+            /** X */
+            x?: number | null;
+            /** By */
+            by?: number | null;
+            /** At */
+            at?: string | null;
+            /** P99 */
+            p99?: string | null;
+            /** Sync */
+            sync?: number | null;
+            /** From Ms */
+            from_ms?: number | null;
+            /** To Ms */
+            to_ms?: number | null;
+            /** Direction */
+            direction?: string | null;
+            /** Reduce */
+            reduce?: ("mean" | "min" | "max") | null;
+            /** Line */
+            line?: number | null;
+        };
+        /**
+         * PageView
+         * @description What the page's URL says.
+         */
+        "PageView-Output": {
+            /** Tab */
+            tab: string | null;
+            /** Metric */
+            metric: string | null;
+            /** Trial */
+            trial: number | null;
+            /** Variant */
+            variant: number | null;
+            /** X */
+            x: number | null;
+            /** By */
+            by: number | null;
+            /** At */
+            at: string | null;
+            /** P99 */
+            p99: string | null;
+            /** Sync */
+            sync: number | null;
+            /** From Ms */
+            from_ms: number | null;
+            /** To Ms */
+            to_ms: number | null;
+            /** Direction */
+            direction: string | null;
+            /** Reduce */
+            reduce: ("mean" | "min" | "max") | null;
+            /** Line */
+            line: number | null;
+        };
+        /** Pairing */
+        Pairing: {
+            /** Run */
+            run: number;
+            /** Layer */
+            layer: string;
+            /**
+             * Base Layer
+             * @description None leaves the layer unpaired.
+             */
+            base_layer: string | null;
+        };
         /** Parsed */
         Parsed: {
             /**
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
             topology: components["schemas"]["Topology-Output"] | null;
             workload: components["schemas"]["Workload-Output"] | null;
             run: components["schemas"]["RunDefinition-Output"] | null;
@@ -3274,6 +3985,25 @@ export interface components {
             /** New */
             new: string;
         };
+        /** PastedWorkload */
+        PastedWorkload: {
+            /** First Line */
+            first_line: number;
+            /** Last Line */
+            last_line: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json";
+            workload: components["schemas"]["Workload-Output"];
+            /** Notes */
+            notes: components["schemas"]["OptionNote"][];
+            /** Runs With */
+            runs_with: string | null;
+            /** Shares File With */
+            shares_file_with: string | null;
+        };
         /**
          * Peer
          * @description Another host of the same run.
@@ -3285,6 +4015,36 @@ export interface components {
             unwinding: string[] | null;
             /** Finished */
             finished: boolean;
+        };
+        /** Placement */
+        "Placement-Input": {
+            /**
+             * Group
+             * @description An index into the groups. None leaves the item out.
+             */
+            group: number | null;
+            /** Workload */
+            workload: string;
+            /**
+             * Device
+             * @description Of an iostat stretch. By default, the busiest.
+             */
+            device?: string | null;
+        };
+        /** Placement */
+        "Placement-Output": {
+            /**
+             * Group
+             * @description An index into the groups. None leaves the item out.
+             */
+            group: number | null;
+            /** Workload */
+            workload: string;
+            /**
+             * Device
+             * @description Of an iostat stretch. By default, the busiest.
+             */
+            device: string | null;
         };
         /**
          * Plan
@@ -3443,19 +4203,9 @@ export interface components {
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
             definition: components["schemas"]["RunDefinition-Output"] | null;
             plan: components["schemas"]["PlanPreview"] | null;
-        };
-        /**
-         * Problem
-         * @description A fault in the input, with the path of the field that it belongs on.
-         */
-        Problem: {
-            /** Path */
-            path: (string | number)[];
-            /** Message */
-            message: string;
         };
         /** Progress */
         Progress: {
@@ -3783,6 +4533,26 @@ export interface components {
             /** Highest sync rate */
             max_bytes_per_s: number | null;
         };
+        /** Report */
+        Report: {
+            /** Title */
+            title: string;
+            /**
+             * Made At
+             * Format: date-time
+             */
+            made_at: string;
+            /** Analysis Version */
+            analysis_version: number;
+            view: components["schemas"]["PageView-Output"];
+            run: components["schemas"]["RunReport"] | null;
+            comparison: components["schemas"]["Comparison"] | null;
+            /**
+             * Overlay
+             * @default []
+             */
+            overlay: components["schemas"]["Trace"][];
+        };
         /** Result */
         Result: {
             /** Workloads */
@@ -3868,6 +4638,48 @@ export interface components {
             variant: number | null;
             /** Won Back Percent */
             won_back_percent: number | null;
+        };
+        /**
+         * RunChange
+         * @description `layer` is the run's, and `against` the base's.
+         */
+        RunChange: {
+            /** Layer */
+            layer: string;
+            /** Against */
+            against: string;
+            /** Workload */
+            workload: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            /** Change Percent */
+            change_percent: number | null;
+            /** Interval Percent */
+            interval_percent: [
+                number,
+                number
+            ] | null;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "better" | "worse" | "no-difference" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
+            /** Trials */
+            trials: number;
+            /** Primary */
+            primary: boolean;
+            /**
+             * Confirmed
+             * @default false
+             */
+            confirmed: boolean;
+            /** Estimate Percent */
+            estimate_percent: number | null;
+            /** Run */
+            run: number;
         };
         /** RunDefinition */
         "RunDefinition-Input": {
@@ -4025,6 +4837,25 @@ export interface components {
              */
             keep_stack_up: boolean;
         };
+        /**
+         * RunEdit
+         * @description What is left out stays as it is.
+         */
+        RunEdit: {
+            /** Name */
+            name?: string | null;
+            /** Tags */
+            tags?: string[] | null;
+            /** Note */
+            note?: string | null;
+            /**
+             * Baseline
+             * @description Pinning a run unpins the others of its definition.
+             */
+            baseline?: boolean | null;
+            /** Archived */
+            archived?: boolean | null;
+        };
         /** RunHost */
         RunHost: {
             /** Id */
@@ -4042,8 +4873,43 @@ export interface components {
         RunPage: {
             /** Runs */
             runs: components["schemas"]["RunRow"][];
-            /** Next Before */
-            next_before: number | null;
+            /** Total */
+            total: number;
+            /** Total Is Exact */
+            total_is_exact: boolean;
+        };
+        /** RunReport */
+        RunReport: {
+            run: components["schemas"]["RunRow"];
+            result: components["schemas"]["Result"];
+            /** Setup */
+            setup: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
+            /**
+             * Workloads
+             * @default []
+             */
+            workloads: components["schemas"]["Workload-Output"][];
+            /**
+             * Variant Labels
+             * @default []
+             */
+            variant_labels: string[];
+            sync: components["schemas"]["SyncStudy-Output"] | null;
+            /**
+             * Stretches
+             * @default []
+             */
+            stretches: components["schemas"]["Item"][];
+            samples: components["schemas"]["Samples"] | null;
+            /**
+             * Steps
+             * @default []
+             */
+            steps: components["schemas"]["StepView"][];
         };
         /** RunRow */
         RunRow: {
@@ -4060,6 +4926,16 @@ export interface components {
             author: string;
             /** Emulated */
             emulated: boolean;
+            /** Imported */
+            imported: boolean;
+            /** Tags */
+            tags: string[];
+            /** Note */
+            note: string;
+            /** Baseline */
+            baseline: boolean;
+            /** Archived */
+            archived: boolean;
             summary: components["schemas"]["Summary"];
             /**
              * Created At
@@ -4086,6 +4962,16 @@ export interface components {
             author: string;
             /** Emulated */
             emulated: boolean;
+            /** Imported */
+            imported: boolean;
+            /** Tags */
+            tags: string[];
+            /** Note */
+            note: string;
+            /** Baseline */
+            baseline: boolean;
+            /** Archived */
+            archived: boolean;
             summary: components["schemas"]["Summary"];
             /**
              * Created At
@@ -4098,18 +4984,35 @@ export interface components {
             ended_at: string | null;
             /** Url */
             url: string;
-            definition: components["schemas"]["RunDefinition-Output"];
-            /** Layers */
-            layers: components["schemas"]["LayerOutline"][];
-            /** Variants */
-            variants: components["schemas"]["VariantView"][];
-            /** Builds */
-            builds: components["schemas"]["LayerOutline"][][];
-            /** Hosts */
-            hosts: components["schemas"]["RunHost"][];
-            /** Steps */
-            steps: components["schemas"]["StepView"][];
             progress: components["schemas"]["Progress"];
+            definition: components["schemas"]["RunDefinition-Output"] | null;
+            /**
+             * Layers
+             * @default []
+             */
+            layers: components["schemas"]["LayerOutline"][];
+            /**
+             * Variants
+             * @default []
+             */
+            variants: components["schemas"]["VariantView"][];
+            /**
+             * Builds
+             * @default []
+             */
+            builds: components["schemas"]["LayerOutline"][][];
+            /**
+             * Hosts
+             * @default []
+             */
+            hosts: components["schemas"]["RunHost"][];
+            /**
+             * Steps
+             * @default []
+             */
+            steps: components["schemas"]["StepView"][];
+            /** Baseline Id */
+            baseline_id: number | null;
         };
         /** Sampled */
         Sampled: {
@@ -4190,10 +5093,114 @@ export interface components {
         SessionView: {
             user: components["schemas"]["Account"] | null;
         };
+        /**
+         * Shape
+         * @description None is what an imported text does not tell.
+         */
+        Shape: {
+            /** Block Size Bytes */
+            block_size_bytes: number | null;
+            /** Pattern */
+            pattern: string | null;
+            /** Read Percent */
+            read_percent: number | null;
+            /** Depth */
+            depth: number | null;
+            /** Jobs */
+            jobs: number | null;
+            /** Direct */
+            direct: boolean | null;
+            /** Sync */
+            sync: string | null;
+        };
+        /**
+         * ShareEdit
+         * @description What is left out stays as it is.
+         */
+        ShareEdit: {
+            /**
+             * Hide Hosts
+             * @description Hides host names, addresses and serials.
+             * @default false
+             */
+            hide_hosts?: boolean;
+            /**
+             * Expires In Days
+             * @description From now. None is never.
+             */
+            expires_in_days?: number | null;
+        };
+        /**
+         * ShareRequest
+         * @description Freezes one run, or a comparison of several.
+         */
+        ShareRequest: {
+            /**
+             * Hide Hosts
+             * @description Hides host names, addresses and serials.
+             * @default false
+             */
+            hide_hosts?: boolean;
+            /**
+             * Expires In Days
+             * @description From now. None is never.
+             */
+            expires_in_days?: number | null;
+            /** Runs */
+            runs: number[];
+            /**
+             * Base
+             * @description By default a pinned baseline, or else the first run.
+             */
+            base?: number | null;
+            /**
+             * Pairs
+             * @description Layers paired by hand.
+             * @default []
+             */
+            pairs?: components["schemas"]["Pairing"][];
+            /** @default {} */
+            view?: components["schemas"]["PageView-Input"];
+        };
+        /** ShareView */
+        ShareView: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Run Ids */
+            run_ids: number[];
+            /** Author */
+            author: string;
+            /** Hide Hosts */
+            hide_hosts: boolean;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+        };
+        /** Shared */
+        Shared: {
+            report: components["schemas"]["Report"];
+            /** Corrected */
+            corrected: boolean;
+            /** Exports Path */
+            exports_path: string | null;
+        };
         /** ShellScript */
         ShellScript: {
             /** Text */
             text: string;
+        };
+        /** ShiftView */
+        ShiftView: {
+            /** Index */
+            index: number;
+            /** Percent */
+            percent: number;
         };
         /** SignInLink */
         SignInLink: {
@@ -4237,7 +5244,7 @@ export interface components {
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
             question: components["schemas"]["Question"] | null;
             answer: components["schemas"]["Answer"] | null;
         };
@@ -4307,6 +5314,18 @@ export interface components {
              * @default true
              */
             first_touch: boolean;
+        };
+        /** Span */
+        Span: {
+            /** First Line */
+            first_line: number;
+            /** Last Line */
+            last_line: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json";
         };
         /** Step */
         Step: {
@@ -4446,6 +5465,25 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** Stretch */
+        Stretch: {
+            /** Tables */
+            tables: number;
+            /** Has Since Boot */
+            has_since_boot: boolean;
+            /** Devices */
+            devices: components["schemas"]["DeviceMeans"][];
+            /**
+             * Moments
+             * @default []
+             */
+            moments: number[];
+            /**
+             * Timed
+             * @default false
+             */
+            timed: boolean;
+        };
         /** StripedLv */
         "StripedLv-Input": {
             /**
@@ -4547,6 +5585,18 @@ export interface components {
             hosts: string[];
             /** Stack */
             stack: string[];
+            /**
+             * Families
+             * @default []
+             */
+            families: ("Sources" | "Block devices" | "LVM" | "Network" | "Filesystems")[];
+            /** Topology */
+            topology: string | null;
+            /**
+             * Kinds
+             * @default []
+             */
+            kinds: string[];
             /** Workloads */
             workloads: string[];
             /**
@@ -4555,11 +5605,17 @@ export interface components {
              */
             dimensions: string[];
             headline: components["schemas"]["Finding"] | null;
+            figure: components["schemas"]["Figure"] | null;
             /**
              * Invalid Trials
              * @default 0
              */
             invalid_trials: number;
+            /**
+             * Failed Checks
+             * @default []
+             */
+            failed_checks: components["schemas"]["CheckCount"][];
         };
         /**
          * Sweep
@@ -5002,7 +6058,7 @@ export interface components {
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
             topology: components["schemas"]["Topology-Output"] | null;
             /**
              * Layers
@@ -5020,6 +6076,82 @@ export interface components {
              * Format: date-time
              */
             updated_at: string;
+        };
+        /** Trace */
+        Trace: {
+            /** Run */
+            run: number;
+            /** Title */
+            title: string;
+            /** Seconds */
+            seconds: number[];
+            /** Metrics */
+            metrics: {
+                [key: string]: (number | null)[];
+            };
+        };
+        /** Trend */
+        Trend: {
+            /** Runs */
+            runs: components["schemas"]["TrendRun"][];
+            /** Emulated */
+            emulated: boolean;
+            /** Lines */
+            lines: components["schemas"]["TrendLine"][];
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+        };
+        /** TrendLine */
+        TrendLine: {
+            /** Layer */
+            layer: string;
+            /** Title */
+            title: string;
+            /** Workload */
+            workload: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            /** Against */
+            against: string | null;
+            /**
+             * Points
+             * @default []
+             */
+            points: components["schemas"]["TrendPoint"][];
+            /**
+             * Shifts
+             * @default []
+             */
+            shifts: components["schemas"]["ShiftView"][];
+        };
+        /** TrendPoint */
+        TrendPoint: {
+            /** Index */
+            index: number;
+            /** Value */
+            value: number;
+            /** Interval */
+            interval: [
+                number,
+                number
+            ] | null;
+        };
+        /** TrendRun */
+        TrendRun: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Changes */
+            changes: string[];
         };
         /** TrialEnded */
         TrialEnded: {
@@ -5128,6 +6260,12 @@ export interface components {
             progress: components["schemas"]["Progress"];
             /** Series */
             series: components["schemas"]["SeriesView"][];
+        };
+        /** UploadView */
+        UploadView: {
+            /** Digest */
+            digest: string;
+            contents: components["schemas"]["Contents"];
         };
         /**
          * Variant
@@ -5435,7 +6573,7 @@ export interface components {
              * Problems
              * @default []
              */
-            problems: components["schemas"]["Problem"][];
+            problems: components["schemas"]["iostrata_spec__model__Problem"][];
             workload: components["schemas"]["Workload-Output"] | null;
             /**
              * Warnings
@@ -5457,6 +6595,18 @@ export interface components {
             settings_schema: {
                 [key: string]: unknown;
             };
+        };
+        /** WorkloadLines */
+        WorkloadLines: {
+            /** Name */
+            name: string;
+            /**
+             * Primary Metric
+             * @enum {string}
+             */
+            primary_metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            /** Lines */
+            lines: components["schemas"]["Line"][];
         };
         /** WorkloadResult */
         WorkloadResult: {
@@ -5587,6 +6737,79 @@ export interface components {
         Yaml: {
             /** Text */
             text: string;
+        };
+        /**
+         * Measured
+         * @description One imported trial.
+         */
+        iostrata_server__analysis__imported__Measured: {
+            /** @default {} */
+            shape: components["schemas"]["Shape"];
+            /** Figures */
+            figures: {
+                [key: string]: number;
+            };
+            /**
+             * Latency Curve
+             * @default []
+             */
+            latency_curve: [
+                number,
+                number
+            ][];
+            /**
+             * Checks
+             * @default []
+             */
+            checks: components["schemas"]["FailedCheck"][];
+            /** Device Read Share */
+            device_read_share: number | null;
+            /**
+             * From Iostat
+             * @default false
+             */
+            from_iostat: boolean;
+        };
+        /** Problem */
+        iostrata_server__formats__pasted__model__Problem: {
+            /** Line */
+            line: number | null;
+            /** Message */
+            message: string;
+        };
+        /**
+         * Measured
+         * @description One bottom device under one workload, in the fields of a sizing question.
+         */
+        iostrata_server__sizing__measured__Measured: {
+            /** Title */
+            title: string;
+            /** Block Size Bytes */
+            block_size_bytes: number;
+            /** Read Percent */
+            read_percent: number;
+            /** Volume Iops */
+            volume_iops: number;
+            /** Volume Latency Us */
+            volume_latency_us: number | null;
+            /** Volume Bytes Per S */
+            volume_bytes_per_s: number | null;
+            /** Volume Size Bytes */
+            volume_size_bytes: number | null;
+            /** Sync Bytes Per S */
+            sync_bytes_per_s: number | null;
+            /** Efficiencies */
+            efficiencies: components["schemas"]["Efficiency"][];
+        };
+        /**
+         * Problem
+         * @description A fault in the input, with the path of the field that it belongs on.
+         */
+        iostrata_spec__model__Problem: {
+            /** Path */
+            path: (string | number)[];
+            /** Message */
+            message: string;
         };
     };
     responses: never;
@@ -6164,6 +7387,85 @@ export interface operations {
             query?: never;
             header?: never;
             path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_shared: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                token: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Shared"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    export_shared: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                token: string;
+                form: "md" | "csv" | "json" | "html";
+            };
             cookie?: never;
         };
         requestBody?: never;
@@ -7051,7 +8353,20 @@ export interface operations {
     list_runs: {
         parameters: {
             query?: {
-                before?: number;
+                /** @description Every word must occur in the name, note, tags, hosts, stack or workloads. */
+                text?: string;
+                host?: string;
+                topology?: string;
+                /** @description A layer kind. */
+                kind?: string;
+                workload?: string;
+                tag?: string;
+                author?: string;
+                state?: ("queued" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "interrupted") | ("imported" | "baseline" | "archived") | null;
+                since?: string | null;
+                until?: string | null;
+                sort?: "newest" | "oldest" | "name";
+                page?: number;
                 limit?: number;
             };
             header?: never;
@@ -7149,6 +8464,90 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    delete_run: {
+        parameters: {
+            query?: {
+                with_links?: boolean;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    edit_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RunEdit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunRow"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -7736,7 +9135,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Measured"][];
+                    "application/json": components["schemas"]["iostrata_server__sizing__measured__Measured"][];
                 };
             };
             /** @description Unprocessable Entity */
@@ -7775,6 +9174,745 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Forms"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_filter_choices: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: string[];
+                    };
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    upload_text: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_contents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                digest: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Contents"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_original_text: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                digest: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_lines: {
+        parameters: {
+            query?: {
+                first?: number;
+                count?: number;
+            };
+            header?: never;
+            path: {
+                digest: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Lines"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    preview_import: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImportRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportPreview"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    import_texts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImportRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_import: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    compare_runs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ComparisonRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    overlay_samples: {
+        parameters: {
+            query: {
+                line: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ComparisonRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Trace"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_trend: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Trend"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_shares: {
+        parameters: {
+            query?: {
+                run?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShareView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    create_share: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ShareRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShareView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    revoke_share: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                share_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    edit_share: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                share_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ShareEdit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShareView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    export_report: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                form: "md" | "csv" | "json" | "html";
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ExportRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    export_bundle: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    import_bundle: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
                 };
             };
             /** @description Unprocessable Entity */

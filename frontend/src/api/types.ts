@@ -2,9 +2,17 @@ import type { components } from "./schema.gen";
 
 export type Schemas = components["schemas"];
 
+/** What showing a result takes, beside the result. */
+export type About = Pick<Schemas["RunReport"], "run" | "sync" | "variant_labels" | "workloads">;
 export type Allowed = Schemas["Allowed-Output"];
 export type BlockDevice = Schemas["BlockDevice-Output"];
 export type Change = Schemas["Change"];
+export type Comparison = Schemas["Comparison"];
+export type Contents = Schemas["Contents"];
+export type Item = Schemas["Item"];
+export type Line = Schemas["Line"];
+export type RunRow = Schemas["RunRow"];
+export type Trace = Schemas["Trace"];
 export type DeviceFlow = Schemas["DeviceFlow"];
 export type Finding = Schemas["Finding"];
 export type Host = Schemas["HostView"];

@@ -7,7 +7,8 @@ import { Loaded } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
 
 const SECTIONS = [
-  { to: "/", label: "Runs", paths: /^\/(runs\/|$)/ },
+  { to: "/", label: "Runs", paths: /^\/(runs\/|compare|$)/ },
+  { to: "/import", label: "Import", paths: /^\/import/ },
   { to: "/topologies", label: "Topologies", paths: /^\/topologies/ },
   { to: "/workloads", label: "Workloads", paths: /^\/workloads/ },
   { to: "/sizing", label: "Sizing", paths: /^\/sizing/ },
@@ -20,7 +21,7 @@ export function Shell() {
   const user = session.data?.user;
   return (
     <>
-      <header className="top-bar">
+      <header className="top-bar on-screen">
         <Container size={1400} py={10}>
           <Group gap="xs">
             <Group gap={8} mr="md">

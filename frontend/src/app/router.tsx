@@ -4,8 +4,9 @@ import { SignInPage } from "../features/account/SignInPage";
 import { RunsPage } from "../features/runs/RunsPage";
 import { Shell } from "./Shell";
 
-type Kinds = Record<string, "text" | "number">;
-type Search<K extends Kinds> = { [Key in keyof K]?: K[Key] extends "number" ? number : string };
+type Types = { text: string; number: number; list: unknown[] };
+type Kinds = Record<string, keyof Types>;
+type Search<K extends Kinds> = { [Key in keyof K]?: Types[K[Key]] };
 
 /** Drops what is not of its kind, so that a mangled link still opens. */
 function search<K extends Kinds>(kinds: K) {
@@ -14,6 +15,7 @@ function search<K extends Kinds>(kinds: K) {
       Object.entries(kinds).map(([key, kind]) => {
         const value = raw[key];
         if (kind === "number") return [key, Number.isSafeInteger(value) ? value : undefined];
+        if (kind === "list") return [key, Array.isArray(value) ? value : undefined];
         return [key, value === undefined ? undefined : String(value)];
       }),
     ) as Search<K>;
@@ -26,7 +28,42 @@ const root = createRootRoute({
 const getParentRoute = () => root;
 
 const routeTree = root.addChildren([
-  createRoute({ getParentRoute, path: "/", component: RunsPage, validateSearch: search({ before: "number" }) }),
+  createRoute({
+    getParentRoute,
+    path: "/",
+    component: RunsPage,
+    validateSearch: search({
+      text: "text",
+      host: "text",
+      topology: "text",
+      kind: "text",
+      workload: "text",
+      tag: "text",
+      author: "text",
+      state: "text",
+      since: "text",
+      until: "text",
+      sort: "text",
+      page: "number",
+      picked: "text",
+    }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/import",
+    component: lazyRouteComponent(() => import("../features/import/ImportPage"), "ImportPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/compare",
+    component: lazyRouteComponent(() => import("../features/compare/ComparePage"), "ComparePage"),
+    validateSearch: search({ runs: "text", base: "number", metric: "text", line: "number", pairs: "list" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/runs/$runId/trend",
+    component: lazyRouteComponent(() => import("../features/trend/TrendPage"), "TrendPage"),
+  }),
   createRoute({ getParentRoute, path: "/sign-in", component: SignInPage }),
   createRoute({
     getParentRoute,

@@ -1,5 +1,5 @@
 import { Badge, Tooltip } from "@mantine/core";
-import type { Host, RunState } from "../api/types";
+import type { Host, RunRow, RunState } from "../api/types";
 
 const COLOURS: Record<RunState | Host["state"], string> = {
   queued: "gray",
@@ -32,4 +32,33 @@ export function EmulatedBadge() {
       </Badge>
     </Tooltip>
   );
+}
+
+/** What a reader should know before trusting a run's figures. */
+export function RunBadges({ run, quiet }: { run: RunRow; quiet?: boolean }) {
+  return (
+    <>
+      {!run.imported && !(quiet && run.state === "succeeded") && <StateBadge state={run.state} />}
+      {run.imported && (
+        <Badge color="gray" miw="max-content">
+          imported
+        </Badge>
+      )}
+      {run.emulated && <EmulatedBadge />}
+      {run.baseline && <Badge miw="max-content">baseline</Badge>}
+      {run.archived && (
+        <Badge color="gray" miw="max-content">
+          archived
+        </Badge>
+      )}
+    </>
+  );
+}
+
+export function Tags({ tags }: { tags: string[] }) {
+  return tags.map((tag) => (
+    <Badge key={tag} variant="default" fw={500} maw={200}>
+      {tag}
+    </Badge>
+  ));
 }

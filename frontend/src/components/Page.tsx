@@ -11,7 +11,7 @@ export function Page({ title, badges, lead, actions, children }: PageProps) {
   return (
     <Stack>
       <Group justify="space-between" align="flex-start">
-        <div>
+        <div style={{ flex: "1 1 22rem", minWidth: 0 }}>
           <Group gap="xs">
             <Title c="bright">{title}</Title>
             {badges}
@@ -22,7 +22,9 @@ export function Page({ title, badges, lead, actions, children }: PageProps) {
             </Text>
           )}
         </div>
-        <Group gap="xs">{actions}</Group>
+        <Group gap="xs" className="on-screen">
+          {actions}
+        </Group>
       </Group>
       {children}
     </Stack>

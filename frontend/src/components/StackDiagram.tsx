@@ -3,6 +3,7 @@ import { Text } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
 import { type CSSProperties, useMemo } from "react";
 import type { LayerKind } from "../api/types";
+import { FAMILY_COLOURS } from "../lib/colours";
 
 export type Line = { text: string; tone?: "error" | "caution" | "plain" };
 
@@ -19,13 +20,6 @@ type Props = { nodes: DiagramNode[]; selected?: string; onSelect?: (id: string) 
 
 const MARGIN = 4;
 const SMALLEST_SCALE = 0.7;
-const FAMILY_COLOURS: Record<LayerKind["family"], string> = {
-  Sources: "var(--series-8)",
-  "Block devices": "var(--series-4)",
-  LVM: "var(--series-0)",
-  Network: "var(--series-3)",
-  Filesystems: "var(--series-2)",
-};
 const TONES = { error: "var(--mantine-color-error)", caution: "var(--caution)", plain: undefined };
 
 type Box = { x: number; y: number; width: number; height: number };

@@ -1,5 +1,5 @@
-import type { Inventory, Workload } from "../api/types";
-import { counted, size } from "../lib/format";
+import type { Inventory, RunRow, Workload } from "../api/types";
+import { counted, duration, moment, size } from "../lib/format";
 
 export function describeWorkload(workload: Workload): string {
   const { read_percent: reads } = workload;
@@ -13,6 +13,23 @@ export function describeWorkload(workload: Workload): string {
     length,
     ...(workload.direct ? [] : ["buffered"]),
     ...(workload.sync === "none" ? [] : [workload.sync]),
+  ].join(" · ");
+}
+
+export function describeRun({
+  id,
+  summary: { hosts },
+  imported,
+  author,
+  created_at,
+  started_at,
+  ended_at,
+}: RunRow): string {
+  const took = started_at && ended_at && duration((Date.parse(ended_at) - Date.parse(started_at)) / 1000);
+  return [
+    `Run ${id}${hosts.length ? ` on ${hosts.join(hosts.length > 2 ? ", " : " and ")}` : ""}`,
+    `${imported ? "imported" : "launched"} by ${author}, ${moment(created_at)}`,
+    ...(took ? [`took ${took}`] : []),
   ].join(" · ");
 }
 

@@ -1,10 +1,11 @@
-export function download(name: string, extension: string, text: string): void {
+export function download(name: string, extension: string, content: string | Blob): void {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([text]));
+  link.href = URL.createObjectURL(new Blob([content]));
   link.download = `${
     name
       .replace(/[^\p{L}\p{N}]+/gu, "-")
       .replace(/^-|-$/g, "")
+      .slice(0, 80)
       .toLowerCase() || "iostrata"
   }.${extension}`;
   link.click();

@@ -72,6 +72,14 @@ export function ticksUpTo(largest: number, unitSize = 1): number[] {
   return Array.from({ length: Math.ceil((largest || 1) / step) + 1 }, (_, index) => index * step);
 }
 
+/** Round ticks that take in zero and both ends. */
+export function ticksAround(lowest: number, highest: number): number[] {
+  const [low, high] = [Math.min(0, lowest), Math.max(0, highest)];
+  const step = ticksUpTo(high - low)[1] ?? 1;
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
 export function logTicks(lowest: number, highest: number): number[] {
   const multiples = highest / lowest > 300 ? [1] : [1, 2, 5];
   const all = Array.from({ length: 14 }, (_, power) => multiples.map((each) => each * 10 ** (power - 3))).flat();

@@ -2,7 +2,7 @@ import { Alert, Group, Modal, Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { type CSSProperties, useState } from "react";
-import { api, queryClient, unwrap } from "../../api/client";
+import { ApiError, api, queryClient, unwrap } from "../../api/client";
 import {
   fillTemplate,
   hostsQuery,
@@ -38,7 +38,11 @@ type Start = { definition: RunDraft; note?: string | null; parameters?: Fields }
 
 async function startFrom({ template, topology, workload, run, host }: Source): Promise<Start> {
   if (template) return fillTemplate(template, host);
-  if (run) return queryClient.fetchQuery(runQuery(run));
+  if (run) {
+    const { definition } = await queryClient.fetchQuery(runQuery(run));
+    if (!definition) throw new ApiError(`Run ${run} was imported from text, so it has no stack to build again.`, 404);
+    return { definition };
+  }
   const saved = await unwrap(
     api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
   );

@@ -8,7 +8,11 @@ import { Empty } from "../../components/Page";
 
 // Bundled, since storage networks often have no internet.
 const FILES = import.meta.glob<string>("../../../../docs/*.md", { query: "?raw", import: "default", eager: true });
-const IMAGES = import.meta.glob<string>("../../../../docs/images/*.png", { query: "?url", import: "default", eager: true });
+const IMAGES = import.meta.glob<string>("../../../../docs/images/*.png", {
+  query: "?url",
+  import: "default",
+  eager: true,
+});
 const PAGES = Object.entries(FILES).map(([path, text]) => ({
   name: path.replace(/.*\/|\.md$/g, ""),
   title: text.slice(2, text.indexOf("\n")),
@@ -26,7 +30,9 @@ export function ManualPage() {
           <Typography fz="sm" maw={900}>
             <Markdown
               remarkPlugins={[remarkGfm]}
-              urlTransform={(url) => IMAGES[`../../../../docs/${url}`] ?? defaultUrlTransform(url.replace(/\.md\b/, ""))}
+              urlTransform={(url) =>
+                IMAGES[`../../../../docs/${url}`] ?? defaultUrlTransform(url.replace(/\.md\b/, ""))
+              }
             >
               {page.text}
             </Markdown>

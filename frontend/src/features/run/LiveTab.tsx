@@ -4,14 +4,14 @@ import { useMemo } from "react";
 import { api, unwrap } from "../../api/client";
 import type { Run, Series } from "../../api/types";
 import { Section } from "../../components/Page";
+import { SampleCharts } from "../../components/result/SampleCharts";
+import { SyncSection } from "../../components/result/SyncSection";
+import { mergeSeries } from "../../components/result/samples";
 import { FlowDiagram } from "./FlowDiagram";
-import { LIVE_WINDOW_S, layersOf, resultQuery, samplesQuery, useLog } from "./queries";
-import { SampleCharts } from "./SampleCharts";
+import { aboutRun, LIVE_WINDOW_S, layersOf, resultQuery, samplesQuery, useLog } from "./queries";
 import { startOf, useDirection } from "./SamplesTab";
 import { LogLines, StepLine } from "./StepsTab";
 import { SyncRates } from "./SyncRates";
-import { SyncSection } from "./SyncSection";
-import { mergeSeries } from "./samples";
 
 const LOG_TAIL = 6;
 
@@ -27,7 +27,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
   const log = useLog(run).data ?? [];
   const reached = run.steps.findLastIndex((step) => step.state !== "pending");
   const current = run.steps[reached];
-  const latest = useQuery({ ...resultQuery(run), enabled: Boolean(run.definition.sync) }).data?.syncs;
+  const latest = useQuery({ ...resultQuery(run), enabled: Boolean(run.definition?.sync) }).data?.syncs;
   const sync = latest?.find(
     (each) => each.round === current?.round && layersOf(run, each.variant) === layersOf(run, current.variant),
   );
@@ -42,7 +42,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
   return (
     <div className="with-aside">
       <Stack>
-        {sync && <SyncSection run={run} syncs={[sync]} />}
+        {sync && <SyncSection about={aboutRun(run)} syncs={[sync]} />}
         <Section title="Samples" lead="The last two minutes. Trials are shaded." actions={directionControl}>
           <SampleCharts
             series={series}

@@ -3,9 +3,10 @@ import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
 import type { Run } from "../../api/types";
 import { Loaded, Section } from "../../components/Page";
+import { DIRECTIONS, type Direction, SampleCharts } from "../../components/result/SampleCharts";
+import { useView } from "../../components/result/view";
 import { duration } from "../../lib/format";
-import { samplesQuery, useView } from "./queries";
-import { DIRECTIONS, type Direction, SampleCharts } from "./SampleCharts";
+import { samplesQuery } from "./queries";
 
 const REDUCTIONS = ["mean", "min", "max"] as const;
 

@@ -3,8 +3,9 @@ import type { Run } from "../../api/types";
 import { hostFacts } from "../../components/describe";
 import { outlineLines, spansHosts } from "../../components/layerNodes";
 import { Facts, Section } from "../../components/Page";
+import { useView } from "../../components/result/view";
 import { StackDiagram } from "../../components/StackDiagram";
-import { layersOf, useView } from "./queries";
+import { layersOf } from "./queries";
 import { VariantSelect } from "./VariantSelect";
 
 export function SetupTab({ run }: { run: Run }) {

@@ -1,6 +1,6 @@
 import { NativeSelect } from "@mantine/core";
 import type { Run } from "../../api/types";
-import { useView } from "./queries";
+import { useView } from "../../components/result/view";
 
 /** With `all`, that is the first choice, and stands for no single variant. */
 export function VariantSelect({ run, all }: { run: Run; all?: string }) {

@@ -1,23 +1,14 @@
 import { keepPreviousData, queryOptions, useQuery } from "@tanstack/react-query";
-import { useNavigate, useSearch } from "@tanstack/react-router";
 import { useEffect, useRef, useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import { isActive, runQuery } from "../../api/queries";
-import type { LogLine, Result, Run, Schemas, Series } from "../../api/types";
-import { mergeSeries } from "./samples";
+import type { About, LogLine, Result, Run, Schemas, Series } from "../../api/types";
+import { mergeSeries } from "../../components/result/samples";
 
 export const LIVE_WINDOW_S = 120;
 const LOG_PAGE = 2000;
 
 const path = (run_id: number) => ({ path: { run_id } });
-
-/** The page's view lives in its URL. */
-export function useView() {
-  const navigate = useNavigate({ from: "/runs/$runId" });
-  const view = useSearch({ from: "/runs/$runId" });
-  const show = (changes: typeof view) => void navigate({ search: { ...view, ...changes }, resetScroll: false });
-  return [view, show] as const;
-}
 
 export const resultQuery = ({ id, state, definition }: Run, variant?: number) =>
   queryOptions({
@@ -25,8 +16,15 @@ export const resultQuery = ({ id, state, definition }: Run, variant?: number) =>
     queryFn: () =>
       unwrap(api.GET("/api/runs/{run_id}/result", { params: { ...path(id), query: { variant } } })) as Promise<Result>,
     // A sync moves on between trials too.
-    refetchInterval: definition.sync && isActive(state) ? 4000 : false,
+    refetchInterval: definition?.sync && isActive(state) ? 4000 : false,
   });
+
+export const aboutRun = (run: Run, variant?: number): About => ({
+  run,
+  sync: run.definition?.sync ?? null,
+  variant_labels: run.variants.map((each) => each.label),
+  workloads: run.variants.length > 1 && variant === undefined ? [] : (run.variants[variant ?? 0]?.workloads ?? []),
+});
 
 export const stepAt = (run: Run, index?: number | null) => run.steps.find((step) => step.index === index);
 

@@ -1,103 +1,131 @@
-import { Badge, Card, Group, Table, Text } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
-import { useSearch } from "@tanstack/react-router";
+import { Button, Group, Pagination, Text } from "@mantine/core";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import { isActive } from "../../api/queries";
-import type { Schemas } from "../../api/types";
-import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { ButtonLink, TextLink } from "../../components/Links";
-import { Loaded, Page } from "../../components/Page";
+import { Empty, Loaded, Page } from "../../components/Page";
 import { TemplateCards } from "../../components/TemplateCards";
-import { counted, moment } from "../../lib/format";
+import { counted } from "../../lib/format";
+import { MOST_COMPARED, runIds } from "../../lib/runLists";
+import { Filters, isFiltered, SORTS, STATES } from "./Filters";
+import { RunsTable } from "./RunsTable";
 
-export function RunsPage() {
-  const { before } = useSearch({ from: "/" });
-  const page = useQuery({
-    queryKey: ["runs", before],
-    queryFn: () => unwrap(api.GET("/api/runs", { params: { query: { before } } })),
-    refetchInterval: (query) => (query.state.data?.runs.some((run) => isActive(run.state)) ? 2000 : 10_000),
-  });
-  return (
-    <Loaded query={page}>
-      {({ runs, next_before }) =>
-        runs.length === 0 && !before ? (
-          <Page
-            title="What does each layer of your storage stack cost?"
-            lead="iostrata builds the stack, runs fio at every layer and takes it down again. Start with one of these."
-          >
-            <TemplateCards />
-          </Page>
-        ) : (
-          <Page title="Runs">
-            <Card p={0}>
-              <Table.ScrollContainer minWidth={860} type="native">
-                <Table horizontalSpacing="md" verticalSpacing="sm">
-                  <Table.Thead>
-                    <Table.Tr>
-                      <Table.Th w="34%">Run</Table.Th>
-                      <Table.Th>Main finding</Table.Th>
-                      <Table.Th>Host</Table.Th>
-                      <Table.Th>State</Table.Th>
-                      <Table.Th>Launched</Table.Th>
-                    </Table.Tr>
-                  </Table.Thead>
-                  <Table.Tbody>
-                    {runs.map((run) => (
-                      <RunRow key={run.id} run={run} />
-                    ))}
-                  </Table.Tbody>
-                </Table>
-              </Table.ScrollContainer>
-            </Card>
-            <Group>
-              {before && (
-                <ButtonLink to="/" variant="default">
-                  Newest runs
-                </ButtonLink>
-              )}
-              {next_before && (
-                <ButtonLink to="/" search={{ before: next_before }} variant="default">
-                  Older runs
-                </ButtonLink>
-              )}
-            </Group>
-          </Page>
-        )
-      }
-    </Loaded>
-  );
+const PAGE_RUNS = 50;
+
+/** Days are the reader's own. */
+function midnight(day: string | undefined, daysLater: number): string | undefined {
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + daysLater);
+  return date.getFullYear() > 1000 && date.getFullYear() < 9999 ? date.toISOString() : undefined;
 }
 
-function RunRow({ run }: { run: Schemas["RunRow"] }) {
-  const { summary } = run;
+export function RunsPage() {
+  const search = useSearch({ from: "/" });
+  const navigate = useNavigate({ from: "/" });
+  const { picked: pickedText, page = 1, ...filter } = search;
+  const query = {
+    ...filter,
+    state: STATES.find((each) => each === filter.state),
+    sort: (Object.keys(SORTS) as (keyof typeof SORTS)[]).find((each) => each === filter.sort),
+    since: midnight(filter.since, 0),
+    until: midnight(filter.until, 1),
+    page: Math.max(1, page),
+    limit: PAGE_RUNS,
+  };
+  const list = useQuery({
+    queryKey: ["runs", query],
+    queryFn: () => unwrap(api.GET("/api/runs", { params: { query } })),
+    placeholderData: keepPreviousData,
+    refetchInterval: ({ state }) => (state.data?.runs.some((run) => isActive(run.state)) ? 2000 : 10_000),
+  });
+  const picked = runIds(pickedText);
+  const pick = (ids: number[]) =>
+    navigate({ search: { ...search, picked: ids.join("-") || undefined }, replace: true, resetScroll: false });
+
+  if (list.data?.total === 0 && !list.isPlaceholderData && !isFiltered(filter)) {
+    return (
+      <Page
+        title="What does each layer of your storage stack cost?"
+        lead={
+          <>
+            iostrata builds the stack, runs fio at every layer and takes it down again. Start with one of these, or{" "}
+            <TextLink to="/import">import fio or iostat output</TextLink> that you already have. Archived runs are{" "}
+            <TextLink to="/" search={{ state: "archived" }}>
+              in the archive
+            </TextLink>
+            .
+          </>
+        }
+      >
+        <TemplateCards />
+      </Page>
+    );
+  }
   return (
-    <Table.Tr style={{ verticalAlign: "top" }}>
-      <Table.Td className="wraps">
-        <TextLink to="/runs/$runId" params={{ runId: String(run.id) }} fw={600} underline="hover">
-          {run.name}
-        </TextLink>{" "}
-        <Text span size="xs" c="dimmed">
-          run {run.id}
-        </Text>
-        <Text size="xs" c="dimmed">
-          {summary.stack.join(" → ")}
-          {summary.dimensions.length > 0 && ` · varies ${summary.dimensions.join(", ")}`}
-        </Text>
-      </Table.Td>
-      <Table.Td className="wraps">
-        {summary.headline?.text}{" "}
-        {summary.invalid_trials > 0 && <Badge color="red">{counted(summary.invalid_trials, "invalid trial")}</Badge>}
-      </Table.Td>
-      <Table.Td>
-        <Group gap={6}>
-          {summary.hosts.join(", ")}
-          {run.emulated && <EmulatedBadge />}
-        </Group>
-      </Table.Td>
-      <Table.Td>
-        <StateBadge state={run.state} />
-      </Table.Td>
-      <Table.Td style={{ whiteSpace: "nowrap" }}>{moment(run.created_at)}</Table.Td>
-    </Table.Tr>
+    <Page
+      title="Runs"
+      actions={
+        <>
+          <Text size="sm" c="dimmed" role="status">
+            {picked.length ? `Selected: ${picked.join(", ")}` : `Select 2 to ${MOST_COMPARED} runs to compare`}
+          </Text>
+          {picked.length > 0 && (
+            <Button variant="subtle" onClick={() => pick([])}>
+              Deselect
+            </Button>
+          )}
+          <Button
+            variant={picked.length > 1 ? "filled" : "default"}
+            disabled={picked.length < 2}
+            onClick={() => navigate({ to: "/compare", search: { runs: picked.toSorted((a, b) => a - b).join("-") } })}
+          >
+            Compare
+          </Button>
+          <ButtonLink to="/import" variant="default">
+            Import
+          </ButtonLink>
+        </>
+      }
+    >
+      <Filters
+        filter={filter}
+        onChange={(changes) =>
+          navigate({ search: { ...search, ...changes, page: undefined }, replace: "text" in changes })
+        }
+      />
+      <Loaded query={list}>
+        {({ runs, total, total_is_exact }) => (
+          <>
+            {runs.length > 0 ? (
+              <RunsTable
+                runs={runs}
+                picked={picked}
+                full={picked.length >= MOST_COMPARED}
+                onPick={(id) => pick(picked.includes(id) ? picked.filter((each) => each !== id) : [...picked, id])}
+              />
+            ) : (
+              <Empty title={total ? "There is no such page" : "No run matches"}>
+                {total
+                  ? "Choose an earlier one."
+                  : "Try fewer words or filters. Archived runs show only under the state “archived”."}
+              </Empty>
+            )}
+            <Group justify="space-between">
+              <Text size="sm" c="dimmed">
+                {total > 0 && `${total_is_exact ? "" : "At least "}${counted(total, "run")}`}
+              </Text>
+              <Pagination
+                hideWithOnePage={page === 1}
+                withControls={false}
+                total={Math.ceil(total / PAGE_RUNS)}
+                value={page}
+                onChange={(next) => navigate({ search: { ...search, page: next > 1 ? next : undefined } })}
+              />
+            </Group>
+          </>
+        )}
+      </Loaded>
+    </Page>
   );
 }

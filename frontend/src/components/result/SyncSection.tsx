@@ -1,24 +1,23 @@
 import { NativeSelect, SimpleGrid, Stack, Table, Text, Title } from "@mantine/core";
 import type { CSSProperties } from "react";
 import { CartesianGrid, Line, LineChart, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
-import { isActive } from "../../api/queries";
-import type { Run, Sync } from "../../api/types";
-import { Facts, Section } from "../../components/Page";
+import type { About, Sync } from "../../api/types";
 import { duration, MISSING, number, size, stopwatch } from "../../lib/format";
+import { Facts, Section } from "../Page";
 import { AXIS, GRID, lineStyle, Tip } from "./ChartParts";
-import { useView } from "./queries";
+import { useView } from "./view";
 
 const rate = (bytes: number | null) => (bytes === null ? null : `${size(bytes)}/s`);
 const share = (fraction: number) => `${(Math.floor(fraction * 1000) / 10).toFixed(1)}%`;
 
-export function SyncSection({ run, syncs }: { run: Run; syncs: Sync[] }) {
+export function SyncSection({ about, syncs }: { about: About; syncs: Sync[] }) {
   const [view, show] = useView();
   const sync = syncs.find((each) => each.step === view.sync) ?? syncs.at(-1);
   if (!sync) return null;
-  const projectTo = run.definition.sync?.project_to_bytes;
+  const projectTo = about.sync?.project_to_bytes;
   const choices = syncs.map(({ step, variant, round }) => ({
     value: String(step),
-    label: [run.variants[variant]?.label, `round ${round}`].filter(Boolean).join(", "),
+    label: [about.variant_labels[variant], `round ${round}`].filter(Boolean).join(", "),
   }));
   return (
     <Section
@@ -42,7 +41,7 @@ export function SyncSection({ run, syncs }: { run: Run; syncs: Sync[] }) {
               Synced: `${share(sync.fraction)} of ${size(sync.volume_bytes)}`,
               Rate:
                 rate(sync.bytes_per_s) ??
-                (isActive(run.state) ? "not known until it has run alone for a while" : "not known"),
+                (!about.run.ended_at ? "not known until it has run alone for a while" : "not known"),
               "Time left": sync.seconds_left ? `${duration(sync.seconds_left)}, at that rate` : null,
               "Whole sync": sync.whole_seconds && duration(sync.whole_seconds),
               [`Projected to ${size(projectTo ?? 0)}`]: sync.projected_seconds && duration(sync.projected_seconds),

@@ -51,6 +51,7 @@ export function Legend({
           <Group
             key={index}
             component="span"
+            data-legend
             gap={6}
             wrap="nowrap"
             fz="xs"

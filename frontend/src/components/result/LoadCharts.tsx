@@ -1,4 +1,4 @@
-import { SimpleGrid, Text, TextInput, Title } from "@mantine/core";
+import { SimpleGrid, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
 import {
   CartesianGrid,
@@ -12,13 +12,14 @@ import {
   ZAxis,
 } from "recharts";
 import type { Row, Sweep } from "../../api/types";
-import { Section } from "../../components/Page";
 import { seriesColour } from "../../lib/colours";
 import { latency, logTicks, number, short, ticksUpTo } from "../../lib/format";
+import { Section } from "../Page";
+import { ChartFigure } from "./ChartFigure";
 import { AXIS, GRID, Legend, Tip } from "./ChartParts";
-import { useView } from "./queries";
 import type { Shown } from "./SweepCharts";
 import { bestUnder } from "./sweep";
+import { useView } from "./view";
 
 export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Shown[] }) {
   const [view, show] = useView();
@@ -50,16 +51,13 @@ export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Show
     >
       <SimpleGrid cols={{ base: 1, md: Math.min(2, shown.length) }} spacing="xl">
         {shown.map(({ name, rows }) => (
-          <figure key={name} aria-label={`Latency against IOPS of ${name}`} style={{ margin: 0 }}>
-            <Title order={3} className="wraps">
-              {name}
-            </Title>
+          <ChartFigure key={name} label={`Latency against IOPS of ${name}`} title={name}>
             <LoadChart
               curves={sweep.curves.filter((each) => each.workload === name)}
               rows={rows}
               limitUs={usable ? limitUs : undefined}
             />
-          </figure>
+          </ChartFigure>
         ))}
       </SimpleGrid>
     </Section>

@@ -1,9 +1,10 @@
-import { Text, Title } from "@mantine/core";
+import { Text } from "@mantine/core";
 import { useState } from "react";
 import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Series, Step } from "../../api/types";
 import { inUnit, short, stopwatch, ticksUpTo, type Unit } from "../../lib/format";
-import { AXIS, type Entry, GRID, lineStyle, Tip } from "./ChartParts";
+import { ChartFigure } from "./ChartFigure";
+import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
 import type { Moment } from "./samples";
 
 export type Trace = Entry & { series: Series; column: string };
@@ -23,6 +24,7 @@ type Props = {
   timeline: Timeline;
   unitFor: (largest: number) => Unit;
   ceiling?: number;
+  withLegend?: boolean;
 };
 
 const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400];
@@ -38,7 +40,7 @@ function timeTicks({ moments, startMs }: Timeline): number[] {
   );
 }
 
-export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling }: Props) {
+export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling, withLegend }: Props) {
   const { moments, steps, onZoom } = timeline;
   const [drag, setDrag] = useState<[number, number]>();
   const [hovered, setHovered] = useState(false);
@@ -55,20 +57,21 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
   const trials = steps.filter((step) => step.kind === "trial" && during(step, first, last));
 
   return (
-    <figure
-      aria-label={title}
-      style={{ margin: 0 }}
+    <ChartFigure
+      label={title}
+      title={
+        <>
+          {title}{" "}
+          <Text span size="xs" c="dimmed" title={columnName && `From iostat's ${columnName}`}>
+            {unit.name || columnName}
+          </Text>
+        </>
+      }
       onPointerEnter={() => setHovered(true)}
       onPointerLeave={() => setHovered(false)}
       onFocus={() => setHovered(true)}
       onBlur={() => setHovered(false)}
     >
-      <Title order={3}>
-        {title}{" "}
-        <Text span size="xs" c="dimmed" title={columnName && `From iostat's ${columnName}`}>
-          {unit.name || columnName}
-        </Text>
-      </Title>
       <LineChart
         responsive
         syncId={timeline.id}
@@ -143,6 +146,10 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
           />
         ))}
       </LineChart>
-    </figure>
+      {/* A saved picture needs the legend that the page shows once for all devices. */}
+      <div hidden={!withLegend}>
+        <Legend entries={traces} />
+      </div>
+    </ChartFigure>
   );
 }

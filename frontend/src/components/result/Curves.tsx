@@ -1,7 +1,7 @@
 import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Row, Schemas } from "../../api/types";
 import { inUnit, latency, logTicks, short, ticksUpTo } from "../../lib/format";
-import { AXIS, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
 import { commonUnit } from "./metrics";
 
 const STEADY_WINDOW = 5;
@@ -9,13 +9,15 @@ const STEADY_WINDOW = 5;
 // On this scale p90, p99 and p99.9 are evenly spaced.
 const nines = (percentile: number) => Math.round(-Math.log10(1 - percentile / 100) * 1000) / 1000;
 
-export function LatencyCurves({ rows }: { rows: Row[] }) {
-  const all = rows.flatMap((row) => row.latency_curve) as [number, number][];
+type Curve = Entry & { points: Row["latency_curve"] };
+
+export function LatencyCurves({ curves }: { curves: Curve[] }) {
+  const entries = curves.filter((each) => each.points.length > 0);
+  const all = entries.flatMap((each) => each.points) as [number, number][];
   if (all.length === 0) return null;
   const percentiles = [...new Set(all.map(([percentile]) => percentile))].sort((a, b) => a - b);
   const ticks = logTicks(Math.min(...all.map(([, us]) => us)), Math.max(...all.map(([, us]) => us)));
-  const valueAt = (row: Row, percentile: number) => row.latency_curve.find(([each]) => each === percentile)?.[1];
-  const entries = rows.map((row, index) => ({ title: row.title, index, row }));
+  const valueAt = (curve: Curve, percentile: number) => curve.points.find(([each]) => each === percentile)?.[1];
   const marks = [50, 90, 99, 99.9, 99.99, 99.999].filter((each) => percentiles.includes(each));
   return (
     <div>
@@ -49,17 +51,18 @@ export function LatencyCurves({ rows }: { rows: Row[] }) {
           content={({ payload }) => {
             const percentile = payload[0]?.payload.percentile;
             const values = entries.flatMap((entry) => {
-              const us = valueAt(entry.row, percentile);
+              const us = valueAt(entry, percentile);
               return us === undefined ? [] : { ...entry, value: latency(us) };
             });
             return <Tip title={`p${percentile}`} values={values} />;
           }}
         />
-        {entries.map(({ row, index }) => (
+        {entries.map((entry) => (
           <Line
-            key={row.layer}
-            {...lineStyle(index)}
-            dataKey={({ percentile }) => valueAt(row, percentile)}
+            key={entry.index}
+            connectNulls
+            {...lineStyle(entry.index)}
+            dataKey={({ percentile }) => valueAt(entry, percentile)}
             dot={false}
           />
         ))}

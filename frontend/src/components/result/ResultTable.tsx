@@ -4,12 +4,12 @@ import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
 import type { Metric, Result, Row, TrialResult } from "../../api/types";
 import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
 import { changeOf, commonUnit, exactly, METRIC_KEYS, METRICS, scaled, verdictColour, verdictText } from "./metrics";
-import { useView } from "./queries";
+import { useView } from "./view";
 
 type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
 type Units = Record<Metric, Unit>;
 
-export function ResultTable({ result, rows, metric, primary }: Props) {
+export function ResultTable({ result, rows, metric, primary, first }: Props & { first: string }) {
   const units = Object.fromEntries(
     METRIC_KEYS.map((key) => [
       key,
@@ -32,7 +32,7 @@ export function ResultTable({ result, rows, metric, primary }: Props) {
       <Table>
         <Table.Thead>
           <Table.Tr>
-            {heading(result.sweep ? "Variant" : "Layer", "", "left")}
+            {heading(first, "", "left")}
             {METRIC_KEYS.map((key) => heading(METRICS[key].title, key === "iops" ? "" : units[key].name))}
             {heading("Adds", "to mean latency")}
             {heading("Host CPU", "µs per I/O")}
@@ -80,7 +80,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
 
 function LayerRows({ result, rows, row, metric, primary, units }: Props & { row: Row; units: Units }) {
   const [open, { toggle }] = useDisclosure();
-  const [, show] = useView();
+  const [, show, frozen] = useView();
   const change = changeOf(result, row, metric);
   const trials = result.trials.filter((trial) => trial.layer === row.layer && trial.workload === row.workload);
   const added = row.added_latency_us;
@@ -94,13 +94,14 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
               variant="subtle"
               color="gray"
               aria-label="Show each trial"
+              className="on-screen"
               aria-expanded={open}
               onClick={toggle}
             >
               {open ? <IconChevronDown size={16} /> : <IconChevronRight size={16} />}
             </ActionIcon>
             <div className="wraps">
-              {row.variant === null ? (
+              {row.variant === null || frozen ? (
                 row.title
               ) : (
                 <Anchor
@@ -171,7 +172,7 @@ function TrialRow({ trial, units, isSync }: { trial: TrialResult; units: Units; 
           size="sm"
           onClick={() => show(isSync ? { sync: trial.step } : { trial: trial.step })}
         >
-          Round {trial.round}
+          {trial.ended_ms ? "Round" : "Trial"} {trial.round}
           {trial.control && ", control"}
           {trial.confirming && ", fresh trial"}
         </Anchor>

@@ -1,14 +1,15 @@
-import { Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
+import { Group, NativeSelect, SimpleGrid, Stack, Text } from "@mantine/core";
 import type { CSSProperties, ReactNode } from "react";
 import { Bar, CartesianGrid, ComposedChart, ErrorBar, Line, Tooltip, XAxis, YAxis } from "recharts";
 import type { Metric, Row, Sweep } from "../../api/types";
-import { Section } from "../../components/Page";
 import { seriesColour } from "../../lib/colours";
 import { inUnit, number, short, ticksUpTo, type Unit } from "../../lib/format";
+import { Section } from "../Page";
+import { ChartFigure } from "./ChartFigure";
 import { AXIS, GRID, Legend, lineStyle, Tip } from "./ChartParts";
 import { commonUnit, exactly, METRICS, scaled } from "./metrics";
-import { useView } from "./queries";
 import { rowAt, type Slice, sliceOf, valuesOf } from "./sweep";
+import { useView } from "./view";
 
 export type Shown = { name: string; metric: Metric; rows: Row[] };
 type ChartProps = { sweep: Sweep; slice: Slice; rows: Row[]; metric: Metric; unit: Unit };
@@ -64,15 +65,12 @@ export function SweepCharts({
             );
             const chart = { sweep, slice, rows, metric, unit };
             return (
-              <figure key={name} aria-label={`Sweep chart of ${name}`} style={{ margin: 0 }}>
-                <Title order={3} className="wraps">
-                  {name}
-                </Title>
+              <ChartFigure key={name} label={`Sweep chart of ${name}`} title={name}>
                 <SimpleGrid cols={{ base: 1, md: paired ? 2 : 1 }} spacing="xl">
                   <ValueChart {...chart} />
                   {paired && <HeatMap {...chart} />}
                 </SimpleGrid>
-              </figure>
+              </ChartFigure>
             );
           })}
         </SimpleGrid>

@@ -1,0 +1,87 @@
+"""A bundle is a zip archive of one run with all its raw output. This is its `run.json`."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from iostrata_server.imports.arrangement import Arrangement
+from iostrata_server.runs.models import StepState
+from iostrata_server.schema import View
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.model import Name, Prose
+from iostrata_spec.plan import Plan
+from iostrata_spec.protocol import Finished, Logged, Moment, SeriesAdded, SyncMarked, TrialEnded
+from iostrata_spec.run_definition import RunDefinition
+
+BUNDLE_FORMAT = 1
+MANIFEST = "run.json"
+
+
+class BundledStep(View):
+    index: Annotated[int, Field(ge=0, lt=2**31)]
+    state: StepState
+    started_ms: Moment
+    ended_ms: Moment | None
+    fraction: float | None
+    seconds_left: float | None
+    values: list[Annotated[float, Field(allow_inf_nan=False)]]
+    settings: dict[str, str]
+
+
+class BundledHost(View):
+    name: Name
+    inventory: Inventory
+    ending: Finished
+    log: list[Logged]
+    # Each has a file of samples, numbered over all hosts.
+    series: list[SeriesAdded]
+
+
+class Launched(View):
+    definition: RunDefinition
+    plan: Plan
+    finalists: list[int]
+    hosts: list[BundledHost]
+    steps: list[BundledStep]
+    # Their job files and output are files of their own.
+    trials: list[TrialEnded]
+    sync_marks: list[SyncMarked]
+
+
+class FromText(View):
+    arrangement: Arrangement
+    file_names: list[Name]
+
+
+class Manifest(View):
+    format: int
+    token: str = Field(pattern="^[0-9a-f]{8,16}$")
+    name: Name
+    author: Name
+    state: Literal["succeeded", "failed", "cancelled", "interrupted"]
+    emulated: bool
+    tags: list[Name] = Field(max_length=50)
+    note: Prose
+    created_at: AwareDatetime
+    started_at: AwareDatetime | None
+    ended_at: AwareDatetime
+    source: Launched | FromText
+
+
+OWN_FIELDS = set(Manifest.model_fields) - {"format", "source"}
+
+
+def job_path(step: int) -> str:
+    return f"trials/{step}.fio"
+
+
+def output_path(step: int) -> str:
+    return f"trials/{step}.json"
+
+
+def samples_path(number: int) -> str:
+    return f"samples/{number}.csv"
+
+
+def text_path(position: int) -> str:
+    return f"texts/{position}.txt"

@@ -1,0 +1,85 @@
+"""Writes a run's bundle."""
+
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from iostrata_server.bundles import manifest
+from iostrata_server.bundles.manifest import BundledHost, BundledStep, FromText, Launched, Manifest
+from iostrata_server.imports.arrangement import Arrangement
+from iostrata_server.imports.uploads import files_of
+from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark, Trial
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.results import result_of
+from iostrata_server.samples.chunks import decode
+from iostrata_server.samples.models import SampleChunk, Series
+from iostrata_server.samples.store import series_of
+from iostrata_spec.protocol import COUNTERS, Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
+from iostrata_spec.run_definition import RunDefinition
+
+
+def pack(session: Session, run: Run, file: IO[bytes]) -> None:
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+        source = _texts(session, run, archive) if run.imported else _launch(session, run, archive)
+        own = {name: getattr(run, name) for name in manifest.OWN_FIELDS}
+        archive.writestr(
+            manifest.MANIFEST, Manifest(format=manifest.BUNDLE_FORMAT, source=source, **own).model_dump_json()
+        )
+        # For readers. An import derives its own from the raw output.
+        archive.writestr("result.json", result_of(session, run).model_dump_json())
+
+
+def _texts(session: Session, run: Run, archive: ZipFile) -> FromText:
+    files = [file for file, _ in files_of(session, run.id)]
+    for file in files:
+        archive.writestr(manifest.text_path(file.position), file.upload.data)
+    return FromText(arrangement=Arrangement.model_validate(run.arrangement), file_names=[each.name for each in files])
+
+
+def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
+    trials = []
+    for trial in session.scalars(select(Trial).where(Trial.run_id == run.id).options(undefer("*"))):
+        archive.writestr(manifest.job_path(trial.step), trial.job_file)
+        archive.writestr(manifest.output_path(trial.step), trial.output)
+        times = {"started_ms": trial.started_ms, "ended_ms": trial.ended_ms}
+        trials.append(
+            TrialEnded.model_validate(trial.evidence | times | {"step": trial.step, "job_file": "", "output": ""})
+        )
+    series = sorted(series_of(session, run.id), key=lambda each: each.host_id)
+    for number, each in enumerate(series):
+        _write_samples(session, each, archive, manifest.samples_path(number))
+    steps = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))
+    marks = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id))
+    return Launched(
+        definition=RunDefinition.model_validate(run.definition),
+        plan=plan_of(run),
+        finalists=run.finalists,
+        hosts=[_host(session, each, series) for each in run.assignments],
+        steps=[BundledStep.model_validate(each) for each in steps],
+        trials=trials,
+        sync_marks=[SyncMarked.model_validate(each, from_attributes=True) for each in marks],
+    )
+
+
+def _host(session: Session, assignment: Assignment, series: list[Series]) -> BundledHost:
+    name = assignment.host.name
+    log = select(LogLine).where(LogLine.run_id == assignment.run_id, LogLine.host == name).order_by(LogLine.id)
+    own = (each for each in series if each.host_id == assignment.host_id)
+    return BundledHost(
+        name=name,
+        inventory=assignment.run.inventories[name],
+        ending=Finished.model_validate(assignment, from_attributes=True),
+        log=[Logged.model_validate(each, from_attributes=True) for each in session.scalars(log)],
+        series=[SeriesAdded.model_validate(each, from_attributes=True) for each in own],
+    )
+
+
+def _write_samples(session: Session, series: Series, archive: ZipFile, path: str) -> None:
+    chunks = select(SampleChunk.data).where(SampleChunk.series_id == series.id).order_by(SampleChunk.first_ms)
+    with archive.open(path, "w") as file:
+        file.write(",".join(("at_ms", "interval_us", *COUNTERS[series.kind])).encode() + b"\n")
+        for data in session.scalars(chunks):
+            np.savetxt(file, decode(series.kind, data), fmt="%d", delimiter=",")

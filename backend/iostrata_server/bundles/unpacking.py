@@ -1,0 +1,116 @@
+"""Makes a run of a bundle. Nothing in it is trusted, and its figures are derived again."""
+
+import json
+import zlib
+from itertools import count
+from typing import IO
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from pydantic import ValidationError
+from sqlalchemy import select
+from sqlalchemy.exc import DataError, IntegrityError
+from sqlalchemy.orm import Session
+
+from iostrata_server.accounts import tokens
+from iostrata_server.bundles import manifest
+from iostrata_server.bundles.manifest import FromText, Launched, Manifest
+from iostrata_server.database import now, without_nul
+from iostrata_server.hosts.models import Host
+from iostrata_server.imports import uploads
+from iostrata_server.imports.models import ImportedFile
+from iostrata_server.ingest.events import trial_of
+from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark
+from iostrata_server.runs.results import result_of
+from iostrata_server.runs.views import run_view
+from iostrata_server.samples.chunks import row_width
+from iostrata_server.samples.models import Series
+from iostrata_server.samples.store import add_chunks
+from iostrata_spec.model import refusal
+
+MOST_BUNDLE_BYTES = 500_000_000
+_MOST_UNPACKED_BYTES = 4_000_000_000
+_MOST_MEMBER_BYTES = 200_000_000
+_DAMAGE = (ValueError, LookupError, ArithmeticError, TypeError, AssertionError, StopIteration, RuntimeError, EOFError)
+
+
+def unpack(session: Session, file: IO[bytes]) -> tuple[Run, bool]:
+    """The run, and whether it was there already."""
+    try:
+        with ZipFile(file) as archive:
+            return _unpack(session, archive)
+    except BadZipFile:
+        raise refusal("This is not a zip archive, or it is cut short.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise refusal(f"This bundle is damaged, at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (*_DAMAGE, zlib.error, DataError, IntegrityError) as error:
+        raise refusal("This bundle is damaged: a file of it is missing, or does not fit the others.") from error
+
+
+def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
+    sizes = [each.file_size for each in archive.infolist()]
+    if sum(sizes) > _MOST_UNPACKED_BYTES or max(sizes, default=0) > _MOST_MEMBER_BYTES:
+        raise refusal("A bundle may unpack to 4 GB, and each file in it to 200 MB.")
+    if manifest.MANIFEST not in archive.namelist():
+        raise refusal("This archive is not an iostrata bundle. If it holds fio or iostat output, unpack it first.")
+    document = without_nul(json.loads(archive.read(manifest.MANIFEST)))
+    if document["format"] != manifest.BUNDLE_FORMAT:
+        raise refusal("This bundle is from a newer iostrata. Upgrade this one to import it.")
+    bundle = Manifest.model_validate(document)
+    if earlier := session.scalar(select(Run).where(Run.token == bundle.token)):
+        if earlier.created_at != bundle.created_at:
+            raise refusal(f"Run {earlier.id} is another run with this bundle's token, so the two cannot both be here.")
+        return earlier, True
+    run = Run(**bundle.model_dump(include=manifest.OWN_FIELDS), inventories={}, summary={})
+    session.add(run)
+    session.flush()
+    if isinstance(bundle.source, FromText):
+        _add_texts(session, run, bundle.source, archive)
+    else:
+        _add_launch(session, run, bundle.source, archive)
+    session.flush()
+    result_of(session, run)
+    run_view(session, run, "")  # a run whose page would fail is refused now
+    return run, False
+
+
+def _add_texts(session: Session, run: Run, source: FromText, archive: ZipFile) -> None:
+    run.imported, run.arrangement = True, source.arrangement.model_dump(mode="json")
+    for position, name in enumerate(source.file_names):
+        digest, _ = uploads.store(session, archive.read(manifest.text_path(position)))
+        session.add(ImportedFile(run_id=run.id, position=position, name=name, digest=digest))
+
+
+def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) -> None:
+    run.definition, run.plan = source.definition.model_dump(mode="json"), source.plan.model_dump(mode="json")
+    run.finalists = source.finalists
+    run.inventories = {host.name: host.inventory.model_dump(mode="json") for host in source.hosts}
+    numbers = count()
+    for bundled in source.hosts:
+        # Retired from the start: it only names where the run was, and no worker can sign in as it.
+        host = Host(name=bundled.name, token_digest=tokens.new_secret(), broker_password_digest="", retired_at=now())
+        session.add(Assignment(run=run, host=host, state="finished", **bundled.ending.model_dump(exclude={"type"})))
+        session.flush()
+        for each in bundled.series:
+            session.add(series := Series(run_id=run.id, host_id=host.id, **each.model_dump(exclude={"type"})))
+            session.flush()
+            lines = archive.read(manifest.samples_path(next(numbers))).splitlines()[1:]
+            if lines:
+                add_chunks(
+                    session,
+                    [
+                        (
+                            series,
+                            np.loadtxt(lines, np.int64, delimiter=",", ndmin=2, usecols=range(row_width(each.kind))),
+                        )
+                    ],
+                )
+    log = sorted(((line, host.name) for host in source.hosts for line in host.log), key=lambda each: each[0].at_ms)
+    session.add_all(LogLine(run_id=run.id, host=host, **line.model_dump(exclude={"type"})) for line, host in log)
+    session.add_all(StepRecord(run_id=run.id, **each.model_dump()) for each in source.steps)
+    session.add_all(SyncMark(run_id=run.id, **each.model_dump(exclude={"type"})) for each in source.sync_marks)
+    for trial in source.trials:
+        trial.job_file = archive.read(manifest.job_path(trial.step)).decode()
+        trial.output = archive.read(manifest.output_path(trial.step)).decode()
+        session.add(trial_of(run.id, trial))

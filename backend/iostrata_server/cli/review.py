@@ -1,0 +1,103 @@
+"""`iostrata compare`, `share` and `export`."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iostrata_server.cli.client import Api, AsJson, fail, plain_console
+from iostrata_server.cli.history import run_number
+from iostrata_server.cli.report import print_comparison
+
+commands = typer.Typer()
+
+Runs = Annotated[
+    list[str], typer.Argument(metavar="RUN…", help="Several make a comparison, with the first as its base.")
+]
+HideHosts = Annotated[bool, typer.Option("--hide-hosts", help="Hide host names, addresses and serials.")]
+
+
+class Format(StrEnum):
+    md = "md"
+    csv = "csv"
+    json = "json"
+    html = "html"
+    zip = "zip"
+
+
+def _request(api: Api, runs: list[str]) -> dict[str, object]:
+    if runs[0].lower() == "baseline" and len(runs) > 1:
+        run = api.call("GET", f"/runs/{run_number(runs[1])}")
+        pinned = run["baseline_id"] or fail(f"No other run of run {run['id']}'s definition is pinned as its baseline.")
+        runs = [str(pinned), *runs[1:]]
+    numbers = list(map(run_number, runs))
+    return {"runs": numbers, "base": numbers[0]}
+
+
+@commands.command()
+def compare(
+    base: Annotated[str, typer.Argument(help="A run, or `baseline` for the one pinned for NEW's definition.")],
+    new: Annotated[list[str], typer.Argument(metavar="NEW…")],
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if NEW is worse.")
+    ] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compare runs with a base."""
+    api = Api()
+    request = _request(api, [base, *new])
+    comparison = api.call("POST", "/comparisons", json=request)
+    if as_json:
+        print(json.dumps(comparison))
+    elif markdown:
+        print(api.request("POST", "/exports/md", json=request).text, end="")
+    else:
+        print_comparison(comparison, plain_console())
+    if fail_on_regression and comparison["regression"]:
+        raise typer.Exit(1)
+    if fail_on_regression and not any(each["primary"] and each["interval_percent"] for each in comparison["changes"]):
+        print(
+            "iostrata: Nothing could be judged: that takes three valid trials of one workload and layer in each run.",
+            file=sys.stderr,
+        )
+
+
+@commands.command()
+def share(
+    runs: Runs,
+    hide_hosts: HideHosts = False,
+    days: Annotated[float | None, typer.Option(help="The link expires after so many days.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a link that opens with no account, and freezes today's figures."""
+    api = Api()
+    link = api.call("POST", "/shares", json=_request(api, runs) | {"hide_hosts": hide_hosts, "expires_in_days": days})
+    print(json.dumps(link) if as_json else link["url"])
+
+
+@commands.command()
+def export(
+    runs: Runs,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="zip is a bundle. By default, --output's ending, or else md.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
+    hide_hosts: HideHosts = False,
+) -> None:
+    """Write a run or a comparison as Markdown, CSV, JSON or HTML, or a run as a bundle."""
+    api = Api()
+    form = form or Format.__members__.get(output.suffix.lower()[1:] if output else "", Format.md)
+    if form is not Format.zip:
+        answer = api.request("POST", f"/exports/{form}", json=_request(api, runs) | {"hide_hosts": hide_hosts})
+    elif len(runs) > 1 or hide_hosts or not (output or not sys.stdout.isatty()):
+        fail("A bundle holds one run, whole, with its host names. Give one run and --output.")
+    else:
+        answer = api.request("GET", f"/runs/{run_number(runs[0])}/bundle")
+    try:
+        (output.write_bytes if output else sys.stdout.buffer.write)(answer.content)
+    except OSError as error:
+        fail(f"Cannot write {output}: {error.strerror}.")

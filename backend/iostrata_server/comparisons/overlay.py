@@ -1,0 +1,42 @@
+"""The samples of one trial from each compared run, timed from its start."""
+
+from sqlalchemy.orm import Session
+
+from iostrata_server.comparisons.compare import Line
+from iostrata_server.runs.models import Run
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.samples.reading import samples_between
+from iostrata_server.schema import View
+
+_POINTS = 300
+_COLUMNS = ("tps", "kB/s", "await", "aqu-sz")
+
+
+class Trace(View):
+    run: int
+    # The device that was sampled. For a filesystem or file, that is the one beneath.
+    title: str
+    seconds: list[float]
+    metrics: dict[str, list[float | None]]
+
+
+def overlay_of(session: Session, line: Line) -> list[Trace]:
+    traces = []
+    for cell in line.cells:
+        if cell.window_ms is None:
+            continue
+        run, (start_ms, end_ms) = session.get_one(Run, cell.run), cell.window_ms
+        plan = plan_of(run).of_variant(cell.row.variant or 0)
+        point = next((each for each in plan.build.points if each.key == cell.row.layer), plan.build.points[-1])
+        layers = [plan.stack[point.layers[0]]]
+        for layer in layers:
+            layers += plan.stack.beneath(layer)[:1]
+        # The first sample is partly of the time before the trial.
+        sampled = samples_between(session, run, start_ms + 1000, end_ms, _POINTS, "mean").series
+        sampled.sort(key=lambda each: each.part is not None)
+        series = next((each for layer in layers for each in sampled if each.layer == layer.id), None)
+        if series:
+            seconds = [(at_ms - start_ms) / 1000 for at_ms in series.at_ms]
+            metrics = {column: series.metrics[column] for column in _COLUMNS}
+            traces.append(Trace(run=run.id, title=series.title, seconds=seconds, metrics=metrics))
+    return traces

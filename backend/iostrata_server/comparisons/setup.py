@@ -1,0 +1,126 @@
+"""Everything about a run that could explain a number, in a form that can be set beside another's."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydantic import BaseModel
+
+from iostrata_server.imports.contents import Item
+from iostrata_server.schema import View
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.plan import Plan
+from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.units import exact_size, format_size
+from iostrata_spec.workload import Workload
+
+# By section, then by name.
+Setup = dict[str, dict[str, str]]
+
+# Of what the kernel reports, these change from run to run and explain nothing.
+_INCIDENTAL = {"device", "host disk device", "path", "lies on", "free", "sync", "mounted at"}
+
+
+class Difference(View):
+    section: str
+    name: str
+    # One for each run. None where it has no such thing, or does not tell.
+    values: list[str | None]
+
+
+def _shown(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, int) and name.endswith(("_bytes", "_bytes_per_s")):
+        return exact_size(value) + ("/s" if name.endswith("_per_s") else "")
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _settings(model: BaseModel, without: set[str]) -> dict[str, str]:
+    """By the titles that forms give them, less those that do not apply."""
+    values, settings = dict(model), {}
+    for name, field in type(model).model_fields.items():
+        hints = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+        when = hints.get("x-when")
+        applies = not isinstance(when, dict) or all(values[k] in v for k, v in when.items() if isinstance(v, list))
+        if applies and name not in without and values[name] not in (None, []):
+            title = field.title or name
+            settings[title if title[1:2].isupper() else title[0].lower() + title[1:]] = _shown(name, values[name])
+    return settings
+
+
+def workload_section(name: str) -> str:
+    return f"Workload {name}"
+
+
+def workload_settings(workload: Workload) -> dict[str, str]:
+    return _settings(workload, {"name"})
+
+
+def setup_of_launch(
+    definition: RunDefinition, plan: Plan, hosts: Mapping[str, Inventory], read_back: Mapping[str, Mapping[str, str]]
+) -> Setup:
+    """Of a sweep, its first variant. Layers go by their kind, since two runs need not share ids or labels."""
+    layers: Setup = {}
+    seen: Counter[str] = Counter()
+    for layer in plan.build.topology.bottom_up:
+        seen[title := layer.traits.title] += 1
+        reported = read_back.get(layer.id, {}).items()
+        layers[title if seen[title] == 1 else f"{title} {seen[title]}"] = (
+            _settings(layer, {"kind", "id", "label", "on"})
+            | ({"bound to": plan.build.bindings[layer.id]} if layer.id in plan.build.bindings else {})
+            | {name: value for name, value in reported if name not in _INCIDENTAL and plan.token not in value}
+        )
+    method = _settings(
+        definition, set(RunDefinition.model_fields) - {"through", "fill", "precondition", "steady_state"}
+    )
+    return (
+        dict(reversed(layers.items()))
+        | {"Sweep": {each.title: ", ".join(each.labels) for each in plan.dimensions}}
+        | {workload_section(each.name): workload_settings(each) for each in plan.workloads}
+        | {"Host" if n == 1 else f"Host {n}": _host(name, hosts[name]) for n, name in enumerate(plan.host_names, 1)}
+        | {"Method": {name.replace("_", " "): value for name, value in method.items()}}
+    )
+
+
+def _host(name: str, inventory: Inventory) -> dict[str, str]:
+    facts = {
+        "name": name,
+        "kernel": inventory.kernel,
+        "fio": inventory.tools.get("fio"),
+        "system": inventory.os,
+        "CPU": f"{inventory.cpu_count} × {inventory.cpu_model}",
+        "governor": inventory.cpu_governor,
+        "memory": format_size(inventory.memory_bytes),
+        "emulated": "yes" if inventory.emulated else "no",
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def setup_of_import(placed: Sequence[tuple[str, Item]]) -> Setup:
+    """From each item that counts, with its workload's name."""
+    found: dict[str, dict[str, dict[str, None]]] = {}
+    for workload, item in placed:
+        shape = item.measured.shape.described() if item.measured else {}
+        sections: dict[str, Mapping[str, str | None]] = {
+            workload_section(workload): shape | {"engine": item.engine},
+            "Host": {"name": ", ".join(item.hosts), "fio": (item.fio_version or "").removeprefix("fio-")},
+        }
+        for section, facts in sections.items():
+            for name, value in facts.items():
+                if value:
+                    found.setdefault(section, {}).setdefault(name, {})[value] = None
+    setup = {section: {name: ", ".join(each) for name, each in facts.items()} for section, facts in found.items()}
+    return setup | {"Method": {"source": "imported text"}}
+
+
+def differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[Difference]:
+    """A `partial` set-up is an import's: what it lacks is unknown, and so no difference."""
+    for section in dict.fromkeys(section for setup in setups for section, facts in setup.items() if facts):
+        present = [bool(setup.get(section)) for setup in setups]
+        if any(not has and not unsure for has, unsure in zip(present, partial, strict=True)):
+            yield Difference(section=section, name="", values=["present" if has else None for has in present])
+        for name in dict.fromkeys(name for setup in setups for name in setup.get(section, {})):
+            values = [setup.get(section, {}).get(name) for setup in setups]
+            told = zip(values, present, partial, strict=True)
+            if len({value for value, has, unsure in told if has and (value or not unsure)}) > 1:
+                yield Difference(section=section, name=name, values=values)

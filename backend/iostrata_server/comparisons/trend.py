@@ -1,0 +1,123 @@
+"""Each layer's cost over the runs of one definition."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+
+from iostrata_server.analysis.figures import Metric
+from iostrata_server.analysis.result import Finding, Row
+from iostrata_server.analysis.shifts import FEWEST_RUNS, find_shifts
+from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, some
+from iostrata_server.comparisons.setup import differences
+from iostrata_server.comparisons.subjects import Subject
+from iostrata_server.schema import View
+
+
+class TrendRun(View):
+    id: int
+    name: str
+    created_at: datetime
+    # What is new since the run before, such as "Host kernel: 6.1.0 → 6.12.1".
+    changes: list[str]
+
+
+class TrendPoint(View):
+    # An index into the runs.
+    index: int
+    value: float
+    interval: tuple[float, float] | None
+
+
+class ShiftView(View):
+    index: int
+    percent: float
+
+
+class TrendLine(View):
+    layer: str
+    title: str
+    workload: str
+    metric: Metric
+    # With a reference, values are changes from it in percent. Without, they are the metric itself.
+    against: str | None
+    points: list[TrendPoint] = []
+    shifts: list[ShiftView] = []
+
+
+class Trend(View):
+    # Oldest first.
+    runs: list[TrendRun]
+    emulated: bool
+    lines: list[TrendLine]
+    findings: list[Finding]
+
+
+def trend_of(subjects: Sequence[Subject]) -> Trend:
+    changes = [[], *(_changes(before, after) for before, after in pairwise(subjects))]
+    runs = [
+        TrendRun(id=each.run.id, name=each.run.name, created_at=each.run.created_at, changes=new)
+        for each, new in zip(subjects, changes, strict=False)
+    ]
+    lines: dict[tuple[str, str], TrendLine] = {}
+    for index, subject in enumerate(subjects):
+        metrics = {each.name: each.primary_metric for each in subject.result.workloads}
+        for row in subject.result.rows:
+            against = subject.result.row(row.against, row.workload)
+            named = {"layer": row.layer, "title": row.title, "workload": row.workload, "metric": metrics[row.workload]}
+            fresh = TrendLine.model_validate(named | {"against": against and against.title})
+            line = lines.setdefault((row.layer, row.workload), fresh)
+            if point := _point(index, subject, row, line):
+                line.points.append(point)
+    for line in lines.values():
+        values = [1 + point.value / 100 if line.against else point.value for point in line.points]
+        shifts = find_shifts(values, subjects[-1].result.threshold_percent, len(lines))
+        line.shifts = [ShiftView(index=line.points[each.index].index, percent=each.percent) for each in shifts]
+    shifted = sorted(
+        ((shift, line) for line in lines.values() for shift in line.shifts), key=lambda each: -each[0].index
+    )
+    return Trend(
+        runs=runs,
+        emulated=any(each.run.emulated for each in subjects),
+        lines=list(lines.values()),
+        findings=[_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(len(runs))],
+    )
+
+
+def _changes(before: Subject, after: Subject) -> list[str]:
+    return [
+        f"{each.section} {each.name}".strip() + ": " + " → ".join(value or "none" for value in each.values)
+        for each in differences([before.setup, after.setup], [False, False])
+    ]
+
+
+def _point(index: int, subject: Subject, row: Row, line: TrendLine) -> TrendPoint | None:
+    if not line.against:
+        value = row.figures.get(line.metric)
+        return None if value is None else TrendPoint(index=index, value=value, interval=row.intervals.get(line.metric))
+    for change in subject.result.changes:
+        own = change.primary and (change.layer, change.workload) == (row.layer, row.workload)
+        if own and change.change_percent is not None:
+            return TrendPoint(index=index, value=change.change_percent, interval=change.interval_percent)
+    return None
+
+
+def _finding(shift: ShiftView, line: TrendLine, runs: Sequence[TrendRun]) -> Finding:
+    run, fell = runs[shift.index], shift.percent < 0
+    relative = f", relative to {line.against}" if line.against else ""
+    text = (
+        f"From run {run.id} on, {line.title} gave {percent(abs(shift.percent))}% {'less' if fell else 'more'} "
+        f"{METRIC_NAMES[line.metric]} on {line.workload}{relative}."
+    )
+    # A shift is placed to within two runs.
+    if near := [change for each in runs[max(0, shift.index - 2) : shift.index + 3] for change in each.changes]:
+        text += f" Changed at about that time: {some(near, '; ')}."
+    return Finding(
+        code="shift", tone="worse" if fell else "better", text=text, workload=line.workload, layer=line.layer
+    )
+
+
+def _no_shift(count: int) -> Finding:
+    text = f"No lasting shift was found over these {count} runs."
+    if count < 2 * FEWEST_RUNS:
+        text = f"Finding a shift takes {2 * FEWEST_RUNS} runs of this definition, and it has {counted(count, 'run')}."
+    return Finding(code="no-shift", tone="neutral", text=text)

@@ -1,0 +1,205 @@
+"""What a text holds, in the units that a user assigns: one fio run, or one stretch of iostat tables."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from iostrata_server.analysis.figures import Metric
+from iostrata_server.analysis.imported import Measured
+from iostrata_server.analysis.pasted_checks import checks_of, device_read_share
+from iostrata_server.analysis.shape import Shape
+from iostrata_server.formats.pasted import Reading, average_devices
+from iostrata_server.formats.pasted.model import (
+    Figures,
+    FioResult,
+    IostatReport,
+    PastedWorkload,
+    Problem,
+    Span,
+)
+from iostrata_server.schema import View
+from iostrata_spec.units import KIB
+
+_MOST_MOMENTS = 240
+_MOST_CHARTED_DEVICES = 12
+_CHARTED_COLUMNS = ("tps", "kB/s", "await", "aqu-sz", "areq-sz", "rqm/s", "%util")
+
+
+class DeviceMeans(View):
+    name: str
+    # By the column names of today's `iostat -xk`.
+    values: dict[str, float]
+    # For the busiest devices, means over equal numbers of tables.
+    over_time: dict[str, list[float | None]] = {}
+
+
+class Stretch(View):
+    # Not counting one since boot.
+    tables: int
+    # With no other table, the means are since boot.
+    has_since_boot: bool
+    devices: list[DeviceMeans]
+    # Where each mean over time starts: in seconds if the tables have timestamps, otherwise a table's number.
+    moments: list[float] = []
+    timed: bool = False
+
+
+class Item(View):
+    first_line: int
+    last_line: int
+    # What the text around it says.
+    heading: str | None
+    label: str | None
+    target: str | None = None
+    hosts: list[str]
+    job: str | None = None
+    fio_version: str | None = None
+    engine: str | None = None
+    workload: str
+    # None for an iostat table since boot, which is no measurement.
+    measured: Measured | None
+    stretch: Stretch | None = None
+
+
+class Contents(View):
+    items: list[Item]
+    workloads: list[PastedWorkload]
+    problems: list[Problem]
+    understood: list[Span]
+
+
+def contents_of(reading: Reading) -> Contents:
+    items = sorted([*_fio_items(reading.results), *_iostat_items(reading.reports)], key=lambda each: each.first_line)
+    return Contents(items=items, workloads=reading.workloads, problems=reading.problems, understood=reading.understood)
+
+
+def _usable(figures: dict[Metric, float | None]) -> dict[Metric, float]:
+    return {metric: value for metric, value in figures.items() if value and 1e-9 < value < 1e18}
+
+
+def _fio_items(results: Sequence[FioResult]) -> Iterator[Item]:
+    """Like jobs that ran together are one measurement, as `group_reporting` would have printed them."""
+    together: dict[tuple[object, ...], dict[tuple[object, ...], list[FioResult]]] = defaultdict(dict)
+    for result in results:
+        settings = result.settings
+        likeness = (settings.rw or tuple(result.directions), settings.block_size_bytes, settings.depth)
+        moment = (result.invocation, result.first_line if result.group is None else None, result.group)
+        together[moment].setdefault(likeness, []).append(result)
+    for kinds in together.values():
+        for jobs in kinds.values():
+            yield _fio_item(jobs, beside_others=len(kinds) > 1)
+
+
+def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
+    first, settings = jobs[0], jobs[0].settings
+    directions = list(dict.fromkeys(direction for job in jobs for direction in job.directions))
+    shape = Shape(
+        block_size_bytes=settings.block_size_bytes,
+        pattern=settings.rw and ("random" if settings.rw.startswith("rand") else "sequential"),
+        read_percent=settings.read_percent,
+        depth=settings.depth,
+        jobs=sum(job.settings.jobs or 1 for job in jobs) if settings.jobs else None,
+        direct=settings.direct,
+    )
+    if shape.read_percent is None and directions in (["read"], ["write"]):
+        shape.read_percent = 100 if directions == ["read"] else 0
+    direction = {None: " and ".join(directions) or "I/O", 100: "read", 0: "trim" if "trim" in directions else "write"}
+    name = shape.named(direction.get(shape.read_percent, f"{shape.read_percent}% read"))
+    parts = [figures for job in jobs for figures in job.directions.values()]
+    percentiles = parts[0].clat_percentiles_us if len(parts) == 1 else {}
+    return Item(
+        first_line=min(job.first_line for job in jobs),
+        last_line=max(job.last_line for job in jobs),
+        heading=first.heading,
+        label=first.label,
+        target=first.target,
+        hosts=sorted({job.host for job in jobs if job.host}),
+        job=first.job,
+        fio_version=first.version,
+        engine=settings.engine,
+        workload=name
+        + (f" ({first.job[:40]})" if first.job and not shape.is_told else "")
+        + (", beside other jobs" if beside_others else ""),
+        measured=Measured(
+            shape=shape,
+            figures=_usable(_summed(parts) | {"clat_p99_us": percentiles.get(99)}),
+            latency_curve=[(share, us) for share, us in sorted(percentiles.items()) if 0 < share < 100 and us > 0],
+            checks=list({check.code: check for job in reversed(jobs) for check in checks_of(job)}.values()),
+            device_read_share=device_read_share(first),
+        ),
+    )
+
+
+def _summed(parts: Sequence[Figures]) -> dict[Metric, float | None]:
+    """Over the longest runtime: a job that ended early was not adding its rate all along."""
+    longest = max((part.runtime_ms or 0 for part in parts), default=0)
+    shares = [part.runtime_ms / longest if part.runtime_ms else 1 for part in parts]
+
+    def total(rates: Sequence[float | None]) -> float | None:
+        return None if None in rates else sum((rate or 0) * share for rate, share in zip(rates, shares, strict=True))
+
+    iops = total([part.iops for part in parts])
+    waiting = total([part.iops and part.lat_mean_us and part.iops * part.lat_mean_us for part in parts])
+    return {
+        "iops": iops,
+        "bw_bytes_per_s": total([part.bw_bytes_per_s for part in parts]),
+        "lat_mean_us": waiting / iops if waiting and iops else None,
+    }
+
+
+def measured_on(device: DeviceMeans) -> Measured:
+    values = device.values
+    figures: dict[Metric, float | None] = {
+        "iops": values.get("tps"),
+        "bw_bytes_per_s": KIB * values.get("kB/s", 0),
+        "lat_mean_us": 1000 * values.get("await", 0),
+    }
+    return Measured(figures=_usable(figures), from_iostat=True)
+
+
+def busiest(devices: Sequence[DeviceMeans]) -> list[DeviceMeans]:
+    return sorted(devices, key=lambda device: -device.values.get("kB/s", 0))
+
+
+def _iostat_items(reports: Sequence[IostatReport]) -> Iterator[Item]:
+    stretches: dict[int, list[IostatReport]] = defaultdict(list)
+    for report in reports:
+        stretches[report.stretch].append(report)
+    for own in stretches.values():
+        stretch = _stretch(own)
+        if not stretch.devices:
+            continue
+        top = busiest(stretch.devices)[0]
+        read_share = top.values.get("rkB/s", 0) / (top.values.get("kB/s") or 1)
+        yield Item(
+            first_line=own[0].first_line,
+            last_line=own[-1].last_line,
+            heading=own[0].heading,
+            label=own[0].label,
+            hosts=[own[0].host] if own[0].host else [],
+            workload="Reads" if read_share > 0.95 else "Writes" if read_share < 0.05 else "Reads and writes",
+            measured=measured_on(top) if stretch.tables else None,
+            stretch=stretch,
+        )
+
+
+def _stretch(reports: Sequence[IostatReport]) -> Stretch:
+    tables = [report for report in reports if not report.since_boot]
+    if not tables:
+        devices = [DeviceMeans(name=row.name, values=row.values()) for row in reports[0].devices]
+        return Stretch(tables=0, has_since_boot=True, devices=devices)
+    devices = [DeviceMeans(name=each.name, values=each.values) for each in average_devices(tables)]
+    stretch = Stretch(tables=len(tables), has_since_boot=len(tables) < len(reports), devices=devices)
+    if len(tables) > 2:
+        length = math.ceil(len(tables) / _MOST_MOMENTS)
+        starts = range(0, len(tables), length)
+        stretch.timed = all(table.elapsed_s is not None for table in tables)
+        stretch.moments = [(tables[start].elapsed_s or 0) if stretch.timed else start + 1 for start in starts]
+        means = [{each.name: each.values for each in average_devices(tables[at : at + length])} for at in starts]
+        for device in busiest(devices)[:_MOST_CHARTED_DEVICES]:
+            device.over_time = {
+                column: [each.get(device.name, {}).get(column) for each in means]
+                for column in _CHARTED_COLUMNS
+                if column in device.values
+            }
+    return stretch

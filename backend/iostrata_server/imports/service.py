@@ -1,0 +1,96 @@
+"""Makes a run of uploaded texts."""
+
+import secrets
+from collections.abc import Sequence
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from iostrata_server.analysis.imported import analyse_import
+from iostrata_server.analysis.result import Result
+from iostrata_server.database import DISPATCHING, hold_lock, now
+from iostrata_server.imports.arrangement import MOST_ITEMS, Arrangement, Found, assign, suggest
+from iostrata_server.imports.contents import Contents
+from iostrata_server.imports.models import ImportedFile, Upload
+from iostrata_server.runs.models import Run
+from iostrata_server.runs.results import result_of
+from iostrata_server.schema import View
+from iostrata_spec.model import Label, Name, Spec, refusal
+
+MOST_FILES = 200
+
+
+class GivenFile(Spec):
+    name: Name
+    digest: str = Field(pattern="^[0-9a-f]{64}$", description="From the upload.")
+
+
+class ImportRequest(Spec):
+    name: Label = Field("", description="Empty takes the first file's name.")
+    files: list[GivenFile] = Field(min_length=1, max_length=MOST_FILES)
+    arrangement: Arrangement | None = Field(None, description="By default, as the preview suggests.")
+    again: bool = Field(False, description="Makes a new run even if these texts have been imported.")
+
+
+class ImportPreview(View):
+    arrangement: Arrangement
+    result: Result
+    # A run made of just these texts.
+    earlier_run: int | None
+
+
+def _found(session: Session, files: Sequence[GivenFile]) -> list[Found]:
+    found: list[Found] = []
+    for index, file in enumerate(files):
+        if twin := next((each for each in files[:index] if each.digest == file.digest), None):
+            raise refusal(f"{file.name} is the same text as {twin.name}, and would count twice.", "files", index)
+        if (upload := session.get(Upload, file.digest)) is None:
+            raise refusal(f"{file.name} is no longer on the server. Add it again.", "files", index)
+        found += [(file.name, item) for item in Contents.model_validate(upload.contents).items]
+        if len(found) > MOST_ITEMS:
+            raise refusal(f"One import takes at most {MOST_ITEMS:,} results.", "files")
+    return found
+
+
+def _earlier_run(session: Session, files: Sequence[GivenFile]) -> int | None:
+    candidates = select(ImportedFile.run_id).where(ImportedFile.digest == files[0].digest)
+    digests: dict[int, set[str]] = {}
+    for file in session.scalars(select(ImportedFile).where(ImportedFile.run_id.in_(candidates))):
+        digests.setdefault(file.run_id, set()).add(file.digest)
+    return max((run for run, own in digests.items() if own == {file.digest for file in files}), default=None)
+
+
+def preview(session: Session, request: ImportRequest) -> ImportPreview:
+    found = _found(session, request.files)
+    arrangement = request.arrangement or suggest(found)
+    assigned = assign([item for _, item in found], arrangement)
+    result = analyse_import(assigned, arrangement.groups, arrangement.groups_are == "layers")
+    return ImportPreview(arrangement=arrangement, result=result, earlier_run=_earlier_run(session, request.files))
+
+
+def create(session: Session, request: ImportRequest, author: str) -> tuple[Run, bool]:
+    """The run, and whether it was there already."""
+    previewed = preview(session, request)
+    if not previewed.arrangement.placements:
+        raise refusal("This holds fio jobs, but no results. Save them as workloads instead.", "files")
+    hold_lock(session, DISPATCHING)
+    if not request.again and (earlier := _earlier_run(session, request.files)):
+        return session.get_one(Run, earlier), True
+    run = Run(
+        token=secrets.token_hex(8),
+        name=request.name or request.files[0].name,
+        author=author,
+        state="succeeded",
+        emulated=False,
+        imported=True,
+        arrangement=previewed.arrangement.model_dump(mode="json"),
+        inventories={},
+        summary={},
+        ended_at=now(),
+    )
+    session.add(run)
+    session.flush()
+    session.add_all(ImportedFile(run_id=run.id, position=n, **dict(file)) for n, file in enumerate(request.files))
+    result_of(session, run)
+    return run, False

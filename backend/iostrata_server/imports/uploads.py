@@ -1,0 +1,46 @@
+"""Keeps texts, with what was read from them."""
+
+import hashlib
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from iostrata_server.database import now, without_nul
+from iostrata_server.formats.pasted import read_bytes
+from iostrata_server.imports.arrangement import MOST_ITEMS
+from iostrata_server.imports.contents import Contents, contents_of
+from iostrata_server.imports.models import ImportedFile, Upload
+from iostrata_spec.model import refusal
+
+_UNUSED_KEPT = timedelta(days=1)
+
+
+def text_of(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def store(session: Session, data: bytes) -> tuple[str, Contents]:
+    """Returns the text's digest and contents, or refuses it with the cause."""
+    reading = read_bytes(data)
+    if not (reading.usable or reading.results):
+        raise refusal(reading.problems[-1].message)
+    contents = contents_of(reading)
+    if len(contents.items) > MOST_ITEMS:
+        raise refusal(f"This holds {len(contents.items):,} results, and the limit is {MOST_ITEMS:,}. Split it.")
+    digest = hashlib.sha256(text_of(data).replace("\r\n", "\n").rstrip().encode()).hexdigest()
+    forget_unused(session, Upload.uploaded_at < now() - _UNUSED_KEPT)
+    new = insert(Upload).values(digest=digest, data=data, contents=without_nul(contents.model_dump(mode="json")))
+    session.execute(new.on_conflict_do_update(index_elements=["digest"], set_={"uploaded_at": now()}))
+    return digest, contents
+
+
+def forget_unused(session: Session, among: ColumnElement[bool]) -> None:
+    session.execute(delete(Upload).where(among, ~exists().where(ImportedFile.digest == Upload.digest)))
+
+
+def files_of(session: Session, run_id: int) -> list[tuple[ImportedFile, Contents]]:
+    stored = select(ImportedFile, Upload.contents).join(Upload).where(ImportedFile.run_id == run_id)
+    rows = session.execute(stored.order_by(ImportedFile.position))
+    return [(file, Contents.model_validate(contents)) for file, contents in rows]

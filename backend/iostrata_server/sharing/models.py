@@ -1,0 +1,29 @@
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Index, Integer, or_
+from sqlalchemy.dialects.postgresql import ARRAY, JSON
+from sqlalchemy.orm import Mapped, mapped_column
+
+from iostrata_server.database import Base, Json, now
+
+
+class Share(Base):
+    __tablename__ = "shares"
+    __table_args__ = (Index(None, "run_ids", postgresql_using="gin"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # Not hashed, so that a link can be copied again. It opens nothing that this row does not hold.
+    token: Mapped[str] = mapped_column(unique=True)
+    run_ids: Mapped[list[int]] = mapped_column(ARRAY(Integer))
+    author: Mapped[str]
+    report: Mapped[Json] = mapped_column(JSON, deferred=True)  # JSONB would lose the order of settings
+    # The host names and serials in the report, with what stands in for each when they are hidden.
+    identifiers: Mapped[Json] = mapped_column(deferred=True)
+    hide_hosts: Mapped[bool]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+    @classmethod
+    def live(cls) -> ColumnElement[bool]:
+        return cls.revoked_at.is_(None) & or_(cls.expires_at.is_(None), cls.expires_at > now())

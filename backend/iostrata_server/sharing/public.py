@@ -1,0 +1,42 @@
+"""What the holder of a link can open, with no account."""
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import HTMLResponse
+from sqlalchemy import select
+
+from iostrata_server.database import Database, now, without_nul
+from iostrata_server.settings import BaseUrl
+from iostrata_server.sharing.exports import Format, exported
+from iostrata_server.sharing.hiding import hidden
+from iostrata_server.sharing.models import Share
+from iostrata_server.sharing.page import Shared, linked_page, refusal_page
+from iostrata_server.sharing.report import Report
+
+router = APIRouter(tags=["shared"])
+pages = APIRouter(include_in_schema=False)
+
+
+@router.get("/shared/{token}")
+def get_shared(token: str, session: Database) -> Shared:
+    share = session.scalar(select(Share).where(Share.token == without_nul(token)))
+    if share is None:
+        raise HTTPException(404, "There is no such link. It may be cut short, or its run may have been deleted.")
+    if share.revoked_at:
+        raise HTTPException(410, "It has been revoked. Ask its sender for a new one.")
+    if share.expires_at and share.expires_at <= now():
+        raise HTTPException(410, "It has expired. Ask its sender for a new one.")
+    report = Report.model_validate(share.report)
+    return Shared.of(hidden(report, share.identifiers) if share.hide_hosts else report, f"/api/shared/{share.token}")
+
+
+@router.get("/shared/{token}/{form}", response_class=Response)
+def export_shared(token: str, form: Format, session: Database, url: BaseUrl) -> Response:
+    return exported(get_shared(token, session).report, form, f"{url}/s/{token}")
+
+
+@pages.api_route("/s/{token}", methods=["GET", "HEAD"])
+def show_shared(token: str, session: Database) -> HTMLResponse:
+    try:
+        return HTMLResponse(linked_page(get_shared(token, session)))
+    except HTTPException as error:
+        return HTMLResponse(refusal_page(error.detail), error.status_code)

@@ -1,0 +1,119 @@
+"""Making, changing and revoking share links, and exports, for those who are signed in."""
+
+import json
+import secrets
+from datetime import datetime, timedelta
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.database import Database, Id, get_or_404, now
+from iostrata_server.runs.models import Run
+from iostrata_server.schema import View
+from iostrata_server.settings import BaseUrl
+from iostrata_server.sharing.exports import Format, exported
+from iostrata_server.sharing.hiding import hidden, identifiers_of
+from iostrata_server.sharing.models import Share
+from iostrata_server.sharing.report import Report, ReportRequest, report_of
+from iostrata_spec.model import Spec
+
+router = APIRouter(tags=["sharing"])
+
+
+class ShareEdit(Spec):
+    """What is left out stays as it is."""
+
+    hide_hosts: bool = Field(False, description="Hides host names, addresses and serials.")
+    expires_in_days: float | None = Field(None, gt=0, le=3660, description="From now. None is never.")
+
+
+class ShareRequest(ReportRequest, ShareEdit):
+    """Freezes one run, or a comparison of several."""
+
+
+class ExportRequest(ReportRequest):
+    hide_hosts: bool = False
+
+
+class ShareView(View):
+    id: int
+    url: str
+    run_ids: list[int]
+    author: str
+    hide_hosts: bool
+    created_at: datetime
+    expires_at: datetime | None
+
+
+def _view(share: Share, base_url: str) -> ShareView:
+    stored = {name: getattr(share, name) for name in ShareView.model_fields if name != "url"}
+    return ShareView(**stored, url=f"{base_url}/s/{share.token}")
+
+
+def _expiry(edit: ShareEdit) -> datetime | None:
+    return now() + timedelta(days=edit.expires_in_days) if edit.expires_in_days else None
+
+
+def _identifiers(session: Session, report: Report) -> dict[str, str]:
+    return identifiers_of(session, (session.get_one(Run, run.id) for run in report.runs))
+
+
+@router.post("/shares", status_code=201)
+def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl) -> ShareView:
+    report = report_of(session, request)
+    share = Share(
+        token=secrets.token_hex(16),
+        run_ids=[run.id for run in report.runs],
+        author=user.name,
+        report=json.loads(report.model_dump_json()),
+        identifiers=_identifiers(session, report),
+        hide_hosts=request.hide_hosts,
+        expires_at=_expiry(request),
+    )
+    session.add(share)
+    session.flush()
+    return _view(share, url)
+
+
+@router.get("/shares")
+def list_shares(
+    session: Database, url: BaseUrl, run: Annotated[int | None, Query(ge=0, lt=2**31)] = None
+) -> list[ShareView]:
+    """The links that still open, newest first, up to 500."""
+    live = select(Share).where(Share.live(), Share.run_ids.contains([] if run is None else [run]))
+    return [_view(share, url) for share in session.scalars(live.order_by(Share.id.desc()).limit(500))]
+
+
+@router.patch("/shares/{share_id}")
+def edit_share(share_id: Id, edit: ShareEdit, session: Database, url: BaseUrl) -> ShareView:
+    share = get_or_404(session, Share, share_id)
+    if "hide_hosts" in edit.model_fields_set:
+        share.hide_hosts = edit.hide_hosts
+    if "expires_in_days" in edit.model_fields_set:
+        share.expires_at = _expiry(edit)
+    return _view(share, url)
+
+
+@router.delete("/shares/{share_id}", status_code=204)
+def revoke_share(share_id: Id, session: Database) -> None:
+    share = get_or_404(session, Share, share_id)
+    share.revoked_at, share.report, share.identifiers = now(), {}, {}
+
+
+@router.post("/exports/{form}", response_class=Response)
+def export_report(form: Format, request: ExportRequest, session: Database, url: BaseUrl) -> Response:
+    """Markdown ends with the page's own address, which needs an account. A link's export ends with the link."""
+    report = report_of(session, request)
+    if request.hide_hosts:
+        return exported(hidden(report, _identifiers(session, report)), form, "")
+    if not report.comparison:
+        return exported(report, form, f"{url}/runs/{request.runs[0]}")
+    query = {"runs": "-".join(str(run.id) for run in report.runs), "base": report.comparison.base}
+    if request.pairs:
+        query["pairs"] = json.dumps([dict(pair) for pair in request.pairs])
+    return exported(report, form, f"{url}/compare?{urlencode(query)}")

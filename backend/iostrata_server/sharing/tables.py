@@ -1,0 +1,141 @@
+"""A report's figures as Markdown, for a review, and as CSV, for a spreadsheet."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from iostrata_server.analysis.figures import METRICS, Metric
+from iostrata_server.analysis.result import Change, Row
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent
+from iostrata_server.sharing.report import Report
+
+# A row, with its run and its changes.
+Entry = tuple[int, Row, Sequence[Change]]
+
+_COLUMNS = (
+    *("run", "run_name", "emulated", "workload", "layer", "title", "metric", "value", "low", "high", "trials"),
+    *("valid_trials", "against", "change_percent", "change_low_percent", "change_high_percent", "verdict"),
+)
+
+
+def _tables(report: Report) -> Iterator[tuple[str, Metric, list[Entry]]]:
+    if report.comparison:
+        for table in report.comparison.workloads:
+            cells = [cell for line in table.lines for cell in line.cells]
+            yield table.name, table.primary_metric, [(cell.run, cell.row, cell.changes) for cell in cells]
+    elif report.run:
+        result, changes = report.run.result, defaultdict(list)
+        for change in result.changes:
+            changes[change.layer, change.workload].append(change)
+        for each in result.workloads:
+            rows = [row for row in result.rows if row.workload == each.name]
+            yield each.name, each.primary_metric, [(report.run.run.id, r, changes[r.layer, r.workload]) for r in rows]
+
+
+def _plain(text: str) -> str:
+    """Nothing in it becomes markup, a link or a mention."""
+    text = re.sub(r"[\\`*_\[\]<>|#~&$]|^[-+=]|(?<=^\d)[.)]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+    return text.replace("@", "@\u200b")
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.1f}".replace("-", "−")
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures: range = range(0)) -> str:
+    rule = ["--:" if index in figures else "---" for index in range(len(heads))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
+
+
+def _cells(entry: Entry, metric: Metric, compared: bool) -> list[str]:
+    run, row, changes = entry
+    change = next((each for each in changes if each.metric == metric), None)
+    interval = change and change.interval_percent
+    verdict = change.verdict.replace("-", " ") if change else "" if row.valid_trials else "no valid trials"
+    if interval and verdict == "no difference":
+        verdict = f"no difference found, within ±{percent(max(map(abs, interval)))}%"
+    return [
+        _plain(row.title) + f", run {run}" * compared,
+        *(amount(each, row.figures[each]).removesuffix(" IOPS") if each in row.figures else "–" for each in METRICS),
+        "" if change is None or change.change_percent is None else f"{_signed(change.change_percent)}%",
+        f"{_signed(interval[0])} to {_signed(interval[1])}%" if interval else "",
+        str(row.trials) if row.valid_trials == row.trials else f"{row.valid_trials} of {row.trials}",
+        verdict,
+    ]
+
+
+def to_markdown(report: Report, url: str) -> str:
+    comparison = report.comparison
+    answers = [each.text for each in report.findings if each.tone != "warning"]
+    caveats = [each.text for each in report.findings if each.tone == "warning"]
+    caveats += [f"Run {run.id} was measured on an emulated host." for run in report.runs if run.emulated]
+    if comparison:
+        caveats += [f"{line.title}, {line.workload}: {reason}" for line in comparison.lines for reason in line.reasons]
+    else:
+        caveats += [
+            f"The run is {run.state}: only its finished trials count."
+            for run in report.runs
+            if run.state != "succeeded"
+        ]
+    blocks = [f"### {_plain(report.title)}", "\n".join(f"- {_plain(text)}" for text in answers)]
+    if comparison and comparison.differences:
+        heads = ["Differs", *(f"Run {run.id}" + " (base)" * (run.id == comparison.base) for run in comparison.runs)]
+        rows = [
+            [_plain(text or "–") for text in (f"{each.section} {each.name}", *each.values)]
+            for each in comparison.differences
+        ]
+        blocks.append(_table(heads, rows))
+    for name, primary, entries in _tables(report):
+        metric = next((each for each in METRICS if each == report.view.metric), primary)
+        figures = ["IOPS", "Throughput", "Mean", "p99", f"Change in {METRIC_NAMES[metric]}", "95% interval", "Trials"]
+        rows = [_cells(entry, metric, comparison is not None) for entry in entries]
+        if rows:
+            blocks += [f"**{_plain(name)}**", _table(["Measured", *figures, "Verdict"], rows, range(1, 8))]
+    if caveats:
+        blocks += ["**Caveats**", "\n".join(f"- {_plain(text)}" for text in caveats)]
+    blocks.append(f"[Open in iostrata](<{url}>)" if url else "")
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet runs text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def to_csv(report: Report) -> str:
+    """A line for each row and metric."""
+    text = io.StringIO()
+    # With every text quoted, a spreadsheet that splits at semicolons cannot start a cell within one.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_COLUMNS)
+    runs = {run.id: run for run in report.runs}
+    for workload, _, entries in _tables(report):
+        for run, row, changes in entries:
+            for metric in METRICS:
+                change = next((each for each in changes if each.metric == metric), None)
+                cells: list[object] = [
+                    run,
+                    runs[run].name,
+                    int(runs[run].emulated),
+                    workload,
+                    row.layer,
+                    row.title,
+                    metric,
+                ]
+                cells += [
+                    row.figures.get(metric),
+                    *row.intervals.get(metric, (None, None)),
+                    row.trials,
+                    row.valid_trials,
+                ]
+                if change:
+                    cells += [
+                        change.against,
+                        change.change_percent,
+                        *(change.interval_percent or (None, None)),
+                        change.verdict,
+                    ]
+                writer.writerow(map(_inert, cells + [None] * (0 if change else 5)))
+    return text.getvalue()

@@ -1,0 +1,102 @@
+import { NativeSelect, SimpleGrid, Stack, Text } from "@mantine/core";
+import type { Comparison, Finding, Trace } from "../../api/types";
+import { Section } from "../Page";
+import { ChartFigure } from "../result/ChartFigure";
+import { ColumnChart } from "../result/ColumnChart";
+import { LatencyCurves } from "../result/Curves";
+import { Answers, Caveats, Rules, workloadAnchor } from "../result/Findings";
+import { useMetric } from "../result/MetricControl";
+import { useView } from "../result/view";
+import { ChangesTable } from "./ChangesTable";
+import { Differences } from "./Differences";
+import { hasCosts, LossChart } from "./LossChart";
+import { entryOf, lineInView, linesOf } from "./runs";
+
+const MOST_LOSS_CHARTS = 4;
+
+/** `overlay` holds the samples of the line in view. */
+export function ComparisonView({ comparison, overlay }: { comparison: Comparison; overlay?: Trace[] }) {
+  const [view, show, frozen] = useView();
+  const [chosen, metricControl] = useMetric(comparison.workloads);
+  const lines = linesOf(comparison);
+  const inView = lineInView(comparison, view.line);
+  const line = lines[inView];
+  const toEvidence = ({ workload }: Finding) =>
+    document.getElementById(workloadAnchor(comparison, workload))?.scrollIntoView();
+  const costed = comparison.workloads.filter((workload) => workload.lines.some(hasCosts));
+  const charted = costed.length > MOST_LOSS_CHARTS ? costed.filter((each) => each.name === line?.workload) : costed;
+  const curves = line?.cells.map(({ run, row }) => ({ ...entryOf(comparison, run), points: row.latency_curve })) ?? [];
+  const traces = (overlay ?? []).map(({ run, title, seconds, metrics }) => {
+    const entry = entryOf(comparison, run);
+    return { ...entry, title: `${entry.title}: ${title}`, xs: seconds, metrics };
+  });
+  return (
+    <Stack>
+      <Differences comparison={comparison} />
+      <Answers findings={comparison.findings} toEvidence={toEvidence} />
+      <Caveats findings={comparison.findings} />
+      {comparison.workloads.map(({ name, lines, primary_metric }, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: unpaired workloads can share a name
+        <div key={index} id={`workload-${index + 1}`}>
+          <Section
+            title={name}
+            lead={`Each change is from run ${comparison.base}.`}
+            actions={index === 0 && metricControl}
+          >
+            <ChangesTable comparison={comparison} lines={lines} metric={chosen ?? primary_metric} />
+          </Section>
+        </div>
+      ))}
+      {charted.length > 0 && (
+        <Section
+          title="What each layer costs, run by run"
+          lead={`Against its reference within the same run. Whiskers are 95% intervals.${charted.length < costed.length ? " The choice below picks the workload." : ""}`}
+        >
+          <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
+            {charted.map(({ name, lines, primary_metric }) => (
+              <ChartFigure key={`${name} ${lines[0]?.cells[0]?.run}`} label={`Losses on ${name}`} title={name}>
+                <LossChart comparison={comparison} lines={lines.filter(hasCosts)} metric={chosen ?? primary_metric} />
+              </ChartFigure>
+            ))}
+          </SimpleGrid>
+        </Section>
+      )}
+      {line && (
+        <Section
+          title="Latency and samples"
+          lead={`${line.title}, ${line.workload}. Samples are of each run's last valid trial.`}
+          actions={
+            <NativeSelect
+              size="xs"
+              maw={360}
+              className="on-screen"
+              aria-label="Layer and workload"
+              data={lines.map((each, index) => ({ value: String(index), label: `${each.title}, ${each.workload}` }))}
+              value={inView}
+              onChange={({ target }) => show({ line: Number(target.value) })}
+            />
+          }
+        >
+          <SimpleGrid cols={{ base: 1, sm: 2, lg: 3 }}>
+            {curves.some((curve) => curve.points.length > 0) && (
+              <ChartFigure label="Latency percentiles" title="Completion latency">
+                <LatencyCurves curves={curves} />
+              </ChartFigure>
+            )}
+            {["tps", "kB/s", "await", "aqu-sz"].map((column) => (
+              <ColumnChart key={column} column={column} traces={traces} xTitle="Seconds into the trial" />
+            ))}
+          </SimpleGrid>
+          {(overlay ? overlay.length === 0 : frozen) && (
+            <Text size="sm" c="dimmed" mt="xs">
+              {overlay
+                ? "There are no samples of these trials: imports and the shortest trials have none."
+                : "This page holds samples only for the choice that it was shared with."}
+            </Text>
+          )}
+        </Section>
+      )}
+      <Rules thresholdPercent={comparison.threshold_percent} />
+    </Stack>
+  );
+}

@@ -1,0 +1,106 @@
+import { Bar, BarChart, CartesianGrid, ErrorBar, LabelList, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
+import type { Comparison, Line, Metric } from "../../api/types";
+import { seriesColour } from "../../lib/colours";
+import { interval, signedPercent, ticksAround } from "../../lib/format";
+import { AXIS, GRID, Legend, Tip } from "../result/ChartParts";
+import { METRICS, verdictText } from "../result/metrics";
+import { entryOf } from "./runs";
+
+const BAR_HEIGHT = 16;
+
+const costOf = (line: Line, run: number, metric: Metric) =>
+  line.cells.find((cell) => cell.run === run)?.costs.find((each) => each.metric === metric);
+
+export const hasCosts = (line: Line): boolean => line.cells.some((cell) => cell.costs.length > 0);
+
+/** What each layer costs against the one beneath, in each run. */
+export function LossChart({ comparison, lines, metric }: { comparison: Comparison; lines: Line[]; metric: Metric }) {
+  const runs = comparison.runs.map(({ id }) => ({ id, ...entryOf(comparison, id) }));
+  const costs = lines.flatMap((line) => runs.flatMap(({ id }) => costOf(line, id, metric)?.change_percent ?? []));
+  const ticks = ticksAround(Math.min(-5, ...costs), Math.max(5, ...costs));
+  return (
+    <>
+      <BarChart
+        responsive
+        layout="vertical"
+        data={lines}
+        barGap={1}
+        style={{ height: lines.length * (runs.length * (BAR_HEIGHT + 1) + 16) + 50 }}
+        margin={{ top: 4, right: 0 }}
+        aria-label={`Change in ${METRICS[metric].title} at each layer, by run`}
+      >
+        <CartesianGrid {...GRID} horizontal={false} />
+        <XAxis
+          {...AXIS}
+          type="number"
+          domain={[ticks[0] ?? 0, ticks.at(-1) ?? 0]}
+          allowDataOverflow
+          ticks={ticks}
+          padding={{ right: 64 }}
+          height={42}
+          tickFormatter={(value) => signedPercent(value).replace(".0", "")}
+          label={{ value: `Change in ${METRICS[metric].title}`, position: "insideBottom" }}
+        />
+        <YAxis
+          {...AXIS}
+          type="category"
+          axisLine={false}
+          interval={0}
+          width={110}
+          tickFormatter={(index) => lines[index]?.title.slice(0, 44) ?? ""}
+        />
+        <ReferenceLine x={0} stroke="var(--mantine-color-dimmed)" />
+        <Tooltip
+          isAnimationActive={false}
+          cursor={false}
+          content={({ payload: [first] }) => {
+            const line: Line | undefined = first?.payload;
+            const values = runs.flatMap((run) => {
+              const cost = line && costOf(line, run.id, metric);
+              if (!cost || cost.change_percent === null) return [];
+              const range = cost.interval_percent ? ` (${interval(cost.interval_percent)})` : "";
+              return {
+                ...run,
+                title: `${run.title}: ${verdictText(cost)}`,
+                value: signedPercent(cost.change_percent) + range,
+              };
+            });
+            return <Tip title={line?.title ?? ""} values={values} />;
+          }}
+        />
+        {runs.map(({ id, index }) => (
+          <Bar
+            key={id}
+            dataKey={(line: Line) => costOf(line, id, metric)?.change_percent}
+            fill={seriesColour(index)}
+            barSize={BAR_HEIGHT}
+            minPointSize={(value) => (typeof value === "number" ? 1 : 0)}
+            isAnimationActive={false}
+          >
+            <ErrorBar
+              dataKey={(line: Line) => {
+                const cost = costOf(line, id, metric);
+                return cost?.interval_percent?.map((end) => Math.abs(Number(end) - (cost.change_percent ?? 0)));
+              }}
+              direction="x"
+              width={3}
+              stroke="var(--mantine-color-bright)"
+              strokeWidth={1.25}
+              isAnimationActive={false}
+            />
+            <LabelList
+              content={({ y, value }) =>
+                typeof value === "number" && (
+                  <text x="100%" y={Number(y) + 12} textAnchor="end" fontSize={12} fill="var(--mantine-color-bright)">
+                    {signedPercent(value)}
+                  </text>
+                )
+              }
+            />
+          </Bar>
+        ))}
+      </BarChart>
+      <Legend entries={runs} />
+    </>
+  );
+}

@@ -1,0 +1,71 @@
+import { CartesianGrid, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
+import { inUnit, number, short, ticksUpTo } from "../../lib/format";
+import { ChartFigure } from "./ChartFigure";
+import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { DEVICE_CHARTS } from "./columns";
+
+export type PlainTrace = Entry & { xs: number[]; metrics: Record<string, (number | null)[]> };
+
+/** One of iostat's columns, for traces that share no clock. */
+export function ColumnChart({ column, traces, xTitle }: { column: string; traces: PlainTrace[]; xTitle: string }) {
+  const chart = DEVICE_CHARTS.find((each) => each.columns[0] === column);
+  const shown = traces.filter((trace) => trace.metrics[column]?.some((value) => value !== null));
+  if (!chart || shown.length === 0) return null;
+  const largest = Math.max(...shown.flatMap((trace) => (trace.metrics[column] ?? []).map(Number)));
+  const unit = chart.unitFor(largest);
+  const ticks = ticksUpTo(largest, unit.size);
+  const xTicks = ticksUpTo(Math.max(...shown.flatMap((trace) => trace.xs)));
+  const points = (trace: PlainTrace) => trace.xs.map((x, at) => ({ x, value: trace.metrics[column]?.[at] ?? null }));
+  const nearest = (trace: PlainTrace, x: number) =>
+    points(trace).reduce((best, each) => (Math.abs(each.x - x) < Math.abs(best.x - x) ? each : best)).value;
+  return (
+    <ChartFigure label={chart.title} title={unit.name ? `${chart.title} (${unit.name})` : chart.title}>
+      <LineChart
+        responsive
+        style={{ height: 190 }}
+        margin={{ top: 8, right: 16 }}
+        aria-label={`${chart.title} over time`}
+      >
+        <CartesianGrid {...GRID} vertical={false} />
+        <XAxis
+          {...AXIS}
+          type="number"
+          dataKey="x"
+          domain={[0, xTicks.at(-1) ?? 1]}
+          ticks={xTicks}
+          tickFormatter={short}
+          height={42}
+          label={{ value: xTitle, position: "insideBottom" }}
+        />
+        <YAxis
+          {...AXIS}
+          axisLine={false}
+          domain={[0, ticks.at(-1) ?? 1]}
+          ticks={ticks}
+          tickFormatter={(value) => short(value / unit.size)}
+          width={42}
+        />
+        <Tooltip
+          isAnimationActive={false}
+          content={({ label }) => {
+            const values = shown.flatMap((trace) => {
+              const value = nearest(trace, Number(label));
+              return value === null ? [] : { ...trace, value: inUnit(value, unit) };
+            });
+            return <Tip title={`${xTitle}: ${number(Number(label))}`} values={values} />;
+          }}
+        />
+        {shown.map((trace) => (
+          <Line
+            key={trace.index}
+            {...lineStyle(trace.index)}
+            data={points(trace)}
+            dataKey="value"
+            dot={trace.xs.length < 16 && { r: 1.5 }}
+          />
+        ))}
+      </LineChart>
+      <Legend entries={shown} />
+    </ChartFigure>
+  );
+}

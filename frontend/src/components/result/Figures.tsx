@@ -1,0 +1,169 @@
+import { SimpleGrid, Stack, Text } from "@mantine/core";
+import type { About, Finding, Result } from "../../api/types";
+import { interval, signedPercent } from "../../lib/format";
+import { describeWorkload } from "../describe";
+import { Section } from "../Page";
+import { ChartFigure } from "./ChartFigure";
+import { ConvergenceChart, LatencyCurves } from "./Curves";
+import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
+import { LoadCharts } from "./LoadCharts";
+import { useMetric } from "./MetricControl";
+import { ResultTable } from "./ResultTable";
+import { SweepCharts } from "./SweepCharts";
+import { SyncSection } from "./SyncSection";
+import { useView } from "./view";
+import { Waterfall } from "./Waterfall";
+
+const MOST_CURVES = 12;
+
+const CHARTS = {
+  layers: {
+    title: "What each layer costs",
+    lead: "From the bottom of the stack up. Colour marks the step from the layer beneath, and whiskers its 95% interval.",
+  },
+  variants: {
+    title: "How the variants compare",
+    lead: "Colour marks the step from the first variant, and whiskers its 95% interval.",
+  },
+  sync: { title: "What the sync costs the application", lead: "" },
+};
+
+export function Figures({ about, result }: { about: About; result: Result }) {
+  const [, show, frozen] = useView();
+  const [chosen, metricControl] = useMetric(result.workloads);
+  const workloads = result.workloads
+    .map((each) => ({
+      ...each,
+      metric: chosen ?? each.primary_metric,
+      rows: result.rows.filter((row) => row.workload === each.name),
+    }))
+    .filter((each) => each.rows.length > 0);
+  const { run } = about;
+  const toEvidence = ({ step, variant, workload }: Finding) =>
+    step !== null
+      ? show({ trial: step })
+      : result.sweep && variant !== null && !frozen
+        ? show({ variant })
+        : document.getElementById(workloadAnchor(result, workload))?.scrollIntoView();
+  const ofVariants = run.imported && run.summary.dimensions.length > 0;
+  const chart = CHARTS[about.sync ? "sync" : ofVariants ? "variants" : "layers"];
+  // Beside a sync, the trials of one member are evidence and not a comparison.
+  const charted = workloads.filter(({ rows }) => !about.sync || rows.length > 1);
+  const curved = charted.filter(
+    ({ rows }) => rows.length <= MOST_CURVES && rows.some((row) => row.latency_curve.length > 0),
+  );
+  const columns = { base: 1, md: Math.min(2, workloads.length) };
+  return (
+    <Stack>
+      <Answers
+        findings={result.findings}
+        toEvidence={toEvidence}
+        note={run.state !== "succeeded" && "From the trials that have finished."}
+      />
+
+      {result.syncs.length > 0 && (
+        <div id={workloadAnchor(result, null)}>
+          <SyncSection about={about} syncs={result.syncs} />
+        </div>
+      )}
+
+      {result.sweep ? (
+        <>
+          {workloads.length > 0 && (
+            <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
+          )}
+          <LoadCharts sweep={result.sweep} workloads={workloads} />
+        </>
+      ) : (
+        charted.length > 0 && (
+          <Section title={chart.title} lead={result.changes.length > 0 && chart.lead} actions={metricControl}>
+            <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
+              {charted.map(({ name, rows, metric }) => (
+                <ChartFigure key={name} label={`Loss chart of ${name}`} title={name}>
+                  <Waterfall result={result} rows={rows} metric={metric} />
+                </ChartFigure>
+              ))}
+            </SimpleGrid>
+          </Section>
+        )
+      )}
+
+      <Caveats findings={result.findings} toEvidence={toEvidence} />
+
+      {workloads.map(({ name, rows, metric, primary_metric }) => {
+        const workload = about.workloads.find((each) => each.name === name);
+        const drift = result.drifts.find((each) => each.workload === name);
+        return (
+          <div key={name} id={workloadAnchor(result, name)}>
+            <Section
+              title={name}
+              lead={
+                workload
+                  ? describeWorkload(workload)
+                  : result.sweep && "Each change is from the baseline, round by round."
+              }
+            >
+              <ResultTable
+                first={result.sweep || ofVariants ? "Variant" : "Layer"}
+                result={result}
+                rows={rows}
+                metric={metric}
+                primary={primary_metric}
+              />
+              {drift && (
+                <Text size="xs" c="dimmed" mt="xs">
+                  Control: measured again after each teardown, {rows.find((row) => row.layer === drift.layer)?.title}{" "}
+                  differed by {signedPercent(drift.change_percent)}
+                  {drift.interval_percent && ` (${interval(drift.interval_percent)})`}
+                  {drift.moved && ", which is a real drift"}.
+                </Text>
+              )}
+            </Section>
+          </div>
+        );
+      })}
+
+      {curved.length > 0 && (
+        <Section
+          title="Latency percentiles"
+          lead={
+            run.imported
+              ? "Completion latency, as fio printed it."
+              : "Completion latency over all valid trials, as far into the tail as there are requests to tell."
+          }
+        >
+          <SimpleGrid cols={columns} spacing="xl">
+            {curved.map(({ name, rows }) => (
+              <ChartFigure key={name} label={`Latency percentiles of ${name}`} title={name}>
+                <LatencyCurves
+                  curves={rows.map((row, index) => ({ title: row.title, index, points: row.latency_curve }))}
+                />
+              </ChartFigure>
+            ))}
+          </SimpleGrid>
+        </Section>
+      )}
+
+      {result.convergence.length > 0 && (
+        <Section
+          title="The way to steady state"
+          lead="Steady means that the last five passes span at most 20% of their mean, and drift by at most 10%."
+        >
+          <SimpleGrid cols={columns} spacing="xl">
+            {result.convergence.map((each) => (
+              <ChartFigure
+                key={`${each.layer} ${each.workload}`}
+                label={`Convergence of ${each.title} on ${each.workload}`}
+                title={`${each.title}, ${each.workload}: ${each.steady ? "steady" : "not steady"}`}
+              >
+                <ConvergenceChart convergence={each} />
+              </ChartFigure>
+            ))}
+          </SimpleGrid>
+        </Section>
+      )}
+
+      <Rules thresholdPercent={result.threshold_percent} />
+    </Stack>
+  );
+}

@@ -1,0 +1,53 @@
+import { Alert, Drawer, Stack, Text } from "@mantine/core";
+import type { ReactNode } from "react";
+import type { Result, TrialResult } from "../../api/types";
+import { Facts } from "../Page";
+import { exactly, METRIC_KEYS, METRICS } from "./metrics";
+import { useView } from "./view";
+
+type Props = { result?: Result; evidence?: (trial: TrialResult) => ReactNode };
+
+/** The figures and checks of the trial in view. */
+export function TrialDrawer({ result, evidence }: Props) {
+  const [view, show] = useView();
+  const trial = result?.trials.find((each) => each.step === view.trial);
+  const layer = result?.rows.find((row) => row.layer === trial?.layer)?.title ?? trial?.layer;
+  return (
+    <Drawer
+      opened={Boolean(trial)}
+      onClose={() => show({ trial: undefined })}
+      position="right"
+      size={evidence ? 900 : 560}
+      title={
+        trial && (
+          <b className="wraps">{`${trial.control ? "Control on " : ""}${layer}: ${trial.workload}, ${trial.ended_ms ? "round" : "trial"} ${trial.round}`}</b>
+        )
+      }
+    >
+      {trial && (
+        <Stack>
+          <Facts
+            facts={Object.fromEntries(
+              METRIC_KEYS.map((key) => [METRICS[key].title, exactly(trial.figures[key], key) ?? "not measured"]),
+            )}
+          />
+          {trial.checks.map((check) => (
+            <Alert
+              key={check.code}
+              color={check.invalidates ? "red" : "yellow"}
+              title={`${check.title}${check.invalidates ? ", so this trial is not counted" : ""}`}
+            >
+              {check.evidence} {check.remedy}
+            </Alert>
+          ))}
+          {trial.checks.length === 0 && (
+            <Text size="sm" c="var(--better)">
+              It passed every check{trial.cross_checked ? "" : " that could be made"}.
+            </Text>
+          )}
+          {evidence?.(trial)}
+        </Stack>
+      )}
+    </Drawer>
+  );
+}

@@ -1,0 +1,103 @@
+import { Alert, Button, SimpleGrid, Stack, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { useRef } from "react";
+import { api, problemsOf, unwrap } from "../../api/client";
+import { useCheck } from "../../api/queries";
+import type { Result, Schemas } from "../../api/types";
+import { TextLink } from "../../components/Links";
+import { Failure, Section } from "../../components/Page";
+import { ChartFigure } from "../../components/result/ChartFigure";
+import { Answers } from "../../components/result/Findings";
+import { IostatTables } from "../../components/result/IostatTables";
+import { Waterfall } from "../../components/result/Waterfall";
+import { messageAt, under } from "../../lib/problems";
+import type { Draft } from "../../lib/useDraft";
+import type { Arrangement, ImportDraft } from "./draft";
+import { Groups } from "./Groups";
+import { type Found, Placements } from "./Placements";
+
+const MOST_CHARTS = 6;
+
+export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft<ImportDraft>; items: Found[] }) {
+  const navigate = useNavigate();
+  const body = { ...value, files: value.files.map(({ name, digest }) => ({ name, digest })) };
+  const preview = useCheck("import-preview", body, (asked) =>
+    unwrap(api.POST("/api/imports/preview", { body: asked as Schemas["ImportRequest"] })),
+  );
+  // A refused draft has no preview, and the form must stay for the user to mend it.
+  const last = useRef(preview.data);
+  last.current = preview.data ?? last.current;
+  const earlier = last.current?.earlier_run;
+  const importing = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/imports", { body: { ...body, again: Boolean(earlier) } })),
+    onSuccess: ({ id }) => {
+      forget();
+      return navigate({ to: "/runs/$runId", params: { runId: String(id) } });
+    },
+  });
+  const arrangement = value.arrangement ?? last.current?.arrangement;
+  if (arrangement?.placements.length !== items.length) return <Failure error={preview.error} />;
+  const problems = problemsOf(preview.error);
+  const arranging = {
+    arrangement,
+    problems: under(problems, "arrangement"),
+    onChange: (changed: Arrangement) => set({ ...value, arrangement: changed }),
+  };
+  const result = preview.data?.result as Result | undefined;
+  return (
+    <>
+      <div className="with-aside">
+        <Placements items={items} {...arranging} />
+        <Stack>
+          <Groups {...arranging} />
+          <Section title="Make a run of it">
+            <Stack gap="sm">
+              <TextInput
+                label="Name"
+                placeholder={value.files[0]?.name}
+                value={value.name}
+                error={messageAt(problems, "name")}
+                onChange={({ target }) => set({ ...value, name: target.value })}
+              />
+              {earlier && (
+                <Alert color="yellow" p="sm">
+                  This text has been imported before, as{" "}
+                  <TextLink to="/runs/$runId" params={{ runId: String(earlier) }} c="inherit">
+                    run {earlier}
+                  </TextLink>
+                  .
+                </Alert>
+              )}
+              <Failure
+                error={importing.error ?? (problems.some(({ path }) => path[0] !== "files") ? null : preview.error)}
+              />
+              <Button disabled={!preview.current} loading={importing.isPending} onClick={() => importing.mutate()}>
+                {earlier ? "Import it again" : "Import"}
+              </Button>
+            </Stack>
+          </Section>
+        </Stack>
+      </div>
+      {result && result.rows.length > 0 && (
+        <>
+          <Answers findings={result.findings} note="A preview, as arranged above." />
+          <Section title="Preview">
+            <SimpleGrid cols={{ base: 1, md: 2 }} spacing="xl">
+              {result.workloads.slice(0, MOST_CHARTS).map(({ name, primary_metric }) => (
+                <ChartFigure key={name} label={`Preview of ${name}`} title={name}>
+                  <Waterfall
+                    result={result}
+                    rows={result.rows.filter((row) => row.workload === name)}
+                    metric={primary_metric}
+                  />
+                </ChartFigure>
+              ))}
+            </SimpleGrid>
+          </Section>
+        </>
+      )}
+      <IostatTables items={items.filter((item) => item.stretch)} />
+    </>
+  );
+}

@@ -1,0 +1,17 @@
+import { expect, test } from "vitest";
+import { reordered, withFile, withoutFile } from "./draft";
+
+const placed = (group) => ({ group, workload: "Reads", device: null });
+const arrangement = { groups_are: "layers", groups: ["Disk", "LV"], placements: [placed(0), placed(1)] };
+
+test("items follow their group when it moves, and are left out when it goes", () => {
+  expect(reordered(arrangement, [1, 0]).placements).toEqual([placed(1), placed(0)]);
+  expect(reordered(arrangement, [1])).toMatchObject({ groups: ["LV"], placements: [placed(null), placed(0)] });
+});
+
+test("adding and removing a file keeps what the user arranged", () => {
+  const draft = { name: "", files: [{ name: "a", digest: "1", items: 2 }], arrangement };
+  const more = withFile(draft, "LV", "2", [{ measured: {}, workload: "Reads" }]);
+  expect(more.arrangement).toMatchObject({ groups: ["Disk", "LV", "LV 2"], placements: [0, 1, 2].map(placed) });
+  expect(withoutFile(more, 0).arrangement.placements).toEqual([placed(2)]);
+});

@@ -1,0 +1,78 @@
+import { Button, Menu } from "@mantine/core";
+import { IconChevronDown } from "@tabler/icons-react";
+import { useNavigate } from "@tanstack/react-router";
+import { api, queryClient, unwrap } from "../../api/client";
+import { isActive, runQuery } from "../../api/queries";
+import type { Run } from "../../api/types";
+import { ConfirmButton } from "../../components/Confirm";
+import { ExportMenu } from "../../components/ExportMenu";
+import { ButtonLink } from "../../components/Links";
+import { useView } from "../../components/result/view";
+import { ShareButton } from "../../components/ShareButton";
+import { download } from "../../lib/download";
+import { ManageMenu } from "./Manage";
+
+export function RunActions({ run }: { run: Run }) {
+  const [view] = useView();
+  const navigate = useNavigate();
+  const subject = { runs: [run.id] };
+  const cancel = () =>
+    unwrap(api.POST("/api/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } })).then(() =>
+      queryClient.invalidateQueries(runQuery(run.id)),
+    );
+  const saveYaml = async () =>
+    download(run.name, "yaml", (await unwrap(api.POST("/api/documents/yaml", { body: { run: run.definition } }))).text);
+  if (isActive(run.state)) {
+    return (
+      <>
+        <ConfirmButton
+          label="Cancel the run"
+          disabled={run.state === "cancelling"}
+          question="Cancel this run?"
+          consequence="fio stops and the stack comes down. Finished trials are kept."
+          action={cancel}
+        />
+        <ManageMenu run={run} />
+      </>
+    );
+  }
+  return (
+    <>
+      {run.definition && (
+        <ButtonLink to="/launch" search={{ run: run.id }} variant="default">
+          Run again
+        </ButtonLink>
+      )}
+      <Menu position="bottom-end">
+        <Menu.Target>
+          <Button variant="default" rightSection={<IconChevronDown size={14} />}>
+            Compare
+          </Button>
+        </Menu.Target>
+        <Menu.Dropdown>
+          {run.baseline_id && (
+            <Menu.Item onClick={() => navigate({ to: "/compare", search: { runs: `${run.baseline_id}-${run.id}` } })}>
+              With the baseline, run {run.baseline_id}
+            </Menu.Item>
+          )}
+          <Menu.Item onClick={() => navigate({ to: "/", search: { picked: String(run.id) } })}>
+            With other runs
+          </Menu.Item>
+          {run.definition && (
+            <Menu.Item onClick={() => navigate({ to: "/runs/$runId/trend", params: { runId: String(run.id) } })}>
+              Over time
+            </Menu.Item>
+          )}
+        </Menu.Dropdown>
+      </Menu>
+      <ExportMenu name={run.name} subject={subject} view={view}>
+        <Menu.Item component="a" href={`/api/runs/${run.id}/bundle`} download>
+          Bundle, with all raw output
+        </Menu.Item>
+        {run.definition && <Menu.Item onClick={saveYaml}>Run file (YAML)</Menu.Item>}
+      </ExportMenu>
+      <ShareButton subject={subject} view={view} />
+      <ManageMenu run={run} />
+    </>
+  );
+}
