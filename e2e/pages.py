@@ -43,6 +43,18 @@ def edit_workload(page, name, **fields):
     group.get_by_role("button", name="Done").click()
 
 
+def paste(page, text):
+    page.goto("/import")
+    page.get_by_label("fio or iostat output").evaluate(
+        """(box, text) => {
+            const clipboardData = new DataTransfer();
+            clipboardData.setData("text/plain", text);
+            box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+        }""",
+        text,
+    )
+
+
 def run_id(page):
     page.wait_for_url(re.compile(r"/runs/\d+"))
     return int(re.search(r"/runs/(\d+)", page.url)[1])

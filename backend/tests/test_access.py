@@ -4,7 +4,7 @@ import httpx
 import pytest
 import redis
 
-OPEN_TO_ALL = re.compile(r"/api/(health|session.*|downloads/.*|worker/enrol)")
+OPEN_TO_ALL = re.compile(r"/api/(health|session.*|downloads/.*|worker/enrol|shared/.*)")
 FROM_OUR_PAGE = {"X-Requested-With": "iostrata"}
 
 

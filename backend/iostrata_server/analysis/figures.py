@@ -34,7 +34,7 @@ def pooled(trials: Sequence[Mapping[Metric, float]]) -> tuple[dict[Metric, float
     """Geometric means, so that the ratio of two rows is the change between them, and their intervals."""
     values = {metric: own for metric in METRICS if (own := [each[metric] for each in trials if metric in each])}
     intervals = {metric: interval for metric, own in values.items() if (interval := spread(own))}
-    return {metric: geometric_mean(own) for metric, own in values.items()}, intervals
+    return {metric: geometric_mean(own) if own[1:] else own[0] for metric, own in values.items()}, intervals
 
 
 def figures_of(report: FioReport) -> dict[Metric, float]:

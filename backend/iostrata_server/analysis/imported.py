@@ -65,7 +65,7 @@ def analyse_import(assigned: Sequence[Assigned], groups: Sequence[str], layered:
                     candidates.append((change, estimate.p_value))
     confirm(candidates)
     set_against_references(result)
-    result.findings = [*_findings(result), *unlike, *_unchecked(result, assigned)]
+    result.findings = [*_findings(_with_prose_quoted(result)), *unlike, *_unchecked(result, assigned)]
     return result
 
 
@@ -122,6 +122,14 @@ def _device_side(measured: Measured, primary: Metric) -> float | None:
     if codes != {"reads-not-from-device"} or measured.shape.read_percent != 100 or share < 0.001:
         return None
     return share * measured.figures.get(primary, 0)
+
+
+def _with_prose_quoted(result: Result) -> Result:
+    """A heading may be a sentence, which would run into ours."""
+    rows = [
+        row.model_copy(update={"title": f"“{row.title}”"}) if row.title.count(" ") > 2 else row for row in result.rows
+    ]
+    return result.model_copy(update={"rows": rows})
 
 
 def _findings(result: Result) -> Iterator[Finding]:

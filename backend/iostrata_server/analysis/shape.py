@@ -24,8 +24,12 @@ class Shape(View):
         return cls.model_validate(workload).model_copy(update={"sync": sync})
 
     @property
+    def kind(self) -> tuple[object, ...]:
+        return self.block_size_bytes, self.pattern, self.read_percent
+
+    @property
     def is_told(self) -> bool:
-        return None not in (self.block_size_bytes, self.pattern, self.read_percent)
+        return None not in self.kind
 
     @property
     def primary_metric(self) -> Metric:

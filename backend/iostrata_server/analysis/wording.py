@@ -40,7 +40,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def signed(value: float) -> str:
-    return f"{'−' if value < 0 else '+'}{percent(abs(value))}%"
+    return "0.0%" if abs(value) < 0.05 else f"{'−' if value < 0 else '+'}{percent(abs(value))}%"
 
 
 def span(interval_percent: tuple[float, float]) -> str:

@@ -116,9 +116,7 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
         runs=[each.run for each in subjects],
         base=base.run.id,
         threshold_percent=threshold,
-        differences=list(
-            differences([setups[each.run.id] for each in subjects], [each.run.imported for each in subjects])
-        ),
+        differences=differences([setups[each.run.id] for each in subjects], [each.run.imported for each in subjects]),
         findings=[*_answers(list(lines.values()), base.run.id), *_caveats(subjects)],
         workloads=list(tables.values()),
         layers=layers,
@@ -167,7 +165,9 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
         if change.primary and change.change_percent is not None
     ]
     if not found:
-        text = "Nothing here can be compared: the base shares no workload and layer with valid trials."
+        text = "Nothing is compared: no layer and workload of the base has a partner with valid trials."
+        if any(line.reasons and len(line.cells) == 1 for line in lines):
+            text += " Layers whose names differ can be paired by hand."
         yield Finding(code="not-comparable", tone="neutral", text=text)
     unchanged = [change for change, _ in found if change.verdict == "no-difference"]
     # Of equal changes, the higher layer's is the one that an application sees.

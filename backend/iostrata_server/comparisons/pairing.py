@@ -20,17 +20,21 @@ def _match(own: Sequence[str], base: Sequence[str], rules: Sequence[Rule], fixed
 
 
 def pair_workloads(own: Subject, base: Subject) -> dict[str, str]:
-    """Two of one name pair even if their options differ, so that the comparison can say how."""
+    """Two of one name or kind pair even if their options differ, so that the comparison can say how."""
 
     def alike(name: str, other: str) -> bool:
         mine, theirs = own.shapes.get(name, Shape()), base.shapes.get(other, Shape())
         return mine.is_told and theirs.is_told and not mine.differences(theirs)
 
+    def akin(name: str, other: str) -> bool:
+        mine, theirs = own.shapes.get(name, Shape()), base.shapes.get(other, Shape())
+        return mine.is_told and mine.kind == theirs.kind
+
     def namesakes(name: str, other: str) -> bool:
         return name.casefold() == other.casefold()
 
     names = ([each.name for each in subject.result.workloads] for subject in (own, base))
-    return _match(next(names), next(names), [lambda a, b: alike(a, b) and namesakes(a, b), alike, namesakes], {})
+    return _match(next(names), next(names), [lambda a, b: alike(a, b) and namesakes(a, b), alike, namesakes, akin], {})
 
 
 def pair_layers(own: Subject, base: Subject, by_hand: Mapping[str, str | None]) -> dict[str, str]:
@@ -45,6 +49,16 @@ def pair_layers(own: Subject, base: Subject, by_hand: Mapping[str, str | None]) 
         same(mine, theirs),
         lambda layer, other: layer == other and own.roles.get(layer) == base.roles.get(other),
         same(own.roles, base.roles),
+        same(_places(own), _places(base)),
         lambda layer, other: layer == other or len(mine) == len(theirs) == 1,
     ]
     return _match([layer for layer in mine if layer not in by_hand], list(theirs), rules, fixed)
+
+
+def _places(subject: Subject) -> dict[str, Hashable]:
+    """Such as the second of two linear LVs."""
+    roles = list(subject.roles.values())
+    return {
+        layer: (role, roles[:at].count(role), roles.count(role))
+        for at, (layer, role) in enumerate(subject.roles.items())
+    }

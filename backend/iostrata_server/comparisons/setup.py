@@ -18,6 +18,17 @@ Setup = dict[str, dict[str, str]]
 
 # Of what the kernel reports, these change from run to run and explain nothing.
 _INCIDENTAL = {"device", "host disk device", "path", "lies on", "free", "sync", "mounted at"}
+# These mostly follow from another difference, and are listed last.
+_CONSEQUENT = {
+    "size",
+    "segments",
+    "devices",
+    "identity",
+    "read_ahead_kb",
+    "max_sectors_kb",
+    "write_cache",
+    "nr_requests",
+}
 
 
 class Difference(View):
@@ -62,7 +73,7 @@ def setup_of_launch(
     """Of a sweep, its first variant. Layers go by their kind, since two runs need not share ids or labels."""
     layers: Setup = {}
     seen: Counter[str] = Counter()
-    for layer in plan.build.topology.bottom_up:
+    for layer in sorted(plan.build.layers, key=lambda each: -len(plan.stack.all_beneath(each))):
         seen[title := layer.traits.title] += 1
         reported = read_back.get(layer.id, {}).items()
         layers[title if seen[title] == 1 else f"{title} {seen[title]}"] = (
@@ -74,7 +85,7 @@ def setup_of_launch(
         definition, set(RunDefinition.model_fields) - {"through", "fill", "precondition", "steady_state"}
     )
     return (
-        dict(reversed(layers.items()))
+        layers
         | {"Sweep": {each.title: ", ".join(each.labels) for each in plan.dimensions}}
         | {workload_section(each.name): workload_settings(each) for each in plan.workloads}
         | {"Host" if n == 1 else f"Host {n}": _host(name, hosts[name]) for n, name in enumerate(plan.host_names, 1)}
@@ -113,9 +124,20 @@ def setup_of_import(placed: Sequence[tuple[str, Item]]) -> Setup:
     return setup | {"Method": {"source": "imported text"}}
 
 
-def differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[Difference]:
+def differences(setups: Sequence[Setup], partial: Sequence[bool]) -> list[Difference]:
     """A `partial` set-up is an import's: what it lacks is unknown, and so no difference."""
-    for section in dict.fromkeys(section for setup in setups for section, facts in setup.items() if facts):
+    return sorted(_differences(setups, partial), key=lambda each: each.name in _CONSEQUENT)
+
+
+def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[Difference]:
+    sections: list[str] = []
+    for setup in setups:
+        at = 0
+        for section in filter(setup.get, setup):
+            if section not in sections:
+                sections.insert(at, section)
+            at = sections.index(section) + 1
+    for section in sections:
         present = [bool(setup.get(section)) for setup in setups]
         if any(not has and not unsure for has, unsure in zip(present, partial, strict=True)):
             yield Difference(section=section, name="", values=["present" if has else None for has in present])

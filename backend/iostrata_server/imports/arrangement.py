@@ -1,5 +1,6 @@
 """Which layer or variant, and which workload, each imported measurement belongs to."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
@@ -59,6 +60,9 @@ def suggest(found: Sequence[Found]) -> Arrangement:
         if len(set(tried.values())) <= MOST_GROUPS and len(cells) > len({workload for workload, _ in cells}):
             names = tried
             break
+    unnumbered = {index: re.sub(r"^\d{1,2}[.)] ", "", name) for index, name in names.items()}
+    if len(set(unnumbered.values())) == len(set(names.values())):
+        names = unnumbered
     groups = list(dict.fromkeys(names.values()))
     return Arrangement(
         groups_are="layers" if has_fio else "variants",

@@ -82,8 +82,9 @@ def _why_nothing(text: str, reading: Reading) -> str:
     if reading.results:
         return "fio did no I/O, so there are no figures."
     if reading.problems and reading.problems[0].line:
-        first = reading.problems[0]
-        return f"Nothing usable was found. Line {first.line}: {first.message}"
+        return " ".join(
+            ["Nothing usable was found.", *(f"Line {each.line}: {each.message}" for each in reading.problems[:3])]
+        )
     if _FIO_LOG.match(text):
         return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."

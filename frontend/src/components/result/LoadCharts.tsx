@@ -150,7 +150,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
         ))}
         {curves
           .flatMap((curve) => find(curve.knee))
-          .map((row) => ring(row, 8, "var(--mantine-color-bright)", "knee", "left"))}
+          .map((row) => ring(row, 8, "var(--mantine-color-bright)", "knee", "top"))}
         {best && ring(best, 12, "var(--better)", "best", "bottom")}
       </ScatterChart>
       {series.length > 1 && series.length <= 16 && <Legend entries={series} />}

@@ -9,6 +9,8 @@ import { useView } from "./view";
 type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
 type Units = Record<Metric, Unit>;
 
+const hasCpu = (rows: Row[]) => rows.some((row) => row.cpu_us_per_io !== null);
+
 export function ResultTable({ result, rows, metric, primary, first }: Props & { first: string }) {
   const units = Object.fromEntries(
     METRIC_KEYS.map((key) => [
@@ -35,7 +37,7 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
             {heading(first, "", "left")}
             {METRIC_KEYS.map((key) => heading(METRICS[key].title, key === "iops" ? "" : units[key].name))}
             {heading("Adds", "to mean latency")}
-            {heading("Host CPU", "µs per I/O")}
+            {hasCpu(rows) && heading("Host CPU", "µs per I/O")}
             {heading("Change", `in ${metric === "iops" ? "IOPS" : METRICS[metric].title.toLowerCase()}`)}
             {heading("95% interval", "")}
             {heading("Trials", "valid")}
@@ -124,7 +126,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
         </Table.Th>
         <FigureCells figures={row.figures} units={units} />
         <Table.Td className="figure">{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
-        <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+        {hasCpu(rows) && <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>}
         <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
           {change &&
             (change.change_percent !== null

@@ -72,7 +72,7 @@ export function Ending({ run }: { run: Run }) {
         ))}
         {left.map((host) => (
           <div key={host.id} className="wraps">
-            <b>Clean-up did not finish on {host.name}.</b> {host.leftovers.join(" ")} Remove the cause, then run there:{" "}
+            <b>Clean-up did not finish on {host.name}.</b>{host.leftovers.map((each) => <div key={each}>{each}</div>)} Remove the cause, then run there:{" "}
             <code>sudo iostrata-worker cleanup</code>
           </div>
         ))}

@@ -3,7 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import { isActive } from "../../api/queries";
-import { ButtonLink, TextLink } from "../../components/Links";
+import { TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { TemplateCards } from "../../components/TemplateCards";
 import { counted } from "../../lib/format";
@@ -82,9 +82,6 @@ export function RunsPage() {
           >
             Compare
           </Button>
-          <ButtonLink to="/import" variant="default">
-            Import
-          </ButtonLink>
         </>
       }
     >

@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from backend.tests.made_up import fio_text
+from e2e.definitions import READ, workload
+from iostrata_server.analysis.shifts import find_shifts
+from iostrata_server.analysis.statistics import welch
+
+
+def compared(server, *runs, **request):
+    return server.call("POST", "/comparisons", {"runs": runs} | request)
+
+
+def verdicts(comparison):
+    return {(each["layer"], each["against"]): each["verdict"] for each in comparison["changes"] if each["primary"]}
+
+
+def test_the_interval_is_welchs():
+    base, new = [100, 104, 97, 101], [90, 70, 85]
+    expected = stats.ttest_ind(np.log(new), np.log(base), equal_var=False).confidence_interval()
+    assert welch(base, new).interval_percent == pytest.approx(100 * np.expm1(expected))
+
+
+def test_layers_pair_by_what_they_are_and_the_set_up_says_what_differs(server, host):
+    two, four = host.measure(1900), host.measure(3800, stripes=4, top="wide")
+    comparison = compared(server, two, four)
+    assert verdicts(comparison) == {
+        ("d1", "d1"): "no-difference",
+        ("d1+d2+d3+d4", "d1+d2"): "better",
+        ("wide", "lv"): "better",
+    }
+    assert [(each["section"], each["values"]) for each in comparison["differences"]] == [
+        ("Disk 3", [None, "present"]),
+        ("Disk 4", [None, "present"]),
+    ]
+    assert comparison["findings"][0]["text"].startswith(f"Run {four} is better than run {two} at Striped LV: 100% more")
+    traces = server.call("POST", "/comparisons/samples?line=2", {"runs": [two, four]})
+    assert [(each["seconds"], each["metrics"]["tps"][0]) for each in traces] == [([1, 2], 1904), ([1, 2], 3804)]
+
+
+def test_the_gate_fails_only_on_a_regression(server, host):
+    slow, fast = host.measure(1500), host.measure(1900)
+    assert server.command("compare", str(slow), str(fast), "--fail-on-regression").returncode == 0
+    server.call("PATCH", f"/runs/{fast}", {"baseline": True})
+    done = server.command(
+        "compare", "baseline", f"{server.url}/runs/{slow}?tab=steps", "--fail-on-regression", "--json"
+    )
+    assert (done.returncode, verdicts(json.loads(done.stdout))["lv", "lv"]) == (1, "worse")
+    assert "| −21.0% |" in server.command("compare", str(fast), str(slow), "--markdown").stdout
+
+
+def test_unpaired_rows_stay_with_their_reason(server, host):
+    base = host.measure(1900, workloads=[READ, workload("large", block_size_bytes="8k")])
+    new = host.measure(1900, workloads=[READ | {"depth": 1}, workload("other", block_size_bytes="16k")])
+    comparison = compared(server, base, new)
+    assert set(verdicts(comparison).values()) == {"not-comparable"}
+    assert [each["lines"][0]["reasons"] for each in comparison["workloads"]] == [
+        [f"Run {new}'s workload differs from the base's: depth 1 against 8."],
+        [f"Nothing is paired with this in run {new}."],
+        [f"Only run {new} has this: the base has no such workload."],
+    ]
+
+
+def test_an_import_pairs_by_its_options_and_its_layers_by_hand(server, host, paste):
+    old, new = paste("".join(map(fio_text, (950, 951, 952))))["id"], host.measure(1900)
+    assert verdicts(compared(server, old, new)) == {}
+    comparison = compared(server, old, new, pairs=[{"run": new, "layer": "lv", "base_layer": "Imported"}])
+    assert verdicts(comparison) == {("lv", "Imported"): "better"}
+    assert not any(each["section"].startswith("Workload") for each in comparison["differences"])
+
+
+def test_a_trend_marks_a_new_kernel_and_the_shift_that_came_with_it(server, host):
+    runs = [host.measure(iops, rounds=1) for iops in (1900, 1910, 1890, 1905)]
+    host.post("/hello", {"protocol": 1, "inventory": server.host(host.name)["inventory"] | {"kernel": "newer"}})
+    runs += [host.measure(iops, rounds=1) for iops in (1500, 1510, 1490, 1505)]
+    trend = server.get(f"/runs/{runs[0]}/trend")
+    assert [run["changes"] for run in trend["runs"]] == [[]] * 4 + [["Host kernel: test → newer"]] + [[]] * 3
+    (finding,) = trend["findings"]
+    assert finding["text"].startswith(f"From run {runs[4]} on, Striped LV gave 21% less IOPS")
+
+
+def noisy(generator):
+    return np.exp(generator.normal(0, 0.03, 60))
+
+
+def test_a_tenth_is_placed_within_two_runs():
+    generator, placed = np.random.default_rng(1), 0
+    for _ in range(1000):
+        values, at = noisy(generator), generator.integers(5, 56)
+        values[at:] *= generator.choice([0.9, 1.1])
+        placed += any(abs(shift.index - at) <= 2 for shift in find_shifts(values, 3))
+    print(f"placed {placed} of 1,000")
+    assert placed >= 950
+
+
+@pytest.mark.parametrize("bad_nights", [0, 1, 2])
+def test_flat_series_seldom_raise_an_alarm(bad_nights):
+    generator, alarms = np.random.default_rng(2), 0
+    for _ in range(1000):
+        values, at = noisy(generator), generator.integers(60)
+        values[at : at + bad_nights] *= 0.5
+        alarms += bool(find_shifts(values, 3))
+    print(f"{alarms} alarms in 1,000")
+    assert alarms < 50
+
+
+def test_a_level_that_comes_and_goes_is_two_shifts():
+    values = noisy(np.random.default_rng(3))
+    values[25:35] *= 0.8
+    assert [shift.index for shift in find_shifts(values, 3)] == [25, 35]

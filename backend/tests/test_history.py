@@ -1,0 +1,52 @@
+import json
+
+from backend.tests.made_up import fio_text
+
+
+def found(server, query):
+    return [run["id"] for run in server.get(f"/runs?{query}")["runs"]]
+
+
+def test_runs_are_found_by_every_filter(server, host, paste):
+    launched, imported = host.measure(1900, name="Zebra 100%"), paste(fio_text(4321), name="Aardvark")["id"]
+    for run_id in (launched, imported):
+        server.call("PATCH", f"/runs/{run_id}", {"tags": ["zoo", "zoo"], "note": "For the Tuesday review"})
+    assert found(server, "tag=zoo") == found(server, "text=REVIEW+tuesd") == [imported, launched]
+    assert found(server, "tag=zoo&sort=oldest") == found(server, "tag=zoo&sort=name")[::-1] == [launched, imported]
+    for query in (f"host={host.name}", "kind=striped_lv", "topology=Test", "workload=read", "text=%25", "text=striped"):
+        assert found(server, f"tag=zoo&{query}") == [launched], query
+    assert found(server, "tag=zoo&state=imported") == [imported]
+    assert launched in found(server, f"text=%23{launched}")
+    for query in ("author=nobody", "state=failed", "since=2999-01-01T00:00Z", "until=2001-01-01T00:00Z"):
+        assert found(server, f"tag=zoo&{query}") == []
+    second = server.get("/runs?tag=zoo&limit=1&page=2")
+    assert ([run["id"] for run in second["runs"]], second["total"]) == ([launched], 2)
+    assert "zoo" in server.get("/run-filters")["tag"]
+    assert [run["id"] for run in json.loads(server.command("list", "zebra", "--json").stdout)] == [launched]
+
+
+def test_an_archived_run_is_hidden_and_a_deleted_one_is_gone(server, host):
+    run_id = host.measure(1900)
+    server.call("PATCH", f"/runs/{run_id}", {"archived": True})
+    assert (found(server, f"host={host.name}"), found(server, f"host={host.name}&state=archived")) == ([], [run_id])
+    server.call("DELETE", f"/runs/{run_id}")
+    assert server.http.get(f"/runs/{run_id}").status_code == 404
+
+
+def test_a_definition_has_one_baseline(server, host):
+    first, second, other = (
+        host.measure(1900),
+        host.measure(1900, name="Renamed", rounds=3),
+        host.measure(1900, stripes=3),
+    )
+    for run_id in (first, other, second):
+        server.call("PATCH", f"/runs/{run_id}", {"baseline": True})
+    assert found(server, f"host={host.name}&state=baseline") == [other, second]
+    assert server.get(f"/runs/{first}")["baseline_id"] == second
+
+
+def test_retiring_its_host_does_not_change_a_past_run(server, host):
+    run_id = host.measure(1900)
+    before = server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")
+    server.call("DELETE", f"/hosts/{server.host(host.name)['id']}")
+    assert (server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")) == before
