@@ -5,11 +5,18 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY . /source
 RUN python3 -m venv /opt/iostrata && /opt/iostrata/bin/pip install --constraint /source/requirements.lock /source
 
-FROM ${BASE}
-RUN apt-get update && apt-get install -y --no-install-recommends fio python3 && rm -rf /var/lib/apt/lists/* \
-    && useradd --system --create-home --home-dir /var/lib/iostrata iostrata
+FROM ${BASE} AS common
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates fio python3 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/iostrata /opt/iostrata
-ENV PATH=/opt/iostrata/bin:$PATH IOSTRATA_DATA_DIR=/var/lib/iostrata
+ENV PATH=/opt/iostrata/bin:$PATH IOSTRATA_WORKER_DIR=/var/lib/iostrata/worker
+
+FROM common AS storage
+RUN apt-get update && apt-get install -y --no-install-recommends btrfs-progs cryptsetup-bin e2fsprogs fdisk kmod lvm2 \
+    mdadm nvme-cli open-iscsi thin-provisioning-tools udev xfsprogs && rm -rf /var/lib/apt/lists/*
+CMD ["iostrata-worker", "run"]
+
+FROM common AS dashboard
+RUN useradd --system --create-home --home-dir /var/lib/iostrata iostrata && install -d -o iostrata /scratch /enrolment
 USER iostrata
 EXPOSE 8640
-CMD ["iostrata", "up", "--listen"]
+CMD ["iostrata", "serve", "--address", "0.0.0.0"]

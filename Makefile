@@ -42,7 +42,7 @@ lab: setup packages-lab
 test-lab: setup packages-test packages-lab .venv/installed-test
 	$(BIN)/pytest e2e/lab_tests -m "not full" --verbose $(ARGS)
 
-test-lab-full: setup packages-test packages-lab .venv/installed-test
+test-lab-full: setup packages-test packages-lab packages-full .venv/installed-test
 	$(BIN)/pytest e2e/lab_tests --verbose $(ARGS)
 
 screenshots: setup packages-test packages-lab .venv/installed-test

@@ -1,13 +1,39 @@
 # Put POSTGRES_PASSWORD and REDIS_PASSWORD (letters and digits) in .env, then:
 #   docker compose up --detach
 #   docker compose exec dashboard iostrata link
-# The dashboard's own worker measures files in its volume. For other hosts to enrol, also set
-# LISTEN=0.0.0.0 and PUBLIC_URL=http://THIS-MACHINE:8640.
+# docs/deployment.md has the rest.
 name: iostrata
+
+x-stores: &stores
+  IOSTRATA_DATABASE_URL: postgresql://iostrata:${POSTGRES_PASSWORD}@postgres/iostrata
+  IOSTRATA_REDIS_URL: redis://default:${REDIS_PASSWORD}@127.0.0.1:16379/0
+  IOSTRATA_WORKER_REDIS_URL: redis://:16379/0
+  IOSTRATA_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8640}
+
+x-worker: &worker
+  restart: unless-stopped
+  init: true
+  # Time to take a stack down.
+  stop_grace_period: 10m
+  command:
+    - sh
+    - -ec
+    - |
+      test -e "$$IOSTRATA_WORKER_DIR/credentials.json" ||
+        iostrata-worker enrol "$$URL" "$$(cat "/enrolment/$$NAME")" --name "$$NAME"
+      iostrata-worker allow directory /scratch
+      exec iostrata-worker run
+  depends_on:
+    dashboard: {condition: service_healthy}
+  healthcheck:
+    # A running worker holds this lock.
+    test: [CMD-SHELL, '! flock --nonblock "$$IOSTRATA_WORKER_DIR/service.lock" true']
+    interval: 30s
+    start_period: 1m
 
 services:
   postgres:
-    image: postgres:17
+    image: postgres:15
     restart: unless-stopped
     environment:
       POSTGRES_USER: iostrata
@@ -34,27 +60,71 @@ services:
       interval: 3s
       retries: 20
 
+  migrations:
+    build: {context: ., target: dashboard}
+    environment: *stores
+    command:
+      - sh
+      - -ec
+      - |
+        iostrata migrate
+        iostrata enrolment-token >/enrolment/files
+        iostrata enrolment-token >/enrolment/storage
+    volumes:
+      - enrolment:/enrolment
+    depends_on:
+      postgres: {condition: service_healthy}
+
   dashboard:
-    build: .
+    build: {context: ., target: dashboard}
     restart: unless-stopped
     init: true
     network_mode: service:redis
-    stop_grace_period: 2m
-    environment:
-      IOSTRATA_DATABASE_URL: postgresql://iostrata:${POSTGRES_PASSWORD}@postgres/iostrata
-      IOSTRATA_REDIS_URL: redis://default:${REDIS_PASSWORD}@127.0.0.1:16379/0
-      IOSTRATA_WORKER_REDIS_URL: redis://:16379/0
-      IOSTRATA_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8640}
-    volumes:
-      - data:/var/lib/iostrata
+    environment: *stores
     depends_on:
-      postgres: {condition: service_healthy}
+      migrations: {condition: service_completed_successfully}
       redis: {condition: service_healthy, restart: true}
     healthcheck:
       test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8640/api/health')"]
       interval: 10s
       start_period: 1m
 
+  # With no privileges, it measures only files in its volume.
+  worker:
+    <<: *worker
+    build: {context: ., target: dashboard}
+    environment: {NAME: files, URL: "http://redis:8640"}
+    volumes:
+      - worker:/var/lib/iostrata
+      - scratch:/scratch
+      - enrolment:/enrolment:ro
+
+  # Root on this machine, with its devices. It touches none until one is allowed.
+  storage-worker:
+    <<: *worker
+    profiles: [storage]
+    build: {context: ., target: storage}
+    privileged: true
+    # iSCSI needs the host's network, LVM its IPC, and the check for open devices its processes.
+    network_mode: host
+    ipc: host
+    pid: host
+    environment: {NAME: storage, URL: "http://127.0.0.1:8640"}
+    volumes:
+      - storage-worker:/var/lib/iostrata
+      - storage-scratch:/scratch
+      - enrolment:/enrolment:ro
+      - /dev:/dev
+      - /sys:/sys
+      - /etc/iscsi:/etc/iscsi
+      - /lib/modules:/lib/modules:ro
+      - /run/lock/lvm:/run/lock/lvm
+      - /run/udev:/run/udev
+
 volumes:
   postgres:
-  data:
+  enrolment:
+  worker:
+  scratch:
+  storage-worker:
+  storage-scratch:

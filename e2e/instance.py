@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
+import psutil
 
 from iostrata_server.local.children import free_port
 from iostrata_server.local.instance import Instance
@@ -28,9 +29,17 @@ def wait_for(condition: Callable[[], T | None], seconds: float, what: str) -> T:
     return value
 
 
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 class Dashboard:
     def __init__(self, data_dir: Path, *options: str, port: int | None = None) -> None:
         self.data_dir, self.options = data_dir, options
+        self.python = sys.executable
         self.port, self.redis_port = port or free_port(), free_port()
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("IOSTRATA_")}
         self.environment["IOSTRATA_DATA_DIR"] = str(data_dir)
@@ -38,7 +47,7 @@ class Dashboard:
     def __enter__(self) -> "Dashboard":
         ports = ("--port", str(self.port), "--redis-port", str(self.redis_port))
         self.process = subprocess.Popen(
-            ["setpriv", "--pdeathsig=TERM", sys.executable, "-m", "iostrata_server", "up", *ports, *self.options],
+            ["setpriv", "--pdeathsig=TERM", self.python, "-m", "iostrata_server", "up", *ports, *self.options],
             env=self.environment,
             stdout=subprocess.PIPE,
             text=True,
@@ -59,8 +68,15 @@ class Dashboard:
         self.process.send_signal(signal.SIGINT)
         self.process.communicate(timeout=300)
 
+    def kill(self) -> None:
+        """Its Postgres and Redis stop with it. Entering it again starts them on the same data."""
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.kill()
+        self.process.communicate()
+        wait_for(lambda: not any(map(is_alive, family)), 60, "the stores to stop")
+
     def command(self, *arguments: str, module: str = "iostrata_server") -> subprocess.CompletedProcess[str]:
-        argv = [sys.executable, "-m", module, *arguments]
+        argv = [self.python, "-m", module, *arguments]
         return subprocess.run(argv, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
     def call(self, method: str, path: str, body: object = None) -> Any:

@@ -13,7 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iostrata_server import __version__, forms
 from iostrata_server.accounts import routes as accounts
-from iostrata_server.accounts.access import signed_in
+from iostrata_server.accounts import users
+from iostrata_server.accounts.access import permitted
+from iostrata_server.audit import routes as audit
 from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Database, connect
@@ -22,6 +24,7 @@ from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.broker import Bells
 from iostrata_server.imports import routes as imports
 from iostrata_server.ingest import routes as ingest
+from iostrata_server.limits import MOST_REQUEST_BYTES, within_limits
 from iostrata_server.runs import document_routes, history, stream
 from iostrata_server.runs import routes as runs
 from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
@@ -33,9 +36,6 @@ from iostrata_server.sizing import routes as sizing
 from iostrata_server.templates import routes as templates
 from iostrata_server.topologies import routes as topologies
 from iostrata_server.workloads import routes as workloads
-from iostrata_spec.units import MIB
-
-MOST_REQUEST_BYTES = 16 * MIB
 
 _HEADERS = {
     # The component library sets styles inline.
@@ -109,8 +109,8 @@ def create_app(settings: Settings) -> FastAPI:
     for router in (accounts.router, ingest.router, hosts.downloads, public.router):
         api.include_router(router)
     launching = (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms)
-    for module in (*launching, history, imports, comparisons, sharing, bundles):
-        api.include_router(module.router, dependencies=[Depends(signed_in)])
+    for module in (*launching, history, imports, comparisons, sharing, bundles, users, audit):
+        api.include_router(module.router, dependencies=[Depends(permitted), Depends(within_limits)])
     app.include_router(api)
     app.include_router(public.pages)
     app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 Id = Annotated[int, Path(ge=0, lt=2**31)]
 
 # Advisory locks.
-MIGRATING, DISPATCHING = 1, 2
+MIGRATING, DISPATCHING, ACCOUNTS = 1, 2, 3
 
 
 class Base(DeclarativeBase):

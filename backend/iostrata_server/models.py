@@ -1,6 +1,7 @@
 """Every table, for Alembic."""
 
 from iostrata_server.accounts import models as accounts
+from iostrata_server.audit import models as audit
 from iostrata_server.database import Base
 from iostrata_server.hosts import models as hosts
 from iostrata_server.imports import models as imports
@@ -10,4 +11,4 @@ from iostrata_server.sharing import models as sharing
 from iostrata_server.topologies import models as topologies
 from iostrata_server.workloads import models as workloads
 
-__all__ = ["Base", "accounts", "hosts", "imports", "runs", "samples", "sharing", "topologies", "workloads"]
+__all__ = ["Base", "accounts", "audit", "hosts", "imports", "runs", "samples", "sharing", "topologies", "workloads"]

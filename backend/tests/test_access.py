@@ -1,8 +1,11 @@
 import re
 
 import httpx
+import psycopg
 import pytest
 import redis
+
+from e2e.definitions import definition, layer
 
 OPEN_TO_ALL = re.compile(r"/api/(health|session.*|downloads/.*|worker/enrol|shared/.*)")
 FROM_OUR_PAGE = {"X-Requested-With": "iostrata"}
@@ -11,7 +14,7 @@ FROM_OUR_PAGE = {"X-Requested-With": "iostrata"}
 def routes(server):
     paths = httpx.get(f"{server.url}/api/openapi.json").json()["paths"]
     return [
-        (method, re.sub(r"{\w+}", "1", path))
+        (method, re.sub(r"{\w+}", "999999", path))
         for path in paths
         for method in paths[path]
         if not OPEN_TO_ALL.fullmatch(path)
@@ -25,13 +28,116 @@ def signed_in(server):
     return browser, token
 
 
-def test_every_route_refuses_strangers_and_the_other_kind_of_token(server, host):
-    assert len(routes(server)) > 30
-    with httpx.Client(base_url=server.url) as stranger:
+def invited(server, name, role):
+    browser = httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE)
+    token = server.call("POST", "/users", {"name": name, "role": role})["url"].partition("#")[2]
+    assert browser.post("/api/session/link", json={"token": token}).json()["user"]["role"] == role
+    return browser
+
+
+def user_id(server, name):
+    return next(user["id"] for user in server.get("/users") if user["name"] == name)
+
+
+def test_every_route_refuses_strangers_link_holders_and_the_other_kind_of_token(server, host):
+    link = server.call("POST", "/shares", {"runs": [host.measure(1000, rounds=1)]})["url"].rpartition("/")[2]
+    assert len(routes(server)) > 70
+    with httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE) as stranger:
         for method, path in routes(server):
             wrong_kind = server.instance.token if "/worker/" in path else host.credentials["token"]
-            for headers in ({}, {"Authorization": f"Bearer {wrong_kind}"}):
+            bearers = ({"Authorization": f"Bearer {token}"} for token in (wrong_kind, link))
+            for headers in ({}, {"Cookie": f"iostrata_session_{server.port}={link}"}, *bearers):
                 assert stranger.request(method, path, headers=headers, json={}).status_code == 401, (method, path)
+
+
+def test_every_route_holds_to_the_roles(server):
+    def refused(role):
+        browser = invited(server, f"A {role}", role)
+        others = [(method, path) for method, path in routes(server) if "/worker/" not in path]
+        return {
+            f"{method} {path}" for method, path in others if browser.request(method, path, json={}).status_code == 403
+        }
+
+    for_admins = {
+        f"{method} {path}" for method, path in routes(server) if re.match("/api/(users|audit|enrolments)", path)
+    }
+    assert refused("operator") == for_admins | {"delete /api/hosts/999999"}
+    by_viewers = refused("viewer")
+    assert {each for each in by_viewers if each.startswith("get")} == {
+        "get /api/users",
+        "get /api/audit",
+        "get /api/shares",
+    }
+    writing = {f"{method} {path}" for method, path in routes(server) if method != "get" and "/worker/" not in path}
+    only_reading = (
+        r"post /api/(\w+/check|topologies/script|documents/|sizing|runs/preview|comparisons|exports/)|\w+ /api/account/"
+    )
+    assert writing - by_viewers == {each for each in writing if re.match(only_reading, each)}
+
+
+def test_a_role_change_or_removal_takes_effect_at_once(server):
+    browser = invited(server, "Sam", "admin")
+    token = browser.post("/api/account/tokens", json={"name": "mine"}).json()["token"]
+    enrolment = {"token": browser.post("/api/enrolments").json()["token"], "hostname": "late"}
+    script = httpx.Client(base_url=server.url, headers={"Authorization": f"Bearer {token}"})
+    server.call("PUT", f"/users/{user_id(server, 'Sam')}/role", {"role": "viewer"})
+    assert [each.get("/api/users").status_code for each in (browser, script)] == [403, 403]
+    assert httpx.post(f"{server.url}/api/worker/enrol", json=enrolment).status_code == 401
+    server.call("DELETE", f"/users/{user_id(server, 'Sam')}")
+    assert [each.get("/api/runs").status_code for each in (browser, script)] == [401, 401]
+
+
+def test_the_last_admin_stays(server):
+    path = f"/users/{user_id(server, 'admin')}"
+    assert [
+        server.http.delete(path).status_code,
+        server.http.put(f"{path}/role", json={"role": "viewer"}).status_code,
+    ] == [409, 409]
+
+
+def test_an_admin_resets_a_password_from_the_command_line(server):
+    browser = invited(server, "Kim", "viewer")
+    browser.put("/api/account/password", json={"new": "soon forgotten"})
+    token = server.command("link", "--user", "kim", "--reset-password").stdout.strip().partition("#")[2]
+    assert browser.get("/api/runs").status_code == 401
+    user = browser.post("/api/session/link", json={"token": token}).json()["user"]
+    assert user == {"name": "Kim", "role": "viewer", "has_password": False}
+
+
+def test_the_audit_log_says_who_did_what(server, host):
+    browser, run_id = invited(server, "Ola", "operator"), server.launch(definition([layer("file")], host=host.name))
+    browser.post(f"/api/runs/{run_id}/cancel")
+    browser.post("/api/shares", json={"runs": [run_id]})
+    browser.delete(f"/api/runs/{run_id}?with_links=true")
+    entries = server.get("/audit")[3::-1]
+    assert [(each["actor"], each["action"]) for each in entries] == [
+        ("admin", "launched"),
+        ("Ola", "cancelled"),
+        ("Ola", "shared"),
+        ("Ola", "deleted"),
+    ]
+    assert all(f"run {run_id}" in each["subject"] for each in entries)
+
+
+def test_the_database_holds_no_password_or_token(server, host):
+    browser = invited(server, "Noor", "viewer")
+    browser.put("/api/account/password", json={"new": "correct horse"})
+    with psycopg.connect(server.instance.database_url) as connection:
+        stored = str(
+            [
+                connection.execute(f"SELECT * FROM {table}").fetchall()
+                for table in ("users", "tokens", "hosts", "audit_entries")
+            ]
+        )
+    secrets = [
+        "correct horse",
+        server.instance.token,
+        *browser.cookies.values(),
+        host.credentials["token"],
+        host.credentials["broker_password"],
+    ]
+    assert "$argon2" in stored
+    assert [each for each in secrets if each in stored] == []
 
 
 def test_a_link_signs_in_once(server):
@@ -91,8 +197,13 @@ def test_a_worker_of_another_protocol_is_told_so(server, host):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b" " * (17 * 1024**2), 413), (b"[" * 100_000, 400), (b'{"name": "\\ud800\\u0000"}', 422)],
-    ids=["size", "nesting", "unicode"],
+    [
+        (b" " * (17 * 1024**2), 413),
+        (b"[" * 100_000, 400),
+        (b"[" * 65 + b"]" * 65, 400),
+        (b'{"name": "\\ud800\\u0000"}', 422),
+    ],
+    ids=["size", "overflow", "nesting", "unicode"],
 )
 def test_an_outlandish_request_is_refused(server, body, status):
     assert (

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import redis
 
@@ -138,15 +139,9 @@ def test_cancel_is_immediate_when_queued_and_waits_for_a_host_that_has_begun(ser
 
 
 def test_two_hosts_are_reserved_together_and_one_failure_stops_both(server, host, other_host):
-    inventory = server.host(host.name)["inventory"]
-    inventory["allowed"].append({"binds": "address", "value": "192.0.2.1"})
-    host.post("/hello", {"protocol": 1, "inventory": inventory})
     blocker = server.launch(on_file(other_host))
     other_host.claim(blocker)
-    bindings = {"d1": "/dev/d1", "iscsi-initiator": other_host.name}
-    run_id = server.launch(
-        definition(chain(disks(1), "iscsi_target", "iscsi_initiator"), host=host.name, bindings=bindings)
-    )
+    run_id = server.launch(across(server, host, other_host))
     later = server.launch(on_file(host))
     assert [host.post(f"/runs/{each}/claim").status_code for each in (run_id, later)] == [409, 409]
 
@@ -167,3 +162,47 @@ def test_retiring_a_host_ends_its_runs_and_its_token(server, host):
     run = server.get(f"/runs/{run_id}")
     assert (run["state"], run["hosts"][0]["leftovers"]) == ("interrupted", ["The host did not confirm its clean-up."])
     assert host.post("/heartbeat", {}).status_code == 401
+
+
+def across(server, target, initiator, **options):
+    inventory = server.host(target.name)["inventory"]
+    inventory["allowed"].append({"binds": "address", "value": "192.0.2.1"})
+    target.post("/hello", {"protocol": 1, "inventory": inventory})
+    bindings = {"d1": "/dev/d1", "iscsi-initiator": initiator.name}
+    return definition(
+        chain(disks(1), "iscsi_target", "iscsi_initiator"), host=target.name, bindings=bindings, **options
+    )
+
+
+def test_two_host_runs_that_cross_queue_in_order(server, host, other_host):
+    crossing = [across(server, host, other_host), across(server, other_host, host)]
+    with ThreadPoolExecutor(6) as pool:
+        ids = sorted(pool.map(server.launch, crossing * 3))
+    for at, run_id in enumerate(ids):
+        for each in (host, other_host):
+            each.post("/heartbeat", {})
+            each.claim(run_id)
+            assert {each.post(f"/runs/{later}/claim").status_code for later in ids[at + 1 :]} <= {409}
+        for each in (host, other_host):
+            each.send(run_id, 1, SUCCEEDED)
+    assert {server.get(f"/runs/{run_id}")["state"] for run_id in ids} == {"succeeded"}
+
+
+def test_on_resuming_an_initiator_waits_for_its_target_to_be_built_again(server, host, other_host):
+    run_id = server.launch(across(server, host, other_host))
+    steps = host.claim(run_id)["plan"]["steps"]
+    other_host.claim(run_id)
+    trial = next(index for index, step in enumerate(steps) if step["kind"] == "trial")
+    done = [
+        {"type": kind, "step": n, "at_ms": 1, "state": "done"}
+        for n in range(trial + 1)
+        for kind in ("step_started", "step_ended")
+    ]
+    host.send(run_id, 1, *done, {"type": "finished", "outcome": "interrupted"})
+    other_host.send(run_id, 1, {"type": "finished", "outcome": "cancelled"})
+    assert server.http.post(f"/runs/{run_id}/resume", json={}).status_code == 409
+    server.call("POST", f"/runs/{run_id}/resume", {"overwrite": ["serial-1"]})
+    claim = other_host.claim(run_id)
+    assert (claim["attempt"], claim["first_step"], claim["kept_trials"]) == (2, 0, [trial])
+    assert other_host.post("/heartbeat", {"run_id": run_id}).json()["steps_done"] == 0
+    assert other_host.send(run_id, 2, SUCCEEDED, attempt=1).status_code == 410

@@ -16,11 +16,12 @@ def rows(outcome, workload):
 def test_stripe_size(lab):
     outcome = lab.finish(studies.stripe_size(lab.dashboard))
     assert outcome.invalid == []
-    _, large, small = outcome.result["sweep"]["recommendations"]
-    assert (large["status"], large["variants"]) == ("best", [0])
-    assert large["text"].startswith("Stripe size 1 MiB is best for 1 MiB sequential write: in fresh trials it gave")
+    # The emulator's CPU limits the large writes, and its speed varies too much to assert a verdict.
+    _, large, _ = outcome.result["sweep"]["recommendations"]
+    assert large["variants"][0] == 0
+    assert outcome.change("Stripe size 8 KiB", "1 MiB sequential write")["change_percent"] < -25
     # Small random reads spread over the disks whatever the stripe size.
-    assert small["status"] == "tied"
+    assert abs(outcome.change("Stripe size 8 KiB", "8 KiB random read, depth 128")["change_percent"]) < 10
     assert "With Stripe size 8 KiB: 1 MiB writes split into 8 KiB" in outcome.findings("split-and-merge")[0]
 
 

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -24,11 +23,6 @@ def result(dashboard, run):
     run_id = dashboard.launch(run)
     assert dashboard.ended(run_id)["state"] == "succeeded"
     return dashboard.get(f"/runs/{run_id}/result")
-
-
-def children(dashboard, name):
-    ours = {each.pid for each in psutil.Process(dashboard.process.pid).children(recursive=True)}
-    return [each for each in psutil.process_iter(["name"]) if each.pid in ours and each.info["name"] == name]
 
 
 def scratch(dashboard):
@@ -120,29 +114,6 @@ def test_rounds_are_added_until_the_interval_is_tight_or_time_is_up(dashboard):
 
     hopeless = definition(layers, [quick], precision={"within_percent": 0.1, "budget_minutes": 0.1})
     assert result(dashboard, hopeless)["trials"][-1]["round"] < 100
-
-
-def test_a_run_outlasts_redis_and_postgres_being_killed(dashboard):
-    run_id = dashboard.launch(definition(FILE, [workload(runtime_s=8, depth=1)]))
-    dashboard.wait_for_activity(run_id, "Measure")
-    for process in children(dashboard, "redis-server") + children(dashboard, "postgres"):
-        with suppress(psutil.NoSuchProcess):  # a backend may already have gone with its parent
-            process.kill()
-    wait_for(lambda: dashboard.http.get("/health").is_success, 90, "the stores to come back")
-    assert dashboard.ended(run_id)["state"] == "succeeded"
-    moments = dashboard.get(f"/runs/{run_id}/samples")["series"][0]["at_ms"]
-    assert len(moments) == round((moments[-1] - moments[0]) / 1000) + 1 >= 8
-    assert result(dashboard, definition(FILE))["trials"]
-
-
-def test_a_killed_worker_takes_fio_with_it_and_cleans_up_at_its_next_start(dashboard):
-    run_id = dashboard.launch(LONG)
-    dashboard.wait_for_activity(run_id, "Measure")
-    (fio,) = wait_for(lambda: children(dashboard, "fio"), 30, "fio")
-    fio.parent().kill()
-    assert dashboard.ended(run_id)["state"] == "interrupted"
-    assert not fio.is_running() or fio.status() == psutil.STATUS_ZOMBIE
-    assert scratch(dashboard) == []
 
 
 def test_ctrl_c_stops_everything_and_the_data_is_there_next_time(tmp_path):

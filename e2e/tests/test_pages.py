@@ -239,3 +239,35 @@ def test_the_gallery_says_why_a_host_cannot_run_a_template(page):
     page.goto("/launch")
     expect(page.get_by_role("region", name="Mirror sync")).to_contain_text("cannot run it")
     expect(page.get_by_role("region", name="Quick start")).to_contain_text("Takes about")
+
+
+def test_an_invited_viewer_sets_a_password_and_is_offered_only_reading(page, browser, dashboard):
+    page.get_by_role("link", name="Team").click()
+    page.get_by_label("Name", exact=True).fill("Sam")
+    page.get_by_role("button", name="Invite").click()
+    invitation = page.get_by_role("region", name="Invitation").text_content()
+    expect(page.get_by_role("region", name="Audit log")).to_contain_text("invited Sam, as viewer")
+    assert_accessible(page)
+    with browser.new_context() as context:
+        viewer = context.new_page()
+        viewer.goto(invitation)
+        viewer.get_by_label("New password").fill("long enough now")
+        viewer.get_by_role("button", name="Set password").click()
+        expect(viewer.get_by_text("The password is set")).to_be_visible()
+        viewer.get_by_role("button", name="Sign out").click()
+        viewer.get_by_label("Name").fill("sam")
+        viewer.get_by_label("Password", exact=True).fill("long enough now")
+        viewer.get_by_role("button", name="Sign in").click()
+        expect(viewer.get_by_role("navigation")).to_be_visible()
+        expect(viewer.get_by_role("link", name=re.compile("^(New run|Team|Import)$"))).to_have_count(0)
+
+
+def test_a_cancelled_run_resumes_from_its_page(page, dashboard):
+    number = dashboard.launch(definition([layer("file")], [workload(runtime_s=2)], rounds=3))
+    dashboard.wait_for_activity(number, "Measure")
+    dashboard.call("POST", f"/runs/{number}/cancel")
+    page.goto(f"/runs/{number}")
+    page.get_by_role("button", name="Resume").click()
+    page.get_by_role("dialog").get_by_role("button", name="Resume").click()
+    expect_state(page, "succeeded", 90)
+    assert dashboard.get(f"/runs/{number}/result")["rows"][0]["trials"] == 3

@@ -103,6 +103,9 @@ class Claim(Report):
     host: str
     plan: Plan
     secret: str
+    # A resumed run starts at this step, and leaves out these trials.
+    first_step: int = 0
+    kept_trials: list[int] = []
 
 
 class StepStarted(Report):

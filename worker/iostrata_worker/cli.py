@@ -1,6 +1,5 @@
 """The `iostrata-worker` command."""
 
-import logging
 import os
 import socket
 import sys
@@ -16,6 +15,7 @@ from pydantic import ValidationError
 from iostrata_spec.actions import command
 from iostrata_spec.layers import KINDS
 from iostrata_spec.locations import default_data_dir, worker_dir
+from iostrata_spec.logs import start_logging
 from iostrata_spec.protocol import Enrolment
 from iostrata_spec.units import format_size
 from iostrata_worker import blockdev, config, unused
@@ -90,8 +90,7 @@ def run(
     """Take runs from the dashboard until interrupted."""
     from iostrata_worker.service import Service  # Celery is slow to import
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("iostrata_worker").setLevel(logging.WARNING if quiet else logging.INFO)
+    start_logging("iostrata_worker", verbose=not quiet)
     with _home(context) as home:
         if not home.credentials.exists():
             raise StepError("This host is not enrolled. Copy the commands from the dashboard's Hosts page.")

@@ -1,5 +1,7 @@
 """The worker's calls to the dashboard."""
 
+import ssl
+
 import httpx
 
 from iostrata_spec.inventory import Inventory, Report
@@ -27,7 +29,10 @@ class Rejected(Exception):
 class Client:
     def __init__(self, url: str, token: str | None = None) -> None:
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
-        self._http = httpx.Client(base_url=f"{url.rstrip('/')}/api/worker", headers=headers, timeout=20)
+        # The system's trust store, where a team's own CA is, and not the one that httpx ships.
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/worker", headers=headers, timeout=20, verify=ssl.create_default_context()
+        )
 
     def _post(self, path: str, body: Report | str) -> bytes:
         response = self._http.post(path, content=body if isinstance(body, str) else body.model_dump_json())

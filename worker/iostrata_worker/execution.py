@@ -67,6 +67,7 @@ class Execution:
         self._plan, self._host, self._home = claim.plan, claim.host, home
         self._emit, self._clock, self._control = emit, clock, control
         self._secret = claim.secret
+        self._first_step, self._kept_trials = claim.first_step, set(claim.kept_trials)
         self._runner = Runner(self._log, claim.secret)
         self._sampler = Sampler(emit, clock)
         self._step: int | None = None
@@ -126,7 +127,10 @@ class Execution:
     def _perform_all(self) -> None:
         steps, previous = self._plan.steps, -1
         for index, step in self._chosen_steps():
-            if step.round > self._plan.rounds and steps[previous].round < step.round and not step.confirming:
+            if index < self._first_step or index in self._kept_trials:
+                continue
+            starts_round = previous >= 0 and steps[previous].round < step.round
+            if step.round > self._plan.rounds and starts_round and not step.confirming:
                 self._step = None
                 if self._await_steps(index).enough_rounds:  # before each extra round, the server judges those so far
                     return

@@ -111,9 +111,9 @@ class Service:
             except (httpx.HTTPError, Rejected) as error:
                 logger.debug("Run %s is not ours to take now: %s", run_id, error)
                 return
-            logger.info("Run %s starts", run_id)
+            logger.info("Run %s starts", run_id, extra={"fields": {"run_id": run_id}})
             self._execute(run_id, answer)
-            logger.info("Run %s has ended", run_id)
+            logger.info("Run %s has ended", run_id, extra={"fields": {"run_id": run_id}})
         self._link.inventory_wanted.set()
 
     def _execute(self, run_id: int, answer: bytes) -> None:

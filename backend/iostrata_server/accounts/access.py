@@ -1,12 +1,12 @@
-"""Who is asking."""
+"""Who is asking, and what they may do."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from iostrata_server.accounts import tokens
-from iostrata_server.accounts.models import User
+from iostrata_server.accounts.models import Role, User
 from iostrata_server.database import Database
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -42,3 +42,26 @@ def signed_in(user: Visitor) -> User:
 
 
 CurrentUser = Annotated[User, Depends(signed_in)]
+
+# By route. Any other needs a viewer if it is a GET, and otherwise an operator.
+_NEEDED: dict[Role, set[str]] = {
+    # These take a body, but change nothing.
+    "viewer": {
+        *("check_topology", "write_script", "check_workload", "write_yaml", "parse_yaml", "size_volumes"),
+        *("preview_run", "compare_runs", "overlay_samples", "export_report"),
+    },
+    # A link's address is all that it takes to open it.
+    "operator": {"list_shares"},
+    "admin": {
+        *("create_enrolment", "retire_host", "list_audit_entries"),
+        *("list_users", "invite_user", "change_role", "reset_user", "remove_user"),
+    },
+}
+
+
+def permitted(user: CurrentUser, request: Request) -> None:
+    default: Role = "viewer" if request.method == "GET" else "operator"
+    needed = next((role for role, names in _NEEDED.items() if request.scope["route"].name in names), default)
+    roles = get_args(Role)
+    if roles.index(user.role) < roles.index(needed):
+        raise HTTPException(403, f"This needs the {needed} role, and {user.name} has the {user.role} role.")

@@ -7,6 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from iostrata_server.database import Base, now
 
 TokenKind = Literal["session", "api", "sign_in", "enrolment"]
+# Each may do all that those before it may.
+Role = Literal["viewer", "operator", "admin"]
 
 
 class User(Base):
@@ -14,6 +16,7 @@ class User(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[Role] = mapped_column(Text)
     password_hash: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 

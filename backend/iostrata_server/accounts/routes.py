@@ -7,7 +7,8 @@ from sqlalchemy import delete, func, select
 
 from iostrata_server.accounts import tokens
 from iostrata_server.accounts.access import CurrentUser, Visitor, cookie_name, require_own_page
-from iostrata_server.accounts.models import FailedSignIn, Token, User
+from iostrata_server.accounts.models import FailedSignIn, Role, Token, User
+from iostrata_server.audit.recording import Audit, record
 from iostrata_server.database import Database, Id, now
 from iostrata_server.schema import View
 from iostrata_spec.model import Name, Problem, Refusal, Spec
@@ -21,6 +22,7 @@ _PASSWORDS = PasswordHash.recommended()
 
 class Account(View):
     name: str
+    role: Role
     has_password: bool
 
 
@@ -57,7 +59,9 @@ class NewToken(View):
 
 
 def _view(user: User | None) -> SessionView:
-    return SessionView(user=user and Account(name=user.name, has_password=user.password_hash is not None))
+    return SessionView(
+        user=user and Account(name=user.name, role=user.role, has_password=user.password_hash is not None)
+    )
 
 
 def _start_session(user: User, session: Database, request: Request, response: Response) -> SessionView:
@@ -67,8 +71,9 @@ def _start_session(user: User, session: Database, request: Request, response: Re
         max_age=int(tokens.LIFETIMES["session"].total_seconds()),
         httponly=True,
         samesite="lax",
-        secure=request.url.scheme == "https",
+        secure=request.url.scheme == "https" or (request.app.state.settings.public_url or "").startswith("https:"),
     )
+    record(session, user.name, request, "signed in", "")
     return _view(user)
 
 
@@ -87,7 +92,7 @@ def sign_in(body: Password, session: Database, request: Request, response: Respo
     session.commit()
     if (session.scalar(select(func.count()).where(FailedSignIn.address == address)) or 0) > MOST_FAILED_SIGN_INS:
         raise HTTPException(429, "Too many failed sign-ins. Wait five minutes.", {"Retry-After": "300"})
-    user = session.scalar(select(User).where(func.lower(User.name) == body.name.lower()))
+    user = tokens.named(session, body.name)
     stored = user and user.password_hash
     matches = _PASSWORDS.verify(body.password, stored or _PASSWORDS.hash(tokens.new_secret()))
     if user is None or not matches:
@@ -117,6 +122,7 @@ def set_password(body: PasswordChange, user: CurrentUser, session: Database, req
     if len(body.new) < 10:
         raise Refusal([Problem(path=("new",), message="Use at least 10 characters.")])
     user.password_hash = _PASSWORDS.hash(body.new)
+    record(session, user.name, request, "changed password", "")
     this_one = tokens.digest(request.cookies.get(cookie_name(request), ""))
     session.execute(delete(Token).where(Token.user_id == user.id, Token.kind == "session", Token.digest != this_one))
 
@@ -128,10 +134,13 @@ def list_tokens(user: CurrentUser, session: Database) -> list[TokenView]:
 
 
 @router.post("/account/tokens", status_code=201)
-def create_token(body: TokenRequest, user: CurrentUser, session: Database) -> NewToken:
+def create_token(body: TokenRequest, user: CurrentUser, session: Database, audit: Audit) -> NewToken:
+    audit("made API token", body.name)
     return NewToken(token=tokens.issue(session, user, "api", body.name))
 
 
 @router.delete("/account/tokens/{token_id}", status_code=204)
-def revoke_token(token_id: Id, user: CurrentUser, session: Database) -> None:
-    session.execute(delete(Token).where(Token.id == token_id, Token.user_id == user.id, Token.kind == "api"))
+def revoke_token(token_id: Id, user: CurrentUser, session: Database, audit: Audit) -> None:
+    mine = delete(Token).where(Token.id == token_id, Token.user_id == user.id, Token.kind == "api")
+    if name := session.scalar(mine.returning(Token.name)):
+        audit("revoked API token", name)

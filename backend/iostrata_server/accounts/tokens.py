@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, and_, delete, or_, select
+from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 from sqlalchemy.orm import Session
 
 from iostrata_server.accounts.models import Token, TokenKind, User
@@ -26,10 +26,10 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue(session: Session, user: User, kind: TokenKind, name: str = "") -> str:
+def issue(session: Session, user: User, kind: TokenKind, name: str = "", lifetime: timedelta | None = None) -> str:
     session.execute(delete(Token).where(Token.expires_at < now()))
     secret = new_secret()
-    expires_at = now() + LIFETIMES[kind] if kind in LIFETIMES else None
+    expires_at = now() + (lifetime or LIFETIMES[kind]) if kind in LIFETIMES else None
     session.add(Token(kind=kind, name=name, digest=digest(secret), user=user, expires_at=expires_at))
     return secret
 
@@ -50,12 +50,23 @@ def spend(session: Session, secret: str, kind: TokenKind) -> User | None:
 
 
 def first_admin(session: Session) -> User:
-    user = session.scalar(select(User).order_by(User.id).limit(1)) or User(name="admin")
+    user = session.scalar(select(User).where(User.role == "admin").order_by(User.id).limit(1))
+    user = user or User(name="admin", role="admin")
     session.add(user)
     session.flush()
     return user
 
 
-def sign_in_link(session: Session, user: User, url: str) -> str:
+def named(session: Session, name: str) -> User | None:
+    return session.scalar(select(User).where(func.lower(User.name) == func.lower(name)))
+
+
+def forget_password(session: Session, user: User) -> None:
+    """Also signs the user's browsers out, and ends earlier links."""
+    user.password_hash = None
+    session.execute(delete(Token).where(Token.user_id == user.id, Token.kind.in_(("session", "sign_in"))))
+
+
+def sign_in_link(session: Session, user: User, url: str, lifetime: timedelta | None = None) -> str:
     # After the #, the token stays out of logs and link previews.
-    return f"{url}/sign-in#{issue(session, user, 'sign_in')}"
+    return f"{url}/sign-in#{issue(session, user, 'sign_in', lifetime=lifetime)}"

@@ -4,6 +4,7 @@ from tempfile import TemporaryFile
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from iostrata_server.audit.recording import Audit
 from iostrata_server.bundles.packing import pack
 from iostrata_server.bundles.unpacking import MOST_BUNDLE_BYTES, unpack
 from iostrata_server.database import Database, Id, get_or_404
@@ -27,9 +28,11 @@ def export_bundle(run_id: Id, session: Database) -> Response:
 
 
 @router.post("/bundles", max_body_size=MOST_BUNDLE_BYTES, openapi_extra=RAW_BODY)
-async def import_bundle(request: Request, session: Database, url: BaseUrl) -> Imported:
+async def import_bundle(request: Request, session: Database, url: BaseUrl, audit: Audit) -> Imported:
     with TemporaryFile() as file:
         async for chunk in request.stream():
             file.write(chunk)
         run, duplicate = await run_in_threadpool(unpack, session, file)
+    if not duplicate:
+        audit("imported", run)
     return Imported(id=run.id, url=f"{url}/runs/{run.id}", duplicate=duplicate)

@@ -1,6 +1,7 @@
 """The command line's way to the API."""
 
 import os
+import ssl
 import sys
 from typing import Annotated, Any, NoReturn
 
@@ -36,7 +37,9 @@ class Api:
             url, token = instance.url, instance.token
         self.url = url.strip().rstrip("/")
         self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {(token or '').strip()}"}, timeout=httpx.Timeout(600, connect=20)
+            headers={"Authorization": f"Bearer {(token or '').strip()}"},
+            timeout=httpx.Timeout(600, connect=20),
+            verify=ssl.create_default_context(),
         )
 
     def call(self, method: str, path: str, **options: Any) -> Any:

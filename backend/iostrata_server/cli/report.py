@@ -23,7 +23,11 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     )
     for warning in plan["warnings"]:
         console.print(f"Note: {warning}", style="yellow")
-    for device in plan["overwrites"]:
+    print_overwrites(plan["overwrites"], console)
+
+
+def print_overwrites(devices: list[dict[str, Any]], console: Console) -> None:
+    for device in devices:
         size = format_size(device["size_bytes"])
         console.print(f"OVERWRITES {device['path']} on {device['host']} ({size}, {device['identity']})", style="red")
 

@@ -1,4 +1,4 @@
-"""`iostrata templates` and `iostrata run`."""
+"""`iostrata templates`, `run` and `resume`."""
 
 import json
 import sys
@@ -12,13 +12,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
-from iostrata_server.cli.report import print_plan, print_result, result_document
+from iostrata_server.cli.history import RunNumber
+from iostrata_server.cli.report import print_overwrites, print_plan, print_result, result_document
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.model import Problem
 from iostrata_spec.units import format_duration
 from iostrata_spec.validation import describe
 
 commands = typer.Typer()
+
+Yes = Annotated[bool, typer.Option("--yes", help="Overwrite the run's devices without asking.")]
 
 _ACTIVE = ("queued", "running", "cancelling")
 _MOST_FILE_BYTES = 1_000_000
@@ -52,7 +55,7 @@ def run(
     size: Annotated[str | None, typer.Option(help="A template's region, or the volume that syncs.")] = None,
     runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Overwrite the run's devices without asking.")] = False,
+    yes: Yes = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -82,21 +85,35 @@ def run(
         if as_json:
             print(json.dumps(preview))
         return
-    if plan["overwrites"] and not yes:
-        if not sys.stdin.isatty():
-            fail("This run overwrites the devices above. To go ahead, add --yes.")
-        typer.confirm("Overwrite them?", abort=True, err=True)
-    request = {
-        "definition": definition,
-        "token": plan["token"],
-        "overwrite": [d["identity"] for d in plan["overwrites"]],
-    }
+    request = {"definition": definition, "token": plan["token"], "overwrite": _confirmed(plan["overwrites"], yes)}
     launched = api.call("POST", "/runs", json=request)
     messages.print(launched["url"])
     if tag:
         api.call("PATCH", f"/runs/{launched['id']}", json={"tags": tag})
-    ended = _wait(api, launched["id"], messages)
-    result = api.call("GET", f"/runs/{ended['id']}/result")
+    _follow(api, launched["id"], messages, as_json)
+
+
+@commands.command()
+def resume(run_id: RunNumber, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Run the trials that an interrupted, failed or cancelled run did not reach, and wait for its result."""
+    api, messages = Api(), plain_console(stderr=True)
+    overwrites = (api.call("GET", f"/runs/{run_id}")["remainder"] or {}).get("overwrites", [])
+    print_overwrites(overwrites, messages)
+    api.call("POST", f"/runs/{run_id}/resume", json={"overwrite": _confirmed(overwrites, yes)})
+    _follow(api, run_id, messages, as_json)
+
+
+def _confirmed(overwrites: list[dict[str, Any]], yes: bool) -> list[str]:
+    if overwrites and not yes:
+        if not sys.stdin.isatty():
+            fail("This run overwrites the devices above. To go ahead, add --yes.")
+        typer.confirm("Overwrite them?", abort=True, err=True)
+    return [device["identity"] for device in overwrites]
+
+
+def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
+    ended = _wait(api, run_id, messages)
+    result = api.call("GET", f"/runs/{run_id}/result")
     if as_json:
         print(json.dumps(result_document(ended, result)))
     print_result(ended, result, plain_console(stderr=as_json), messages)

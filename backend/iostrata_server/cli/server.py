@@ -1,6 +1,6 @@
-"""Commands for the dashboard's own machine. Their imports are slow, so each waits until it is needed."""
+"""`iostrata up` and `iostrata serve`. Their imports are slow, so each waits until it is needed."""
 
-import logging
+import os
 import sys
 from ipaddress import ip_address
 from pathlib import Path
@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from iostrata_server.local.instance import Instance
+from iostrata_server.cli.client import fail
 from iostrata_spec.locations import default_data_dir
+from iostrata_spec.logs import start_logging
 
 commands = typer.Typer()
 
@@ -39,7 +40,7 @@ def up(
         bound = str(ip_address(address or ("0.0.0.0" if listen else "127.0.0.1")))
     except ValueError:
         raise typer.BadParameter("Give an IP address of this machine.", param_hint="--address") from None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    start_logging("iostrata_server", verbose=False)
     options = local.Options(
         data_dir=(data_dir or default_data_dir()).absolute(),
         address=bound,
@@ -56,21 +57,36 @@ def up(
 
 
 @commands.command()
-def link(
-    reset_password: Annotated[bool, typer.Option("--reset-password", help="Also forget the admin's password.")] = False,
-    data_dir: DataDir = None,
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535, envvar="IOSTRATA_PORT")] = 8640,
+    address: Annotated[str, typer.Option(help="Listen on this address.")] = "127.0.0.1",
+    processes: Annotated[int, typer.Option(min=1, max=64)] = 1,
+    proxies: Annotated[str, typer.Option(help="Believe X-Forwarded headers from these addresses.")] = "127.0.0.1",
 ) -> None:
-    """Print a single-use link that signs the first admin in."""
-    from iostrata_server.accounts import tokens
-    from iostrata_server.database import connect, open_session
+    """Run the dashboard alone, on the Postgres and Redis of IOSTRATA_DATABASE_URL and IOSTRATA_REDIS_URL."""
+    import uvicorn
 
-    instance = Instance.load(data_dir or default_data_dir())
-    if instance is None:
-        sys.exit(
-            f"iostrata: No dashboard is running on {data_dir or default_data_dir()}. Start one with `iostrata up`."
-        )
-    with open_session(connect(instance.database_url)) as session, session.begin():
-        admin = tokens.first_admin(session)
-        if reset_password:
-            admin.password_hash = None
-        print(tokens.sign_in_link(session, admin, instance.public_url))
+    from iostrata_server.database import connect
+    from iostrata_server.local.children import StartError
+    from iostrata_server.local.upkeep import upgrade
+
+    if missing := [name for name in ("IOSTRATA_DATABASE_URL", "IOSTRATA_REDIS_URL") if not os.environ.get(name)]:
+        fail(f"Set {' and '.join(missing)}, or use `iostrata up`, which starts its own stores.")
+    start_logging("iostrata_server", verbose=True)
+    try:
+        upgrade(engine := connect(os.environ["IOSTRATA_DATABASE_URL"]))
+    except StartError as error:
+        fail(str(error))
+    engine.dispose()
+    uvicorn.run(
+        "iostrata_server.serving:app_from_environment",
+        factory=True,
+        host=address,
+        port=port,
+        workers=processes,
+        forwarded_allow_ips=proxies,
+        log_config=None,  # which also leaves out the access log, whose paths would hold share links
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=30,
+        timeout_worker_healthcheck=60,
+    )

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from iostrata_server import __version__
 from iostrata_server.accounts import tokens
 from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404, now
 from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import active_hosts
@@ -89,11 +90,12 @@ def refresh_host(host_id: Id, session: Database) -> None:
 
 
 @router.delete("/hosts/{host_id}", status_code=204)
-def retire_host(host_id: Id, session: Database, dispatcher: CurrentDispatcher) -> None:
+def retire_host(host_id: Id, session: Database, dispatcher: CurrentDispatcher, audit: Audit) -> None:
     """Revokes the host's credentials and ends its runs. Past runs keep their results."""
     host = _active(session, host_id)
     lifecycle.abandon_runs_of(session, host)
     host.retired_at = now()
+    audit("retired host", host.name)
     session.commit()
     dispatcher.wake()
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, defer
 
 from iostrata_server.accounts import tokens
 from iostrata_server.accounts.access import Bearer
+from iostrata_server.audit.recording import record
 from iostrata_server.database import DISPATCHING, Database, hold_lock
 from iostrata_server.hosts.models import Host
 from iostrata_spec.inventory import Inventory
@@ -24,7 +25,8 @@ def inventories(session: Session) -> dict[str, Inventory]:
 
 
 def enrol(session: Session, enrolment: Enrolment) -> Credentials:
-    if tokens.spend(session, enrolment.token, "enrolment") is None:
+    admin = tokens.spend(session, enrolment.token, "enrolment")
+    if admin is None or admin.role != "admin":
         raise HTTPException(401, "This enrolment token has been used or has expired. Get another on the Hosts page.")
     hold_lock(session, DISPATCHING)
     taken = set(session.scalars(select(Host.name).where(Host.retired_at.is_(None))))
@@ -32,6 +34,7 @@ def enrol(session: Session, enrolment: Enrolment) -> Credentials:
     name = next(each for each in names if each not in taken)
     token, password = tokens.new_secret(), tokens.new_secret()
     session.add(Host(name=name, token_digest=tokens.digest(token), broker_password_digest=tokens.digest(password)))
+    record(session, admin.name, None, "enrolled host", name)
     return Credentials(host=name, token=token, broker_password=password)
 
 

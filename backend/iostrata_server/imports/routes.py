@@ -4,6 +4,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.formats.pasted import MOST_BYTES, clean
 from iostrata_server.imports import service, uploads
@@ -88,8 +89,12 @@ def preview_import(request: service.ImportRequest, session: Database) -> service
 
 
 @router.post("/imports")
-def import_texts(request: service.ImportRequest, session: Database, user: CurrentUser, url: BaseUrl) -> Imported:
+def import_texts(
+    request: service.ImportRequest, session: Database, user: CurrentUser, url: BaseUrl, audit: Audit
+) -> Imported:
     run, duplicate = service.create(session, request, user.name)
+    if not duplicate:
+        audit("imported", run)
     return Imported(id=run.id, url=f"{url}/runs/{run.id}", duplicate=duplicate)
 
 

@@ -60,9 +60,18 @@ def heartbeat(body: Heartbeat, host: CallingHost, session: Database) -> Orders:
         host.leftovers = without_nul(body.leftovers)
     elif assignment := session.get(Assignment, (body.run_id, host.id)):
         # Read before the run, so that a step is never seen done without the decision that came with it.
-        done = (StepRecord.run_id == assignment.run_id) & (StepRecord.state == "done")
-        orders.steps_done = session.scalar(select(func.max(StepRecord.index) + 1).where(done)) or 0
+        done = (
+            select(func.max(StepRecord.index) + 1)
+            .join(Run)
+            .where(
+                Run.id == assignment.run_id,
+                StepRecord.state == "done",
+                ~Run.kept_trials.contains(func.to_jsonb(StepRecord.index)),
+            )
+        )
+        steps_done = session.scalar(done) or 0
         run = assignment.run
+        orders.steps_done = max(steps_done, run.first_step)
         orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
         orders.release, orders.enough_rounds = run.release_requested, run.enough_rounds
         orders.finalists = run.finalists
@@ -101,7 +110,14 @@ def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
     assignment.attempt += 1
     run.state, run.started_at = "running", run.started_at or now()
     run.revision += 1
-    return Claim(attempt=assignment.attempt, host=host.name, plan=plan_of(run), secret=run.secret or "")
+    return Claim(
+        attempt=assignment.attempt,
+        host=host.name,
+        plan=plan_of(run),
+        secret=run.secret or "",
+        first_step=run.first_step,
+        kept_trials=run.kept_trials,
+    )
 
 
 @router.post("/runs/{run_id}/events", status_code=204)

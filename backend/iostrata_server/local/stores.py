@@ -15,7 +15,7 @@ import redis
 from iostrata_server.local.children import Child, StartError, find_program, free_port, service_account, supervised
 
 
-def _postgres_folders(cluster: Path) -> list[Path]:
+def postgres_folders(cluster: Path) -> list[Path]:
     """Debian keeps each major version apart and off the PATH. A cluster opens only with its own."""
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: -float(path.parent.name))
     if not (cluster / "PG_VERSION").exists():
@@ -45,7 +45,7 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 def _create_cluster(cluster: Path, password: str) -> None:
-    initdb, account = find_program("initdb", "postgresql", _postgres_folders(cluster)), service_account()
+    initdb, account = find_program("initdb", "postgresql", postgres_folders(cluster)), service_account()
     draft = cluster.with_suffix(".draft")  # an interrupted initdb must not pass for a cluster
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
@@ -69,7 +69,7 @@ def _create_cluster(cluster: Path, password: str) -> None:
 @contextmanager
 def private_postgres(data_dir: Path) -> Iterator[tuple[str, Child]]:
     cluster, password, port = data_dir / "postgres", _stored_secret(data_dir / "postgres-password"), free_port()
-    program = find_program("postgres", "postgresql", _postgres_folders(cluster))
+    program = find_program("postgres", "postgresql", postgres_folders(cluster))
     if not cluster.exists():
         _create_cluster(cluster, password)
     url = f"postgresql://iostrata:{password}@127.0.0.1:{port}/postgres"

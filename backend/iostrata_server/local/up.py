@@ -16,15 +16,15 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 from sqlalchemy import Engine, delete
-from sqlalchemy.exc import OperationalError
 
 from iostrata_server.accounts import tokens
 from iostrata_server.accounts.models import Token
 from iostrata_server.app import create_app
-from iostrata_server.database import migrate, open_session
+from iostrata_server.database import open_session
 from iostrata_server.local.children import Child, StartError, find_program, free_port, listen
 from iostrata_server.local.instance import Instance
 from iostrata_server.local.stores import private_postgres, private_redis
+from iostrata_server.local.upkeep import upgrade
 from iostrata_server.local.worker import local_worker
 from iostrata_server.settings import BUNDLED, Settings
 
@@ -84,15 +84,12 @@ def _restart_fallen(children: list[Child]) -> None:
 
 def _start(options: Options, running: ExitStack) -> list[Child]:
     data_dir = options.data_dir
-    running.enter_context(_only_instance(data_dir))
+    running.enter_context(only_instance(data_dir))
     listener = running.enter_context(listen(options.address, options.port, "--port"))
     settings, children = _start_stores(options, running)
     app = create_app(settings)
     engine: Engine = app.state.engine
-    try:
-        migrate(engine)
-    except OperationalError as error:
-        raise StartError(f"Postgres does not answer: {error.orig}") from None
+    upgrade(engine)
     local_url, public_url = options.url("127.0.0.1"), settings.public_url or options.url(socket.getfqdn())
     with open_session(engine) as session:
         admin = tokens.first_admin(session)
@@ -129,7 +126,7 @@ def _start_stores(options: Options, running: ExitStack) -> tuple[Settings, list[
 
 
 @contextmanager
-def _only_instance(data_dir: Path) -> Iterator[None]:
+def only_instance(data_dir: Path) -> Iterator[None]:
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (data_dir / "up.lock").open("a")
@@ -148,7 +145,7 @@ def _only_instance(data_dir: Path) -> Iterator[None]:
 
 @contextmanager
 def _serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5, timeout_keep_alive=30)
+    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5, timeout_keep_alive=30)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="api")
     thread.start()

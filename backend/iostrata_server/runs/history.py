@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import AwareDatetime, Field
 from sqlalchemy import ColumnElement, delete, func, select, update
 
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.imports import uploads
 from iostrata_server.imports.models import ImportedFile, Upload
@@ -123,7 +124,7 @@ def edit_run(run_id: Id, edit: RunEdit, session: Database) -> RunRow:
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-def delete_run(run_id: Id, session: Database, with_links: bool = False) -> None:
+def delete_run(run_id: Id, session: Database, audit: Audit, with_links: bool = False) -> None:
     """A run that share links show is deleted only `with_links`, which ends them."""
     run = get_or_404(session, Run, run_id, lock=True)
     if run.ended_at is None:
@@ -131,6 +132,7 @@ def delete_run(run_id: Id, session: Database, with_links: bool = False) -> None:
     showing = Share.run_ids.contains([run_id])
     if not with_links and (count := session.scalar(select(func.count()).where(showing, Share.live()))):
         raise HTTPException(409, f"Run {run_id} is shared. Deleting it ends {count} link{'s' * (count > 1)} to it.")
+    audit("deleted", run)
     digests = session.scalars(select(ImportedFile.digest).where(ImportedFile.run_id == run_id)).all()
     session.execute(delete(Share).where(showing))
     session.execute(delete(Run).where(Run.id == run_id))

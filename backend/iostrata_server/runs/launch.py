@@ -80,7 +80,7 @@ class Launch(Spec):
     overwrite: list[str] = []
 
 
-def _overwrites(plan: Plan) -> list[Overwrite]:
+def overwrites_of(plan: Plan) -> list[Overwrite]:
     found = (
         Overwrite(
             host=build.hosts[layer.id],
@@ -125,7 +125,7 @@ def preview(session: Session, draft: Json) -> Preview:
     answer.plan = PlanPreview(
         token=plan.token,
         layers=outline(plan.build.topology, plan.build.hosts),
-        overwrites=_overwrites(plan),
+        overwrites=overwrites_of(plan),
         writes=expected_writes(plan),
         expected_seconds=expected_run_seconds(plan, emulated),
         trial_count=sum(step.kind == "trial" for step in certain),
@@ -143,6 +143,17 @@ def preview(session: Session, draft: Json) -> Preview:
     return answer
 
 
+def require_confirmed(plan: Plan, identities: list[str]) -> None:
+    if unconfirmed := [each for each in overwrites_of(plan) if each.identity not in identities]:
+        devices = ", ".join(f"{each.path} ({each.identity})" for each in unconfirmed)
+        raise HTTPException(409, f"This run overwrites {devices}, which was not confirmed. Preview it again.")
+
+
+def new_secret() -> str:
+    """16 characters suit every CHAP peer."""
+    return secrets.token_urlsafe(12).replace("-", "x")
+
+
 def launch(session: Session, request: Launch, user: User) -> Run:
     definition = request.definition.model_dump(mode="json")
     hold_lock(session, DISPATCHING)
@@ -152,9 +163,7 @@ def launch(session: Session, request: Launch, user: User) -> Run:
         return earlier
     hosts = inventories(session)
     plan = plan_run(request.definition, hosts, request.token or secrets.token_hex(4))
-    if unconfirmed := [each for each in _overwrites(plan) if each.identity not in request.overwrite]:
-        devices = ", ".join(f"{each.path} ({each.identity})" for each in unconfirmed)
-        raise HTTPException(409, f"This run overwrites {devices}, which was not confirmed. Preview it again.")
+    require_confirmed(plan, request.overwrite)
     run = Run(
         token=plan.token,
         name=request.definition.name or request.definition.topology.name,
@@ -164,7 +173,7 @@ def launch(session: Session, request: Launch, user: User) -> Run:
         plan=plan.model_dump(mode="json"),
         inventories={name: hosts[name].model_dump(mode="json") for name in plan.host_names},
         series=series_of(request.definition, plan.host_names),
-        secret=secrets.token_urlsafe(12).replace("-", "x"),  # 16 characters suit every CHAP peer
+        secret=new_secret(),
         assignments=[Assignment(host=host) for host in active_hosts(session) if host.name in plan.host_names],
     )
     list_run(run, Summary.of_plan(plan, request.definition.topology.name))

@@ -1,5 +1,7 @@
 """How a run moves between states. Callers hold the run's row lock."""
 
+import logging
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -9,6 +11,8 @@ from iostrata_server.runs.models import Assignment, Run, RunState, StepRecord
 from iostrata_server.runs.results import derive_safely
 from iostrata_server.samples.store import compact
 from iostrata_spec.protocol import Failure, Finished
+
+logger = logging.getLogger(__name__)
 
 # The run takes the first of these that any of its hosts reports.
 _PRECEDENCE: tuple[RunState, ...] = ("failed", "interrupted", "cancelled", "succeeded")
@@ -45,6 +49,7 @@ def _end(session: Session, run: Run) -> None:
     outcomes = {each.outcome for each in run.assignments}
     run.state = next(state for state in _PRECEDENCE if state in outcomes)
     run.ended_at, run.secret = now(), None
+    logger.info("Run %s %s", run.id, run.state, extra={"fields": {"run_id": run.id, "state": run.state}})
     unfinished = update(StepRecord).where(StepRecord.run_id == run.id, StepRecord.state == "running")
     session.execute(unfinished.values(state="cancelled"))
     compact(session, run.id, keep=0)

@@ -59,6 +59,9 @@ class Run(Base):
     # The variants that a sweep's confirming rounds measure.
     finalists: Mapped[list[int]] = mapped_column(JSONB, default=list)
     rate_change: Mapped[Json | None]
+    # A resumed run starts at this step, and leaves out these later trials, which had finished.
+    first_step: Mapped[int] = mapped_column(default=0)
+    kept_trials: Mapped[list[int]] = mapped_column(JSONB, default=list)
     # For CHAP and LUKS. Erased when the run ends.
     secret: Mapped[str | None]
     cancel_requested: Mapped[bool] = mapped_column(default=False)
@@ -72,6 +75,9 @@ class Run(Base):
     assignments: Mapped[list["Assignment"]] = relationship(
         back_populates="run", order_by="Assignment.host_id", passive_deletes="all"
     )
+
+    def __str__(self) -> str:
+        return f"run {self.id}, {self.name}"
 
 
 class Assignment(Base):

@@ -52,7 +52,8 @@ def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> P
     steps = planned_steps(run, records, run.finalists)
     undecided = len(done) < len(steps) and not run.finalists
     likely = planned_steps(run, records, likely_finalists(plan)) if undecided else steps
-    spent, left = _seconds(plan, likely, records, run.emulated)
+    ahead = {index: step for index, step in likely.items() if index >= run.first_step}
+    spent, left = _seconds(plan, ahead, records, run.emulated)
     held = running is not None and plan.steps[running.index].kind == "hold" and not run.release_requested
     predictable = run.state in ("queued", "running") and not held
     return Progress(

@@ -8,8 +8,9 @@ from sqlalchemy import select
 from iostrata_server.accounts.access import CurrentUser
 from iostrata_server.analysis.flow import DeviceFlow, flow_of, trial_flow
 from iostrata_server.analysis.result import Result
-from iostrata_server.database import Database, Id, Json, get_or_404
-from iostrata_server.runs import launch, lifecycle
+from iostrata_server.audit.recording import Audit
+from iostrata_server.database import DISPATCHING, Database, Id, Json, get_or_404, hold_lock
+from iostrata_server.runs import launch, lifecycle, resuming
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import LogLine, Run, Trial
 from iostrata_server.runs.plans import plan_of
@@ -55,9 +56,15 @@ def preview_run(draft: Json, session: Database) -> launch.Preview:
 
 @router.post("/runs", status_code=201)
 def launch_run(
-    request: launch.Launch, session: Database, user: CurrentUser, dispatcher: CurrentDispatcher, url: BaseUrl
+    request: launch.Launch,
+    session: Database,
+    user: CurrentUser,
+    dispatcher: CurrentDispatcher,
+    url: BaseUrl,
+    audit: Audit,
 ) -> RunView:
     run = launch.launch(session, request, user)
+    audit("launched", f"{run}, on {' and '.join(run.summary['hosts'])}")
     session.commit()
     dispatcher.wake()
     return run_view(session, run, url)
@@ -75,8 +82,24 @@ def get_progress(run_id: Id, session: Database) -> Progress:
 
 
 @router.post("/runs/{run_id}/cancel", status_code=204)
-def cancel_run(run_id: Id, session: Database, dispatcher: CurrentDispatcher) -> None:
-    lifecycle.cancel(session, get_or_404(session, Run, run_id, lock=True))
+def cancel_run(run_id: Id, session: Database, dispatcher: CurrentDispatcher, audit: Audit) -> None:
+    run = get_or_404(session, Run, run_id, lock=True)
+    if run.ended_at is None:
+        audit("cancelled", run)
+    lifecycle.cancel(session, run)
+    session.commit()
+    dispatcher.wake()
+
+
+@router.post("/runs/{run_id}/resume", status_code=204)
+def resume_run(
+    run_id: Id, request: resuming.Resumption, session: Database, dispatcher: CurrentDispatcher, audit: Audit
+) -> None:
+    """Queues the trials that a run did not reach. Its view says how many, and which devices that overwrites."""
+    hold_lock(session, DISPATCHING)
+    run = get_or_404(session, Run, run_id, lock=True)
+    resuming.resume(session, run, request)
+    audit("resumed", run)
     session.commit()
     dispatcher.wake()
 

@@ -10,6 +10,7 @@ from iostrata_server.runs.listing import Summary
 from iostrata_server.runs.models import Run, RunState, StepState
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import Progress, planned_steps, progress_of, step_records
+from iostrata_server.runs.resuming import Remainder, remainder_of
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.inventory import Inventory
@@ -83,6 +84,8 @@ class RunView(RunRow):
     steps: list[StepView] = []
     # The run of the same definition that is pinned as the baseline, if that is another.
     baseline_id: int | None = None
+    # Of a run that ended early and can be resumed.
+    remainder: Remainder | None = None
 
 
 def run_view(session: Session, run: Run, base_url: str) -> RunView:
@@ -96,6 +99,7 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
     observed = ("state", "started_ms", "ended_ms", "fraction", "seconds_left", "settings")
     return RunView(
         **own,
+        remainder=remainder_of(run, records),
         definition=RunDefinition.model_validate(run.definition),
         layers=builds[0],
         variants=[

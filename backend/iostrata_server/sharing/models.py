@@ -27,3 +27,6 @@ class Share(Base):
     @classmethod
     def live(cls) -> ColumnElement[bool]:
         return cls.revoked_at.is_(None) & or_(cls.expires_at.is_(None), cls.expires_at > now())
+
+    def __str__(self) -> str:
+        return f"link {self.id}, to {' and '.join(f'run {each}' for each in self.run_ids)}"

@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404, now
 from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
@@ -64,7 +65,7 @@ def _identifiers(session: Session, report: Report) -> dict[str, str]:
 
 
 @router.post("/shares", status_code=201)
-def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl) -> ShareView:
+def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl, audit: Audit) -> ShareView:
     report = report_of(session, request)
     share = Share(
         token=secrets.token_hex(16),
@@ -77,6 +78,7 @@ def create_share(request: ShareRequest, session: Database, user: CurrentUser, ur
     )
     session.add(share)
     session.flush()
+    audit("shared", share)
     return _view(share, url)
 
 
@@ -90,8 +92,9 @@ def list_shares(
 
 
 @router.patch("/shares/{share_id}")
-def edit_share(share_id: Id, edit: ShareEdit, session: Database, url: BaseUrl) -> ShareView:
+def edit_share(share_id: Id, edit: ShareEdit, session: Database, url: BaseUrl, audit: Audit) -> ShareView:
     share = get_or_404(session, Share, share_id)
+    audit("changed", f"{share}: {edit.model_dump_json(exclude_unset=True)}")
     if "hide_hosts" in edit.model_fields_set:
         share.hide_hosts = edit.hide_hosts
     if "expires_in_days" in edit.model_fields_set:
@@ -100,8 +103,9 @@ def edit_share(share_id: Id, edit: ShareEdit, session: Database, url: BaseUrl) -
 
 
 @router.delete("/shares/{share_id}", status_code=204)
-def revoke_share(share_id: Id, session: Database) -> None:
+def revoke_share(share_id: Id, session: Database, audit: Audit) -> None:
     share = get_or_404(session, Share, share_id)
+    audit("revoked", share)
     share.revoked_at, share.report, share.identifiers = now(), {}, {}
 
 

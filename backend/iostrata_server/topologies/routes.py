@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from sqlalchemy import select
 
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.schema import View
 from iostrata_server.topologies.models import SavedTopology
@@ -124,5 +125,7 @@ def update_topology(topology_id: Id, topology: Topology, session: Database) -> T
 
 
 @router.delete("/topologies/{topology_id}", status_code=204)
-def delete_topology(topology_id: Id, session: Database) -> None:
-    session.delete(get_or_404(session, SavedTopology, topology_id))
+def delete_topology(topology_id: Id, session: Database, audit: Audit) -> None:
+    saved = get_or_404(session, SavedTopology, topology_id)
+    audit("deleted", f"topology {saved.topology['name']}")
+    session.delete(saved)

@@ -4,6 +4,7 @@ from typing import Any
 from fastapi import APIRouter
 from sqlalchemy import select
 
+from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
@@ -80,5 +81,7 @@ def update_workload(workload_id: Id, workload: Workload, session: Database) -> W
 
 
 @router.delete("/workloads/{workload_id}", status_code=204)
-def delete_workload(workload_id: Id, session: Database) -> None:
-    session.delete(get_or_404(session, SavedWorkload, workload_id))
+def delete_workload(workload_id: Id, session: Database, audit: Audit) -> None:
+    saved = get_or_404(session, SavedWorkload, workload_id)
+    audit("deleted", f"workload {saved.workload['name']}")
+    session.delete(saved)

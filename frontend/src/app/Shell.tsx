@@ -2,6 +2,7 @@ import { Container, Group, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Link, Outlet, useLocation } from "@tanstack/react-router";
 import { sessionQuery } from "../api/queries";
+import { useRole } from "../api/roles";
 import { ButtonLink } from "../components/Links";
 import { Loaded } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
@@ -19,6 +20,7 @@ export function Shell() {
   const session = useQuery(sessionQuery);
   const { pathname } = useLocation();
   const user = session.data?.user;
+  const [operator, admin] = [useRole("operator"), useRole("admin")];
   return (
     <>
       <header className="top-bar on-screen">
@@ -33,7 +35,7 @@ export function Shell() {
             {user && (
               <>
                 <Group component="nav" aria-label="Sections" gap={2} mr="auto">
-                  {SECTIONS.map(({ to, label, paths }) => (
+                  {SECTIONS.filter(({ to }) => operator || to !== "/import").map(({ to, label, paths }) => (
                     <Link key={to} to={to} className="top-link" data-current={paths.test(pathname)}>
                       {label}
                     </Link>
@@ -47,12 +49,19 @@ export function Shell() {
                 >
                   Manual
                 </Link>
+                {admin && (
+                  <Link to="/team" className="top-link" data-current={pathname === "/team"}>
+                    Team
+                  </Link>
+                )}
                 <Link to="/account" className="top-link" data-current={pathname === "/account"}>
                   Account
                 </Link>
-                <ButtonLink to="/launch" size="xs" fz="sm">
-                  New run
-                </ButtonLink>
+                {operator && (
+                  <ButtonLink to="/launch" size="xs" fz="sm">
+                    New run
+                  </ButtonLink>
+                )}
               </>
             )}
           </Group>

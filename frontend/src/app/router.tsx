@@ -72,6 +72,11 @@ const routeTree = root.addChildren([
   }),
   createRoute({
     getParentRoute,
+    path: "/team",
+    component: lazyRouteComponent(() => import("../features/account/TeamPage"), "TeamPage"),
+  }),
+  createRoute({
+    getParentRoute,
     path: "/hosts",
     component: lazyRouteComponent(() => import("../features/hosts/HostsPage"), "HostsPage"),
   }),

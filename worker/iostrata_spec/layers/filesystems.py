@@ -1,5 +1,6 @@
 """ext4, XFS and Btrfs. Every mkfs and mount option is a typed field; there is no free text."""
 
+import math
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -115,6 +116,10 @@ class Ext4(StripeAware):
         return options
 
 
+# The 64 MiB log must fit inside one allocation group.
+_XFS_GROUP_BYTES = 80 * MIB
+
+
 class Xfs(StripeAware):
     traits = _traits("XFS", "xfs")
     smallest_bytes = 320 * MIB
@@ -136,15 +141,16 @@ class Xfs(StripeAware):
             )
 
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
-        # The 64 MiB log must fit inside one allocation group.
-        for_groups = (self.allocation_groups or 0) * 80 * MIB
+        for_groups = (self.allocation_groups or 0) * _XFS_GROUP_BYTES
         return {lower: max(needed, for_groups) for lower, needed in super().needs(size, stack).items()}
 
     def mkfs_options(self, site: Site) -> list[str]:
         alignment = self.alignment(site.stack)
         data = [f"su={alignment[0]},sw={alignment[1]}" if alignment else "noalign"]
-        if self.allocation_groups:
-            data.append(f"agcount={self.allocation_groups}")
+        # On stripes mkfs makes at least eight groups, which a small volume leaves too small for the log.
+        cramped = alignment and (site.stack.sizes.get(self.on[0]) or math.inf) < 8 * _XFS_GROUP_BYTES
+        if groups := self.allocation_groups or (4 if cramped else None):
+            data.append(f"agcount={groups}")
         return ["-f", "-K", "-m", f"uuid={site.uuid(self)},reflink={int(self.reflink)}", "-d", ",".join(data)]
 
     def mount_options(self) -> list[str]:

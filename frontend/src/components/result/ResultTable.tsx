@@ -126,7 +126,9 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
         </Table.Th>
         <FigureCells figures={row.figures} units={units} />
         <Table.Td className="figure">{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
-        {hasCpu(rows) && <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>}
+        {hasCpu(rows) && (
+          <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+        )}
         <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
           {change &&
             (change.change_percent !== null

@@ -3,9 +3,11 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { api, problemsOf, queryClient, unwrap } from "../../api/client";
 import { sessionQuery } from "../../api/queries";
+import { useRole } from "../../api/roles";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
 import { Failure, Page, Section } from "../../components/Page";
+import { LinkCard, sharesQuery } from "../../components/ShareButton";
 import { moment } from "../../lib/format";
 import { messageAt } from "../../lib/problems";
 
@@ -23,7 +25,7 @@ export function AccountPage() {
   return (
     <Page
       title="Account"
-      lead={`Signed in as ${user?.name}.`}
+      lead={`Signed in as ${user?.name}, with the ${user?.role} role.`}
       actions={
         <Button variant="default" onClick={() => signOut.mutate()}>
           Sign out
@@ -35,7 +37,23 @@ export function AccountPage() {
         <Password exists={user?.has_password ?? false} />
         <Tokens />
       </SimpleGrid>
+      {useRole("operator") && <Links />}
     </Page>
+  );
+}
+
+function Links() {
+  const links = useQuery(sharesQuery()).data ?? [];
+  return (
+    links.length > 0 && (
+      <Section title="Share links" lead="Everyone's links that still open.">
+        <SimpleGrid cols={{ base: 1, md: 2 }}>
+          {links.map((link) => (
+            <LinkCard key={link.id} link={link} />
+          ))}
+        </SimpleGrid>
+      </Section>
+    )
   );
 }
 
@@ -84,7 +102,7 @@ function Tokens() {
       tokens.refetch(),
     );
   return (
-    <Section title="API tokens" lead="For the command line and scripts on other machines.">
+    <Section title="API tokens" lead="For the command line and scripts on other machines. A token has your role.">
       <Stack gap="sm">
         {tokens.data?.map((token) => (
           <Group key={token.id} justify="space-between" wrap="nowrap">

@@ -9,8 +9,11 @@ import { Failure } from "../../components/Page";
 export function SignInPage() {
   const navigate = useNavigate();
   const { pathname, hash } = useLocation();
-  const signedIn = Boolean(useQuery(sessionQuery).data?.user);
-  const [login, setLogin] = useState({ name: "admin", password: "" });
+  const user = useQuery(sessionQuery).data?.user;
+  const signedIn = Boolean(user);
+  // An invitation works once. The first admin can always make another link.
+  const home = user && !user.has_password && user.name !== "admin" ? "/account" : "/";
+  const [login, setLogin] = useState({ name: "", password: "" });
   const { mutate, error, isPending } = useMutation({
     mutationFn: (token?: string) =>
       unwrap(token ? api.POST("/api/session/link", { body: { token } }) : api.POST("/api/session", { body: login })),
@@ -21,8 +24,8 @@ export function SignInPage() {
     if (linkToken) mutate(linkToken);
   }, [linkToken, mutate]);
   useEffect(() => {
-    if (signedIn) void navigate({ to: "/", replace: true });
-  }, [signedIn, navigate]);
+    if (signedIn) void navigate({ to: home, replace: true });
+  }, [signedIn, home, navigate]);
 
   if (signedIn) return null;
   return (
@@ -52,8 +55,8 @@ export function SignInPage() {
             Sign in
           </Button>
           <Text size="sm" c="dimmed">
-            No password yet? Run <code>iostrata link</code> on the dashboard's machine, and open the link that it
-            prints.
+            No password? Ask an admin for an invitation, or run <code>iostrata link</code> on the dashboard's machine,
+            and open the link that it prints.
           </Text>
         </Stack>
       </form>

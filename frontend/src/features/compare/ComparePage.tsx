@@ -2,6 +2,7 @@ import { Button, CloseButton } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
+import { useRole } from "../../api/roles";
 import type { Comparison } from "../../api/types";
 import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
@@ -84,7 +85,7 @@ function Compared({ comparison, settled }: { comparison: Comparison; settled: bo
               onChange={(pairs) => show({ pairs: pairs.length ? pairs : undefined, line: undefined })}
             />
             <ExportMenu name={`runs ${body.runs.join(" ")}`} subject={subject} view={view} />
-            <ShareButton subject={subject} view={view} />
+            {useRole("operator") && <ShareButton subject={subject} view={view} />}
           </>
         }
       >

@@ -4,6 +4,7 @@ import { useNavigate, useParams } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import { api, unwrap } from "../../api/client";
 import { hostsQuery, layerKindsQuery } from "../../api/queries";
+import { useRole } from "../../api/roles";
 import type { Allowed, BlockDevice, Host, Inventory } from "../../api/types";
 import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { Code } from "../../components/Code";
@@ -70,13 +71,14 @@ function Details({ host }: { host: Host }) {
         <>
           <Button
             variant="default"
-            disabled={host.state !== "online"}
+            disabled={!useRole("operator") || host.state !== "online"}
             loading={refresh.isSuccess && host.state === "online" && refresh.variables === host.inventory_at}
             onClick={() => refresh.mutate(host.inventory_at)}
           >
             Look again
           </Button>
           <ConfirmButton
+            disabled={!useRole("admin")}
             label="Retire"
             question={`Retire ${host.name}?`}
             consequence="Its token stops working and its unfinished runs end. Past results stay. To use it again, enrol it again."

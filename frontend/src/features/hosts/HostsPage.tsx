@@ -2,6 +2,7 @@ import { Alert, Button, Card, Group, Loader, Stack, Table, Text } from "@mantine
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "../../api/client";
 import { hostsQuery } from "../../api/queries";
+import { useRole } from "../../api/roles";
 import type { Host, Schemas } from "../../api/types";
 import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { Code } from "../../components/Code";
@@ -12,7 +13,7 @@ import { MISSING } from "../../lib/format";
 export function HostsPage() {
   const hosts = useQuery(hostsQuery);
   const enrolling = useMutation({ mutationFn: (_known: number[]) => unwrap(api.POST("/api/enrolments")) });
-  const add = (
+  const add = useRole("admin") && (
     <Button loading={enrolling.isPending} onClick={() => enrolling.mutate(hosts.data?.map((host) => host.id) ?? [])}>
       Add a host
     </Button>

@@ -3,6 +3,7 @@ import { IconChevronDown } from "@tabler/icons-react";
 import { useNavigate } from "@tanstack/react-router";
 import { api, queryClient, unwrap } from "../../api/client";
 import { isActive, runQuery } from "../../api/queries";
+import { useRole } from "../../api/roles";
 import type { Run } from "../../api/types";
 import { ConfirmButton } from "../../components/Confirm";
 import { ExportMenu } from "../../components/ExportMenu";
@@ -15,6 +16,7 @@ import { ManageMenu } from "./Manage";
 export function RunActions({ run }: { run: Run }) {
   const [view] = useView();
   const navigate = useNavigate();
+  const operator = useRole("operator");
   const subject = { runs: [run.id] };
   const cancel = () =>
     unwrap(api.POST("/api/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } })).then(() =>
@@ -24,21 +26,23 @@ export function RunActions({ run }: { run: Run }) {
     download(run.name, "yaml", (await unwrap(api.POST("/api/documents/yaml", { body: { run: run.definition } }))).text);
   if (isActive(run.state)) {
     return (
-      <>
-        <ConfirmButton
-          label="Cancel the run"
-          disabled={run.state === "cancelling"}
-          question="Cancel this run?"
-          consequence="fio stops and the stack comes down. Finished trials are kept."
-          action={cancel}
-        />
-        <ManageMenu run={run} />
-      </>
+      operator && (
+        <>
+          <ConfirmButton
+            label="Cancel the run"
+            disabled={run.state === "cancelling"}
+            question="Cancel this run?"
+            consequence="fio stops and the stack comes down. Finished trials are kept."
+            action={cancel}
+          />
+          <ManageMenu run={run} />
+        </>
+      )
     );
   }
   return (
     <>
-      {run.definition && (
+      {operator && run.definition && (
         <ButtonLink to="/launch" search={{ run: run.id }} variant="default">
           Run again
         </ButtonLink>
@@ -71,8 +75,8 @@ export function RunActions({ run }: { run: Run }) {
         </Menu.Item>
         {run.definition && <Menu.Item onClick={saveYaml}>Run file (YAML)</Menu.Item>}
       </ExportMenu>
-      <ShareButton subject={subject} view={view} />
-      <ManageMenu run={run} />
+      {operator && <ShareButton subject={subject} view={view} />}
+      {operator && <ManageMenu run={run} />}
     </>
   );
 }

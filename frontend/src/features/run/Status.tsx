@@ -1,10 +1,12 @@
 import { Alert, Button, Card, Group, Progress, Stack, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { api, unwrap } from "../../api/client";
+import { api, queryClient, unwrap } from "../../api/client";
+import { useRole } from "../../api/roles";
 import type { Run } from "../../api/types";
 import { Code } from "../../components/Code";
+import { ConfirmButton } from "../../components/Confirm";
 import { Failure } from "../../components/Page";
-import { duration } from "../../lib/format";
+import { counted, duration } from "../../lib/format";
 import { stepAt } from "./queries";
 
 export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
@@ -72,8 +74,11 @@ export function Ending({ run }: { run: Run }) {
         ))}
         {left.map((host) => (
           <div key={host.id} className="wraps">
-            <b>Clean-up did not finish on {host.name}.</b>{host.leftovers.map((each) => <div key={each}>{each}</div>)} Remove the cause, then run there:{" "}
-            <code>sudo iostrata-worker cleanup</code>
+            <b>Clean-up did not finish on {host.name}.</b>
+            {host.leftovers.map((each) => (
+              <div key={each}>{each}</div>
+            ))}{" "}
+            Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
           </div>
         ))}
         {left.length === 0 && (
@@ -81,7 +86,28 @@ export function Ending({ run }: { run: Run }) {
             {run.started_at ? "Clean-up finished: nothing of this run is left on the host." : "Nothing had been built."}
           </div>
         )}
+        <Resume run={run} />
       </Stack>
     </Alert>
+  );
+}
+
+function Resume({ run: { id, remainder } }: { run: Run }) {
+  if (!useRole("operator") || !remainder) return null;
+  const devices = remainder.overwrites.map((each) => `${each.path} on ${each.host} (${each.identity})`);
+  const body = { overwrite: remainder.overwrites.map((each) => each.identity) };
+  return (
+    <ConfirmButton
+      label="Resume"
+      size="xs"
+      mr="auto"
+      question={`Run the remaining ${counted(remainder.trials, "trial")}?`}
+      consequence={`The stack is built again, and finished trials are kept.${devices.length ? ` This destroys what is on ${devices.join(", ")}.` : ""}`}
+      action={() =>
+        unwrap(api.POST("/api/runs/{run_id}/resume", { params: { path: { run_id: id } }, body })).then(() =>
+          queryClient.resetQueries({ queryKey: ["run", id] }),
+        )
+      }
+    />
   );
 }

@@ -1,0 +1,90 @@
+"""Takes up a run that ended early, from the last point at which none of its stack stood."""
+
+from fastapi import HTTPException
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from iostrata_server.runs.launch import Overwrite, new_secret, overwrites_of, require_confirmed
+from iostrata_server.runs.listing import Summary, list_run
+from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.progress import planned_steps, step_records
+from iostrata_server.schema import View
+from iostrata_spec.model import Spec
+from iostrata_spec.plan import Step
+
+
+class Resumption(Spec):
+    # The identity of every device that the run overwrites.
+    overwrite: list[str] = []
+
+
+class Remainder(View):
+    # A followed sync counts as one.
+    trials: int
+    overwrites: list[Overwrite]
+
+
+def _unmeasured(run: Run, steps: dict[int, Step], records: dict[int, StepRecord]) -> list[int]:
+    measuring = ("trial", "sync") if plan_of(run).sync else ("trial",)
+    done = {index for index, record in records.items() if record.state == "done"}
+    return [index for index, step in steps.items() if step.kind in measuring and index not in done]
+
+
+def remainder_of(run: Run, records: dict[int, StepRecord]) -> Remainder | None:
+    """None for a run that cannot be resumed."""
+    if (
+        run.imported
+        or not run.ended_at
+        or run.state == "succeeded"
+        or any(each.host.retired_at for each in run.assignments)
+    ):
+        return None
+    left = _unmeasured(run, planned_steps(run, records, run.finalists), records)
+    return Remainder(trials=len(left), overwrites=overwrites_of(plan_of(run))) if left else None
+
+
+def _last_bare_step(steps: dict[int, Step], up_to: int) -> int:
+    standing: set[str] = set()
+    bare = 0
+    for index, step in steps.items():
+        if index > up_to:
+            break
+        if not standing:
+            bare = index
+        if step.kind == "build":
+            standing.add(step.layers[0])
+        elif step.kind == "remove":
+            standing.discard(step.layers[0])
+    return bare
+
+
+def resume(session: Session, run: Run, request: Resumption) -> None:
+    records = step_records(session, run)
+    if remainder_of(run, records) is None:
+        raise HTTPException(
+            409, f"Run {run.id} cannot be resumed: it is not over, has no trials left, or its host is retired."
+        )
+    plan, steps = plan_of(run), planned_steps(run, records, run.finalists)
+    require_confirmed(plan, request.overwrite)
+    left = _unmeasured(run, steps, records)
+    run.first_step = _last_bare_step(steps, left[0])
+    # A sync starts again from nothing, and the trials beside it belong to it.
+    later = (
+        []
+        if plan.sync
+        else [index for index, step in steps.items() if index >= run.first_step and step.kind == "trial"]
+    )
+    run.kept_trials = sorted(set(later) - set(left))
+    for model, index in ((StepRecord, StepRecord.index), (Trial, Trial.step), (SyncMark, SyncMark.step)):
+        session.execute(
+            delete(model).where(model.run_id == run.id, index >= run.first_step, index.not_in(run.kept_trials))
+        )
+    for each in run.assignments:
+        each.state, each.last_event, each.leftovers = "waiting", 0, []
+        each.rung_at = each.unwinding = each.outcome = each.failure = None
+    run.state, run.secret = "queued", new_secret()
+    run.ended_at = run.result = run.result_version = run.rate_change = None
+    run.cancel_requested = run.release_requested = run.archived = False
+    run.revision += 1
+    list_run(run, Summary.of_plan(plan, run.summary["topology"]))

@@ -1,0 +1,44 @@
+"""Upgrade, backup and restore."""
+
+import json
+from pathlib import Path
+
+import httpx
+import psycopg
+
+from e2e.instance import Dashboard, wait_for
+from iostrata_server.database import connect, migrate
+from iostrata_server.local.stores import private_postgres
+
+# The rows that a dashboard at the first migration held after one real run, by table, and what it answered for it.
+FIRST_SCHEMA = json.loads((Path(__file__).parent / "first_schema.json").read_text())
+
+
+def test_data_of_the_first_migration_opens_after_the_last(tmp_path):
+    with private_postgres(tmp_path) as (url, _):
+        migrate(engine := connect(url), "0001")
+        engine.dispose()
+        with psycopg.connect(url) as connection:
+            for table, rows in FIRST_SCHEMA["rows"].items():
+                insert = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)"
+                connection.execute(insert, [json.dumps(rows)])
+    with Dashboard(tmp_path, "--no-worker") as dashboard:
+        wait_for(lambda: dashboard.get("/runs?kind=file&text=before")["runs"], 30, "the run to be listed afresh")
+        rows = dashboard.get("/runs/1/result")["rows"]
+        assert [row["figures"] for row in rows] == FIRST_SCHEMA["figures"]
+        assert dashboard.get("/runs/1/samples")["series"] == FIRST_SCHEMA["series"]
+        assert [(user["name"], user["role"]) for user in dashboard.get("/users")] == [("admin", "admin")]
+
+
+def test_a_backup_restores_into_a_new_folder_with_its_links(server, host, tmp_path):
+    run_id, file = host.measure(1000), str(tmp_path / "backup.dump")
+    link = server.call("POST", "/shares", {"runs": [run_id]})["url"].rpartition("/")[2]
+    assert server.command("backup", file).returncode == 0
+    restored = Dashboard(tmp_path / "restored", "--no-worker")
+    assert restored.command("restore", file).returncode == 0
+    assert "not empty" in restored.command("restore", file).stderr
+    with restored:
+        for path in (f"/runs/{run_id}/result", f"/runs/{run_id}/samples", f"/shared/{link}"):
+            assert restored.get(path) == server.get(path)
+        worker = {"Authorization": f"Bearer {host.credentials['token']}"}
+        assert httpx.post(f"{restored.url}/api/worker/heartbeat", json={}, headers=worker).status_code == 200
