@@ -77,7 +77,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
   const yTicks = logTicks(Math.min(...latencies), Math.max(...latencies));
   const xTicks = ticksUpTo(1.08 * Math.max(...points.map(({ x }) => x)));
   const best = limitUs ? bestUnder(rows, limitUs) : undefined;
-  const ring = (row: Row, r: number, colour: string, value: string, position: "left" | "bottom") => (
+  const ring = (row: Row, r: number, colour: string, value: string, position: "top" | "bottom") => (
     <ReferenceDot
       key={`${value} ${row.layer}`}
       x={pointOf(row).x}
