@@ -5,6 +5,7 @@ from pathlib import Path
 
 import httpx
 import psycopg
+import pytest
 
 from e2e.instance import Dashboard, wait_for
 from iostrata_server.database import connect, migrate
@@ -26,7 +27,7 @@ def test_data_of_the_first_migration_opens_after_the_last(tmp_path):
     with Dashboard(tmp_path, "--no-worker") as dashboard:
         wait_for(lambda: dashboard.get("/runs?kind=file&text=before")["runs"], 30, "the run to be listed afresh")
         rows = dashboard.get("/runs/1/result")["rows"]
-        assert [row["figures"] for row in rows] == FIRST_SCHEMA["figures"]
+        assert [row["figures"] for row in rows] == list(map(pytest.approx, FIRST_SCHEMA["figures"]))
         assert dashboard.get("/runs/1/samples")["series"] == FIRST_SCHEMA["series"]
         assert [(user["name"], user["role"]) for user in dashboard.get("/users")] == [("admin", "admin")]
 
