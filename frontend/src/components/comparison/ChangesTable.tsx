@@ -22,8 +22,8 @@ export function ChangesTable({ comparison, lines, metric }: Props) {
             <th className="figure">{metric === "iops" ? "IOPS" : `${METRICS[metric].title} (${unit.name})`}</th>
             <td className="wide-only" />
             <th className="figure">Change</th>
-            <th className="figure">95% interval</th>
-            <th className="figure">Trials</th>
+            <th className="figure not-on-phones">95% interval</th>
+            <th className="figure not-on-phones">Trials</th>
             <th>Verdict</th>
           </tr>
         </thead>
@@ -59,13 +59,15 @@ export function ChangesTable({ comparison, lines, metric }: Props) {
                   <td className="figure" style={{ fontWeight: 600, color: change && verdictColour(change) }}>
                     {change && (change.change_percent === null ? MISSING : signedPercent(change.change_percent))}
                   </td>
-                  <td className="figure">
+                  <td className="figure not-on-phones">
                     {change && (change.interval_percent ? interval(change.interval_percent) : MISSING)}
                   </td>
-                  <td className="figure">
+                  <td className="figure not-on-phones">
                     {row.valid_trials < row.trials ? `${row.valid_trials} of ${row.trials}` : row.trials}
                   </td>
-                  <td style={{ color: change && verdictColour(change) }}>{change && verdictText(change)}</td>
+                  <td className="verdict" style={{ color: change && verdictColour(change) }}>
+                    {change && verdictText(change)}
+                  </td>
                 </tr>
               );
             })}

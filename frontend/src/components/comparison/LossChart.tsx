@@ -17,7 +17,11 @@ export const hasCosts = (line: Line): boolean => line.cells.some((cell) => cell.
 export function LossChart({ comparison, lines, metric }: { comparison: Comparison; lines: Line[]; metric: Metric }) {
   const runs = comparison.runs.map(({ id }) => ({ id, ...entryOf(comparison, id) }));
   const costs = lines.flatMap((line) => runs.flatMap(({ id }) => costOf(line, id, metric)?.change_percent ?? []));
-  const ticks = ticksAround(Math.min(-5, ...costs), Math.max(5, ...costs));
+  const ends = lines.flatMap((line) => runs.flatMap(({ id }) => costOf(line, id, metric)?.interval_percent ?? []));
+  // One wild interval must not flatten the chart.
+  const reach = 1.5 * Math.max(10, ...costs.map(Math.abs));
+  const shown = [...costs, ...ends.filter((end) => Math.abs(end) < reach)];
+  const ticks = ticksAround(Math.min(-5, ...shown), Math.max(5, ...shown));
   return (
     <>
       <BarChart

@@ -21,8 +21,13 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
       ),
     ]),
   ) as Units;
-  const heading = (title: string, unit: string, align: "right" | "left" = "right") => (
-    <Table.Th key={title} ta={align} style={{ verticalAlign: "top", whiteSpace: "nowrap" }}>
+  const heading = (title: string, unit: string, align: "right" | "left" = "right", minor = false) => (
+    <Table.Th
+      key={title}
+      className={minor ? "not-on-phones" : undefined}
+      ta={align}
+      style={{ verticalAlign: "top", whiteSpace: "nowrap" }}
+    >
       {title}
       <Text size="xs" c="dimmed">
         {unit}
@@ -30,17 +35,19 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
     </Table.Th>
   );
   return (
-    <Table.ScrollContainer minWidth={1040} type="native">
-      <Table>
+    <Table.ScrollContainer minWidth={0} type="native">
+      <Table className="results" horizontalSpacing={7}>
         <Table.Thead>
           <Table.Tr>
             {heading(first, "", "left")}
-            {METRIC_KEYS.map((key) => heading(METRICS[key].title, key === "iops" ? "" : units[key].name))}
-            {heading("Adds", "to mean latency")}
-            {hasCpu(rows) && heading("Host CPU", "µs per I/O")}
+            {METRIC_KEYS.map((key) =>
+              heading(METRICS[key].title, key === "iops" ? "" : units[key].name, "right", key !== metric),
+            )}
+            {heading("Adds", "to mean latency", "right", true)}
+            {hasCpu(rows) && heading("Host CPU", "µs per I/O", "right", true)}
             {heading("Change", `in ${metric === "iops" ? "IOPS" : METRICS[metric].title.toLowerCase()}`)}
-            {heading("95% interval", "")}
-            {heading("Trials", "valid")}
+            {heading("95% interval", "", "right", true)}
+            {heading("Trials", "valid", "right", true)}
             {heading("Verdict", "", "left")}
           </Table.Tr>
         </Table.Thead>
@@ -54,9 +61,18 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
   );
 }
 
-function FigureCells({ figures, units, struck }: { figures: Row["figures"]; units: Units; struck?: boolean }) {
+const MINOR = "figure not-on-phones";
+
+type FigureProps = { figures: Row["figures"]; units: Units; metric: Metric; struck?: boolean };
+
+function FigureCells({ figures, units, metric, struck }: FigureProps) {
   return METRIC_KEYS.map((key) => (
-    <Table.Td key={key} className="figure" title={exactly(figures[key], key)} td={struck ? "line-through" : undefined}>
+    <Table.Td
+      key={key}
+      className={key === metric ? "figure" : MINOR}
+      title={exactly(figures[key], key)}
+      td={struck ? "line-through" : undefined}
+    >
       {scaled(figures[key], units[key])}
     </Table.Td>
   ));
@@ -73,6 +89,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
       better &&
       `wins back ${row.won_back_percent.toFixed(0)}% of the loss`,
     ideal &&
+      ideal.members > 1 &&
       `ideal ${inUnit(ideal.value, unit)}: geometry ${signedPercent(ideal.geometry_percent)}, overhead ${overhead}`,
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
     row.sync_mean_us !== null && `each sync adds ${latency(row.sync_mean_us)}`,
@@ -90,7 +107,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
   return (
     <>
       <Table.Tr>
-        <Table.Th scope="row" fw={550} pl={0} miw={190}>
+        <Table.Th scope="row" fw={550} pl={0}>
           <Group gap={4} wrap="nowrap">
             <ActionIcon
               variant="subtle"
@@ -124,10 +141,10 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
             </div>
           </Group>
         </Table.Th>
-        <FigureCells figures={row.figures} units={units} />
-        <Table.Td className="figure">{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
+        <FigureCells metric={metric} figures={row.figures} units={units} />
+        <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
         {hasCpu(rows) && (
-          <Table.Td className="figure">{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+          <Table.Td className={MINOR}>{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
         )}
         <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
           {change &&
@@ -137,13 +154,13 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
                 ? MISSING
                 : `estimate ${signedPercent(estimate)}`)}
         </Table.Td>
-        <Table.Td className="figure">
+        <Table.Td className={MINOR}>
           {change && (change.interval_percent ? interval(change.interval_percent) : MISSING)}
         </Table.Td>
-        <Table.Td className="figure">
+        <Table.Td className={MINOR}>
           {row.valid_trials < row.trials ? `${row.valid_trials} of ${row.trials}` : row.trials}
         </Table.Td>
-        <Table.Td c={change ? verdictColour(change) : "dimmed"}>
+        <Table.Td className="verdict" c={change ? verdictColour(change) : "dimmed"}>
           {change
             ? change.verdict === "no-valid-trials" && row.valid_trials
               ? "reference invalid"
@@ -158,6 +175,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
           <TrialRow
             key={trial.step}
             trial={trial}
+            metric={metric}
             units={units}
             isSync={result.syncs.some((sync) => sync.step === trial.step)}
           />
@@ -166,7 +184,17 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
   );
 }
 
-function TrialRow({ trial, units, isSync }: { trial: TrialResult; units: Units; isSync: boolean }) {
+function TrialRow({
+  trial,
+  metric,
+  units,
+  isSync,
+}: {
+  trial: TrialResult;
+  metric: Metric;
+  units: Units;
+  isSync: boolean;
+}) {
   const [, show] = useView();
   return (
     <Table.Tr bg="var(--sunken)">
@@ -181,7 +209,7 @@ function TrialRow({ trial, units, isSync }: { trial: TrialResult; units: Units; 
           {trial.confirming && ", fresh trial"}
         </Anchor>
       </Table.Td>
-      <FigureCells figures={trial.figures} units={units} struck={!trial.valid} />
+      <FigureCells metric={metric} figures={trial.figures} units={units} struck={!trial.valid} />
       <Table.Td colSpan={6}>
         <Group gap={4} pl="md">
           {trial.checks.map((check) => (
