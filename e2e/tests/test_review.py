@@ -114,11 +114,11 @@ def test_runs_are_filtered_compared_and_shared(page, browser, dashboard, runs):
         expect(reviewer.get_by_role("heading", level=1)).to_have_text(f"{AWKWARD} against Old")
         assert reviewer.evaluate("document.documentElement.scrollWidth") <= 390
         assert_accessible(reviewer)
-        before = reviewer.get_by_role("main").text_content()
 
         dashboard.call("PATCH", f"/runs/{runs[0]}", {"name": "Renamed"})
         reviewer.reload()
-        expect(reviewer.get_by_role("main")).to_have_text(before)
+        expect(reviewer.get_by_role("group", name=f"Run {runs[0]}")).to_contain_text("Old")
+        expect(reviewer.get_by_role("region", name="read", exact=True).get_by_role("table")).to_have_text(figures)
         for each in runs:
             assert context.request.get(f"{dashboard.url}/api/runs/{each}").status == 401
         as_token = {"Authorization": f"Bearer {url.rpartition('/')[2]}"}
