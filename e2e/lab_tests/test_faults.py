@@ -80,7 +80,7 @@ def test_a_disk_that_returns_errors_fails_the_run(lab):
     with lab.changed(f"echo 2 >{options}", f"echo 0 >{options}"):  # a medium error at sector 0x1234
         outcome = lab.outcome(lab.launch([layer("disk", "slow")], LONG | {"pattern": "sequential", "depth": 64}))
     assert_failed_cleanly(outcome)
-    assert "Input/output error" in outcome.failure["output"]
+    assert "error on file /dev/disk/by-id/lab-100ms" in outcome.failure["output"]
     assert {"io-errors", "kernel-errors"} <= outcome.checks("slow", "read").keys()
 
 
