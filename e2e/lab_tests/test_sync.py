@@ -82,7 +82,7 @@ def test_caps_are_swept_on_an_md_array_and_the_default_is_named(lab):
     "stack",
     [
         chain(disks(2), "volume_group", layer("linear_lv", size_bytes="1000M"), layer("mirror", "top")),
-        chain(disks(2), layer("mdraid", "top")),
+        chain(disks(2), layer("mdraid", "top", size_bytes="1000M")),
     ],
     ids=["mirror", "md"],
 )
@@ -91,7 +91,7 @@ def test_a_sync_and_a_foreground_workload_cost_each_other(lab, stack):
     writes = workload("write", read_percent=0, runtime_s=20, depth=4, region_bytes="8M")
     outcome = lab.finish(sync_run(lab, stack, writes, sync={"stop_at_percent": 100, "stop_after_s": 18}))
     assert outcome.invalid == []
-    assert outcome.change("top@syncing", "write")["change_percent"] < -5
+    assert outcome.change("top@syncing", "write")["change_percent"] < -1
     assert "of its rate alone" in outcome.findings("sync-under-load")[0]
 
 

@@ -126,6 +126,10 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
     scratch = _scratch_filesystems(definition, stack, points)
     refuse_any(_scratch_problems(scratch, bound, inventories))
     regions = _regions(workloads, len(definition.workloads), stack, points[bool(definition.sync) :], scratch)
+    if definition.sync:  # sized to a workload's region, it would be in sync at once
+        top = stack.bottom_up[-1].id
+        whole = Need(stack.sizes[top] or GIB, ("sync",))
+        regions[top] = max(whole, regions.get(top, whole), key=lambda need: need.size_bytes)
     size_layers(stack, regions, ("topology",))
     refuse_any(_directory_problems(stack, bound, next(iter(regions.values())).cause))
     if definition.sweep:
@@ -227,8 +231,7 @@ def _regions(
 ) -> dict[str, Need]:
     """The room that trials need on each layer."""
     if not workloads:
-        top = stack.bottom_up[-1]
-        return {top.id: Need(stack.sizes[top.id] or GIB, ("sync",))}
+        return {}
     index, workload = max(enumerate(workloads), key=lambda each: member_bytes(each[1], 1))
     cause = ("workloads", index % per_variant, "region_bytes")
     # An unmeasured top layer still needs a size.

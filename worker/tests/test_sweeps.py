@@ -128,3 +128,9 @@ def test_a_cap_below_the_default_floor_lowers_the_floor(lowest, highest, as_md_t
 def test_the_rate_of_a_sync_is_taken_between_updates_of_its_position():
     staircase = [(1000 * second, (second + 3) // 5 * 500) for second in range(15)]
     assert (sync_rate(staircase), sync_rate(staircase[:6])) == (100, None)
+
+
+def test_a_foreground_workload_does_not_shrink_the_volume_that_syncs():
+    stack = chain(disks(2), "mdraid")
+    sizes = [plan(stack, workloads, sync={}).build.sizes["mdraid"] for workloads in ([], [READ])]
+    assert sizes[0] == sizes[1] >= 1024**3
