@@ -85,6 +85,5 @@ def assert_accessible(page):
         )
         violations = page.evaluate("axe.run()")["violations"]
         serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        assert [
-            (scheme, each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]
-        ] == []
+        faults = [(each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]]
+        assert not faults, (scheme, faults[:3])

@@ -18,10 +18,15 @@ def sync_run(lab, layers, *workloads, **options):
     return lab.definition(layers, **options) | {"workloads": list(workloads)}
 
 
+def syncs(lab, run_id):
+    """Empty until the first mark has arrived."""
+    return lab.dashboard.get(f"/runs/{run_id}/result")["syncs"]
+
+
 def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
     run_id = lab.dashboard.launch(studies.raid1_sync(lab.dashboard))
     lab.dashboard.wait_for_activity(run_id, "Sync")
-    wait_for(lambda: lab.dashboard.get(f"/runs/{run_id}/result")["syncs"][0]["bytes_per_s"], 60, "a rate")
+    wait_for(lambda: any(each["bytes_per_s"] for each in syncs(lab, run_id)), 60, "a rate")
     time.sleep(12)
     lab.dashboard.call("PUT", f"/runs/{run_id}/sync-rates", {"max_bytes_per_s": "3 MiB/s"})
     outcome = lab.outcome(run_id)
@@ -48,8 +53,7 @@ def test_the_time_left_a_third_of_the_way_in_is_within_a_quarter(lab):
 
     def a_third_in():
         time.sleep(1)
-        (sync,) = lab.dashboard.get(f"/runs/{run_id}/result")["syncs"]
-        return sync["fraction"] >= 1 / 3
+        return any(each["fraction"] >= 1 / 3 for each in syncs(lab, run_id))
 
     wait_for(a_third_in, 200, "a third of the sync")
     asked_at = time.time()

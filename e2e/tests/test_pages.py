@@ -187,6 +187,7 @@ def test_a_sweep_from_the_form_to_its_charts(page, dashboard):
     expect(page.get_by_role("button", name="Launch", exact=True)).to_be_disabled()
     page.get_by_label("Size", exact=True).fill("16M")
     expect(page.get_by_text("Read as 16 MiB")).to_be_visible()
+    page.complaints.clear()  # the browser logs the refusal
     page.get_by_role("group", name="4 KiB random write").get_by_role("button", name="Remove").click()
     for setting, values in (("Depth", "1 8"), ("Block size", "4k, 16 KiB")):
         page.get_by_role("button", name="Vary a setting").click()

@@ -27,7 +27,7 @@ export function ManualPage() {
     <div className="with-aside" style={{ "--aside": "15rem" } as CSSProperties}>
       {page ? (
         <Card padding="xl">
-          <Typography fz="sm" maw={900}>
+          <Typography className="manual" fz="sm" maw={900}>
             <Markdown
               remarkPlugins={[remarkGfm]}
               urlTransform={(url) =>
