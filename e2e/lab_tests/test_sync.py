@@ -86,7 +86,7 @@ def test_caps_are_swept_on_an_md_array_and_the_default_is_named(lab):
     "stack",
     [
         chain(disks(2), "volume_group", layer("linear_lv", size_bytes="1000M"), layer("mirror", "top")),
-        chain(disks(2), layer("mdraid", "top", size_bytes="1000M")),
+        chain(disks(2), layer("mdraid", "top")),
     ],
     ids=["mirror", "md"],
 )
