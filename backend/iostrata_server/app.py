@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -28,6 +29,7 @@ from iostrata_server.limits import MOST_REQUEST_BYTES, within_limits
 from iostrata_server.runs import document_routes, history, stream
 from iostrata_server.runs import routes as runs
 from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
+from iostrata_server.runs.housekeeping import keep_house
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED, Settings
 from iostrata_server.sharing import public
@@ -83,8 +85,15 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with dispatcher:
-            yield
+        closing = threading.Event()
+        housekeeping = threading.Thread(target=keep_house, args=(engine, settings.thin_samples_after_days, closing))
+        housekeeping.start()
+        try:
+            with dispatcher:
+                yield
+        finally:
+            closing.set()
+            housekeeping.join()
         engine.dispose()
 
     app = FastAPI(
@@ -98,6 +107,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings, app.state.engine, app.state.dispatcher = settings, engine, dispatcher
     app.state.starting = app.state.closing = False
+    app.state.feed = stream.Feed(engine)
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
     app.add_middleware(GZipMiddleware, compresslevel=3)

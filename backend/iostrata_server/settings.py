@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
+from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -19,6 +20,8 @@ class Settings(BaseSettings):
     worker_redis_url: str | None = None
     # The dashboard as other machines reach it. By default, as each request did.
     public_url: str | None = None
+    # By default, samples are kept whole.
+    thin_samples_after_days: float | None = Field(None, gt=0, le=36_500)
     loopback_only: bool = False
 
 

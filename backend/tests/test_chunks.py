@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from iostrata_server.analysis.iostat import metrics_of
-from iostrata_server.samples.chunks import Spans, decode, encode
+from iostrata_server.samples.chunks import Spans, decode, decode_extremes, encode, encode_extremes
 
 
 @given(arrays(np.int64, st.tuples(st.integers(1, 20), st.just(12)), elements=st.integers(0, 2**53)))
@@ -29,7 +29,9 @@ def test_figures_follow_iostats_formulas():
     assert np.isnan(figures["w_await"])
 
 
-def test_a_rollup_keeps_a_one_second_spike():
+def test_merging_keeps_a_one_second_spike():
     rows = np.array([[1000 * second, 10**6, 900 if second == 7 else 100, *[0] * 9] for second in range(10)])
-    whole = Spans.of_rollups("device", [Spans.of_samples("device", rows).rollup()])
+    whole = Spans.of_samples("device", rows, ("min", "max")).merged(4000).merged(16_000)
     assert [whole.values("device", way)["r/s"][0] for way in ("min", "mean", "max")] == [100, 180, 900]
+    highest = whole.extremes["max"]
+    assert np.array_equal(decode_extremes("device", encode_extremes(highest)), highest, equal_nan=True)

@@ -86,6 +86,8 @@ class RateChange(Report):
 class Orders(Report):
     server_time_ms: Moment
     refresh_inventory: bool = False
+    # How often to send samples and heartbeats. Other events go at once.
+    report_every_s: float = Field(1, ge=1, le=10)
     # The rest concerns the heartbeat's run.
     stop: bool = False
     release: bool = False

@@ -36,6 +36,7 @@ class Link:
         self._reported_config = b""
         self._report_due = 0.0
         self._unreachable = False
+        self._report_every_s = 1.0
         self._upload_lock = threading.Lock()
 
     def start(self) -> None:
@@ -93,6 +94,7 @@ class Link:
         if self._unreachable:
             logger.info("The dashboard answers again.")
         self._unreachable = False
+        self._report_every_s = orders.report_every_s
         if orders.refresh_inventory:
             self.inventory_wanted.set()
         if active:
@@ -100,11 +102,15 @@ class Link:
 
     def _beat(self) -> None:
         self.beat_once()
-        active = self.active
+        heard, active = time.monotonic(), self.active
         time.sleep(2 if active is None else 0.3 if active[1].waiting else 1)
+        while time.monotonic() - heard < self._report_every_s and not (self.active and self.active[1].waiting):
+            time.sleep(0.3)
 
     def _upload(self) -> None:
         self._spool.filled.wait(5)
+        self._spool.urgent.wait(self._report_every_s - 1)
+        self._spool.urgent.clear()
         self._spool.filled.clear()
         self.drain()
         time.sleep(0.1)  # lets a burst of events travel together

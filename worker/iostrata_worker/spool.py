@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from iostrata_spec.protocol import Event
+from iostrata_spec.protocol import Event, Sampled, StepProgressed, SyncMarked
 
 _MOST_BATCH_BYTES = 2_000_000
 
@@ -41,6 +41,8 @@ class Spool:
         # While the disk is full, so that the run's end can still be told.
         self._in_memory: list[_Row] = []
         self.filled = threading.Event()
+        # It holds more than routine readings.
+        self.urgent = threading.Event()
 
     def append(self, run_id: int, attempt: int, event: Event) -> str | None:
         """Returns why the event could not be written to disk, if so."""
@@ -54,6 +56,8 @@ class Spool:
             except sqlite3.OperationalError as error:
                 self._in_memory.append(row)
                 problem = str(error)
+        if not isinstance(event, Sampled | StepProgressed | SyncMarked):
+            self.urgent.set()
         self.filled.set()
         return problem
 

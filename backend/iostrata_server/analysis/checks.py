@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from statistics import fmean, linear_regression
 
-from iostrata_server.analysis.evidence import Evidence, carrying_keys
-from iostrata_server.analysis.iostat import metrics_of
+from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.wording import number, percent
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_server.schema import View
@@ -187,10 +186,7 @@ def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
 
 def _steadiness(trial: Evidence, report: FioReport) -> Checks:
     # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
-    if not trial.levels or not trial.workload.direct:
-        return
-    keys = carrying_keys(trial.levels[0].layers[0], trial.counters)
-    rates = (1024 * metrics_of("device", trial.samples_inside(keys[0]))["kB/s"]).tolist()
+    rates = trial.top_bytes_per_s if trial.workload.direct else []
     if len(rates) < _FEWEST_SAMPLES or not any(rates):
         return
     cuts = range(2, len(rates) - 1, max(1, len(rates) // 200))

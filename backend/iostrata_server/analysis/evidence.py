@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from iostrata_server.analysis.figures import Metric, figures_of
-from iostrata_server.analysis.iostat import Rows
+from iostrata_server.analysis.iostat import Rows, metrics_of
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.plan import Plan, Step
@@ -40,6 +41,14 @@ class Level:
     behind_cache: bool
 
 
+class TrialDigest(BaseModel):
+    """All that the analysis reads of a trial's samples. `Evidence` describes each field."""
+
+    summed_inside: dict[str, list[int]]
+    summed_around: dict[str, list[int] | None]
+    top_bytes_per_s: list[float]
+
+
 @dataclass
 class Evidence:
     plan: Plan
@@ -53,8 +62,9 @@ class Evidence:
     counters: Mapping[str, list[int]] = field(default_factory=dict)
     syncing: list[str] = field(default_factory=list)
     kernel_errors: list[str] = field(default_factory=list)
-    # The whole run's device samples, by series key.
+    # Device samples from before the trial until after it, by series key. A digest stands in for them.
     samples: Mapping[str, Rows] = field(default_factory=dict)
+    digest: TrialDigest | None = None
 
     @property
     def step(self) -> Step:
@@ -76,7 +86,34 @@ class Evidence:
     def counted_from_ms(self) -> int:
         return self.started_ms + 1000 * self.plan.ramp_s(self.step)
 
-    def samples_inside(self, key: str) -> Rows:
+    @cached_property
+    def summed_inside(self) -> dict[str, list[int]]:
+        if self.digest:
+            return self.digest.summed_inside
+        return {key: rows.sum(axis=0).tolist() for key in self.samples if len(rows := self._samples_inside(key))}
+
+    @cached_property
+    def summed_around(self) -> dict[str, list[int] | None]:
+        """Other hosts' counters, from samples that cover the trial. None while the last is on its way."""
+        if self.digest:
+            return self.digest.summed_around
+        hosts, last_ms = self.plan.build.hosts, self.ended_ms + 1500
+        return {
+            key: rows[:, 2:].sum(axis=0).tolist() if rows[-1, 0] >= self.ended_ms else None
+            for key in self.samples
+            if hosts.get(key.partition("/")[0], self.step.host) != self.step.host
+            and len(rows := self._samples_between(key, self.counted_from_ms, last_ms))
+        }
+
+    @cached_property
+    def top_bytes_per_s(self) -> list[float]:
+        """Second by second, at the highest device that counts."""
+        if self.digest:
+            return self.digest.top_bytes_per_s
+        keys = carrying_keys(self.levels[0].layers[0], self.counters) if self.levels else []
+        return (1024 * metrics_of("device", self._samples_inside(keys[0]))["kB/s"]).round().tolist() if keys else []
+
+    def _samples_inside(self, key: str) -> Rows:
         """Those that lie wholly in the counted I/O, however long fio took to start and to exit."""
         rows = self._samples_between(key, self.ended_ms - self.runtime_ms, self.counted_from_ms + self.runtime_ms)
         return rows[rows[:, 0] - rows[:, 1] // 1000 >= self.ended_ms - self.runtime_ms]
@@ -89,11 +126,9 @@ class Evidence:
     def _moved(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
         if keys := carrying_keys(layer, self.counters):
             return 512 * np.sum([np.take(self.counters[key], _SECTORS) for key in keys], axis=0), True
-        if self.plan.build.hosts[layer.id] != self.step.host and (keys := carrying_keys(layer, self.samples)):
-            around = [self._samples_between(key, self.counted_from_ms, self.ended_ms + 1500) for key in keys]
-            # Its last sample may still be on the way.
-            if all(len(rows) and rows[-1, 0] >= self.ended_ms for rows in around):
-                return 512 * np.concatenate(around)[:, 2:].sum(axis=0)[_SECTORS], False
+        around = [self.summed_around[key] for key in carrying_keys(layer, self.summed_around)]
+        if around and None not in around:
+            return 512 * np.array(around).sum(axis=0)[_SECTORS], False
         return None
 
     @cached_property

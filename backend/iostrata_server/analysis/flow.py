@@ -69,7 +69,7 @@ def flow_of(samples: Mapping[str, Rows], stack: Stack) -> Flow:
 
 
 def trial_flow(trial: Evidence) -> Flow:
-    inside = {key: rows for key in trial.samples if len(rows := trial.samples_inside(key))}
+    inside = {key: np.array([row]) for key, row in sorted(trial.summed_inside.items())}
     # With no ramp, the counters at the edges cover exactly fio's I/O. They also serve a trial too short to sample.
     if trial.runtime_ms and not (inside and trial.plan.ramp_s(trial.step)):
         interval_us = 1000 * (

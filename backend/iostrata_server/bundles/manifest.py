@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
+from iostrata_server.analysis.evidence import TrialDigest
 from iostrata_server.imports.arrangement import Arrangement
 from iostrata_server.runs.models import StepState
+from iostrata_server.runs.observations import SyncDigest
 from iostrata_server.schema import View
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Name, Prose
@@ -46,6 +48,8 @@ class Launched(View):
     # Their job files and output are files of their own.
     trials: list[TrialEnded]
     sync_marks: list[SyncMarked]
+    # By step, and only for a run whose samples were thinned. Its files of samples then hold sums, and their extremes.
+    digests: dict[Annotated[int, Field(ge=0, lt=2**31)], TrialDigest | SyncDigest] | None = None
 
 
 class FromText(View):

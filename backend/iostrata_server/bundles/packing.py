@@ -3,21 +3,21 @@
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
 from iostrata_server.bundles import manifest
 from iostrata_server.bundles.manifest import BundledHost, BundledStep, FromText, Launched, Manifest
+from iostrata_server.bundles.sample_files import write_samples
 from iostrata_server.imports.arrangement import Arrangement
 from iostrata_server.imports.uploads import files_of
 from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark, Trial
+from iostrata_server.runs.observations import digests_of
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.results import result_of
-from iostrata_server.samples.chunks import decode
-from iostrata_server.samples.models import SampleChunk, Series
+from iostrata_server.samples.models import Series
 from iostrata_server.samples.store import series_of
-from iostrata_spec.protocol import COUNTERS, Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
+from iostrata_spec.protocol import Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
 from iostrata_spec.run_definition import RunDefinition
 
 
@@ -50,7 +50,8 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
         )
     series = sorted(series_of(session, run.id), key=lambda each: each.host_id)
     for number, each in enumerate(series):
-        _write_samples(session, each, archive, manifest.samples_path(number))
+        with archive.open(manifest.samples_path(number), "w") as file:
+            write_samples(session, each, run.thinned, file)
     steps = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))
     marks = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id))
     return Launched(
@@ -61,6 +62,7 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
         steps=[BundledStep.model_validate(each) for each in steps],
         trials=trials,
         sync_marks=[SyncMarked.model_validate(each, from_attributes=True) for each in marks],
+        digests=digests_of(session, run) if run.thinned else None,
     )
 
 
@@ -75,11 +77,3 @@ def _host(session: Session, assignment: Assignment, series: list[Series]) -> Bun
         log=[Logged.model_validate(each, from_attributes=True) for each in session.scalars(log)],
         series=[SeriesAdded.model_validate(each, from_attributes=True) for each in own],
     )
-
-
-def _write_samples(session: Session, series: Series, archive: ZipFile, path: str) -> None:
-    chunks = select(SampleChunk.data).where(SampleChunk.series_id == series.id).order_by(SampleChunk.first_ms)
-    with archive.open(path, "w") as file:
-        file.write(",".join(("at_ms", "interval_us", *COUNTERS[series.kind])).encode() + b"\n")
-        for data in session.scalars(chunks):
-            np.savetxt(file, decode(series.kind, data), fmt="%d", delimiter=",")

@@ -6,7 +6,6 @@ from itertools import count
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
-import numpy as np
 from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.exc import DataError, IntegrityError
@@ -15,6 +14,7 @@ from sqlalchemy.orm import Session
 from iostrata_server.accounts import tokens
 from iostrata_server.bundles import manifest
 from iostrata_server.bundles.manifest import FromText, Launched, Manifest
+from iostrata_server.bundles.sample_files import read_samples
 from iostrata_server.database import now, without_nul
 from iostrata_server.hosts.models import Host
 from iostrata_server.imports import uploads
@@ -23,9 +23,7 @@ from iostrata_server.ingest.events import trial_of
 from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark
 from iostrata_server.runs.results import result_of
 from iostrata_server.runs.views import run_view
-from iostrata_server.samples.chunks import row_width
-from iostrata_server.samples.models import Series
-from iostrata_server.samples.store import add_chunks
+from iostrata_server.samples.models import SampleDigest, Series
 from iostrata_spec.model import refusal
 
 MOST_BUNDLE_BYTES = 500_000_000
@@ -84,7 +82,7 @@ def _add_texts(session: Session, run: Run, source: FromText, archive: ZipFile) -
 
 def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) -> None:
     run.definition, run.plan = source.definition.model_dump(mode="json"), source.plan.model_dump(mode="json")
-    run.finalists = source.finalists
+    run.finalists, run.thinned = source.finalists, source.digests is not None
     run.inventories = {host.name: host.inventory.model_dump(mode="json") for host in source.hosts}
     numbers = count()
     for bundled in source.hosts:
@@ -95,17 +93,9 @@ def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) 
         for each in bundled.series:
             session.add(series := Series(run_id=run.id, host_id=host.id, **each.model_dump(exclude={"type"})))
             session.flush()
-            lines = archive.read(manifest.samples_path(next(numbers))).splitlines()[1:]
-            if lines:
-                add_chunks(
-                    session,
-                    [
-                        (
-                            series,
-                            np.loadtxt(lines, np.int64, delimiter=",", ndmin=2, usecols=range(row_width(each.kind))),
-                        )
-                    ],
-                )
+            read_samples(session, series, run.thinned, archive.read(manifest.samples_path(next(numbers))))
+    for step, digest in (source.digests or {}).items():
+        session.add(SampleDigest(run_id=run.id, step=step, content=digest.model_dump()))
     log = sorted(((line, host.name) for host in source.hosts for line in host.log), key=lambda each: each[0].at_ms)
     session.add_all(LogLine(run_id=run.id, host=host, **line.model_dump(exclude={"type"})) for line, host in log)
     session.add_all(StepRecord(run_id=run.id, **each.model_dump()) for each in source.steps)

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from iostrata_server.analysis.pasted_checks import checks_of
 from iostrata_server.analysis.wording import counted, duration, number
 from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
+from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
 from iostrata_server.formats.pasted.model import FioResult, IostatReport, PastedWorkload, Problem
 from iostrata_spec.units import KIB, format_size
 
@@ -52,9 +54,10 @@ def _reading_of(file: str) -> Reading:
 
 
 def _document_of(reading: Reading) -> dict[str, Any]:
+    values = iter(by_row(columns_of([row for report in reading.reports for row in report.devices])))
     return {
         "results": [entry for result in reading.results for entry in _result_entries(result)],
-        "reports": [_report_entry(report) for report in reading.reports],
+        "reports": [_report_entry(report, values) for report in reading.reports],
         "workloads": [_workload_entry(pasted) for pasted in reading.workloads],
         "problems": [asdict(problem) for problem in reading.problems],
     }
@@ -91,8 +94,8 @@ def _device_entry(name: str, values: dict[str, float]) -> dict[str, Any]:
     }
 
 
-def _report_entry(report: IostatReport) -> dict[str, Any]:
-    devices = [_device_entry(row.name, row.values()) for row in report.devices]
+def _report_entry(report: IostatReport, values: Iterator[dict[str, float]]) -> dict[str, Any]:
+    devices = [_device_entry(row.name, next(values)) for row in report.devices]
     return {"devices": devices, "since_boot": report.since_boot, "host": report.host, "elapsed_s": report.elapsed_s}
 
 

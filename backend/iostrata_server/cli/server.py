@@ -19,6 +19,18 @@ LISTENING_REDIS_PORT = 16379
 DataDir = Annotated[Path | None, typer.Option(help="Where it keeps its data. Also IOSTRATA_DATA_DIR.")]
 
 
+def _check_variables() -> None:
+    from pydantic import ValidationError
+
+    from iostrata_server.settings import Settings
+
+    try:
+        Settings(database_url="", redis_url="")
+    except ValidationError as error:
+        fault = error.errors()[0]
+        fail(f"IOSTRATA_{str(fault['loc'][0]).upper()} is “{fault['input']}”. {fault['msg']}.")
+
+
 @commands.command()
 def up(
     port: Annotated[int, typer.Option(min=1, max=65535, envvar="IOSTRATA_PORT")] = 8640,
@@ -40,6 +52,7 @@ def up(
         bound = str(ip_address(address or ("0.0.0.0" if listen else "127.0.0.1")))
     except ValueError:
         raise typer.BadParameter("Give an IP address of this machine.", param_hint="--address") from None
+    _check_variables()
     start_logging("iostrata_server", verbose=False)
     options = local.Options(
         data_dir=(data_dir or default_data_dir()).absolute(),
@@ -72,6 +85,7 @@ def serve(
 
     if missing := [name for name in ("IOSTRATA_DATABASE_URL", "IOSTRATA_REDIS_URL") if not os.environ.get(name)]:
         fail(f"Set {' and '.join(missing)}, or use `iostrata up`, which starts its own stores.")
+    _check_variables()
     start_logging("iostrata_server", verbose=True)
     try:
         upgrade(engine := connect(os.environ["IOSTRATA_DATABASE_URL"]))

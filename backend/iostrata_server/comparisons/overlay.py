@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from iostrata_server.comparisons.compare import Line
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
-from iostrata_server.samples.reading import samples_between
+from iostrata_server.samples.views import samples_between
 from iostrata_server.schema import View
 
 _POINTS = 300
@@ -32,7 +32,7 @@ def overlay_of(session: Session, line: Line) -> list[Trace]:
         for layer in layers:
             layers += plan.stack.beneath(layer)[:1]
         # The first sample is partly of the time before the trial.
-        sampled = samples_between(session, run, start_ms + 1000, end_ms, _POINTS, "mean").series
+        sampled = samples_between(session, run, start_ms + 1000, end_ms, _POINTS, "mean", _COLUMNS).series
         sampled.sort(key=lambda each: each.part is not None)
         series = next((each for layer in layers for each in sampled if each.layer == layer.id), None)
         if series:

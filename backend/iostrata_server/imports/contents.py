@@ -8,7 +8,9 @@ from iostrata_server.analysis.figures import Metric
 from iostrata_server.analysis.imported import Measured
 from iostrata_server.analysis.pasted_checks import checks_of, device_read_share
 from iostrata_server.analysis.shape import Shape
-from iostrata_server.formats.pasted import Reading, average_devices
+from iostrata_server.formats.pasted import Reading
+from iostrata_server.formats.pasted.iostat_averages import DeviceTable
+from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
 from iostrata_server.formats.pasted.model import (
     Figures,
     FioResult,
@@ -186,16 +188,21 @@ def _iostat_items(reports: Sequence[IostatReport]) -> Iterator[Item]:
 def _stretch(reports: Sequence[IostatReport]) -> Stretch:
     tables = [report for report in reports if not report.since_boot]
     if not tables:
-        devices = [DeviceMeans(name=row.name, values=row.values()) for row in reports[0].devices]
+        rows = reports[0].devices
+        devices = [
+            DeviceMeans(name=row.name, values=own) for row, own in zip(rows, by_row(columns_of(rows)), strict=True)
+        ]
         return Stretch(tables=0, has_since_boot=True, devices=devices)
-    devices = [DeviceMeans(name=each.name, values=each.values) for each in average_devices(tables)]
+    table = DeviceTable(tables)
+    devices = [DeviceMeans(name=each.name, values=each.values) for each in table.averages().get(0, [])]
     stretch = Stretch(tables=len(tables), has_since_boot=len(tables) < len(reports), devices=devices)
     if len(tables) > 2:
         length = math.ceil(len(tables) / _MOST_MOMENTS)
         starts = range(0, len(tables), length)
-        stretch.timed = all(table.elapsed_s is not None for table in tables)
+        stretch.timed = all(each.elapsed_s is not None for each in tables)
         stretch.moments = [(tables[start].elapsed_s or 0) if stretch.timed else start + 1 for start in starts]
-        means = [{each.name: each.values for each in average_devices(tables[at : at + length])} for at in starts]
+        parts = table.averages(length)
+        means = [{each.name: each.values for each in parts.get(part, [])} for part in range(len(starts))]
         for device in busiest(devices)[:_MOST_CHARTED_DEVICES]:
             device.over_time = {
                 column: [each.get(device.name, {}).get(column) for each in means]

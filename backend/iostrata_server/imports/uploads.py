@@ -21,14 +21,19 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
+def _require_few(results: int) -> None:
+    if results > MOST_ITEMS:
+        raise refusal(f"This holds {results:,} results, and the limit is {MOST_ITEMS:,}. Split it.")
+
+
 def store(session: Session, data: bytes) -> tuple[str, Contents]:
     """Returns the text's digest and contents, or refuses it with the cause."""
     reading = read_bytes(data)
     if not (reading.usable or reading.results):
         raise refusal(reading.problems[-1].message)
+    _require_few(len({report.stretch for report in reading.reports}))
     contents = contents_of(reading)
-    if len(contents.items) > MOST_ITEMS:
-        raise refusal(f"This holds {len(contents.items):,} results, and the limit is {MOST_ITEMS:,}. Split it.")
+    _require_few(len(contents.items))
     digest = hashlib.sha256(text_of(data).replace("\r\n", "\n").rstrip().encode()).hexdigest()
     forget_unused(session, Upload.uploaded_at < now() - _UNUSED_KEPT)
     new = insert(Upload).values(digest=digest, data=data, contents=without_nul(contents.model_dump(mode="json")))

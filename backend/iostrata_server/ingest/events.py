@@ -7,6 +7,7 @@ from iostrata_server.database import without_nul
 from iostrata_server.formats.fio_json import read_report
 from iostrata_server.runs import lifecycle, rounds
 from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark, Trial
+from iostrata_server.runs.observations import keep_digests
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples import store
 from iostrata_spec.protocol import (
@@ -42,7 +43,8 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     for event in events:
         if not isinstance(event, Sampled | Finished):
             _apply(session, assignment, type(event).model_validate(without_nul(event.model_dump())))
-    store.append(session, run, assignment.host_id, [event for event in events if isinstance(event, Sampled)])
+    if store.append(session, run, assignment.host_id, [event for event in events if isinstance(event, Sampled)]):
+        keep_digests(session, run)
     for event in events:
         if isinstance(event, StepEnded) and event.state == "done":
             rounds.after_step(session, run, event.step)

@@ -15,6 +15,7 @@ from iostrata_server.runs import lifecycle
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import Assignment, Run, StepRecord
 from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.stream import is_watched
 from iostrata_spec.protocol import (
     PROTOCOL_VERSION,
     Batch,
@@ -31,6 +32,10 @@ from iostrata_spec.protocol import (
 )
 
 router = APIRouter(prefix="/worker", tags=["worker"])
+
+# With more hosts at work, those that nobody watches report less often, and several samples at a time.
+_HOSTS_HEARD_PER_S = 25
+_SLOWEST_REPORTS_S = 8
 
 
 @router.post("/enrol")
@@ -53,9 +58,10 @@ def hello(body: Hello, host: CallingHost, dispatcher: CurrentDispatcher) -> Welc
 
 
 @router.post("/heartbeat")
-def heartbeat(body: Heartbeat, host: CallingHost, session: Database) -> Orders:
+def heartbeat(body: Heartbeat, host: CallingHost, session: Database, dispatcher: CurrentDispatcher) -> Orders:
     host.seen_at = now()
     orders = Orders(server_time_ms=0, refresh_inventory=host.inventory_wanted)
+    orders.report_every_s = min(max(1, dispatcher.busy_hosts / _HOSTS_HEARD_PER_S), _SLOWEST_REPORTS_S)
     if body.run_id is None:
         host.leftovers = without_nul(body.leftovers)
     elif assignment := session.get(Assignment, (body.run_id, host.id)):
@@ -71,6 +77,8 @@ def heartbeat(body: Heartbeat, host: CallingHost, session: Database) -> Orders:
         )
         steps_done = session.scalar(done) or 0
         run = assignment.run
+        if is_watched(run):
+            orders.report_every_s = 1
         orders.steps_done = max(steps_done, run.first_step)
         orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
         orders.release, orders.enough_rounds = run.release_requested, run.enough_rounds

@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
-from sqlalchemy import Engine, or_, select
+from sqlalchemy import Engine, func, or_, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, defer, joinedload
 
@@ -17,7 +17,6 @@ from iostrata_server.database import DISPATCHING, hold_lock, now, open_session
 from iostrata_server.hosts.broker import Bells
 from iostrata_server.hosts.models import Host
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run
-from iostrata_server.runs.results import derive_stale
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class Dispatcher:
         self.bells = bells
         self._wanted = threading.Event()
         self._closing = False
-        self._stale_below = 2**31 - 1
+        self.busy_hosts = 0
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
     def __enter__(self) -> "Dispatcher":
@@ -66,7 +65,6 @@ class Dispatcher:
         while not self._closing:
             try:
                 self._dispatch()
-                self._derive_some()
             except (OperationalError, RedisError, BrokerError) as error:
                 logger.warning("Runs cannot be dispatched just now: %s", str(error).partition("\n")[0])
             except Exception:
@@ -78,6 +76,7 @@ class Dispatcher:
         with open_session(self._engine) as session:
             reserve_hosts(session)
             session.commit()
+            self.busy_hosts = session.scalar(select(func.count()).where(Assignment.state == "claimed")) or 0
             self.bells.restore_users(session.scalars(select(Host).options(defer(Host.inventory))))
             # A claim whose answer was lost has no events either.
             unanswered = select(Assignment).where(
@@ -89,13 +88,6 @@ class Dispatcher:
                 assignment.rung_at = now()
                 session.commit()
                 self.bells.ring(assignment.host, assignment.run_id)
-
-    def _derive_some(self) -> None:
-        """After an upgrade, so that the history does not keep showing what an older analysis said."""
-        if self._stale_below:
-            with open_session(self._engine) as session:
-                self._stale_below = derive_stale(session, self._stale_below)
-                session.commit()
 
 
 def _dispatcher(request: Request) -> Dispatcher:

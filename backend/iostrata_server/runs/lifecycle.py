@@ -52,7 +52,7 @@ def _end(session: Session, run: Run) -> None:
     logger.info("Run %s %s", run.id, run.state, extra={"fields": {"run_id": run.id, "state": run.state}})
     unfinished = update(StepRecord).where(StepRecord.run_id == run.id, StepRecord.state == "running")
     session.execute(unfinished.values(state="cancelled"))
-    compact(session, run.id, keep=0)
+    compact(session, run)
     derive_safely(session, run)  # it must free its hosts whatever its trials hold
 
 

@@ -27,6 +27,7 @@ class Run(Base):
         Index(None, "created_at", "id"),
         Index(None, "name", "id"),
         Index(None, "series", "created_at"),
+        Index(None, "ended_at", postgresql_where=text("NOT thinned AND NOT imported AND NOT baseline")),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -52,6 +53,8 @@ class Run(Base):
     note: Mapped[str] = mapped_column(default="")
     baseline: Mapped[bool] = mapped_column(default=False)
     archived: Mapped[bool] = mapped_column(default=False, index=True)
+    # Retention has left only the coarse steps of its samples.
+    thinned: Mapped[bool] = mapped_column(default=False)
     # Kept once the run has ended, and derived again when the analysis changes.
     result: Mapped[Json | None] = mapped_column(deferred=True)
     result_version: Mapped[int | None]
@@ -71,6 +74,8 @@ class Run(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+    # When someone last followed it live.
+    watched_at: Mapped[datetime | None]
 
     assignments: Mapped[list["Assignment"]] = relationship(
         back_populates="run", order_by="Assignment.host_id", passive_deletes="all"

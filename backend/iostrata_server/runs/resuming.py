@@ -9,6 +9,7 @@ from iostrata_server.runs.listing import Summary, list_run
 from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import planned_steps, step_records
+from iostrata_server.samples.models import SampleDigest
 from iostrata_server.schema import View
 from iostrata_spec.model import Spec
 from iostrata_spec.plan import Step
@@ -76,15 +77,16 @@ def resume(session: Session, run: Run, request: Resumption) -> None:
         else [index for index, step in steps.items() if index >= run.first_step and step.kind == "trial"]
     )
     run.kept_trials = sorted(set(later) - set(left))
-    for model, index in ((StepRecord, StepRecord.index), (Trial, Trial.step), (SyncMark, SyncMark.step)):
+    redone = {StepRecord: StepRecord.index, Trial: Trial.step, SyncMark: SyncMark.step, SampleDigest: SampleDigest.step}
+    for model, index in redone.items():
         session.execute(
-            delete(model).where(model.run_id == run.id, index >= run.first_step, index.not_in(run.kept_trials))
+            delete(model).filter_by(run_id=run.id).where(index >= run.first_step, index.not_in(run.kept_trials))
         )
     for each in run.assignments:
         each.state, each.last_event, each.leftovers = "waiting", 0, []
         each.rung_at = each.unwinding = each.outcome = each.failure = None
     run.state, run.secret = "queued", new_secret()
     run.ended_at = run.result = run.result_version = run.rate_change = None
-    run.cancel_requested = run.release_requested = run.archived = False
+    run.cancel_requested = run.release_requested = run.archived = run.thinned = False
     run.revision += 1
     list_run(run, Summary.of_plan(plan, run.summary["topology"]))

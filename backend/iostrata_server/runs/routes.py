@@ -13,12 +13,14 @@ from iostrata_server.database import DISPATCHING, Database, Id, Json, get_or_404
 from iostrata_server.runs import launch, lifecycle, resuming
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import LogLine, Run, Trial
+from iostrata_server.runs.observations import evidence_of
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import Progress, progress_of, running_step, step_records
-from iostrata_server.runs.results import evidence_of, shown_result
+from iostrata_server.runs.results import shown_result
 from iostrata_server.runs.views import RunView, run_view
 from iostrata_server.samples.chunks import Reduction
-from iostrata_server.samples.reading import Samples, device_rows, samples_between
+from iostrata_server.samples.reading import device_rows
+from iostrata_server.samples.views import Samples, samples_between
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
 from iostrata_spec.layers.raid import RecoveryRates
@@ -129,11 +131,17 @@ def set_sync_rates(run_id: Id, rates: RecoveryRates, session: Database) -> Recov
 
 
 @router.get("/runs/{run_id}/log")
-def get_log(run_id: Id, session: Database, after: Annotated[int, Query(ge=0, lt=2**53)] = 0) -> list[LogLineView]:
+def get_log(
+    run_id: Id,
+    session: Database,
+    after: Annotated[int, Query(ge=0, lt=2**53)] = 0,
+    last: Annotated[int | None, Query(ge=1, le=2000, description="Only so many of the newest.")] = None,
+) -> list[LogLineView]:
     """Up to 2,000 lines, from the one after the id `after`."""
     get_or_404(session, Run, run_id)
-    lines = select(LogLine).where(LogLine.run_id == run_id, LogLine.id > after).order_by(LogLine.id).limit(2000)
-    return [LogLineView.model_validate(line) for line in session.scalars(lines)]
+    own = select(LogLine).where(LogLine.run_id == run_id, LogLine.id > after)
+    lines = session.scalars(own.order_by(LogLine.id.desc() if last else LogLine.id).limit(last or 2000))
+    return sorted(map(LogLineView.model_validate, lines), key=lambda line: line.id)
 
 
 @router.get("/runs/{run_id}/result")
@@ -170,7 +178,8 @@ def get_samples(
     points: Annotated[int, Query(ge=10, le=5000, description="Longer windows are reduced to this many.")] = 600,
     reduce: Reduction = "mean",
     last_s: Annotated[int | None, Query(ge=1, le=10**6, description="Instead of `from_ms`: so long ago.")] = None,
+    column: Annotated[list[str] | None, Query(description="Only these metrics of each device.")] = None,
 ) -> Samples:
     if last_s:
         from_ms = round((time.time() - last_s) * 1000)
-    return samples_between(session, get_or_404(session, Run, run_id), from_ms, to_ms, points, reduce)
+    return samples_between(session, get_or_404(session, Run, run_id), from_ms, to_ms, points, reduce, column or ())

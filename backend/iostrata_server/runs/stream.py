@@ -1,26 +1,30 @@
 """Server-sent events, by which a browser follows a run."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from sqlalchemy import Engine
+from sqlalchemy import Engine, select
 from sqlalchemy.exc import OperationalError
 
-from iostrata_server.database import Database, Id, get_or_404, open_session
+from iostrata_server.database import Database, Id, get_or_404, now, open_session
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.progress import Progress, progress_of, step_records
-from iostrata_server.samples.reading import SeriesView, samples_since
+from iostrata_server.samples.views import SeriesView, samples_since
 from iostrata_server.schema import View
 
 router = APIRouter(tags=["runs"])
 
-_POLL_S = 0.3
+_TICK_S = 0.25
 # Progress also changes when nothing arrives: a host falls silent, or the run ahead ends.
-_POLLS_BETWEEN_REPEATS = 10
+_TICKS_BETWEEN_REPEATS = 12
+_WATCHED_FOR = timedelta(seconds=30)
 
 
 class Update(View):
@@ -29,13 +33,45 @@ class Update(View):
     series: list[SeriesView]
 
 
-def _update(engine: Engine, run_id: int, since: int | None, even_if_unchanged: bool) -> Update | None:
+@dataclass(frozen=True)
+class _News:
+    revision: int
+    ended: bool
+    event: ServerSentEvent
+
+
+def is_watched(run: Run, within: timedelta = _WATCHED_FOR) -> bool:
+    return run.watched_at is not None and now() - run.watched_at < within
+
+
+def _news(engine: Engine, run_id: int, since: int | None, even_if_unchanged: bool) -> _News | None:
     with open_session(engine) as session:
-        run = session.get(Run, run_id)
-        if run is None or (run.revision == since and not even_if_unchanged):
+        if not even_if_unchanged and session.scalar(select(Run.revision).where(Run.id == run_id)) == since:
+            return None
+        if (run := session.get(Run, run_id)) is None:
             return None
         series = [] if since is None else samples_since(session, run, since)
-        return Update(progress=progress_of(session, run, step_records(session, run)), series=series)
+        update = Update(progress=progress_of(session, run, step_records(session, run)), series=series)
+        if not run.ended_at and not is_watched(run, _WATCHED_FOR / 2):
+            run.watched_at = now()
+            session.commit()
+    event = ServerSentEvent(raw_data=update.model_dump_json(), id=str(run.revision), retry=1000)
+    return _News(run.revision, run.ended_at is not None, event)
+
+
+class Feed:
+    """All viewers ask at the same ticks, so that those of one run share one query and its answer."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._asked: dict[tuple[int, int | None, bool], asyncio.Task[_News | None]] = {}
+
+    async def news(self, run_id: int, since: int | None, even_if_unchanged: bool) -> _News | None:
+        key = (run_id, since, even_if_unchanged)
+        if key not in self._asked:
+            self._asked[key] = asyncio.create_task(run_in_threadpool(_news, self._engine, *key))
+            self._asked[key].add_done_callback(lambda _: self._asked.pop(key))
+        return await asyncio.shield(self._asked[key])
 
 
 def _existing_run(run_id: Id, session: Database) -> int:
@@ -51,16 +87,18 @@ async def follow_run(
 ) -> AsyncIterator[ServerSentEvent]:
     """An event for each change, until the run ends. Its id is the run's revision."""
     revision = since if last_event_id is None else last_event_id
-    polls = 0
+    feed: Feed = request.app.state.feed
+    repeat = True
     while not request.app.state.closing:
         try:
-            update = await run_in_threadpool(_update, request.app.state.engine, run_id, revision, polls == 0)
+            news = await feed.news(run_id, revision, repeat)
         except OperationalError:
             return  # the browser reconnects
-        if update:
-            revision = update.progress.revision
-            yield ServerSentEvent(data=update, id=str(revision), retry=1000)
-            if update.progress.state not in ("queued", "running", "cancelling"):
+        if news:
+            revision = news.revision
+            yield news.event
+            if news.ended:
                 return
-        polls = (polls + 1) % _POLLS_BETWEEN_REPEATS
-        await asyncio.sleep(_POLL_S)
+        tick = time.monotonic() // _TICK_S + 1
+        repeat = tick % _TICKS_BETWEEN_REPEATS == 0
+        await asyncio.sleep(tick * _TICK_S - time.monotonic())

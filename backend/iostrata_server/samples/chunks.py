@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,70 +10,94 @@ from numpy.typing import NDArray
 from iostrata_server.analysis.iostat import Rows, metrics_of
 from iostrata_spec.protocol import COUNTERS, SeriesKind
 
-CHUNK_SAMPLES = 256
+CHUNK_SPANS = 256
+# Samples are kept as they came, and again summed over each longer step, so that any window is a short read.
+STEPS_S = (1, 8, 64, 512)
 
 Reduction = Literal["mean", "min", "max"]
+# A column for each metric.
+Extremes = NDArray[np.float32]
 
 
 def row_width(kind: SeriesKind) -> int:
     return 2 + len(COUNTERS[kind])
 
 
+METRIC_NAMES = {kind: list(metrics_of(kind, np.empty((0, row_width(kind)), np.int64))) for kind in COUNTERS}
+
+
+def _deflate(columns: NDArray[Any]) -> bytes:
+    """Column by column and byte by byte, which puts the like high bytes side by side."""
+    return zlib.compress(columns.view(np.uint8).reshape(-1, columns.itemsize).T.tobytes(), 4)
+
+
+def _inflate(data: bytes, dtype: str, width: int) -> NDArray[Any]:
+    planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+    return np.stack(tuple(planes), axis=1).view(dtype).reshape(width, -1)
+
+
 def encode(rows: Rows) -> bytes:
-    """Stored column by column and byte by byte, which puts the zeros of the high bytes side by side."""
     columns = rows.T.astype("<i8", order="C")
     columns[0, 1:] = np.diff(rows[:, 0])
-    return zlib.compress(columns.view(np.uint8).reshape(-1, 8).T.tobytes())
+    return _deflate(columns)
 
 
 def decode(kind: SeriesKind, data: bytes) -> Rows:
-    planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(8, -1)
-    columns = planes.T.copy().view("<i8").reshape(row_width(kind), -1)
+    columns = _inflate(data, "<i8", row_width(kind))
     columns[0] = np.cumsum(columns[0])
     return columns.T
 
 
+def encode_extremes(extremes: Extremes) -> bytes:
+    return _deflate(extremes.T.astype("<f4", order="C"))
+
+
+def decode_extremes(kind: SeriesKind, data: bytes) -> Extremes:
+    return _inflate(data, "<f4", len(METRIC_NAMES[kind])).T
+
+
+def extremes_of(kind: SeriesKind, samples: Rows) -> Extremes:
+    """A single sample is its own lowest and highest."""
+    return np.array(list(metrics_of(kind, samples).values()), np.float32).T
+
+
 @dataclass(frozen=True)
 class Spans:
-    """Stretches of time: single samples, whole chunks, or a chart's buckets."""
+    """Stretches of time: single samples, sums over a step, or a chart's buckets."""
 
     # Each row has its stretch's last moment and the sums of the rest, from which the means follow.
     rows: Rows
-    # A column for each metric.
-    lowest: NDArray[np.float32]
-    highest: NDArray[np.float32]
+    # The lowest and highest second of each stretch, where they were asked for.
+    extremes: dict[Reduction, Extremes]
 
     @classmethod
-    def of_samples(cls, kind: SeriesKind, rows: Rows) -> "Spans":
-        values = np.column_stack(list(metrics_of(kind, rows).values())).astype(np.float32)
-        return cls(rows, values, values)
-
-    @classmethod
-    def of_rollups(cls, kind: SeriesKind, rollups: list[bytes]) -> "Spans":
-        table = np.frombuffer(b"".join(rollups), np.uint8).reshape(len(rollups), -1)
-        split = row_width(kind) * 8
-        lowest, highest = np.hsplit(table[:, split:].copy().view("<f4"), 2)
-        return cls(table[:, :split].copy().view("<i8"), lowest, highest)
+    def of_samples(cls, kind: SeriesKind, rows: Rows, wanted: tuple[Reduction, ...]) -> "Spans":
+        return cls(rows, dict.fromkeys(wanted, extremes_of(kind, rows)) if wanted else {})
 
     @classmethod
     def joined(cls, parts: list["Spans"]) -> "Spans":
         rows = np.concatenate([part.rows for part in parts])
-        order = np.argsort(rows[:, 0], kind="stable")
-        lowest, highest = (np.concatenate([getattr(part, name) for part in parts]) for name in ("lowest", "highest"))
-        return cls(rows[order], lowest[order], highest[order])
+        whole = cls(rows, {name: np.concatenate([part.extremes[name] for part in parts]) for name in parts[0].extremes})
+        return whole[np.argsort(rows[:, 0], kind="stable")] if (np.diff(rows[:, 0]) < 0).any() else whole
 
-    def merged(self, starts: NDArray[np.intp]) -> "Spans":
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> "Spans":
+        return Spans(self.rows[chosen], {name: values[chosen] for name, values in self.extremes.items()})
+
+    def between(self, first_ms: int, last_ms: int) -> "Spans":
+        first, last = np.searchsorted(self.rows[:, 0], [first_ms, last_ms + 1])
+        return self[first:last]
+
+    def merged(self, bucket_ms: int, origin_ms: int = 0) -> "Spans":
+        starts = np.unique((self.rows[:, 0] - origin_ms) // bucket_ms, return_index=True)[1]
         rows = np.add.reduceat(self.rows, starts)
         rows[:, 0] = np.maximum.reduceat(self.rows[:, 0], starts)
-        return Spans(rows, np.fmin.reduceat(self.lowest, starts), np.fmax.reduceat(self.highest, starts))
-
-    def rollup(self) -> bytes:
-        whole = self.merged(np.zeros(1, np.intp))
-        return whole.rows.astype("<i8").tobytes() + np.hstack([whole.lowest, whole.highest]).astype("<f4").tobytes()
+        ways = {"min": np.fmin, "max": np.fmax}
+        return Spans(rows, {name: ways[name].reduceat(values, starts) for name, values in self.extremes.items()})
 
     def values(self, kind: SeriesKind, reduction: Reduction) -> dict[str, NDArray[np.float64]]:
-        means = metrics_of(kind, self.rows)
-        if reduction == "mean":
-            return means
-        extremes = self.lowest if reduction == "min" else self.highest
-        return dict(zip(means, extremes.T.astype(np.float64), strict=True))
+        if reduction not in self.extremes:
+            return metrics_of(kind, self.rows)
+        return dict(zip(METRIC_NAMES[kind], self.extremes[reduction].T.astype(np.float64), strict=True))

@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json
@@ -31,15 +31,32 @@ class FreshSamples(Base):
     revision: Mapped[int] = mapped_column(primary_key=True)
     host_id: Mapped[int]
     count: Mapped[int]
+    last_ms: Mapped[int] = mapped_column(BigInteger)
     # By series key, rows of [at_ms, interval_us, *counters].
     rows: Mapped[Json]
 
 
 class SampleChunk(Base):
     __tablename__ = "sample_chunks"
+    __table_args__ = (Index(None, "series_id", "step_s", postgresql_where=text("NOT rolled_up")),)
 
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id", ondelete="CASCADE"), primary_key=True)
+    step_s: Mapped[int] = mapped_column(primary_key=True)
     first_ms: Mapped[int] = mapped_column(BigInteger, primary_key=True)
-    last_ms: Mapped[int] = mapped_column(BigInteger)
-    rollup: Mapped[bytes]
+    last_ms: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    # Chunks of the next step hold it too, or there is no next step.
+    rolled_up: Mapped[bool]
     data: Mapped[bytes]
+    # Only for steps above a second.
+    lowest: Mapped[bytes | None]
+    highest: Mapped[bytes | None]
+
+
+class SampleDigest(Base):
+    """What the analysis reads of the samples of one trial or sync. It outlasts their thinning."""
+
+    __tablename__ = "sample_digests"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[Json]

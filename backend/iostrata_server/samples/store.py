@@ -10,12 +10,15 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.iostat import Rows
 from iostrata_server.runs.models import Run
-from iostrata_server.samples.chunks import CHUNK_SAMPLES, Spans, encode, row_width
-from iostrata_server.samples.models import FreshSamples, SampleChunk, Series
+from iostrata_server.samples.chunk_table import add_chunks, roll_up
+from iostrata_server.samples.chunks import CHUNK_SPANS, Spans, row_width
+from iostrata_server.samples.models import FreshSamples, Series
 from iostrata_spec.protocol import Sampled, SeriesAdded
 
-# The newest batches stay fresh, where the event stream finds them.
-_BATCHES_KEPT = 16
+# The newest stay fresh, where the event stream finds them.
+_KEPT_S = 16
+# So many chunks fill one of the next step.
+_CHUNKS_ROLLED_UP = 8
 
 
 def add_series(session: Session, run_id: int, host_id: int, event: SeriesAdded) -> None:
@@ -28,17 +31,28 @@ def series_of(session: Session, run_id: int) -> list[Series]:
     return list(session.scalars(select(Series).where(Series.run_id == run_id).order_by(Series.id)))
 
 
-def append(session: Session, run: Run, host_id: int, samples: list[Sampled]) -> None:
+def append(session: Session, run: Run, host_id: int, samples: list[Sampled]) -> bool:
+    """Returns whether enough had gathered to be compacted."""
     if not samples:
-        return
+        return False
     rows: dict[str, list[list[int]]] = defaultdict(list)
     for sample in samples:
         for key, counters in sample.counters.items():
             rows[key.replace("\0", "")].append([sample.at_ms, sample.interval_us, *counters])
-    session.add(FreshSamples(run_id=run.id, revision=run.revision, host_id=host_id, count=len(samples), rows=rows))
+    last_ms = max(sample.at_ms for sample in samples)
+    batch = {"count": len(samples), "last_ms": last_ms, "rows": rows}
+    session.add(FreshSamples(run_id=run.id, revision=run.revision, host_id=host_id, **batch))
     waiting = select(func.sum(FreshSamples.count)).where(FreshSamples.run_id == run.id, FreshSamples.host_id == host_id)
-    if (session.scalar(waiting) or 0) >= CHUNK_SAMPLES + _BATCHES_KEPT:
-        compact(session, run.id, keep=_BATCHES_KEPT)
+    if due := (session.scalar(waiting) or 0) >= CHUNK_SPANS + _KEPT_S:
+        compact(session, run, last_ms - 1000 * _KEPT_S)
+    return due
+
+
+def complete_until_ms(session: Session, run: Run) -> int:
+    """Every host that is still at work has sent its samples up to this moment."""
+    latest = select(FreshSamples.host_id, func.max(FreshSamples.last_ms)).where(FreshSamples.run_id == run.id)
+    by_host = dict(session.execute(latest.group_by(FreshSamples.host_id)).all())
+    return min((by_host.get(each.host_id, 0) for each in run.assignments if each.state != "finished"), default=0)
 
 
 def rows_of(series: Series, batches: Iterable[FreshSamples]) -> Rows:
@@ -54,29 +68,12 @@ def rows_of(series: Series, batches: Iterable[FreshSamples]) -> Rows:
     return np.array(sorted(rows), np.int64).reshape(-1, width)
 
 
-def compact(session: Session, run_id: int, keep: int) -> None:
-    mine = select(FreshSamples).where(FreshSamples.run_id == run_id)
-    batches = session.scalars(mine.order_by(FreshSamples.revision.desc()).offset(keep)).all()
+def compact(session: Session, run: Run, until_ms: int = 2**53) -> None:
+    old = (FreshSamples.run_id == run.id, FreshSamples.last_ms <= until_ms)
+    batches = session.scalars(select(FreshSamples).where(*old)).all()
     if not batches:
         return
-    add_chunks(session, ((series, rows_of(series, batches)) for series in series_of(session, run_id)))
-    session.execute(
-        delete(FreshSamples).where(FreshSamples.run_id == run_id, FreshSamples.revision <= batches[0].revision)
-    )
-
-
-def add_chunks(session: Session, samples: Iterable[tuple[Series, Rows]]) -> None:
-    chunks = [
-        {
-            "series_id": series.id,
-            "first_ms": int(part[0, 0]),
-            "last_ms": int(part[-1, 0]),
-            "rollup": Spans.of_samples(series.kind, part).rollup(),
-            "data": encode(part),
-        }
-        for series, rows in samples
-        if len(rows)
-        for part in np.array_split(rows, max(1, len(rows) // CHUNK_SAMPLES))
-    ]
-    if chunks:
-        session.execute(insert(SampleChunk).on_conflict_do_nothing(), chunks)
+    every = series_of(session, run.id)
+    add_chunks(session, 1, ((series, Spans(rows_of(series, batches), {})) for series in every))
+    session.execute(delete(FreshSamples).where(*old))
+    roll_up(session, every, 2 if run.ended_at else _CHUNKS_ROLLED_UP)

@@ -21,7 +21,7 @@ from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.results import imported_items, shown_result
 from iostrata_server.runs.views import RunRow, StepView, run_view
 from iostrata_server.samples.chunks import Reduction
-from iostrata_server.samples.reading import Samples, samples_between
+from iostrata_server.samples.views import Samples, samples_between
 from iostrata_server.schema import View
 from iostrata_spec.model import Label, Spec
 from iostrata_spec.run_definition import SyncStudy

@@ -3,8 +3,8 @@ from fastapi import APIRouter
 from iostrata_server.analysis.analyse import analyse_variant
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.runs.models import Run
+from iostrata_server.runs.observations import observations_of
 from iostrata_server.runs.plans import plan_of
-from iostrata_server.runs.results import observations_of
 from iostrata_server.schema import View
 from iostrata_server.sizing.answer import Answer, answer
 from iostrata_server.sizing.measured import Measured, measured_volumes

@@ -2047,6 +2047,15 @@ export interface components {
              */
             submit_from_crypt_cpus: boolean;
         };
+        /** Curves */
+        Curves: {
+            /** At Ms */
+            at_ms: number[];
+            /** Metrics */
+            metrics: {
+                [key: string]: (number | null)[];
+            };
+        };
         /** DeviceFlow */
         DeviceFlow: {
             /** Layer */
@@ -3948,6 +3957,11 @@ export interface components {
              */
             refresh_inventory: boolean;
             /**
+             * Report Every S
+             * @default 1
+             */
+            report_every_s: number;
+            /**
              * Stop
              * @default false
              */
@@ -5228,8 +5242,14 @@ export interface components {
             revision: number;
             /** Bucket Ms */
             bucket_ms: number;
+            /**
+             * Thinned
+             * @default false
+             */
+            thinned: boolean;
             /** Series */
             series: components["schemas"]["SeriesView"][];
+            peak: components["schemas"]["Curves"] | null;
         };
         /** SeriesAdded */
         SeriesAdded: {
@@ -5254,6 +5274,12 @@ export interface components {
         };
         /** SeriesView */
         SeriesView: {
+            /** At Ms */
+            at_ms: number[];
+            /** Metrics */
+            metrics: {
+                [key: string]: (number | null)[];
+            };
             /** Id */
             id: number;
             /**
@@ -5271,12 +5297,6 @@ export interface components {
             part: string | null;
             /** Kernel Name */
             kernel_name: string;
-            /** At Ms */
-            at_ms: number[];
-            /** Metrics */
-            metrics: {
-                [key: string]: (number | null)[];
-            };
         };
         /** SessionView */
         SessionView: {
@@ -8984,6 +9004,8 @@ export interface operations {
         parameters: {
             query?: {
                 after?: number;
+                /** @description Only so many of the newest. */
+                last?: number | null;
             };
             header?: never;
             path: {
@@ -9157,6 +9179,8 @@ export interface operations {
                 reduce?: "mean" | "min" | "max";
                 /** @description Instead of `from_ms`: so long ago. */
                 last_s?: number | null;
+                /** @description Only these metrics of each device. */
+                column?: string[] | null;
             };
             header?: never;
             path: {

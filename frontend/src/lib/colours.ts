@@ -1,6 +1,10 @@
 const SERIES_COLOURS = 10;
 
-export const seriesColour = (index: number): string => `var(--series-${index % SERIES_COLOURS})`;
+/** The index of a grey line behind the others. */
+export const BACKDROP = -1;
+
+export const seriesColour = (index: number): string =>
+  index === BACKDROP ? "var(--backdrop)" : `var(--series-${index % SERIES_COLOURS})`;
 
 /** Once the colours run out, they come round again with dashes. */
 export const seriesDashes = (index: number): string | undefined =>

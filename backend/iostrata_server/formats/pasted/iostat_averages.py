@@ -1,10 +1,11 @@
 """Means over iostat's tables."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from iostrata_server.formats.pasted.iostat_columns import FAMILIES
+import numpy as np
+
+from iostrata_server.formats.pasted.iostat_columns import FAMILIES, by_row, columns_of
 from iostrata_server.formats.pasted.model import IostatReport
 
 # Means over requests, with the rates that count those requests.
@@ -21,31 +22,45 @@ class DeviceAverage:
     values: dict[str, float]
 
 
+class DeviceTable:
+    """The rows of all tables but those since boot."""
+
+    def __init__(self, reports: Iterable[IostatReport]) -> None:
+        counted = [report for report in reports if not report.since_boot]
+        numbers: dict[tuple[str | None, str], int] = {}
+        owners = [numbers.setdefault((each.host, row.name), len(numbers)) for each in counted for row in each.devices]
+        self._devices, self._owners = list(numbers), np.array(owners, np.int64)
+        self._tables = np.repeat(np.arange(len(counted)), [len(report.devices) for report in counted])
+        self._stretches = np.array([report.stretch for report in counted], np.int64)
+        self._columns = columns_of([row for report in counted for row in report.devices])
+
+    def averages(self, tables_per_part: int = 2**31) -> dict[int, list[DeviceAverage]]:
+        """By part. A device missing from some of a stretch was idle there: `iostat -z` hides it."""
+        if not self._devices:
+            return {}
+        parts = np.arange(len(self._stretches)) // tables_per_part
+        # A cell is one device in one part, and a piece is one stretch in one part.
+        cells, cell_of_row = np.unique(parts[self._tables] * len(self._devices) + self._owners, return_inverse=True)
+        _, piece_of_table, lengths = np.unique(
+            self._stretches * len(parts) + parts, return_inverse=True, return_counts=True
+        )
+        seen = np.unique(cell_of_row * len(lengths) + piece_of_table[self._tables])
+        report_counts = np.bincount(seen // len(lengths), lengths[seen % len(lengths)])
+        idle = np.maximum(0, report_counts - np.bincount(cell_of_row))
+        means = {}
+        for name, values in self._columns.items():
+            rates = [self._columns[rate] for rate in _WEIGHTS.get(name, ())]
+            weights = np.where(np.isnan(values), 0.0, np.nansum(rates, axis=0) if rates else 1)
+            weight = np.bincount(cell_of_row, weights)
+            total = np.bincount(cell_of_row, weights * np.where(weights, values, 0))
+            means[name] = total / np.where(weight, weight + (0 if rates else idle), np.nan)
+        averages: dict[int, list[DeviceAverage]] = {}
+        for cell, count, own in zip(cells.tolist(), report_counts.tolist(), by_row(means), strict=True):
+            part, device = divmod(cell, len(self._devices))
+            host, name = self._devices[device]
+            averages.setdefault(part, []).append(DeviceAverage(host, name, int(count), own))
+        return averages
+
+
 def average_devices(reports: Iterable[IostatReport]) -> list[DeviceAverage]:
-    """Leaves out tables since boot. A device missing from part of a stretch was idle there: `iostat -z` hides it."""
-    counted = [report for report in reports if not report.since_boot]
-    lengths = Counter(report.stretch for report in counted)
-    sums: dict[tuple[str | None, str], defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-    weights: dict[tuple[str | None, str], defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-    stretches: dict[tuple[str | None, str], set[int]] = defaultdict(set)
-    rows: Counter[tuple[str | None, str]] = Counter()
-    for report in counted:
-        for row in report.devices:
-            device, values = (report.host, row.name), row.values()
-            stretches[device].add(report.stretch)
-            rows[device] += 1
-            for column, value in values.items():
-                weight = sum(values.get(rate, 0) for rate in _WEIGHTS[column]) if column in _WEIGHTS else 1
-                sums[device][column] += weight * value
-                weights[device][column] += weight
-    averages = []
-    for device, totals in sums.items():
-        report_count = sum(lengths[stretch] for stretch in stretches[device])
-        idle = max(0, report_count - rows[device])
-        means = {
-            column: total / (weights[device][column] + (0 if column in _WEIGHTS else idle))
-            for column, total in totals.items()
-            if weights[device][column]
-        }
-        averages.append(DeviceAverage(*device, report_count, means))
-    return averages
+    return DeviceTable(reports).averages().get(0, [])

@@ -2,6 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from math import isnan
+
+import numpy as np
+from numpy.typing import NDArray
+
+# By name, a value for each row. NaN where a row has none.
+Columns = dict[str, NDArray[np.float64]]
 
 # Reads, writes and both, each as: requests, kB, merges, share merged, wait, request size.
 FAMILIES = (
@@ -51,39 +59,55 @@ class Layout:
         self.factors = [each[1] if each else 1 for each in known]
         self.places = {each[0]: place for place, each in enumerate(known) if each}
 
+    def columns(self, printed: NDArray[np.float64]) -> Columns:
+        """With what follows from the printed ones. A mean over no requests is absent, not 0."""
+        sound = np.where((printed >= 0) & (printed < 1e20), printed, np.nan) * self.factors
+        values = dict.fromkeys(_NAMES, np.full(len(printed), np.nan))
+        values |= {name: sound[:, place] for name, place in self.places.items()}
+
+        def derive(name: str, value: NDArray[np.float64], where: NDArray[np.bool_] | bool = True) -> None:
+            values[name] = np.where(np.isnan(values[name]) & where, value, values[name])
+
+        reads, writes, both = FAMILIES
+        for read, write, total in zip(reads[:3], writes[:3], both[:3], strict=True):
+            derive(total, values[read] + values[write])
+        unit_kib = max((self.factors[at] for name, at in self.places.items() if "kB" in name), default=1)
+        with np.errstate(all="ignore"):
+            for index in (4, 5):
+                weighted = values["r/s"] * values[reads[index]] + values["w/s"] * values[writes[index]]
+                derive(both[index], weighted / values["tps"], values["tps"] > 0)
+            for ios, kib, merges, merged, wait, size in FAMILIES:
+                idle, busy = (values[ios] == 0) & ~(values[size] > 0), values[ios] >= _LEAST_PRECISE_RATE
+                for name in (merged, wait, size):
+                    values[name] = np.where(idle & (values[name] == 0), np.nan, values[name])
+                derive(merged, 100 * values[merges] / (values[merges] + values[ios]), busy)
+                derive(size, values[kib] / values[ios], busy & (values[kib] >= _LEAST_PRECISE_RATE * unit_kib))
+        return values
+
 
 @dataclass(slots=True)
 class DeviceRow:
-    """Converted on demand, because a long log has hundreds of thousands."""
+    """Converted on demand and together, because a long log has hundreds of thousands."""
 
     name: str
     layout: Layout
     printed: Sequence[float]
 
     def values(self) -> dict[str, float]:
-        """By column, with what follows from the printed ones. A mean over no requests is absent, not 0."""
-        values = {
-            name: self.printed[place] * self.layout.factors[place]
-            for name, place in self.layout.places.items()
-            if 0 <= self.printed[place] < 1e20
-        }
-        reads, writes, both = FAMILIES
-        for read, write, total in zip(reads[:3], writes[:3], both[:3], strict=True):
-            if read in values and write in values:
-                values.setdefault(total, values[read] + values[write])
-        for index in (4, 5):
-            if values.get("tps") and {"r/s", "w/s", reads[index], writes[index]} <= values.keys():
-                weighted = values["r/s"] * values[reads[index]] + values["w/s"] * values[writes[index]]
-                values.setdefault(both[index], weighted / values["tps"])
-        unit_kib = max((self.layout.factors[at] for name, at in self.layout.places.items() if "kB" in name), default=1)
-        for ios, kib, merges, merged, wait, size in FAMILIES:
-            if values.get(ios) == 0 and not values.get(size):
-                for name in (merged, wait, size):
-                    if not values.get(name):
-                        values.pop(name, None)
-            elif values.get(ios, 0) >= _LEAST_PRECISE_RATE:
-                if merges in values:
-                    values.setdefault(merged, 100 * values[merges] / (values[merges] + values[ios]))
-                if values.get(kib, 0) >= _LEAST_PRECISE_RATE * unit_kib:
-                    values.setdefault(size, values[kib] / values[ios])
-        return values
+        return by_row(columns_of([self]))[0]
+
+
+def columns_of(rows: Sequence[DeviceRow]) -> Columns:
+    places: dict[Layout, list[int]] = {}
+    for place, row in enumerate(rows):
+        places.setdefault(row.layout, []).append(place)
+    table = np.empty((len(_NAMES), len(rows)))
+    for layout, own in places.items():
+        printed = np.fromiter(chain.from_iterable(rows[place].printed for place in own), np.float64)
+        table[:, own] = list(layout.columns(printed.reshape(len(own), -1)).values())
+    return dict(zip(_NAMES, table, strict=True))
+
+
+def by_row(columns: Columns) -> list[dict[str, float]]:
+    table = np.array(list(columns.values())).T.tolist()
+    return [{name: value for name, value in zip(columns, row, strict=True) if not isnan(value)} for row in table]

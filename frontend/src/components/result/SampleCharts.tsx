@@ -1,7 +1,9 @@
 import { SimpleGrid, Stack, Text } from "@mantine/core";
 import { useSet } from "@mantine/hooks";
 import { memo, useId, useMemo, useRef } from "react";
-import type { Series, Step } from "../../api/types";
+import type { Schemas, Series, Step } from "../../api/types";
+import { BACKDROP } from "../../lib/colours";
+import { duration } from "../../lib/format";
 import { Legend } from "./ChartParts";
 import { DEVICE_CHARTS, HOST_CHARTS } from "./columns";
 import { onOneAxis } from "./samples";
@@ -10,8 +12,28 @@ import { TimeChart, type Timeline } from "./TimeChart";
 export const DIRECTIONS = ["both", "read", "write"] as const;
 export type Direction = (typeof DIRECTIONS)[number];
 
+const columnFor = (columns: string[], direction: Direction) =>
+  columns[DIRECTIONS.indexOf(direction)] ?? columns[0] ?? "";
+
+export const chartedColumns = (direction: Direction) =>
+  DEVICE_CHARTS.map(({ columns }) => columnFor(columns, direction));
+
+export function describeSamples(samples: Schemas["Samples"] | undefined, reduce = "mean"): string {
+  const reduced =
+    samples && samples.bucket_ms > 1000 ? `, as the ${reduce} of each ${duration(samples.bucket_ms / 1000)}` : "";
+  return `iostat's figures for every device in the stack${reduced}${samples?.thinned ? ". They have been thinned with age" : ""}`;
+}
+
+const PEAK = {
+  id: 0,
+  title: "Highest second, any device",
+  index: BACKDROP,
+  hint: "Shows the spikes that a mean flattens",
+};
+
 type Props = {
   series: Series[];
+  peak?: Schemas["Curves"] | null;
   bucketMs: number;
   startMs: number;
   steps: Step[];
@@ -19,16 +41,19 @@ type Props = {
   onZoom?: Timeline["onZoom"];
 };
 
-export const SampleCharts = memo(({ series, bucketMs, startMs, steps, direction, onZoom }: Props) => {
+export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, direction, onZoom }: Props) => {
   const id = useId();
   const hidden = useSet<number>();
-  const moments = useMemo(() => onOneAxis(series, bucketMs), [series, bucketMs]);
+  const peaks = useMemo(() => (peak && series[0] ? [{ ...series[0], ...peak, id: PEAK.id }] : []), [series, peak]);
+  const moments = useMemo(() => onOneAxis([...series, ...peaks], bucketMs), [series, peaks, bucketMs]);
   // A device keeps its colour while others come into the window and leave it.
   const colours = useRef(new Map<number, number>()).current;
   if (moments.length < 2) {
     return (
       <Text size="sm" c="dimmed" py="xl" ta="center">
-        There are no samples to draw here yet. Devices are sampled once a second.
+        {bucketMs > 1000
+          ? "Too few samples are kept here to draw."
+          : "There are no samples to draw here yet. Devices are sampled once a second."}
       </Text>
     );
   }
@@ -44,14 +69,15 @@ export const SampleCharts = memo(({ series, bucketMs, startMs, steps, direction,
         hint: `${each.kernel_name} on ${each.host}`,
       };
     });
+  const drawn = [...peaks.map((each) => ({ ...PEAK, series: each })), ...devices];
   return (
     <Stack gap="sm">
-      <Legend entries={devices} hidden={hidden} onToggle={(index) => hidden.delete(index) || hidden.add(index)} />
+      <Legend entries={drawn} hidden={hidden} onToggle={(index) => hidden.delete(index) || hidden.add(index)} />
       <SimpleGrid type="container" cols={{ base: 1, "640px": 2, "1180px": 3 }} spacing="md">
         {devices.length > 0 &&
           DEVICE_CHARTS.map(({ columns, ...chart }) => {
-            const column = columns[DIRECTIONS.indexOf(direction)] ?? columns[0] ?? "";
-            const traces = devices.filter((each) => !hidden.has(each.index)).map((each) => ({ ...each, column }));
+            const column = columnFor(columns, direction);
+            const traces = drawn.filter((each) => !hidden.has(each.index)).map((each) => ({ ...each, column }));
             return <TimeChart key={chart.title} {...chart} columnName={column} traces={traces} timeline={timeline} />;
           })}
         {series.map((each) => {

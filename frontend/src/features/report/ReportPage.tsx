@@ -10,11 +10,11 @@ import { Empty, Facts, Page, Section, Warnings } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { IostatTables } from "../../components/result/IostatTables";
 import { RunNote } from "../../components/result/RunNote";
-import { DIRECTIONS, SampleCharts } from "../../components/result/SampleCharts";
+import { DIRECTIONS, describeSamples, SampleCharts } from "../../components/result/SampleCharts";
 import { TrialDrawer } from "../../components/result/TrialDrawer";
 import { useView, type View, ViewContext } from "../../components/result/view";
 import { ViewTabs } from "../../components/ViewTabs";
-import { duration, moment } from "../../lib/format";
+import { moment } from "../../lib/format";
 
 const EXPORTS = { md: "Markdown", csv: "CSV", json: "JSON", html: "HTML" };
 const CORRECTED =
@@ -86,10 +86,11 @@ function RunReport({ report }: { report: Schemas["RunReport"] }) {
   const sampled = samples && (
     <Section
       title="Samples"
-      lead={`iostat's figures for every device in the stack${samples.bucket_ms > 1000 ? `, as the ${view.reduce ?? "mean"} of each ${duration(samples.bucket_ms / 1000)}` : ""}${view.direction ? `: ${view.direction}s only` : ""}. Trials are shaded.`}
+      lead={`${describeSamples(samples, view.reduce)}${view.direction ? `: ${view.direction}s only` : ""}. Trials are shaded.`}
     >
       <SampleCharts
         series={samples.series}
+        peak={samples.peak}
         bucketMs={samples.bucket_ms}
         startMs={Date.parse(run.started_at ?? run.created_at)}
         steps={report.steps}

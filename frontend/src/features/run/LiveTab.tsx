@@ -8,7 +8,7 @@ import { SampleCharts } from "../../components/result/SampleCharts";
 import { SyncSection } from "../../components/result/SyncSection";
 import { mergeSeries } from "../../components/result/samples";
 import { FlowDiagram } from "./FlowDiagram";
-import { aboutRun, LIVE_WINDOW_S, layersOf, resultQuery, samplesQuery, useLog } from "./queries";
+import { aboutRun, LIVE_WINDOW_S, layersOf, logTailQuery, resultQuery, samplesQuery } from "./queries";
 import { startOf, useDirection } from "./SamplesTab";
 import { LogLines, StepLine } from "./StepsTab";
 import { SyncRates } from "./SyncRates";
@@ -24,7 +24,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
     queryFn: () => unwrap(api.GET("/api/runs/{run_id}/flow", { params: { path: { run_id: run.id } } })),
     refetchInterval: 2000,
   });
-  const log = useLog(run).data ?? [];
+  const log = useQuery(logTailQuery(run.id, LOG_TAIL)).data ?? [];
   const reached = run.steps.findLastIndex((step) => step.state !== "pending");
   const current = run.steps[reached];
   const latest = useQuery({ ...resultQuery(run), enabled: Boolean(run.definition?.sync) }).data?.syncs;
@@ -55,7 +55,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
         {wide && flowSection}
         {log.length > 0 && (
           <Section title="Latest commands">
-            <LogLines lines={log.slice(-LOG_TAIL)} run={run} />
+            <LogLines lines={log} run={run} />
           </Section>
         )}
       </Stack>

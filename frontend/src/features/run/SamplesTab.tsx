@@ -3,9 +3,14 @@ import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
 import type { Run } from "../../api/types";
 import { Loaded, Section } from "../../components/Page";
-import { DIRECTIONS, type Direction, SampleCharts } from "../../components/result/SampleCharts";
+import {
+  chartedColumns,
+  DIRECTIONS,
+  type Direction,
+  describeSamples,
+  SampleCharts,
+} from "../../components/result/SampleCharts";
 import { useView } from "../../components/result/view";
-import { duration } from "../../lib/format";
 import { samplesQuery } from "./queries";
 
 const REDUCTIONS = ["mean", "min", "max"] as const;
@@ -36,7 +41,7 @@ export function SamplesTab({ run }: { run: Run }) {
   const [direction, directionControl] = useDirection();
   const reduce = REDUCTIONS.find((each) => each === view.reduce);
   const samples = useQuery({
-    ...samplesQuery(run.id, { from_ms: view.from, to_ms: view.to, reduce }),
+    ...samplesQuery(run.id, { from_ms: view.from, to_ms: view.to, reduce, column: chartedColumns(direction) }),
     refetchInterval: isActive(run.state) && !view.to && 5000,
   });
   const bucketMs = samples.data?.bucket_ms ?? 1000;
@@ -54,7 +59,7 @@ export function SamplesTab({ run }: { run: Run }) {
   return (
     <Section
       title="Samples"
-      lead={`iostat's figures for every device in the stack${bucketMs > 1000 ? `, as the ${reduce ?? "mean"} of each ${duration(bucketMs / 1000)}` : ""}. Trials are shaded. Drag to zoom in.`}
+      lead={`${describeSamples(samples.data, reduce)}. Trials are shaded. Drag to zoom in.`}
       actions={
         <>
           {bucketMs > 1000 && (
@@ -78,9 +83,10 @@ export function SamplesTab({ run }: { run: Run }) {
       }
     >
       <Loaded query={samples}>
-        {({ series }) => (
+        {({ series, peak }) => (
           <SampleCharts
             series={series}
+            peak={peak}
             bucketMs={bucketMs}
             startMs={startOf(run)}
             steps={run.steps}

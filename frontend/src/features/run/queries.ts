@@ -31,7 +31,13 @@ export const stepAt = (run: Run, index?: number | null) => run.steps.find((step)
 /** The layers of the stack that a variant is measured on. */
 export const layersOf = (run: Run, variant = 0) => run.builds[run.variants[variant]?.build ?? 0] ?? run.layers;
 
-export type Window = { from_ms?: number; to_ms?: number; last_s?: number; reduce?: "mean" | "min" | "max" };
+export type Window = {
+  from_ms?: number;
+  to_ms?: number;
+  last_s?: number;
+  reduce?: "mean" | "min" | "max";
+  column?: string[];
+};
 
 export const samplesQuery = (id: number, query: Window) =>
   queryOptions({
@@ -39,6 +45,13 @@ export const samplesQuery = (id: number, query: Window) =>
     queryFn: () => unwrap(api.GET("/api/runs/{run_id}/samples", { params: { ...path(id), query } })),
     placeholderData: keepPreviousData,
     gcTime: 10_000,
+  });
+
+export const logTailQuery = (id: number, last: number) =>
+  queryOptions({
+    queryKey: ["run", id, "log", last],
+    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/log", { params: { ...path(id), query: { last } } })),
+    refetchInterval: 3000,
   });
 
 export function useLog(run: Run) {

@@ -1,0 +1,103 @@
+"""Loads a run's evidence for the analysis, and keeps digests of the samples in it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from iostrata_server.analysis.analyse import Observations
+from iostrata_server.analysis.evidence import Evidence, TrialDigest
+from iostrata_server.analysis.sync import MOST_SPANS, SHORTEST_SPAN_MS, SyncEvidence
+from iostrata_server.database import Json
+from iostrata_server.formats.fio_json import FioReport
+from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.samples.models import SampleDigest
+from iostrata_server.samples.reading import device_rows
+from iostrata_server.samples.store import complete_until_ms
+from iostrata_spec.protocol import SyncMarked
+
+# A trial's evidence includes the samples this long after it.
+_AFTER_MS = 2000
+_DIGESTED_AT_ONCE_MS = 3_600_000
+
+
+class SyncDigest(BaseModel):
+    """Kept under the step at which the sync was first marked."""
+
+    samples: dict[str, list[list[int]]]
+
+
+def digests_of(session: Session, run: Run, steps: Sequence[int] | None = None) -> dict[int, Json]:
+    own = select(SampleDigest.step, SampleDigest.content).where(SampleDigest.run_id == run.id)
+    chosen = own if steps is None else own.where(SampleDigest.step.in_(steps))
+    return dict(session.execute(chosen).all())
+
+
+def evidence_of(session: Session, run: Run, trials: Sequence[Trial]) -> list[Evidence]:
+    plan, digests = plan_of(run), digests_of(session, run, [trial.step for trial in trials])
+    samples = {}
+    if recent := [trial for trial in trials if trial.step not in digests]:
+        first_ms, last_ms = min(each.started_ms for each in recent), max(each.ended_ms for each in recent)
+        samples = device_rows(session, run, first_ms, last_ms + _AFTER_MS)
+    return [
+        Evidence(
+            plan=plan.at(plan.steps[trial.step]),
+            index=trial.step,
+            started_ms=trial.started_ms,
+            ended_ms=trial.ended_ms,
+            report=FioReport.model_validate(trial.report) if trial.report else None,
+            samples=samples,
+            digest=TrialDigest.model_validate(digests[trial.step]) if trial.step in digests else None,
+            **trial.evidence,
+        )
+        for trial in trials
+    ]
+
+
+def observations_of(session: Session, run: Run) -> Observations:
+    trials = session.scalars(select(Trial).where(Trial.run_id == run.id).order_by(Trial.step)).all()
+    records = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id).order_by(StepRecord.index)).all()
+    return Observations(
+        trials=evidence_of(session, run, trials),
+        settings={each.index: each.settings for each in records if each.settings},
+        passes={each.index: each.values for each in records if each.values},
+        syncs=list(_syncs(session, run)) if plan_of(run).sync else [],
+    )
+
+
+def _syncs(session: Session, run: Run) -> Iterator[SyncEvidence]:
+    steps = plan_of(run).steps
+    stored = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id).order_by(SyncMark.step, SyncMark.at_ms))
+    marks = (SyncMarked.model_validate(each, from_attributes=True) for each in stored)
+    builds = [variant.build for variant in plan_of(run).variants]
+    for _, group in groupby(marks, key=lambda mark: (steps[mark.step].round, builds[steps[mark.step].variant])):
+        own = list(group)
+        if digest := digests_of(session, run, [own[0].step]).get(own[0].step):
+            samples = {key: np.array(rows) for key, rows in SyncDigest.model_validate(digest).samples.items()}
+        else:
+            alone = [mark.at_ms for mark in own if steps[mark.step].kind == "sync"] or [0]
+            spans = max(1, min(MOST_SPANS, (alone[-1] - alone[0]) // SHORTEST_SPAN_MS))
+            samples = device_rows(session, run, alone[0] + 1000, alone[-1], spans)
+        yield SyncEvidence(plan_of(run).at(steps[own[0].step]), own, samples)
+
+
+def keep_digests(session: Session, run: Run) -> None:
+    """Of what has all its samples. From then on the analysis reads none of them, however long the run."""
+    digested = select(SampleDigest.step).where(SampleDigest.run_id == run.id)
+    due = select(Trial).where(Trial.run_id == run.id, Trial.step.not_in(digested)).order_by(Trial.started_ms)
+    if not run.ended_at:
+        due = due.where(Trial.ended_ms < complete_until_ms(session, run) - _AFTER_MS)
+    digests: dict[int, BaseModel] = {}
+    for _, trials in groupby(session.scalars(due).all(), key=lambda trial: trial.started_ms // _DIGESTED_AT_ONCE_MS):
+        for trial in evidence_of(session, run, list(trials)):
+            digests[trial.index] = TrialDigest.model_validate(trial, from_attributes=True)
+    for sync in _syncs(session, run) if run.ended_at and plan_of(run).sync else ():
+        digests[sync.marks[0].step] = SyncDigest(samples={key: rows.tolist() for key, rows in sync.samples.items()})
+    if digests:
+        rows = [{"run_id": run.id, "step": step, "content": digest.model_dump()} for step, digest in digests.items()]
+        session.execute(insert(SampleDigest).on_conflict_do_nothing(), rows)

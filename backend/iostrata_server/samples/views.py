@@ -1,0 +1,124 @@
+"""Samples as charts get them."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy.orm import Session
+
+from iostrata_server.analysis.iostat import Column, metrics_of
+from iostrata_server.runs.models import Run
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.samples.chunks import METRIC_NAMES, Reduction, Spans
+from iostrata_server.samples.models import FreshSamples, Series
+from iostrata_server.samples.reading import Window, fresh_batches, window_of
+from iostrata_server.samples.store import rows_of, series_of
+from iostrata_server.schema import View
+from iostrata_spec.protocol import SeriesKind
+
+
+class Curves(View):
+    # The end of each interval.
+    at_ms: list[int]
+    # By iostat's column names. None where there was no I/O to take a mean over.
+    metrics: dict[str, list[float | None]]
+
+
+class SeriesView(Curves):
+    id: int
+    kind: SeriesKind
+    title: str
+    host: str
+    layer: str | None
+    part: str | None
+    kernel_name: str
+
+
+class Samples(View):
+    revision: int
+    # 1,000 unless the window was reduced.
+    bucket_ms: int
+    # Retention has removed the single seconds.
+    thinned: bool = False
+    series: list[SeriesView]
+    # Beside means, which flatten a spike: the highest second of any device in each bucket.
+    peak: Curves | None = None
+
+
+def samples_since(session: Session, run: Run, revision: int) -> list[SeriesView]:
+    batches = fresh_batches(session, run, FreshSamples.revision > revision)
+    return [
+        _view(run, series, rows[:, 0], metrics_of(series.kind, rows))
+        for series in (series_of(session, run.id) if batches else [])
+        if len(rows := rows_of(series, batches))
+    ]
+
+
+def samples_between(
+    session: Session,
+    run: Run,
+    from_ms: int | None,
+    to_ms: int | None,
+    points: int,
+    reduction: Reduction,
+    columns: Collection[str] = (),
+) -> Samples:
+    """`columns` limits the metrics of devices."""
+    window = window_of(session, run, from_ms, to_ms, points, ("min" if reduction == "min" else "max",))
+    chosen = [name for name in METRIC_NAMES["device"] if name in columns or not columns]
+    views = []
+    for series, spans in window.found:
+        values = spans.values(series.kind, reduction)
+        shown = {name: values[name] for name in chosen} if series.kind == "device" else values
+        views.append(_view(run, series, _ends_ms(window, spans), shown))
+    peak = _peak(window, chosen) if reduction == "mean" and window.bucket_ms > 1000 else None
+    return Samples(revision=run.revision, bucket_ms=window.bucket_ms, thinned=run.thinned, series=views, peak=peak)
+
+
+def _ends_ms(window: Window, spans: Spans) -> NDArray[np.int64]:
+    """A bucket that is part full keeps its place, or a chart would draw it over its neighbour."""
+    moments, length = spans.rows[:, 0], window.bucket_ms
+    return moments if length == 1000 else moments - (moments - window.origin_ms) % length + length - 500
+
+
+def _peak(window: Window, columns: list[str]) -> Curves | None:
+    devices = [spans for series, spans in window.found if series.kind == "device"]
+    if not devices:
+        return None
+    moments = np.unique(np.concatenate([_ends_ms(window, spans) for spans in devices]))
+    highest = np.full((len(moments), len(METRIC_NAMES["device"])), np.nan)
+    for spans in devices:
+        own = np.searchsorted(moments, _ends_ms(window, spans))
+        highest[own] = np.fmax(highest[own], spans.extremes["max"])
+    values = {name: highest[:, METRIC_NAMES["device"].index(name)] for name in columns}
+    return Curves.model_construct(at_ms=moments.tolist(), metrics=_listed(values))
+
+
+def _listed(values: Mapping[str, Column]) -> dict[str, list[float | None]]:
+    """NaN is written as null."""
+    return {name: column.round(4).tolist() for name, column in values.items()}
+
+
+def _title(run: Run, series: Series) -> str:
+    if series.layer and (title := plan_of(run).layer_titles.get(series.layer)):
+        return f"{title}: {series.part}" if series.part else title
+    title = "CPU" if series.kind == "cpu" else series.kernel_name
+    return f"{_host_name(run, series)} {title}" if len(run.assignments) > 1 else title
+
+
+def _host_name(run: Run, series: Series) -> str:
+    return next(each.host.name for each in run.assignments if each.host_id == series.host_id)
+
+
+def _view(run: Run, series: Series, at_ms: NDArray[np.int64], values: Mapping[str, Column]) -> SeriesView:
+    return SeriesView.model_construct(
+        id=series.id,
+        kind=series.kind,
+        title=_title(run, series),
+        host=_host_name(run, series),
+        layer=series.layer,
+        part=series.part,
+        kernel_name=series.kernel_name,
+        at_ms=at_ms.tolist(),
+        metrics=_listed(values),
+    )

@@ -1,0 +1,100 @@
+"""Samples at several steps, their thinning, and the pace of reports."""
+
+import json
+
+import pytest
+
+from backend.tests.conftest import ScriptedHost
+from backend.tests.made_up import fio_output
+from e2e.definitions import READ, definition, layer
+from e2e.instance import Dashboard, wait_for
+
+SECONDS = 24_000
+SPIKE_S = 15_001
+START_MS = 10**12
+
+
+def long_run(host, finish=True):
+    """Its one trial falls off a cliff, which only the single seconds show."""
+    run_id = host.server.launch(definition([layer("file")], [READ | {"runtime_s": 40}], host=host.name))
+    steps = host.claim(run_id)["plan"]["steps"]
+    output = json.loads(fio_output(100))
+    output["jobs"][0]["read"] |= {"runtime": 40_000, "total_ios": 4000, "io_bytes": 4000 * 4096}
+    output["jobs"][0]["job_runtime"] = 40_000
+    trial = {"type": "trial_ended", "step": [step["kind"] for step in steps].index("trial"), "status": 0}
+    trial |= {"started_ms": START_MS - 20_000, "ended_ms": START_MS + 20_100, "interrupted": False}
+    trial |= {"job_file": "", "output": json.dumps(output, indent=1), "errors": ""}
+    events = [
+        {"type": "series_added", "key": "cpu", "kind": "cpu", "kernel_name": "cpu"},
+        {"type": "series_added", "key": "file", "kind": "device", "layer": "file", "kernel_name": "sda"},
+        trial | {"counters": {"file": [4000, 0, 32_000, *[0] * 7]}},
+    ]
+    for second in range(-20, SECONDS):
+        reads = 5000 if second == SPIKE_S else 400 if second < 0 else 100
+        counters = {"file": [reads, 0, 8 * reads, *[0] * 7], "cpu": [1] * 7}
+        at_ms = START_MS + 1000 * second
+        events.append({"type": "sampled", "at_ms": at_ms, "interval_us": 10**6, "counters": counters})
+    events += [{"type": "finished", "outcome": "succeeded"}] * finish
+    for at in range(0, len(events), 250):
+        host.send(run_id, at + 1, *events[at : at + 250]).raise_for_status()
+    return run_id
+
+
+@pytest.mark.parametrize("finish", [False, True], ids=["running", "ended"])
+def test_every_zoom_keeps_the_means_and_the_spike(server, host, finish):
+    run_id = long_run(host, finish)
+    for first_s, last_s, bucket_s in ((14_900, 15_100, 1), (14_000, 16_000, 4), (9000, 23_999, 32), (50, 23_999, 64)):
+        window = f"from_ms={START_MS + 1000 * first_s}&to_ms={START_MS + 1000 * last_s}"
+        samples = server.get(f"/runs/{run_id}/samples?{window}&column=r/s")
+        device = samples["series"][1]
+        assert (samples["bucket_ms"], list(device["metrics"])) == (1000 * bucket_s, ["r/s"])
+        assert set(device["metrics"]["r/s"]) == {100, 100 + 4900 / bucket_s}
+        assert device["at_ms"] == list(range(device["at_ms"][0], device["at_ms"][-1] + 1, 1000 * bucket_s))
+        assert len(device["at_ms"]) >= (last_s - first_s) // bucket_s - 1
+        assert max((samples["peak"] or device)["metrics"]["r/s"]) == 5000
+
+
+def test_thinning_keeps_results_spikes_and_baselines(server, tmp_path):
+    dashboard = Dashboard(tmp_path / "data", "--no-worker")
+    with dashboard:
+        host = ScriptedHost(dashboard)
+        old, pinned = long_run(host), host.measure(1000)
+        dashboard.call("PATCH", f"/runs/{pinned}", {"baseline": True})
+        result = dashboard.get(f"/runs/{old}/result")
+        assert "throughput-cliff" in [check["code"] for check in result["trials"][0]["checks"]]
+        parts = ("result", "result?variant=0", f"trials/{result['trials'][0]['step']}")
+        before = [dashboard.get(f"/runs/{old}/{part}") for part in parts]
+        chart = dashboard.get(f"/runs/{old}/samples")
+    dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "0.000001"
+    with dashboard:
+        wait_for(lambda: dashboard.get(f"/runs/{old}/samples")["thinned"], 60, "the thinning")
+        assert not dashboard.get(f"/runs/{pinned}/samples")["thinned"]
+        assert dashboard.get(f"/runs/{old}/samples?to_ms={START_MS + 300_000}")["bucket_ms"] == 64_000
+        assert dashboard.command("export", str(old), "-o", str(tmp_path / "run.zip")).returncode == 0
+        copy = json.loads(server.command("import", str(tmp_path / "run.zip"), "--json").stdout)["id"]
+        for holder, run_id in ((dashboard, old), (server, copy)):
+            assert [holder.get(f"/runs/{run_id}/{part}") for part in parts] == before
+            thinned = holder.get(f"/runs/{run_id}/samples")
+            assert thinned["peak"] == chart["peak"]
+            assert thinned["series"][1]["metrics"] == chart["series"][1]["metrics"]
+
+
+def test_a_retention_that_is_no_number_is_refused(tmp_path):
+    dashboard = Dashboard(tmp_path)
+    dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "a month"
+    assert "IOSTRATA_THIN_SAMPLES_AFTER_DAYS is “a month”" in dashboard.command("up").stderr
+
+
+def test_a_large_fleet_reports_less_often_unless_watched(tmp_path):
+    with Dashboard(tmp_path, "--no-worker") as dashboard:
+        for _ in range(26):
+            host = ScriptedHost(dashboard)
+            host.claim(run_id := dashboard.launch(definition([layer("file")], host=host.name)))
+
+        def pace():
+            return host.post("/heartbeat", {"run_id": run_id}).json()["report_every_s"]
+
+        wait_for(lambda: pace() > 1, 30, "a slower pace")
+        with dashboard.http.stream("GET", f"/runs/{run_id}/events") as stream:
+            next(stream.iter_lines())
+        assert pace() == 1
