@@ -3,7 +3,7 @@ BUNDLED := backend/iostrata_server/bundled
 WORKER_SOURCES := worker/pyproject.toml $(shell find worker/iostrata_spec worker/iostrata_worker -name '*.py')
 UI_SOURCES := $(shell find docs frontend -path frontend/node_modules -prune -o -type f -print)
 
-.PHONY: run setup dist test lint format api-types lab test-lab test-lab-full screenshots
+.PHONY: run setup dist test lint format api-types lab test-lab test-lab-full screenshots bench
 .NOTPARALLEL:
 
 run: setup
@@ -48,6 +48,9 @@ test-lab-full: setup packages-test packages-lab packages-full .venv/installed-te
 screenshots: setup packages-test packages-lab .venv/installed-test
 	$(BIN)/python -m e2e.screenshots
 
+bench: setup packages-test .venv/installed-test .venv/rivals/installed
+	$(BIN)/python -m e2e.bench $(ARGS)
+
 packages-%:
 	@bash .ci/install-packages $*
 
@@ -61,6 +64,12 @@ packages-%:
 .venv/installed-test: requirements-test.lock .venv/installed
 	@echo "Installing the test tools into .venv"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-test.lock
+	@touch $@
+
+.venv/rivals/installed: requirements-rivals.lock | .venv/installed
+	@echo "Installing bench-fio and jc into .venv/rivals"
+	@python3 -m venv .venv/rivals
+	@.venv/rivals/bin/pip install --quiet --disable-pip-version-check --requirement requirements-rivals.lock
 	@touch $@
 
 frontend/node_modules/installed: frontend/package-lock.json | packages-run

@@ -21,6 +21,13 @@ def chromium():
         yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
 
 
+def signed_in(browser, dashboard, **options):
+    page = browser.new_page(**{"viewport": {"width": 1400, "height": 900}, "locale": "en-US"} | options)
+    page.goto(dashboard.command("link").stdout.strip())
+    page.get_by_role("navigation").wait_for()
+    return page
+
+
 def draw(page, name, source, *kinds):
     page.goto("/topologies/new")
     page.get_by_label("Name", exact=True).fill(name)

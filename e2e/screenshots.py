@@ -6,7 +6,7 @@ from pathlib import Path
 from e2e.instance import Dashboard
 from e2e.lab import studies
 from e2e.lab.guest import Guest
-from e2e.pages import chromium
+from e2e.pages import chromium, signed_in
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 
@@ -22,9 +22,7 @@ PICTURES = {
 
 def photograph(dashboard: Dashboard, name: str, run_id: int) -> None:
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.25, locale="en-US")
-        page.goto(dashboard.command("link").stdout.strip())
-        page.get_by_role("navigation").wait_for()
+        page = signed_in(browser, dashboard, viewport={"width": 1280, "height": 800}, device_scale_factor=1.25)
         page.goto(f"{dashboard.url}/runs/{run_id}")
         section = page.get_by_role("region", name=PICTURES[name][1])
         section.locator(".recharts-cartesian-grid").first.wait_for(state="attached")

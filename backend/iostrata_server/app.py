@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -85,6 +86,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Otherwise the collector walks every imported module again and again, while requests wait.
+        gc.freeze()
+        gc.set_threshold(20_000)
         closing = threading.Event()
         housekeeping = threading.Thread(target=keep_house, args=(engine, settings.thin_samples_after_days, closing))
         housekeeping.start()
@@ -110,7 +114,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.feed = stream.Feed(engine)
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
-    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(_with_headers)
 
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})

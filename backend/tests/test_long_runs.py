@@ -43,7 +43,7 @@ def long_run(host, finish=True):
 @pytest.mark.parametrize("finish", [False, True], ids=["running", "ended"])
 def test_every_zoom_keeps_the_means_and_the_spike(server, host, finish):
     run_id = long_run(host, finish)
-    for first_s, last_s, bucket_s in ((14_900, 15_100, 1), (14_000, 16_000, 4), (9000, 23_999, 32), (50, 23_999, 64)):
+    for first_s, last_s, bucket_s in ((14_900, 15_100, 1), (14_000, 16_000, 4), (9000, 23_999, 25), (50, 23_999, 40)):
         window = f"from_ms={START_MS + 1000 * first_s}&to_ms={START_MS + 1000 * last_s}"
         samples = server.get(f"/runs/{run_id}/samples?{window}&column=r/s")
         device = samples["series"][1]
@@ -64,7 +64,7 @@ def test_thinning_keeps_results_spikes_and_baselines(server, tmp_path):
         assert "throughput-cliff" in [check["code"] for check in result["trials"][0]["checks"]]
         parts = ("result", "result?variant=0", f"trials/{result['trials'][0]['step']}")
         before = [dashboard.get(f"/runs/{old}/{part}") for part in parts]
-        chart = dashboard.get(f"/runs/{old}/samples")
+        chart = dashboard.get(f"/runs/{old}/samples?points=376")
     dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "0.000001"
     with dashboard:
         wait_for(lambda: dashboard.get(f"/runs/{old}/samples")["thinned"], 60, "the thinning")

@@ -37,3 +37,9 @@ def upgrade() -> None:
     op.create_index(
         None, "runs", ["ended_at"], postgresql_where=sa.text("NOT thinned AND NOT imported AND NOT baseline")
     )
+
+    # Several times quicker than the default, where Postgres was built with it.
+    if op.get_bind().scalar(
+        sa.text("SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'")
+    ):
+        op.execute("ALTER TABLE uploads ALTER data SET COMPRESSION lz4")

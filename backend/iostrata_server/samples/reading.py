@@ -16,7 +16,8 @@ from iostrata_server.samples.store import rows_of, series_of
 
 # What thinning leaves.
 THINNED_STEP_S = 64
-_MOST_SPANS_READ = 2400
+# A window is read at the finest step that keeps it within this many spans, over all series or of each.
+_MOST_SPANS, _MOST_SPANS_EACH = 36_000, 1200
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def window_of(
     first_ms, last_ms = _extent(session, every, fresh)
     first_ms, last_ms = max(first_ms, from_ms or 0), min(last_ms, last_ms if to_ms is None else to_ms)
     seconds, finest = (last_ms - first_ms) / 1000, THINNED_STEP_S if run.thinned else 1
-    fitting = (step for step in STEPS_S if step >= finest and seconds / step <= max(points, _MOST_SPANS_READ))
-    step_s = next(fitting, STEPS_S[-1])
+    most = max(points, _MOST_SPANS_EACH, _MOST_SPANS // max(1, len(every)))
+    step_s = next((step for step in STEPS_S if step >= finest and seconds / step <= most), STEPS_S[-1])
     bucket_ms = 1000 * step_s * max(1, math.ceil(seconds / step_s / points))
     # Samples fall near whole seconds from the first, so the edges of buckets go between them.
     origin_ms = first_ms - (500 if step_s == 1 else first_ms % (1000 * step_s))

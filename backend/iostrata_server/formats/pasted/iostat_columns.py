@@ -1,8 +1,8 @@
 """The columns of every iostat version, under the names and units of today's `iostat -xk`."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from math import isnan
 
 import numpy as np
@@ -61,7 +61,7 @@ class Layout:
 
     def columns(self, printed: NDArray[np.float64]) -> Columns:
         """With what follows from the printed ones. A mean over no requests is absent, not 0."""
-        sound = np.where((printed >= 0) & (printed < 1e20), printed, np.nan) * self.factors
+        sound = np.asfortranarray(np.where((printed >= 0) & (printed < 1e20), printed, np.nan) * self.factors)
         values = dict.fromkeys(_NAMES, np.full(len(printed), np.nan))
         values |= {name: sound[:, place] for name, place in self.places.items()}
 
@@ -91,7 +91,7 @@ class DeviceRow:
 
     name: str
     layout: Layout
-    printed: Sequence[float]
+    printed: "array[float]"
 
     def values(self) -> dict[str, float]:
         return by_row(columns_of([self]))[0]
@@ -103,8 +103,11 @@ def columns_of(rows: Sequence[DeviceRow]) -> Columns:
         places.setdefault(row.layout, []).append(place)
     table = np.empty((len(_NAMES), len(rows)))
     for layout, own in places.items():
-        printed = np.fromiter(chain.from_iterable(rows[place].printed for place in own), np.float64)
-        table[:, own] = list(layout.columns(printed.reshape(len(own), -1)).values())
+        printed = np.frombuffer(b"".join([rows[place].printed for place in own]))
+        columns = layout.columns(printed.reshape(len(own), -1))
+        if len(places) == 1:
+            return columns
+        table[:, own] = list(columns.values())
     return dict(zip(_NAMES, table, strict=True))
 
 

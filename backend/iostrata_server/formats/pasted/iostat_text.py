@@ -55,7 +55,7 @@ def _value_of(cell: str, factor: float) -> float | None:
     return nan if value is None else value
 
 
-def _values_of(cells: Sequence[str], factors: Sequence[float]) -> Sequence[float] | None:
+def _values_of(cells: Sequence[str], factors: Sequence[float]) -> "array[float] | None":
     values = [value for value in map(_value_of, cells, factors) if value is not None]
     return array("d", values) if len(values) == len(cells) else None
 
@@ -236,7 +236,7 @@ class _Tables:
         gaps = [after - before for before, after in pairwise(numbers)]
         return bool(self._prefix_host) or gaps not in _GAPS_WITHOUT_BOOT
 
-    def _add_row(self, index: int, name: str, layout: Layout, values: Sequence[float]) -> None:
+    def _add_row(self, index: int, name: str, layout: Layout, values: "array[float]") -> None:
         report = self._report
         if not report or self._next or name in self._rows:  # grep can leave one header for many tables
             report = self._start_report(index)
@@ -270,7 +270,7 @@ class _Tables:
             if not is_whole or not name[0].isalpha() or len(line) > _LONGEST_LINE:
                 break
             try:
-                values: Sequence[float] | None = array("d", list(map(float, cells)))
+                values: array[float] | None = array("d", list(map(float, cells)))
             except ValueError:
                 values = _values_of(cells, layout.factors)
             if not values:

@@ -1,0 +1,1 @@
+"""`make bench`. docs/performance.md gives each figure's method."""

@@ -1,0 +1,38 @@
+"""Measures the parts named, or all of them, and writes bench.json."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from e2e.bench import fleet, history, importing, live, long_run, overhead, pages
+from e2e.bench.figures import Figures, verdict
+from e2e.instance import Dashboard
+
+PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
+    "observer": overhead.observer,
+    "sweep": overhead.sweep,
+    "launch": overhead.launch,
+    "live": live.measure,
+    "ingest": fleet.measure,
+    "history": history.measure,
+    "chart": long_run.measure,
+    "pages": pages.measure,
+    "import": importing.measure,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"There is no part {unknown.pop()}. Choose from: {', '.join(PARTS)}.")
+figures: Figures = {}
+for name in sys.argv[1:] or PARTS:
+    started = time.monotonic()
+    # /tmp can be in memory, where direct I/O means nothing.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as path, Dashboard(Path(path, "data"), "--no-worker") as dashboard:
+        measured = {key: float(f"{value:.4g}") for key, value in PARTS[name](dashboard, Path(path)).items()}
+    print(f"{name}, in {time.monotonic() - started:.0f} s")
+    for key, value in measured.items():
+        print(f"  {key:<36}{value:>10g}  {verdict(key, value)}", flush=True)
+    figures |= measured
+    Path("bench.json").write_text(json.dumps(figures, indent=2) + "\n")
