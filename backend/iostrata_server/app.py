@@ -10,7 +10,6 @@ from redis import RedisError
 from sqlalchemy import select
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iostrata_server import __version__, forms
@@ -38,6 +37,7 @@ from iostrata_server.sharing import routes as sharing
 from iostrata_server.sizing import routes as sizing
 from iostrata_server.templates import routes as templates
 from iostrata_server.topologies import routes as topologies
+from iostrata_server.transport import compressing
 from iostrata_server.workloads import routes as workloads
 
 _HEADERS = {
@@ -114,7 +114,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.feed = stream.Feed(engine)
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
-    app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(compressing)
     app.add_middleware(_with_headers)
 
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})

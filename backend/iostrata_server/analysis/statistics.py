@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
@@ -35,7 +36,7 @@ class Estimate:
     def percent(self) -> float:
         return _percent(self.mean)
 
-    @property
+    @cached_property
     def half_width(self) -> float:
         return float(stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2)) * self.standard_error
 

@@ -95,6 +95,7 @@ def serve(
     uvicorn.run(
         "iostrata_server.serving:app_from_environment",
         factory=True,
+        http="iostrata_server.transport:PromptHttp",
         host=address,
         port=port,
         workers=processes,

@@ -68,6 +68,8 @@ class Comparison(View):
     changes: list[RunChange]
     # A primary metric is worse, and still is after Holm's correction.
     regression: bool
+    # Until the user picks one: the first workload's highest layer that several runs have.
+    opening_line: int = 0
 
     @property
     def lines(self) -> list[Line]:
@@ -122,7 +124,13 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
         layers=layers,
         changes=changes,
         regression=any(change.confirmed and change.verdict == "worse" for change in changes),
+        opening_line=_opening_line([line for table in tables.values() for line in table.lines]),
     )
+
+
+def _opening_line(lines: Sequence[Line]) -> int:
+    shared = [index for index, line in enumerate(lines) if len(line.cells) > 1]
+    return max((index for index in shared if lines[index].workload == lines[shared[0]].workload), default=0)
 
 
 def _cell(subject: Subject, row: Row) -> Cell:

@@ -16,10 +16,18 @@ router = APIRouter(tags=["comparisons"])
 _MOST_TREND_RUNS = 200
 
 
+class ComparisonAnswer(Comparison):
+    # The samples of the opening line, if they were asked for.
+    overlay: list[Trace] | None = None
+
+
 @router.post("/comparisons")
-def compare_runs(request: ComparisonRequest, session: Database) -> Comparison:
+def compare_runs(request: ComparisonRequest, session: Database, with_samples: bool = False) -> ComparisonAnswer:
     """Stores nothing."""
-    return comparison_of(session, request)
+    answer = ComparisonAnswer(**dict(comparison_of(session, request)))
+    if with_samples and answer.lines:
+        answer.overlay = overlay_of(session, answer.lines[answer.opening_line])
+    return answer
 
 
 @router.post("/comparisons/samples")

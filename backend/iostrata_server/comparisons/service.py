@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy.orm import Session
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload, undefer
 
 from iostrata_server.comparisons.compare import Comparison, compare
 from iostrata_server.comparisons.subjects import subject_of
@@ -12,6 +13,10 @@ from iostrata_server.runs.models import Run
 from iostrata_spec.model import Spec, refusal
 
 MOST_RUNS = 8
+_WITH_ALL_THAT_IS_COMPARED = (
+    *map(undefer, (Run.result, Run.definition, Run.inventories)),
+    selectinload(Run.assignments),
+)
 
 RunId = Annotated[int, Field(ge=0, lt=2**31)]
 LayerKey = Annotated[str, Field(max_length=2000)]
@@ -35,6 +40,8 @@ def comparison_of(session: Session, request: ComparisonRequest) -> Comparison:
         raise refusal(f"Choose from 2 to {MOST_RUNS} different runs.", "runs")
     if request.base not in (None, *ids):
         raise refusal(f"Run {request.base} is not among the runs to compare.", "base")
+    # In one query. The session then finds each run without asking.
+    _loaded = session.scalars(select(Run).where(Run.id.in_(ids)).options(*_WITH_ALL_THAT_IS_COMPARED)).all()
     subjects = [subject_of(session, get_or_404(session, Run, run_id)) for run_id in ids]
     base = min(subjects, key=lambda each: (each.run.id != request.base, not each.run.baseline))
     by_hand: dict[int, dict[str, str | None]] = {}

@@ -27,6 +27,7 @@ from iostrata_server.local.stores import private_postgres, private_redis
 from iostrata_server.local.upkeep import upgrade
 from iostrata_server.local.worker import local_worker
 from iostrata_server.settings import BUNDLED, Settings
+from iostrata_server.transport import PromptHttp
 
 _LOCAL_TOKEN_NAME = "Command line on the dashboard's machine"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -145,7 +146,7 @@ def only_instance(data_dir: Path) -> Iterator[None]:
 
 @contextmanager
 def _serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
-    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5, timeout_keep_alive=30)
+    config = uvicorn.Config(app, http=PromptHttp, log_config=None, timeout_graceful_shutdown=5, timeout_keep_alive=30)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="api")
     thread.start()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import AwareDatetime, Field
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, true, update
 
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
@@ -75,7 +75,7 @@ def _conditions(wanted: Filter) -> Iterator[ColumnElement[bool]]:
     if wanted.author:
         yield Run.author == wanted.author
     if wanted.state in ("imported", "baseline"):
-        yield getattr(Run, wanted.state).is_(True)
+        yield getattr(Run, wanted.state) == true()
     elif wanted.state not in (None, "archived"):
         yield Run.state == wanted.state
     if wanted.since:

@@ -24,8 +24,11 @@ class Run(Base):
     __table_args__ = (
         Index(None, "facets", postgresql_using="gin"),
         Index(None, "searched", postgresql_using="gin", postgresql_ops={"searched": "gin_trgm_ops"}),
-        Index(None, "created_at", "id"),
-        Index(None, "name", "id"),
+        # With `archived` in them, a deep page is found without visiting the rows before it.
+        Index(None, "archived", "created_at", "id"),
+        Index(None, "archived", "name", "id"),
+        Index(None, "imported", postgresql_where=text("imported")),
+        Index(None, "baseline", postgresql_where=text("baseline")),
         Index(None, "series", "created_at"),
         Index(None, "ended_at", postgresql_where=text("NOT thinned AND NOT imported AND NOT baseline")),
     )
@@ -52,7 +55,7 @@ class Run(Base):
     tags: Mapped[list[str]] = mapped_column(default=list)
     note: Mapped[str] = mapped_column(default="")
     baseline: Mapped[bool] = mapped_column(default=False)
-    archived: Mapped[bool] = mapped_column(default=False, index=True)
+    archived: Mapped[bool] = mapped_column(default=False)
     # Retention has left only the coarse steps of its samples.
     thinned: Mapped[bool] = mapped_column(default=False)
     # Kept once the run has ended, and derived again when the analysis changes.

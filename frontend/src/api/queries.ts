@@ -4,7 +4,11 @@ import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
 import type { Fields, RunState } from "./types";
 
-export const sessionQuery = queryOptions({ queryKey: ["session"], queryFn: () => unwrap(api.GET("/api/session")) });
+export const sessionQuery = queryOptions({
+  queryKey: ["session"],
+  queryFn: () => unwrap(api.GET("/api/session")),
+  staleTime: 5000,
+});
 
 export const hostsQuery = queryOptions({
   queryKey: ["hosts"],

@@ -1862,6 +1862,39 @@ export interface components {
             changes: components["schemas"]["RunChange"][];
             /** Regression */
             regression: boolean;
+            /**
+             * Opening Line
+             * @default 0
+             */
+            opening_line: number;
+        };
+        /** ComparisonAnswer */
+        ComparisonAnswer: {
+            /** Runs */
+            runs: components["schemas"]["RunRow"][];
+            /** Base */
+            base: number;
+            /** Threshold Percent */
+            threshold_percent: number;
+            /** Differences */
+            differences: components["schemas"]["Difference"][];
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+            /** Workloads */
+            workloads: components["schemas"]["WorkloadLines"][];
+            /** Layers */
+            layers: components["schemas"]["LayerPair"][];
+            /** Changes */
+            changes: components["schemas"]["RunChange"][];
+            /** Regression */
+            regression: boolean;
+            /**
+             * Opening Line
+             * @default 0
+             */
+            opening_line: number;
+            /** Overlay */
+            overlay: components["schemas"]["Trace"][] | null;
         };
         /** ComparisonRequest */
         ComparisonRequest: {
@@ -9799,7 +9832,9 @@ export interface operations {
     };
     compare_runs: {
         parameters: {
-            query?: never;
+            query?: {
+                with_samples?: boolean;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -9816,7 +9851,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Comparison"];
+                    "application/json": components["schemas"]["ComparisonAnswer"];
                 };
             };
             /** @description Unprocessable Entity */

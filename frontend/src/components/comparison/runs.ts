@@ -8,13 +8,5 @@ export const entryOf = ({ runs, base }: Comparison, id: number) => ({
 
 export const linesOf = ({ workloads }: Comparison) => workloads.flatMap((workload) => workload.lines);
 
-/** Until the user picks one: the first workload's highest layer that several runs have. */
-export function lineInView(comparison: Comparison, asked?: number): number {
-  const lines = linesOf(comparison);
-  if (asked !== undefined && lines[asked]) return asked;
-  const workload = lines.find((line) => line.cells.length > 1)?.workload;
-  return Math.max(
-    0,
-    lines.findLastIndex((line) => line.workload === workload && line.cells.length > 1),
-  );
-}
+export const lineInView = (comparison: Comparison, asked?: number): number =>
+  asked !== undefined && linesOf(comparison)[asked] ? asked : comparison.opening_line;

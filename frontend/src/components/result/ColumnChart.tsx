@@ -33,6 +33,7 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
           dataKey="x"
           domain={[0, xTicks.at(-1) ?? 1]}
           ticks={xTicks}
+          interval={0}
           tickFormatter={short}
           height={42}
           label={{ value: xTitle, position: "insideBottom" }}
@@ -42,6 +43,7 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
           axisLine={false}
           domain={[0, ticks.at(-1) ?? 1]}
           ticks={ticks}
+          interval={0}
           tickFormatter={(value) => short(value / unit.size)}
           width={42}
         />

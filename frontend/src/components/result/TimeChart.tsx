@@ -113,6 +113,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
           axisLine={false}
           domain={[0, ticks.at(-1) ?? 1]}
           ticks={ticks}
+          interval={0}
           tickFormatter={(value) => short(value / unit.size)}
           width={42}
         />

@@ -3,10 +3,10 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import { useRole } from "../../api/roles";
-import type { Comparison } from "../../api/types";
+import type { Comparison, Trace } from "../../api/types";
 import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
-import { lineInView, linesOf } from "../../components/comparison/runs";
+import { lineInView } from "../../components/comparison/runs";
 import { ExportMenu } from "../../components/ExportMenu";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
@@ -14,6 +14,8 @@ import { ViewContext } from "../../components/result/view";
 import { ShareButton } from "../../components/ShareButton";
 import { MOST_COMPARED, runIds } from "../../lib/runLists";
 import { type Pair, PairingButton } from "./Pairing";
+
+type Answer = Comparison & { overlay: Trace[] | null };
 
 function useAddress() {
   const search = useSearch({ from: "/compare" });
@@ -28,7 +30,8 @@ export function ComparePage() {
   const enough = body.runs.length > 1;
   const comparison = useQuery({
     queryKey: ["comparison", body],
-    queryFn: () => unwrap(api.POST("/api/comparisons", { body })) as Promise<Comparison>,
+    queryFn: () =>
+      unwrap(api.POST("/api/comparisons", { body, params: { query: { with_samples: true } } })) as Promise<Answer>,
     placeholderData: keepPreviousData,
     enabled: enough,
   });
@@ -53,14 +56,15 @@ export function ComparePage() {
   );
 }
 
-function Compared({ comparison, settled }: { comparison: Comparison; settled: boolean }) {
+function Compared({ comparison, settled }: { comparison: Answer; settled: boolean }) {
   const { search, show, body } = useAddress();
   const view = { metric: search.metric, line: lineInView(comparison, search.line) };
   const subject = { ...body, base: comparison.base };
+  const opening = view.line === comparison.opening_line;
   const overlay = useQuery({
     queryKey: ["comparison", body, view.line],
     queryFn: () => unwrap(api.POST("/api/comparisons/samples", { body, params: { query: { line: view.line } } })),
-    enabled: settled && linesOf(comparison).length > 0,
+    enabled: settled && !opening,
   });
   const remove = (id: number) =>
     show({
@@ -113,7 +117,7 @@ function Compared({ comparison, settled }: { comparison: Comparison; settled: bo
             </>
           )}
         />
-        <ComparisonView comparison={comparison} overlay={overlay.data} />
+        <ComparisonView comparison={comparison} overlay={opening ? (comparison.overlay ?? undefined) : overlay.data} />
       </Page>
     </ViewContext>
   );
