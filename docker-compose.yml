@@ -9,6 +9,7 @@ x-stores: &stores
   IOSTRATA_REDIS_URL: redis://default:${REDIS_PASSWORD}@127.0.0.1:16379/0
   IOSTRATA_WORKER_REDIS_URL: redis://:16379/0
   IOSTRATA_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8640}
+  IOSTRATA_THIN_SAMPLES_AFTER_DAYS: ${THIN_SAMPLES_AFTER_DAYS:-}
 
 x-worker: &worker
   restart: unless-stopped

@@ -19,7 +19,7 @@ from iostrata_server.accounts.access import permitted
 from iostrata_server.audit import routes as audit
 from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
-from iostrata_server.database import Database, connect
+from iostrata_server.database import Admission, Database, connect
 from iostrata_server.errors import Error, handle_errors
 from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.broker import Bells
@@ -111,7 +111,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings, app.state.engine, app.state.dispatcher = settings, engine, dispatcher
     app.state.starting = app.state.closing = False
-    app.state.feed = stream.Feed(engine)
+    app.state.feed, app.state.admission = stream.Feed(engine), Admission()
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
     app.add_middleware(compressing)

@@ -1,6 +1,7 @@
 """Postgres: connections, sessions and migrations."""
 
-from collections.abc import Iterator
+from asyncio import Semaphore
+from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 from pathlib import Path as FilePath
 from typing import Annotated, Any, TypeVar
@@ -53,8 +54,8 @@ def connect(url: str) -> Engine:
     return create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
-        pool_size=10,
-        max_overflow=40,
+        pool_size=20,
+        max_overflow=30,
         hide_parameters=True,
         connect_args={"connect_timeout": 5},
     )
@@ -64,7 +65,24 @@ def open_session(engine: Engine) -> Session:
     return Session(engine, expire_on_commit=False)
 
 
-def _session(request: Request) -> Iterator[Session]:
+class Admission:
+    """Requests wait here for their turn, holding neither a thread nor a connection.
+
+    Otherwise those with threads can wait for connections, whose holders wait for threads. Workers have a few turns
+    of their own, so that a whole fleet catching up cannot crowd people out.
+    """
+
+    def __init__(self) -> None:
+        self.workers, self.people = Semaphore(4), Semaphore(24)
+
+
+async def _turn(request: Request) -> AsyncIterator[None]:
+    admission: Admission = request.app.state.admission
+    async with admission.workers if "/api/worker/" in request.scope["path"] else admission.people:
+        yield
+
+
+def _session(request: Request, _: Annotated[None, Depends(_turn, scope="function")]) -> Iterator[Session]:
     # Commits before the response is sent, so that a client never reads past its own write.
     with open_session(request.app.state.engine) as session:
         yield session

@@ -1,7 +1,10 @@
 """Samples at several steps, their thinning, and the pace of reports."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from backend.tests.conftest import ScriptedHost
@@ -98,3 +101,17 @@ def test_a_large_fleet_reports_less_often_unless_watched(tmp_path):
         with dashboard.http.stream("GET", f"/runs/{run_id}/events") as stream:
             next(stream.iter_lines())
         assert pace() == 1
+
+
+def test_more_requests_at_once_than_connections_are_all_answered(server, host):
+    def ask(number):
+        with httpx.Client(timeout=25, verify=False) as http:
+            client, method, path = (
+                (host.http, "POST", "worker/heartbeat") if number % 2 else (server.http, "GET", "workloads")
+            )
+            ready.wait()
+            return http.request(method, f"{server.url}/api/{path}", headers=client.headers, json={}).status_code
+
+    ready = threading.Barrier(200)
+    with ThreadPoolExecutor(200) as threads:
+        assert set(threads.map(ask, range(200))) == {200}

@@ -90,7 +90,7 @@ class Dispatcher:
                 self.bells.ring(assignment.host, assignment.run_id)
 
 
-def _dispatcher(request: Request) -> Dispatcher:
+async def _dispatcher(request: Request) -> Dispatcher:
     dispatcher: Dispatcher = request.app.state.dispatcher
     return dispatcher
 

@@ -6,14 +6,19 @@ import { entryOf } from "./runs";
 
 type Props = { comparison: Comparison; lines: Line[]; metric: Metric };
 
+const LONG_ROWS = 24;
+const laidOutWhenSeen = (rows: number) =>
+  ({ contentVisibility: "auto", containIntrinsicHeight: `auto ${31 * rows}px` }) as const;
+
 /** In plain elements, since eight runs can make hundreds of rows. */
 export function ChangesTable({ comparison, lines, metric }: Props) {
   const values = lines.flatMap((line) => line.cells.map((cell) => cell.row.figures[metric]));
   const unit = commonUnit(metric, values);
   const largest = Math.max(...values.map((value) => value ?? 0));
+  const style = values.length > LONG_ROWS ? laidOutWhenSeen(values.length) : undefined;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <div className="scrolls" tabIndex={0}>
+    <div className="scrolls" tabIndex={0} style={style}>
       <table className="changes">
         <thead>
           <tr>

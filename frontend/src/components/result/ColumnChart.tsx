@@ -1,8 +1,9 @@
-import { CartesianGrid, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
+import { CartesianGrid, LineChart, Tooltip, XAxis, YAxis } from "recharts";
 import { inUnit, number, short, ticksUpTo } from "../../lib/format";
 import { ChartFigure } from "./ChartFigure";
-import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { AXIS, type Entry, GRID, Legend, Tip } from "./ChartParts";
 import { DEVICE_CHARTS } from "./columns";
+import { Lines } from "./Lines";
 
 export type PlainTrace = Entry & { xs: number[]; metrics: Record<string, (number | null)[]> };
 
@@ -15,13 +16,14 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
   const unit = chart.unitFor(largest);
   const ticks = ticksUpTo(largest, unit.size);
   const xTicks = ticksUpTo(Math.max(...shown.flatMap((trace) => trace.xs)));
-  const points = (trace: PlainTrace) => trace.xs.map((x, at) => ({ x, value: trace.metrics[column]?.[at] ?? null }));
+  const points = (trace: PlainTrace) => trace.xs.map((x, at) => ({ x, y: trace.metrics[column]?.[at] ?? null }));
   const nearest = (trace: PlainTrace, x: number) =>
-    points(trace).reduce((best, each) => (Math.abs(each.x - x) < Math.abs(best.x - x) ? each : best)).value;
+    points(trace).reduce((best, each) => (Math.abs(each.x - x) < Math.abs(best.x - x) ? each : best)).y;
   return (
     <ChartFigure label={chart.title} title={unit.name ? `${chart.title} (${unit.name})` : chart.title}>
       <LineChart
         responsive
+        data={[...new Set(shown.flatMap((trace) => trace.xs))].sort((a, b) => a - b).map((x) => ({ x }))}
         style={{ height: 190 }}
         margin={{ top: 8, right: 16 }}
         aria-label={`${chart.title} over time`}
@@ -57,15 +59,7 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
             return <Tip title={`${xTitle}: ${number(Number(label))}`} values={values} />;
           }}
         />
-        {shown.map((trace) => (
-          <Line
-            key={trace.index}
-            {...lineStyle(trace.index)}
-            data={points(trace)}
-            dataKey="value"
-            dot={trace.xs.length < 16 && { r: 1.5 }}
-          />
-        ))}
+        <Lines lines={shown.map((trace) => ({ index: trace.index, points: points(trace) }))} />
       </LineChart>
       <Legend entries={shown} />
     </ChartFigure>

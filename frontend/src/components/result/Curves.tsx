@@ -2,6 +2,7 @@ import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } 
 import type { Row, Schemas } from "../../api/types";
 import { inUnit, latency, logTicks, short, ticksUpTo } from "../../lib/format";
 import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { Lines } from "./Lines";
 import { commonUnit } from "./metrics";
 
 const STEADY_WINDOW = 5;
@@ -57,15 +58,14 @@ export function LatencyCurves({ curves }: { curves: Curve[] }) {
             return <Tip title={`p${percentile}`} values={values} />;
           }}
         />
-        {entries.map((entry) => (
-          <Line
-            key={entry.index}
-            connectNulls
-            {...lineStyle(entry.index)}
-            dataKey={({ percentile }) => valueAt(entry, percentile)}
-            dot={false}
-          />
-        ))}
+        <Lines
+          floor={ticks[0]}
+          dots={false}
+          lines={entries.map(({ index, points }) => ({
+            index,
+            points: (points as [number, number][]).map(([percentile, y]) => ({ x: nines(percentile), y })),
+          }))}
+        />
       </LineChart>
       <Legend entries={entries} />
     </div>

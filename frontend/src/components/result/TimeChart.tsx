@@ -1,10 +1,11 @@
 import { Text } from "@mantine/core";
-import { useState } from "react";
-import { CartesianGrid, Line, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
+import { useMemo, useState } from "react";
+import { CartesianGrid, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Series, Step } from "../../api/types";
 import { inUnit, short, stopwatch, ticksUpTo, type Unit } from "../../lib/format";
 import { ChartFigure } from "./ChartFigure";
-import { AXIS, type Entry, GRID, Legend, lineStyle, Tip } from "./ChartParts";
+import { AXIS, type Entry, GRID, Legend, Tip } from "./ChartParts";
+import { Lines } from "./Lines";
 import type { Moment } from "./samples";
 
 export type Trace = Entry & { series: Series; column: string };
@@ -40,12 +41,21 @@ function timeTicks({ moments, startMs }: Timeline): number[] {
   );
 }
 
+const valueAt = ({ series, column }: Trace, moment: Moment) =>
+  series.metrics[column]?.[moment.indexes[series.id] ?? -1] ?? null;
+
 export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling, withLegend }: Props) {
   const { moments, steps, onZoom } = timeline;
   const [drag, setDrag] = useState<[number, number]>();
   const [hovered, setHovered] = useState(false);
-  const valueAt = ({ series, column }: Trace, moment: Moment) =>
-    series.metrics[column]?.[moment.indexes[series.id] ?? -1] ?? null;
+  const lines = useMemo(
+    () =>
+      traces.map((trace) => ({
+        index: trace.index,
+        points: moments.map((moment) => ({ x: moment.at, y: valueAt(trace, moment) })),
+      })),
+    [traces, moments],
+  );
   const largest =
     ceiling ??
     Math.max(0, ...traces.map(({ series, column }) => Math.max(0, ...(series.metrics[column] ?? []).map(Number))));
@@ -137,15 +147,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
             );
           }}
         />
-        {traces.map((trace) => (
-          <Line
-            key={`${trace.series.id} ${trace.column}`}
-            {...lineStyle(trace.index)}
-            dataKey={(moment) => valueAt(trace, moment)}
-            dot={moments.length < 16 && { r: 1.5 }}
-            activeDot={{ r: 2.5, strokeWidth: 0 }}
-          />
-        ))}
+        <Lines lines={lines} />
       </LineChart>
       {/* A saved picture needs the legend that the page shows once for all devices. */}
       <div hidden={!withLegend}>

@@ -1,0 +1,46 @@
+import { memo, useCallback } from "react";
+import { Curve, DefaultZIndexes, Line, useXAxisScale, useYAxisScale, ZIndexLayer } from "recharts";
+import { seriesColour, seriesDashes } from "../../lib/colours";
+
+export type Plotted = { index: number; points: { x: number; y: number | null }[] };
+
+type Props = { lines: Plotted[]; floor?: number; dots?: boolean };
+
+const FEWEST_WITHOUT_DOTS = 16;
+const nothing = () => <g />;
+
+/** Each of Recharts' own lines makes its chart compute everything again, which is too slow for dozens. */
+export const Lines = memo(({ lines, floor = 0, dots = true }: Props) => {
+  const [across, up] = [useXAxisScale(), useYAxisScale()];
+  const atFloor = useCallback(() => floor, [floor]);
+  return (
+    <>
+      {/* The axes and the tooltip need one. */}
+      <Line dataKey={atFloor} stroke="none" dot={false} activeDot={false} isAnimationActive={false} shape={nothing} />
+      <ZIndexLayer zIndex={DefaultZIndexes.line}>
+        {across &&
+          up &&
+          lines.map(({ index, points }) => {
+            const placed = points.map(({ x, y }) => ({ x: across(x) ?? null, y: y === null ? null : (up(y) ?? null) }));
+            const dotted = dots && placed.length < FEWEST_WITHOUT_DOTS ? placed : [];
+            return (
+              <g key={index}>
+                <Curve
+                  className="recharts-line-curve"
+                  points={placed}
+                  fill="none"
+                  stroke={seriesColour(index)}
+                  strokeDasharray={seriesDashes(index)}
+                  strokeWidth={1.75}
+                />
+                {dotted.map(
+                  ({ x, y }) =>
+                    x !== null && y !== null && <circle key={x} cx={x} cy={y} r={2} fill={seriesColour(index)} />,
+                )}
+              </g>
+            );
+          })}
+      </ZIndexLayer>
+    </>
+  );
+});
