@@ -7,6 +7,7 @@ from pathlib import Path as FilePath
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Path, Request
+from pydantic_core import from_json, to_json
 from sqlalchemy import DateTime, Engine, MetaData, Text, create_engine, make_url, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Session
@@ -56,6 +57,8 @@ def connect(url: str) -> Engine:
         pool_pre_ping=True,
         pool_size=20,
         max_overflow=30,
+        json_serializer=to_json,
+        json_deserializer=from_json,
         hide_parameters=True,
         connect_args={"connect_timeout": 5},
     )

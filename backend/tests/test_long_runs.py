@@ -90,7 +90,7 @@ def test_a_retention_that_is_no_number_is_refused(tmp_path):
 
 def test_a_large_fleet_reports_less_often_unless_watched(tmp_path):
     with Dashboard(tmp_path, "--no-worker") as dashboard:
-        for _ in range(26):
+        for _ in range(11):
             host = ScriptedHost(dashboard)
             host.claim(run_id := dashboard.launch(definition([layer("file")], host=host.name)))
 

@@ -63,7 +63,7 @@ def _send(dashboard: Dashboard, folder: Path, count: int, seconds: int, report: 
 
 
 def _stored(database: psycopg.Connection[Any]) -> int:
-    fresh = "SELECT sum(jsonb_array_length(value)) FROM fresh_samples, jsonb_each(rows) WHERE key <> 'cpu'"
+    fresh = "SELECT sum(json_array_length(value)) FROM fresh_samples, json_each(rows) WHERE key <> 'cpu'"
     chunks = "SELECT data FROM sample_chunks JOIN series ON id = series_id WHERE kind = 'device' AND step_s = 1"
     packed = sum(len(decode("device", data)) for (data,) in database.execute(chunks, binary=True))
     return packed + int(database.execute(fresh).fetchall()[0][0])

@@ -53,7 +53,7 @@ async def _view(dashboard: Dashboard, run_id: int) -> list[float]:
     own = dashboard.http
     http = httpx.AsyncClient(base_url=own.base_url, headers=own.headers, timeout=30, verify=_UNUSED_TLS)
     async with http, asyncio.TaskGroup() as group:
-        tasks = [group.create_task(each) for each in (listen(), poll("flow", 2), poll("log?last=6", 3))]
+        tasks = [group.create_task(each) for each in (listen(), poll("log?last=6", 15))]
         await asyncio.sleep(_SECONDS)
         for task in tasks:
             task.cancel()

@@ -25,6 +25,7 @@ def upgrade() -> None:
     op.execute("UPDATE fresh_samples SET last_ms = (SELECT max((value->-1->0)::bigint) FROM jsonb_each(rows))")
     op.execute("DELETE FROM fresh_samples WHERE last_ms IS NULL")
     op.alter_column("fresh_samples", "last_ms", nullable=False)
+    op.alter_column("fresh_samples", "rows", type_=postgresql.JSON())
 
     op.create_table(
         "sample_digests",
@@ -43,3 +44,4 @@ def upgrade() -> None:
         sa.text("SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'")
     ):
         op.execute("ALTER TABLE uploads ALTER data SET COMPRESSION lz4")
+        op.execute("ALTER TABLE fresh_samples ALTER rows SET COMPRESSION lz4")

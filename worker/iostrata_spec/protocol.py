@@ -64,6 +64,8 @@ class Welcome(Report):
 
 class Heartbeat(Report):
     run_id: int | None = Field(None, ge=0, lt=2**31)
+    # Only a run that waits for other steps needs `steps_done`.
+    waiting: bool = True
     # What an unfinished clean-up left on the host.
     leftovers: list[str] = []
 

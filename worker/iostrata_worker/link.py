@@ -86,7 +86,9 @@ class Link:
         active = self.active
         journal = None if active else Journal.load(self._home.journal)
         heartbeat = Heartbeat(
-            run_id=active[0] if active else None, leftovers=journal.record.leftovers if journal else []
+            run_id=active[0] if active else None,
+            waiting=bool(active and active[1].waiting),
+            leftovers=journal.record.leftovers if journal else [],
         )
         sent = time.monotonic()
         orders = self._client.heartbeat(heartbeat)

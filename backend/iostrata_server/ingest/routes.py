@@ -34,7 +34,7 @@ from iostrata_spec.protocol import (
 router = APIRouter(prefix="/worker", tags=["worker"])
 
 # With more hosts at work, those that nobody watches report less often, and several samples at a time.
-_HOSTS_HEARD_PER_S = 25
+_HOSTS_HEARD_PER_S = 10
 _SLOWEST_REPORTS_S = 8
 
 
@@ -57,6 +57,12 @@ def hello(body: Hello, host: CallingHost, dispatcher: CurrentDispatcher) -> Welc
     return Welcome(host=host.name, broker=dispatcher.bells.address_for(host))
 
 
+def _steps_done(session: Database, run_id: int) -> int:
+    newly = ~Run.kept_trials.contains(func.to_jsonb(StepRecord.index))
+    done = select(func.max(StepRecord.index) + 1).join(Run).where(Run.id == run_id, StepRecord.state == "done", newly)
+    return session.scalar(done) or 0
+
+
 @router.post("/heartbeat")
 def heartbeat(body: Heartbeat, host: CallingHost, session: Database, dispatcher: CurrentDispatcher) -> Orders:
     host.seen_at = now()
@@ -66,16 +72,7 @@ def heartbeat(body: Heartbeat, host: CallingHost, session: Database, dispatcher:
         host.leftovers = without_nul(body.leftovers)
     elif assignment := session.get(Assignment, (body.run_id, host.id)):
         # Read before the run, so that a step is never seen done without the decision that came with it.
-        done = (
-            select(func.max(StepRecord.index) + 1)
-            .join(Run)
-            .where(
-                Run.id == assignment.run_id,
-                StepRecord.state == "done",
-                ~Run.kept_trials.contains(func.to_jsonb(StepRecord.index)),
-            )
-        )
-        steps_done = session.scalar(done) or 0
+        steps_done = _steps_done(session, assignment.run_id) if body.waiting else 0
         run = assignment.run
         if is_watched(run):
             orders.report_every_s = 1

@@ -6,12 +6,13 @@ from fastapi import APIRouter, HTTPException, Query
 from sqlalchemy import select
 
 from iostrata_server.accounts.access import CurrentUser
-from iostrata_server.analysis.flow import DeviceFlow, flow_of, trial_flow
+from iostrata_server.analysis.flow import DeviceFlow, trial_flow
 from iostrata_server.analysis.result import Result
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import DISPATCHING, Database, Id, Json, get_or_404, hold_lock
 from iostrata_server.runs import launch, lifecycle, resuming
 from iostrata_server.runs.dispatch import CurrentDispatcher
+from iostrata_server.runs.live_flow import live_flow
 from iostrata_server.runs.models import LogLine, Run, Trial
 from iostrata_server.runs.observations import evidence_of
 from iostrata_server.runs.plans import plan_of
@@ -19,7 +20,6 @@ from iostrata_server.runs.progress import Progress, progress_of, running_step, s
 from iostrata_server.runs.results import shown_result
 from iostrata_server.runs.views import RunView, run_view
 from iostrata_server.samples.chunks import Reduction
-from iostrata_server.samples.reading import device_rows
 from iostrata_server.samples.views import Samples, samples_between
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
@@ -163,10 +163,8 @@ def get_trial(run_id: Id, step: Id, session: Database) -> TrialView:
 @router.get("/runs/{run_id}/flow")
 def get_live_flow(run_id: Id, session: Database) -> list[DeviceFlow]:
     """Each device's rates over the last three seconds."""
-    run, now_ms = get_or_404(session, Run, run_id), round(time.time() * 1000)
-    plan = plan_of(run)
-    stack = plan.at(plan.steps[max(step_records(session, run), default=0)]).stack
-    return list(flow_of(device_rows(session, run, now_ms - 3000, now_ms + 1000), stack).values())
+    run = get_or_404(session, Run, run_id)
+    return live_flow(session, run, step_records(session, run))
 
 
 @router.get("/runs/{run_id}/samples")

@@ -13,7 +13,9 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import Engine, select
 from sqlalchemy.exc import OperationalError
 
+from iostrata_server.analysis.flow import DeviceFlow
 from iostrata_server.database import Database, Id, get_or_404, now, open_session
+from iostrata_server.runs.live_flow import live_flow
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.progress import Progress, progress_of, step_records
 from iostrata_server.samples.views import SeriesView, samples_since
@@ -31,6 +33,7 @@ class Update(View):
     progress: Progress
     # The samples that arrived since the last event.
     series: list[SeriesView]
+    flow: list[DeviceFlow]
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,9 @@ def _news(engine: Engine, run_id: int, since: int | None, even_if_unchanged: boo
         if (run := session.get(Run, run_id)) is None:
             return None
         series = [] if since is None else samples_since(session, run, since)
-        update = Update(progress=progress_of(session, run, step_records(session, run)), series=series)
+        records = step_records(session, run)
+        flow = [] if run.ended_at else live_flow(session, run, records)
+        update = Update(progress=progress_of(session, run, records), series=series, flow=flow)
         if not run.ended_at and not is_watched(run, _WATCHED_FOR / 2):
             run.watched_at = now()
             session.commit()

@@ -1,4 +1,5 @@
 from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, text
+from sqlalchemy.dialects.postgresql import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json
@@ -33,7 +34,7 @@ class FreshSamples(Base):
     count: Mapped[int]
     last_ms: Mapped[int] = mapped_column(BigInteger)
     # By series key, rows of [at_ms, interval_us, *counters].
-    rows: Mapped[Json]
+    rows: Mapped[Json] = mapped_column(JSON)  # JSONB would convert every number, twice
 
 
 class SampleChunk(Base):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import delete, func, select
@@ -57,15 +58,11 @@ def complete_until_ms(session: Session, run: Run) -> int:
 
 def rows_of(series: Series, batches: Iterable[FreshSamples]) -> Rows:
     width = row_width(series.kind)
-    # A newer worker may send more counters than are known here.
-    rows = [
-        row[:width]
-        for batch in batches
-        if batch.host_id == series.host_id
-        for row in batch.rows.get(series.key, [])
-        if len(row) >= width
-    ]
-    return np.array(sorted(rows), np.int64).reshape(-1, width)
+    own = [row for batch in batches if batch.host_id == series.host_id for row in batch.rows.get(series.key, ())]
+    if set(map(len, own)) != {width}:  # a newer worker may send more counters than are known here
+        own = [row[:width] for row in own if len(row) >= width]
+    rows = np.fromiter(chain.from_iterable(own), np.int64).reshape(-1, width)
+    return rows[np.argsort(rows[:, 0])]
 
 
 def compact(session: Session, run: Run, until_ms: int = 2**53) -> None:

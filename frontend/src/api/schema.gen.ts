@@ -2779,6 +2779,11 @@ export interface components {
             /** Run Id */
             run_id?: number | null;
             /**
+             * Waiting
+             * @default true
+             */
+            waiting?: boolean;
+            /**
              * Leftovers
              * @default []
              */
@@ -6502,6 +6507,8 @@ export interface components {
             progress: components["schemas"]["Progress"];
             /** Series */
             series: components["schemas"]["SeriesView"][];
+            /** Flow */
+            flow: components["schemas"]["DeviceFlow"][];
         };
         /** UploadView */
         UploadView: {

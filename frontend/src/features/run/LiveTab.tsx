@@ -1,8 +1,7 @@
 import { Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
-import { api, unwrap } from "../../api/client";
-import type { Run, Series } from "../../api/types";
+import type { Run, Schemas, Series } from "../../api/types";
 import { Section } from "../../components/Page";
 import { SampleCharts } from "../../components/result/SampleCharts";
 import { SyncSection } from "../../components/result/SyncSection";
@@ -15,15 +14,10 @@ import { SyncRates } from "./SyncRates";
 
 const LOG_TAIL = 6;
 
-export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
+export function LiveTab({ run, streamed, flow }: { run: Run; streamed: Series[]; flow: Schemas["DeviceFlow"][] }) {
   const [direction, directionControl] = useDirection();
   const fetched = useQuery(samplesQuery(run.id, { last_s: LIVE_WINDOW_S })).data?.series;
   const series = useMemo(() => mergeSeries(fetched ?? [], streamed, LIVE_WINDOW_S * 1000), [fetched, streamed]);
-  const flow = useQuery({
-    queryKey: ["run", run.id, "flow"],
-    queryFn: () => unwrap(api.GET("/api/runs/{run_id}/flow", { params: { path: { run_id: run.id } } })),
-    refetchInterval: 2000,
-  });
   const log = useQuery(logTailQuery(run.id, LOG_TAIL)).data ?? [];
   const reached = run.steps.findLastIndex((step) => step.state !== "pending");
   const current = run.steps[reached];
@@ -36,7 +30,7 @@ export function LiveTab({ run, streamed }: { run: Run; streamed: Series[] }) {
   const wide = layers.filter((layer) => layer.on.length === 0).length > 2;
   const flowSection = (
     <Section title="Flow" lead="Each device over the last three seconds.">
-      <FlowDiagram live layers={layers} flow={flow.data ?? []} />
+      <FlowDiagram live layers={layers} flow={flow} />
     </Section>
   );
   return (

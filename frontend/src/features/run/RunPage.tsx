@@ -36,13 +36,13 @@ export function RunPage() {
 
 function Details({ run }: { run: Run }) {
   const [view] = useView();
-  const { streamed, broken } = useRunStream(run);
+  const { streamed, flow, broken } = useRunStream(run);
   const stretches = itemsOf(useQuery(importQuery(run)).data).filter((item) => item.stretch);
   const result = useQuery({ ...resultQuery(run), enabled: view.trial !== undefined }).data;
   const active = isActive(run.state);
   const launched = !run.imported;
   const tabs = [
-    active && { value: "live", label: "Live", panel: <LiveTab run={run} streamed={streamed} /> },
+    active && { value: "live", label: "Live", panel: <LiveTab run={run} streamed={streamed} flow={flow} /> },
     { value: "result", label: "Result", panel: <ResultTab run={run} /> },
     launched && { value: "samples", label: "Samples", panel: <SamplesTab run={run} /> },
     launched && { value: "steps", label: "Steps and log", panel: <StepsTab run={run} /> },

@@ -51,7 +51,8 @@ export const logTailQuery = (id: number, last: number) =>
   queryOptions({
     queryKey: ["run", id, "log", last],
     queryFn: () => unwrap(api.GET("/api/runs/{run_id}/log", { params: { ...path(id), query: { last } } })),
-    refetchInterval: 3000,
+    // The stream refreshes it at each step.
+    refetchInterval: 15_000,
   });
 
 export function useLog(run: Run) {
@@ -71,9 +72,10 @@ export function useLog(run: Run) {
   });
 }
 
-/** Follows a run while it lasts. Returns the newest samples, and whether the stream is down. */
+/** Follows a run while it lasts. Returns the newest samples and flow, and whether the stream is down. */
 export function useRunStream(run: Run) {
   const [streamed, setStreamed] = useState<Series[]>([]);
+  const [flow, setFlow] = useState<Schemas["DeviceFlow"][]>([]);
   const [broken, setBroken] = useState(false);
   const latest = useRef(run.progress);
   const { id } = run;
@@ -88,10 +90,11 @@ export function useRunStream(run: Run) {
     const connect = () => {
       source = new EventSource(`/api/runs/${id}/events?since=${latest.current.revision}`);
       source.onmessage = (event) => {
-        const { progress, series } = JSON.parse(event.data) as Schemas["Update"];
+        const { progress, series, flow } = JSON.parse(event.data) as Schemas["Update"];
         const before = latest.current;
         latest.current = progress;
         setBroken(false);
+        setFlow(flow);
         if (!isActive(progress.state)) source.close();
         if (missed || !isActive(progress.state)) {
           missed = false;
@@ -102,7 +105,10 @@ export function useRunStream(run: Run) {
           (known) => known && { ...known, state: progress.state, progress },
         );
         if (series.length > 0) setStreamed((known) => mergeSeries(known, series, LIVE_WINDOW_S * 1000));
-        if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) refresh("detail");
+        if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) {
+          refresh("detail");
+          refresh("log");
+        }
         if (progress.trials_done !== before.trials_done) refresh("result");
       };
       // The browser gives up for good after an error status, such as a proxy's 502, so we reconnect ourselves.
@@ -120,5 +126,5 @@ export function useRunStream(run: Run) {
     };
   }, [id, active]);
 
-  return { streamed, broken: broken && active };
+  return { streamed, flow, broken: broken && active };
 }
