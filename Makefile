@@ -17,7 +17,7 @@ dist: setup
 
 test: setup packages-test .venv/installed-test lint
 	cd frontend && npm test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test frontend/node_modules/installed
 	$(BIN)/ruff check

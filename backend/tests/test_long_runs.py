@@ -67,7 +67,8 @@ def test_thinning_keeps_results_spikes_and_baselines(server, tmp_path):
         assert "throughput-cliff" in [check["code"] for check in result["trials"][0]["checks"]]
         parts = ("result", "result?variant=0", f"trials/{result['trials'][0]['step']}")
         before = [dashboard.get(f"/runs/{old}/{part}") for part in parts]
-        chart = dashboard.get(f"/runs/{old}/samples?points=376")
+        by_64_s = f"samples?from_ms={START_MS}&points=375"
+        chart = dashboard.get(f"/runs/{old}/{by_64_s}")
     dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "0.000001"
     with dashboard:
         wait_for(lambda: dashboard.get(f"/runs/{old}/samples")["thinned"], 60, "the thinning")
@@ -77,7 +78,7 @@ def test_thinning_keeps_results_spikes_and_baselines(server, tmp_path):
         copy = json.loads(server.command("import", str(tmp_path / "run.zip"), "--json").stdout)["id"]
         for holder, run_id in ((dashboard, old), (server, copy)):
             assert [holder.get(f"/runs/{run_id}/{part}") for part in parts] == before
-            thinned = holder.get(f"/runs/{run_id}/samples")
+            thinned = holder.get(f"/runs/{run_id}/{by_64_s}")
             assert thinned["peak"] == chart["peak"]
             assert thinned["series"][1]["metrics"] == chart["series"][1]["metrics"]
 

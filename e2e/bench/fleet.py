@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -29,6 +30,7 @@ def _send(dashboard: Dashboard, folder: Path, count: int, seconds: int, report: 
     """Reports once it is sending, and then with the number of device samples that it sent."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     dashboard.http = httpx.Client(base_url=dashboard.http.base_url, headers=dashboard.http.headers, timeout=60)
+    sys.setswitchinterval(0.0005)  # or the thread that samples for all hosts waits behind their 600 others
     pool = [sample(_KEYS, 0) for _ in range(CHUNK_SPANS + 1)]
     now_ms = round(1000 * time.time())
     # The hosts began at different times, so the same share of them compacts in any second as in a long run.
@@ -58,6 +60,7 @@ def _send(dashboard: Dashboard, folder: Path, count: int, seconds: int, report: 
         due, (_, spool, run_id) = started + tick / count, hosts[tick % count]
         time.sleep(max(0, due - time.time()))
         spool.append(run_id, 1, pool[tick % len(pool)].model_copy(update={"at_ms": round(1000 * due)}))
+    print(f"  The sender of {count} hosts ended {time.time() - due:.1f} s behind its schedule.", flush=True)
     wait_for(lambda: not any(spool.holds(run_id) for _, spool, run_id in hosts), 300, "the spools to empty")
     report.put((sum(backlogs) + seconds * count) * len(_KEYS))
 
@@ -89,7 +92,7 @@ def _load(dashboard: Dashboard, folder: Path, count: int, seconds: int) -> Figur
             for path in ("/runs", "/runs/1", "/runs/1/samples?last_s=10"):
                 with timed(answers):
                     dashboard.get(path)
-            time.sleep(0.5)
+                time.sleep(0.5)
         rate, cpu = (accepted() - before) / (time.monotonic() - started), server.cpu_percent()
         lost = report.get(timeout=600) - _stored(database)
     sender.kill()
