@@ -17,6 +17,8 @@ dist: setup
 
 test: setup packages-test .venv/installed-test lint
 	cd frontend && npm test
+	@# The tests start many processes, and PYTHONDONTWRITEBYTECODE would make each compile the sources anew.
+	@$(BIN)/python -m compileall -q backend/iostrata_server worker/iostrata_spec worker/iostrata_worker
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test frontend/node_modules/installed
