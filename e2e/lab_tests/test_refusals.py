@@ -70,6 +70,7 @@ REFUSALS = {
         "no longer the device that was previewed",
     ),
 }
+COMMONEST = ("not listed", "mounted", "filesystem", "PV", "open", "another device")
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,9 @@ def only_the_victim_listed(guest):
 
 
 @pytest.mark.usefixtures("only_the_victim_listed")
-@pytest.mark.parametrize("case", REFUSALS)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=() if case in COMMONEST else pytest.mark.full) for case in REFUSALS]
+)
 def test_a_device_that_may_be_in_use_is_refused_and_unchanged(lab, case):
     """The change comes after the launch, while the worker is paused, so it is the host's own check that refuses."""
     change, undo, reason = REFUSALS[case]

@@ -90,9 +90,9 @@ def test_cancel_stops_fio_and_takes_the_stack_down(lab):
 @pytest.mark.parametrize(
     ("tool", "argument", "step"),
     [
-        ("vgcreate", "nested-vg", "Build Volume group (nested-vg)"),
+        pytest.param("vgcreate", "nested-vg", "Build Volume group (nested-vg)", marks=pytest.mark.full),
         ("iscsiadm", "--login", "Build iSCSI initiator"),
-        ("mount", "iostrata", "Build ext4"),
+        pytest.param("mount", "iostrata", "Build ext4", marks=pytest.mark.full),
     ],
     ids=["vgcreate", "login", "mount"],
 )
