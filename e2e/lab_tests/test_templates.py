@@ -64,8 +64,8 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
     assert iops[0] == pytest.approx(320, rel=0.15)
     assert max(iops) > 2 * iops[0]
-    # An emulated CPU cannot always fill the deepest queue, so the leader's own limit may go unnamed.
     limits = outcome.findings("queue-limit")
+    assert "the limit is that device at this depth" in limits[0]
     assert any("the initiator's queue depth is 32" in each for each in limits)
     assert any("the target's command depth is 64" in each for each in limits)
     assert "Queue depth 128 wins back" in outcome.findings("won-back")[0]
