@@ -1,5 +1,7 @@
 """The templates, shortened. Those of nested-lvm-iscsi and raid1-sync are in test_study_one and test_sync."""
 
+import re
+
 import pytest
 
 from e2e.lab import studies
@@ -65,7 +67,8 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     assert iops[0] == pytest.approx(320, rel=0.15)
     assert max(iops) > 2 * iops[0]
     limits = outcome.findings("queue-limit")
-    assert "the limit is that device at this depth" in limits[0]
+    # Which of the two it is depends on the emulator's speed.
+    assert re.search(r"^With .*Sessions 4: .*the limit is (that device at this depth|the CPU)", limits[0])
     assert any("the initiator's queue depth is 32" in each for each in limits)
     assert any("the target's command depth is 64" in each for each in limits)
     assert "Queue depth 128 wins back" in outcome.findings("won-back")[0]

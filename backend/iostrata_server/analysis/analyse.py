@@ -20,7 +20,7 @@ from iostrata_spec.steady_state import is_steady
 from iostrata_spec.workload import Workload
 
 # Raise it with any change that alters a result, so that stored ones are derived again.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 
 
 @dataclass(frozen=True)

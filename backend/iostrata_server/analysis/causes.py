@@ -6,21 +6,20 @@ from statistics import fmean
 
 from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.flow import Flow, members_flow, trial_flow
+from iostrata_server.analysis.iscsi_limits import iscsi_limit
 from iostrata_server.analysis.result import Finding, Result, Row
-from iostrata_server.analysis.wording import amount, number, percent, spelled
+from iostrata_server.analysis.wording import amount, percent, spelled
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.plan import Plan
 from iostrata_spec.units import format_size
-from iostrata_spec.workload import Workload
 
 
 @dataclass(frozen=True)
 class _Case:
     row: Row
     layer: Layer
-    workload: Workload
-    plan: Plan
+    trial: Evidence
     flow: Flow
     settings: Mapping[str, Mapping[str, str]]
 
@@ -31,7 +30,7 @@ def causes(
     point = plan.point(row.layer)
     if len(point.layers) > 1:
         return
-    case = _Case(row, plan.stack[point.layers[0]], trial.workload, plan, trial_flow(trial), settings)
+    case = _Case(row, plan.stack[point.layers[0]], trial, trial_flow(trial), settings)
     rules = {
         "queue-limit": _queue_limit,
         "ideal": _ideal,
@@ -47,41 +46,17 @@ def causes(
 
 
 def _queue_limit(case: _Case) -> str | None:
-    """The narrowest queue on the way, if the device behind it held just about that many requests."""
-    stack, joined = case.plan.stack, case.layer.kind == "multipath"
-    layer = stack[case.layer.on[0]] if joined else case.layer
-    if layer.kind != "iscsi_initiator":
-        return None
-    initiator, target = case.settings.get(layer.id, {}), case.settings.get(layer.on[0], {})
-    read_back = {
-        "the initiator's queue depth is": initiator.get("device queue depth", ""),
-        "the initiator's cmds_max leaves room for": initiator.get("commands per session", ""),
-        "the target's command depth is": target.get("command depth", ""),
-    }
-    limits = {name: int(value) for name, value in read_back.items() if value.isdigit()}
-    behind = members_flow(layer, case.flow, stack)
-    if not limits or not behind:
-        return None
-    name, sessions = min(limits, key=limits.__getitem__), int(initiator.get("sessions", 1)) if joined else 1
-    offered, held, limit = case.workload.in_flight, behind[0].queue_length, limits[name] * sessions
-    start = f"{offered} requests were offered on {case.workload.name}"
-    if offered >= 1.1 * limit and 0.7 <= held / limit <= 1.15:
-        each = f" in each of {sessions} sessions" if sessions > 1 else ""
-        return f"{start}, but {name} {limits[name]}{each}: the device behind the target held {number(held)} on average."
-    if case.plan.dimensions and offered > 1 and held >= 0.8 * offered:
-        return (
-            f"{start}, and the device behind the target held {number(held)} on average: "
-            "the limit is that device at this depth, and no iSCSI queue."
-        )
-    return None
+    return iscsi_limit(case.layer, case.trial, case.flow, case.settings)
 
 
 def _ideal(case: _Case) -> str | None:
-    ideal, metric = case.row.ideal, case.workload.primary_metric
+    ideal, metric = case.row.ideal, case.trial.workload.primary_metric
     if ideal is None or ideal.members == 1:  # with one, it would only repeat the change
         return None
     measured = amount(metric, case.row.figures[metric]).removesuffix(" IOPS")
-    text = f"{case.row.title} gives {measured} of an ideal {amount(metric, ideal.value)} on {case.workload.name}: "
+    text = (
+        f"{case.row.title} gives {measured} of an ideal {amount(metric, ideal.value)} on {case.trial.workload.name}: "
+    )
     text += f"{ideal.reached_percent:.0f}%"
     text += f", {ideal.times_one_member:.1f} times one device." if ideal.times_one_member else "."
     if ideal.geometry_percent < -0.5:
@@ -90,10 +65,10 @@ def _ideal(case: _Case) -> str | None:
 
 
 def _split(case: _Case) -> str | None:
-    workload = case.workload
-    busy = [each for each in members_flow(case.layer, case.flow, case.plan.stack) if each.request_bytes]
+    workload = case.trial.workload
+    busy = [each for each in members_flow(case.layer, case.flow, case.trial.plan.stack) if each.request_bytes]
     # Only striping is known to cut requests; elsewhere small ones may be a journal's or a bitmap's.
-    stripe = case.layer.stripe(case.plan.stack)
+    stripe = case.layer.stripe(case.trial.plan.stack)
     if not busy or not stripe or len(busy) < 2 or workload.block_size_bytes <= stripe[0]:
         return None
     piece, merged = fmean(each.arriving_bytes for each in busy), fmean(each.request_bytes or 0 for each in busy)
@@ -109,12 +84,12 @@ def _split(case: _Case) -> str | None:
 def _idle_members(case: _Case) -> str | None:
     if case.layer.kind != "linear_lv" or case.layer.id not in case.flow:
         return None
-    pvs = [case.flow[pv] for pv in group_of(case.layer, case.plan.stack).on if pv in case.flow]
+    pvs = [case.flow[pv] for pv in group_of(case.layer, case.trial.plan.stack).on if pv in case.flow]
     busy = sum(each.bytes_per_s > case.flow[case.layer.id].bytes_per_s / 50 for each in pvs)
     if not 0 < busy < len(pvs):
         return None
     return (
-        f"{case.row.title} uses {spelled(busy)} of {spelled(len(pvs))} disks on {case.workload.name}; "
+        f"{case.row.title} uses {spelled(busy)} of {spelled(len(pvs))} disks on {case.trial.workload.name}; "
         "the rest were idle. A striped LV would use them all."
     )
 
@@ -122,5 +97,5 @@ def _idle_members(case: _Case) -> str | None:
 def _cache_hits(case: _Case) -> str | None:
     if case.layer.kind != "cache" or case.row.cache_hit_percent is None:
         return None
-    doing = "answered {}% of reads" if case.workload.read_percent else "absorbed {}% of writes"
-    return f"{case.row.title} {doing.format(percent(case.row.cache_hit_percent))} on {case.workload.name}."
+    doing = "answered {}% of reads" if case.trial.workload.read_percent else "absorbed {}% of writes"
+    return f"{case.row.title} {doing.format(percent(case.row.cache_hit_percent))} on {case.trial.workload.name}."

@@ -146,10 +146,8 @@ def _cpu(trial: Evidence, report: FioReport) -> Checks:
         yield failed_check(
             "cpu-bound", f"Each job used {min(100, report.cpu_percent):.0f}% of a core, so this measures the CPU."
         )
-    elif ticks.get("busiest_core_total"):
-        busy = 100 * ticks["busiest_core_busy"] / ticks["busiest_core_total"]
-        if busy >= BUSY_PERCENT:
-            yield failed_check("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
+    elif (busy := trial.busiest_core_percent or 0) >= BUSY_PERCENT:
+        yield failed_check("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
     if total and (steal := 100 * ticks["steal"] / total) >= _MOST_STEAL_PERCENT:
         yield failed_check("steal-time", f"{steal:.0f}% of CPU time was stolen.")
 

@@ -185,6 +185,11 @@ class Evidence:
         return dict(zip(COUNTERS["cpu"], self.counters.get("cpu", []), strict=False))
 
     @property
+    def busiest_core_percent(self) -> float | None:
+        ticks = self.cpu_ticks
+        return 100 * ticks["busiest_core_busy"] / total if (total := ticks.get("busiest_core_total")) else None
+
+    @property
     def cpu_us_per_io(self) -> float | None:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
         ticks, ios = self.cpu_ticks, self.report and self.report.read.ios + self.report.write.ios

@@ -18,9 +18,11 @@ def _iscsi_tuning(filling: Filling) -> Fields:
         axis("target", "command_depth", 64, 256),
         axis("initiator", "sessions", 1, 4),
     ]
+    # fio leaves out the requests in flight as a ramp ends, which would be a tenth of an emulated disk's short trial.
+    ramp = {"ramp_s": 0} if filling.emulated else {}
     return {
         "topology": chain("iSCSI", *layers),
-        "workloads": [filling.workload("random-read", depth=128)],
+        "workloads": [filling.workload("random-read", depth=128, **ramp)],
         "measure": ["disk", "mpath"],
         "sweep": {"axes": axes},
     }

@@ -1,0 +1,44 @@
+import pytest
+
+from backend.tests.made_up import report
+from e2e.definitions import inventory
+from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.analysis.flow import trial_flow
+from iostrata_server.analysis.iscsi_limits import iscsi_limit
+from iostrata_server.templates.catalogue import TEMPLATES
+from iostrata_spec.planner import plan_run
+
+
+@pytest.fixture(scope="module")
+def plan():
+    run = TEMPLATES["iscsi-tuning"].define(inventory())
+    workloads = [run.workloads[0].model_copy(update={"ramp_s": 0})]
+    bound = run.model_copy(update={"host": "host", "bindings": {"disk": "/dev/d1"}, "workloads": workloads})
+    return plan_run(bound, {"host": inventory()}, "a1b2c3d4")
+
+
+@pytest.mark.parametrize(
+    ("depth", "sessions", "held", "sent", "busy", "named"),
+    [
+        (32, 1, 27, 32, 75, "the initiator's queue depth is 32:"),
+        (16, 4, 60, 64, 20, "the initiator's queue depth is 16 in each of 4 sessions"),
+        (128, 1, 41, 66, 90, "the target's command depth is 64"),
+        (128, 4, 120, 125, 90, "the limit is that device"),
+        (128, 4, 60, 63, 88, "a core was 88% busy: the limit is the CPU"),
+        (128, 4, 60, 125, 30, "the rest were on their way"),
+        (128, 1, 20, 22, 30, None),
+    ],
+)
+def test_the_limit_that_binds_is_named(plan, depth, sessions, held, sent, busy, named):
+    def holding(requests):
+        return [5000, 0, 40_000, *[0] * 6, 10_000 * requests]
+
+    index = next(at for at, step in enumerate(plan.steps) if step.kind == "trial" and step.layers == ["mpath"])
+    counters = {"disk": holding(held), "initiator": holding(sent), "cpu": [0, 0, 0, 0, 0, busy, 100]}
+    trial = Evidence(plan.at(plan.steps[index]), index, 0, 10_000, report(500, 128), counters=counters)
+    settings = {
+        "initiator": {"device queue depth": str(depth), "sessions": str(sessions)},
+        "target": {"command depth": "64"},
+    }
+    text = iscsi_limit(trial.plan.stack["mpath"], trial, trial_flow(trial), settings)
+    assert (named in text) if named else text is None
