@@ -7,8 +7,10 @@ from pathlib import Path as FilePath
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Path, Request
+from psycopg import Cursor
+from psycopg.pq import Format
 from pydantic_core import from_json, to_json
-from sqlalchemy import DateTime, Engine, MetaData, Text, create_engine, make_url, text
+from sqlalchemy import DateTime, Engine, MetaData, Text, create_engine, event, make_url, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Session
 
@@ -52,7 +54,7 @@ def without_nul(value: Any) -> Any:
 
 
 def connect(url: str) -> Engine:
-    return create_engine(
+    engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         pool_size=20,
@@ -62,6 +64,14 @@ def connect(url: str) -> Engine:
         hide_parameters=True,
         connect_args={"connect_timeout": 5},
     )
+    event.listen(engine, "before_cursor_execute", _choose_format, named=True)
+    return engine
+
+
+def _choose_format(cursor: Cursor[Any], context: Any, **_: object) -> None:
+    """The execution option `binary` spares large bytea values their trip through hex."""
+    if context and context.execution_options.get("binary"):
+        cursor.format = Format.BINARY
 
 
 def open_session(engine: Engine) -> Session:

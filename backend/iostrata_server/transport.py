@@ -2,8 +2,12 @@
 
 import asyncio
 import socket
+from functools import cached_property
+from typing import Any
 
-from starlette.middleware.gzip import GZipMiddleware
+from isal import isal_zlib
+from starlette.datastructures import Headers
+from starlette.middleware.gzip import GZipMiddleware, GZipResponder
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -16,11 +20,20 @@ class PromptHttp(H11Protocol):
         super().connection_made(transport)
 
 
+class _QuickGZip(GZipResponder):
+    """ISA-L deflates several times as fast as zlib, and a little less tightly."""
+
+    @cached_property
+    def compressor(self) -> Any:
+        return isal_zlib.compressobj(self.compresslevel, wbits=16 + isal_zlib.MAX_WBITS)
+
+
 def compressing(app: ASGIApp) -> ASGIApp:
     """Someone waits for each answer of the API. Pages and scripts are fetched once, and then cached."""
-    quick, small = GZipMiddleware(app, compresslevel=1), GZipMiddleware(app, compresslevel=6)
+    thorough = GZipMiddleware(app, compresslevel=6)
 
     async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
-        await (quick if scope.get("path", "").startswith("/api/") else small)(scope, receive, send)
+        quick = scope.get("path", "").startswith("/api/") and "gzip" in Headers(scope=scope).get("Accept-Encoding", "")
+        await (_QuickGZip(app, thorough.minimum_size, compresslevel=1) if quick else thorough)(scope, receive, send)
 
     return wrapped

@@ -12,6 +12,11 @@ def test_a_chunk_reads_back_exactly(rows):
     assert np.array_equal(decode("device", encode(rows)), rows)
 
 
+def test_a_chunk_of_the_first_release_reads_back():
+    stored = bytes.fromhex("785e7bf1d2c18195ad808199d9c9898141908181819f9f81819181580000d3f90387")
+    assert decode("network", stored).tolist() == [[1000, 10**6, 5, 70_000], [2001, 10**6, 6, 0]]
+
+
 def test_figures_follow_iostats_formulas():
     row = np.array([[0, 2_000_000, 200, 50, 3200, 400, 0, 0, 0, 0, 1500, 3000]])
     figures = {name: values[0] for name, values in metrics_of("device", row).items()}

@@ -17,9 +17,9 @@ SPIKE_S = 15_001
 START_MS = 10**12
 
 
-def long_run(host, finish=True):
+def long_run(host, outcome="succeeded", rounds=1):
     """Its one trial falls off a cliff, which only the single seconds show."""
-    run_id = host.server.launch(definition([layer("file")], [READ | {"runtime_s": 40}], host=host.name))
+    run_id = host.server.launch(definition([layer("file")], [READ | {"runtime_s": 40}], host=host.name, rounds=rounds))
     steps = host.claim(run_id)["plan"]["steps"]
     output = json.loads(fio_output(100))
     output["jobs"][0]["read"] |= {"runtime": 40_000, "total_ios": 4000, "io_bytes": 4000 * 4096}
@@ -37,15 +37,15 @@ def long_run(host, finish=True):
         counters = {"file": [reads, 0, 8 * reads, *[0] * 7], "cpu": [1] * 7}
         at_ms = START_MS + 1000 * second
         events.append({"type": "sampled", "at_ms": at_ms, "interval_us": 10**6, "counters": counters})
-    events += [{"type": "finished", "outcome": "succeeded"}] * finish
+    events += [{"type": "finished", "outcome": outcome}] if outcome else []
     for at in range(0, len(events), 250):
         host.send(run_id, at + 1, *events[at : at + 250]).raise_for_status()
     return run_id
 
 
-@pytest.mark.parametrize("finish", [False, True], ids=["running", "ended"])
-def test_every_zoom_keeps_the_means_and_the_spike(server, host, finish):
-    run_id = long_run(host, finish)
+@pytest.mark.parametrize("outcome", [None, "succeeded"], ids=["running", "ended"])
+def test_every_zoom_keeps_the_means_and_the_spike(server, host, outcome):
+    run_id = long_run(host, outcome)
     for first_s, last_s, bucket_s in ((14_900, 15_100, 1), (14_000, 16_000, 4), (9000, 23_999, 25), (50, 23_999, 40)):
         window = f"from_ms={START_MS + 1000 * first_s}&to_ms={START_MS + 1000 * last_s}"
         samples = server.get(f"/runs/{run_id}/samples?{window}&column=r/s")
@@ -83,6 +83,33 @@ def test_thinning_keeps_results_spikes_and_baselines(server, tmp_path):
             assert thinned["series"][1]["metrics"] == chart["series"][1]["metrics"]
 
 
+def test_a_thinned_run_that_is_resumed_keeps_its_old_samples_and_its_new_seconds(server, tmp_path):
+    def peak(holder, run_id, query=""):
+        samples = holder.get(f"/runs/{run_id}/samples?reduce=max&{query}")
+        return samples["bucket_ms"], max(samples["series"][1]["metrics"]["r/s"])
+
+    dashboard = Dashboard(tmp_path / "data", "--no-worker")
+    dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "0.000001"
+    with dashboard:
+        host = ScriptedHost(dashboard)
+        run_id = long_run(host, "interrupted", rounds=2)
+        wait_for(lambda: dashboard.get(f"/runs/{run_id}/samples")["thinned"], 60, "the thinning")
+        dashboard.call("POST", f"/runs/{run_id}/resume", {})
+    del dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"]
+    with dashboard:
+        host.post("/heartbeat", {})
+        host.claim(run_id)
+        later_ms, counters = START_MS + 1000 * (SECONDS + 100), {"file": [7000, *[0] * 9], "cpu": [1] * 7}
+        sampled = {"type": "sampled", "at_ms": later_ms, "interval_us": 10**6, "counters": counters}
+        host.send(run_id, 1, sampled, {"type": "finished", "outcome": "succeeded"}, attempt=2).raise_for_status()
+        spike = f"from_ms={START_MS + 1000 * (SPIKE_S - 200)}&to_ms={START_MS + 1000 * (SPIKE_S + 200)}"
+        assert peak(dashboard, run_id, spike) == (64_000, 5000)
+        assert peak(dashboard, run_id, f"from_ms={later_ms - 5000}") == (1000, 7000)
+        assert dashboard.command("export", str(run_id), "-o", str(tmp_path / "run.zip")).returncode == 0
+    copy = json.loads(server.command("import", str(tmp_path / "run.zip"), "--json").stdout)["id"]
+    assert (peak(server, copy, spike)[1], peak(server, copy)[1]) == (5000, 7000)
+
+
 def test_a_retention_that_is_no_number_is_refused(tmp_path):
     dashboard = Dashboard(tmp_path)
     dashboard.environment["IOSTRATA_THIN_SAMPLES_AFTER_DAYS"] = "a month"
@@ -102,6 +129,16 @@ def test_a_large_fleet_reports_less_often_unless_watched(tmp_path):
         with dashboard.http.stream("GET", f"/runs/{run_id}/events") as stream:
             next(stream.iter_lines())
         assert pace() == 1
+
+
+def test_an_upload_can_carry_a_heartbeat(server, host):
+    host.claim(run_id := server.launch(definition([layer("file")], host=host.name)))
+    assert host.send(run_id, 1).status_code == 204
+    server.call("POST", f"/runs/{run_id}/cancel")
+    seen_at = server.host(host.name)["seen_at"]
+    batch = {"attempt": 1, "first_number": 1, "events": [], "heartbeat": {"run_id": run_id, "waiting": False}}
+    assert host.post(f"/runs/{run_id}/events", batch).json()["stop"]
+    assert server.host(host.name)["seen_at"] > seen_at
 
 
 def test_more_requests_at_once_than_connections_are_all_answered(server, host):

@@ -235,3 +235,5 @@ class Batch(Report):
     attempt: int
     first_number: int = Field(ge=1, lt=2**53)
     events: list[Event] = Field(max_length=1000)
+    # Saves a request of its own. The answer then holds orders, unless the server is older than this field.
+    heartbeat: Heartbeat | None = None

@@ -53,6 +53,9 @@ class Client:
         """Left unparsed: a plan that is not valid must still be answered."""
         return self._post(f"/runs/{run_id}/claim", "{}")
 
-    def upload(self, batch: Pending) -> None:
-        body = f'{{"attempt":{batch.attempt},"first_number":{batch.first_number},"events":[{",".join(batch.bodies)}]}}'
-        self._post(f"/runs/{batch.run_id}/events", body)
+    def upload(self, batch: Pending, heartbeat: Heartbeat | None = None) -> Orders | None:
+        head = f'"attempt":{batch.attempt},"first_number":{batch.first_number}'
+        if heartbeat:
+            head += f',"heartbeat":{heartbeat.model_dump_json()}'
+        answer = self._post(f"/runs/{batch.run_id}/events", f'{{{head},"events":[{",".join(batch.bodies)}]}}')
+        return Orders.model_validate_json(answer) if answer else None

@@ -234,11 +234,11 @@ class Execution:
         control = self._control
         control.waiting = True
         try:
-            while not (control.orders and control.orders.steps_done >= count):
+            while not ((orders := control.orders) and orders.steps_done >= count):
                 if time.monotonic() - control.heard_at > SILENCE_PATIENCE_S:
                     raise StepError(f"Waited for the dashboard, and heard nothing from it for {SILENCE_PATIENCE_S} s.")
                 self._pause(0.05)
-            return control.orders
+            return orders
         finally:
             control.waiting = False
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import httpx
 
-from iostrata_spec.protocol import Heartbeat, Welcome
+from iostrata_spec.protocol import Heartbeat, Orders, Welcome
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.clock import Clock
 from iostrata_worker.config import load_config
@@ -17,7 +17,7 @@ from iostrata_worker.execution import Control
 from iostrata_worker.home import Busy, Home
 from iostrata_worker.inventory import take_inventory
 from iostrata_worker.journal import Journal
-from iostrata_worker.spool import Spool
+from iostrata_worker.spool import Pending, Spool
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ _INVENTORY_EVERY_S = 600
 # Someone may be putting a refused device right, and waiting to use it.
 _INVENTORY_WHILE_REFUSING_S = 30
 _MOST_EVENTS = 500
+_UPLOAD_LATENESS_S = 1
 
 
 class Link:
@@ -91,23 +92,39 @@ class Link:
             leftovers=journal.record.leftovers if journal else [],
         )
         sent = time.monotonic()
-        orders = self._client.heartbeat(heartbeat)
-        self.clock.observe(orders.server_time_ms, sent, time.monotonic())
+        self._obey(self._client.heartbeat(heartbeat), sent, active[1] if active else None)
+
+    def _obey(self, orders: Orders, sent: float, control: Control | None) -> None:
+        heard = time.monotonic()
+        self.clock.observe(orders.server_time_ms, sent, heard)
         if self._unreachable:
             logger.info("The dashboard answers again.")
         self._unreachable = False
         self._report_every_s = orders.report_every_s
         if orders.refresh_inventory:
             self.inventory_wanted.set()
-        if active:
-            active[1].orders, active[1].heard_at = orders, time.monotonic()
+        if control:
+            control.orders, control.heard_at = orders, heard
 
     def _beat(self) -> None:
         self.beat_once()
-        heard, active = time.monotonic(), self.active
-        time.sleep(2 if active is None else 0.3 if active[1].waiting else 1)
-        while time.monotonic() - heard < self._report_every_s and not (self.active and self.active[1].waiting):
+        beaten = time.monotonic()
+        time.sleep(0.3)
+        while not self._beat_is_due(beaten):
             time.sleep(0.3)
+
+    def _beat_is_due(self, beaten: float) -> bool:
+        if (active := self.active) is None:
+            return time.monotonic() - beaten >= max(2, self._report_every_s)
+        # A run's uploads carry its heartbeats, as long as they keep coming.
+        return active[1].waiting or time.monotonic() - active[1].heard_at > self._report_every_s + _UPLOAD_LATENESS_S
+
+    def _send(self, batch: Pending) -> None:
+        active, sent = self.active, time.monotonic()
+        if active is None or active[0] != batch.run_id or active[1].waiting:
+            self._client.upload(batch)
+        elif orders := self._client.upload(batch, Heartbeat(run_id=batch.run_id, waiting=False)):
+            self._obey(orders, sent, active[1])
 
     def _upload(self) -> None:
         self._spool.filled.wait(5)
@@ -122,7 +139,7 @@ class Link:
             most = _MOST_EVENTS
             while batch := self._spool.oldest(most):
                 try:
-                    self._client.upload(batch)
+                    self._send(batch)
                 except Rejected as rejection:
                     if rejection.status == httpx.codes.UNAUTHORIZED:
                         raise

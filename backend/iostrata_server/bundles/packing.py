@@ -24,7 +24,7 @@ from iostrata_spec.run_definition import RunDefinition
 def pack(session: Session, run: Run, file: IO[bytes]) -> None:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
         source = _texts(session, run, archive) if run.imported else _launch(session, run, archive)
-        own = {name: getattr(run, name) for name in manifest.OWN_FIELDS}
+        own = {name: getattr(run, name) for name in manifest.OWN_FIELDS} | {"thinned": run.lacks_seconds_after()}
         archive.writestr(
             manifest.MANIFEST, Manifest(format=manifest.BUNDLE_FORMAT, source=source, **own).model_dump_json()
         )
@@ -51,7 +51,7 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
     series = sorted(series_of(session, run.id), key=lambda each: each.host_id)
     for number, each in enumerate(series):
         with archive.open(manifest.samples_path(number), "w") as file:
-            write_samples(session, each, run.thinned, file)
+            write_samples(session, each, run.lacks_seconds_after(), file)
     steps = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))
     marks = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id))
     return Launched(
@@ -62,7 +62,7 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
         steps=[BundledStep.model_validate(each) for each in steps],
         trials=trials,
         sync_marks=[SyncMarked.model_validate(each, from_attributes=True) for each in marks],
-        digests=digests_of(session, run) if run.thinned else None,
+        digests=digests_of(session, run) if run.lacks_seconds_after() else None,
     )
 
 

@@ -154,7 +154,7 @@ def _set_against(cell: Cell, own: Subject, line: Line, base: Subject, primary: M
         estimate = None if unlike else unpaired(base.trials(reference), own.trials(row), metric)
         names = (row.layer, reference.layer, line.workload)
         change = RunChange(
-            run=cell.run, **dict(change_of(estimate, names, metric, primary, base.result.threshold_percent))
+            run=cell.run, **vars(change_of(estimate, names, metric, primary, base.result.threshold_percent))
         )
         if unlike:
             change.verdict = "not-comparable"

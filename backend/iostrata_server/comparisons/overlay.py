@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 from iostrata_server.comparisons.compare import Line
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
-from iostrata_server.samples.views import samples_between
+from iostrata_server.samples.reading import window_of
+from iostrata_server.samples.views import curves_in, series_title
 from iostrata_server.schema import View
 
 _POINTS = 300
@@ -32,11 +33,11 @@ def overlay_of(session: Session, line: Line) -> list[Trace]:
         for layer in layers:
             layers += plan.stack.beneath(layer)[:1]
         # The first sample is partly of the time before the trial.
-        sampled = samples_between(session, run, start_ms + 1000, end_ms, _POINTS, "mean", _COLUMNS).series
-        sampled.sort(key=lambda each: each.part is not None)
-        series = next((each for layer in layers for each in sampled if each.layer == layer.id), None)
-        if series:
-            seconds = [(at_ms - start_ms) / 1000 for at_ms in series.at_ms]
-            metrics = {column: series.metrics[column] for column in _COLUMNS}
-            traces.append(Trace(run=run.id, title=series.title, seconds=seconds, metrics=metrics))
+        window = window_of(session, run, start_ms + 1000, end_ms, _POINTS)
+        found = sorted(window.found, key=lambda each: each[0].part is not None)
+        devices = (each for layer in layers for each in found if each[0].layer == layer.id and each[0].kind == "device")
+        if highest := next(devices, None):
+            curves, title = curves_in(window, *highest, _COLUMNS), series_title(run, highest[0])
+            seconds = [(at_ms - start_ms) / 1000 for at_ms in curves.at_ms]
+            traces.append(Trace(run=run.id, title=title, seconds=seconds, metrics=curves.metrics))
     return traces

@@ -27,6 +27,9 @@ from iostrata_spec.protocol import (
 
 StepEvent = StepStarted | StepProgressed | StepEnded | SyncMarked | TrialEnded
 
+# Whether samples are due for compaction.
+_EVENTS_BETWEEN_ASKING = 32
+
 
 def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     run = assignment.run
@@ -38,13 +41,18 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     ]
     if not events:
         return
+    earlier = assignment.last_event
     assignment.last_event = max(assignment.last_event, batch.first_number + len(batch.events) - 1)
     run.revision += 1
     for event in events:
         if not isinstance(event, Sampled | Finished):
             _apply(session, assignment, type(event).model_validate(without_nul(event.model_dump())))
-    if store.append(session, run, assignment.host_id, [event for event in events if isinstance(event, Sampled)]):
-        keep_digests(session, run)
+    if samples := [event for event in events if isinstance(event, Sampled)]:
+        store.append(session, run, assignment.host_id, samples)
+        time_to_ask = assignment.last_event // _EVENTS_BETWEEN_ASKING > earlier // _EVENTS_BETWEEN_ASKING
+        if time_to_ask and (until_ms := store.due_until_ms(session, run, assignment.host_id)):
+            store.compact(session, run, until_ms)
+            keep_digests(session, run)
     for event in events:
         if isinstance(event, StepEnded) and event.state == "done":
             rounds.after_step(session, run, event.step)

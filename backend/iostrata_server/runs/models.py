@@ -58,6 +58,8 @@ class Run(Base):
     archived: Mapped[bool] = mapped_column(default=False)
     # Retention has left only the coarse steps of its samples.
     thinned: Mapped[bool] = mapped_column(default=False)
+    # A run that was resumed after that has single seconds only from here on.
+    thinned_until_ms: Mapped[int | None] = mapped_column(BigInteger)
     # Kept once the run has ended, and derived again when the analysis changes.
     result: Mapped[Json | None] = mapped_column(deferred=True)
     result_version: Mapped[int | None]
@@ -86,6 +88,9 @@ class Run(Base):
 
     def __str__(self) -> str:
         return f"run {self.id}, {self.name}"
+
+    def lacks_seconds_after(self, moment_ms: int = 0) -> bool:
+        return self.thinned or moment_ms < (self.thinned_until_ms or 0)
 
 
 class Assignment(Base):

@@ -10,6 +10,8 @@ from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.progress import planned_steps, step_records
 from iostrata_server.samples.models import SampleDigest
+from iostrata_server.samples.reading import stored_extent
+from iostrata_server.samples.store import series_of
 from iostrata_server.schema import View
 from iostrata_spec.model import Spec
 from iostrata_spec.plan import Step
@@ -85,6 +87,8 @@ def resume(session: Session, run: Run, request: Resumption) -> None:
     for each in run.assignments:
         each.state, each.last_event, each.leftovers = "waiting", 0, []
         each.rung_at = each.unwinding = each.outcome = each.failure = None
+    if run.thinned:
+        run.thinned_until_ms = max(stored_extent(session, series_of(session, run.id)), default=None)
     run.state, run.secret = "queued", new_secret()
     run.ended_at = run.result = run.result_version = run.rate_change = None
     run.cancel_requested = run.release_requested = run.archived = run.thinned = False

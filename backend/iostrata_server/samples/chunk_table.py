@@ -47,6 +47,7 @@ def read_chunks(
         select(SampleChunk.series_id, SampleChunk.step_s, SampleChunk.data, *(_COLUMNS[name] for name in wanted))
         .where(SampleChunk.series_id.in_(by_id), *conditions)
         .order_by(SampleChunk.series_id, SampleChunk.first_ms)
+        .execution_options(binary=True)
     )
     for series_id, own in groupby(session.execute(stored).all(), key=lambda row: row[0]):
         kind, parts = by_id[series_id].kind, []

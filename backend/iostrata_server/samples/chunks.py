@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from iostrata_server.analysis.iostat import Rows, metrics_of
@@ -26,34 +27,36 @@ def row_width(kind: SeriesKind) -> int:
 METRIC_NAMES = {kind: list(metrics_of(kind, np.empty((0, row_width(kind)), np.int64))) for kind in COUNTERS}
 
 
-def _deflate(columns: NDArray[Any]) -> bytes:
+def _pack(columns: NDArray[Any]) -> bytes:
     """Column by column and byte by byte, which puts the like high bytes side by side."""
-    return zlib.compress(columns.view(np.uint8).reshape(-1, columns.itemsize).T.tobytes(), 4)
+    return zstandard.compress(columns.view(np.uint8).reshape(-1, columns.itemsize).T.tobytes(), 1)
 
 
-def _inflate(data: bytes, dtype: str, width: int) -> NDArray[Any]:
-    planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+def _unpack(data: bytes, dtype: str, width: int) -> NDArray[Any]:
+    # The first release stored zlib streams.
+    decompress = zstandard.decompress if data.startswith(zstandard.FRAME_HEADER) else zlib.decompress
+    planes = np.frombuffer(decompress(data), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
     return np.stack(tuple(planes), axis=1).view(dtype).reshape(width, -1)
 
 
 def encode(rows: Rows) -> bytes:
     columns = rows.T.astype("<i8", order="C")
     columns[0, 1:] = np.diff(rows[:, 0])
-    return _deflate(columns)
+    return _pack(columns)
 
 
 def decode(kind: SeriesKind, data: bytes) -> Rows:
-    columns = _inflate(data, "<i8", row_width(kind))
+    columns = _unpack(data, "<i8", row_width(kind))
     columns[0] = np.cumsum(columns[0])
     return columns.T
 
 
 def encode_extremes(extremes: Extremes) -> bytes:
-    return _deflate(extremes.T.astype("<f4", order="C"))
+    return _pack(extremes.T.astype("<f4", order="C"))
 
 
 def decode_extremes(kind: SeriesKind, data: bytes) -> Extremes:
-    return _inflate(data, "<f4", len(METRIC_NAMES[kind])).T
+    return _unpack(data, "<f4", len(METRIC_NAMES[kind])).T
 
 
 def extremes_of(kind: SeriesKind, samples: Rows) -> Extremes:
@@ -91,9 +94,11 @@ class Spans:
         return self[first:last]
 
     def merged(self, bucket_ms: int, origin_ms: int = 0) -> "Spans":
-        starts = np.unique((self.rows[:, 0] - origin_ms) // bucket_ms, return_index=True)[1]
-        rows = np.add.reduceat(self.rows, starts)
-        rows[:, 0] = np.maximum.reduceat(self.rows[:, 0], starts)
+        buckets = (self.rows[:, 0] - origin_ms) // bucket_ms
+        starts = np.flatnonzero(np.diff(buckets, prepend=buckets[0] - 1))
+        lasts = np.append(starts[1:], len(self)) - 1
+        rows = np.diff(np.cumsum(self.rows, axis=0)[lasts], axis=0, prepend=0)
+        rows[:, 0] = self.rows[lasts, 0]
         ways = {"min": np.fmin, "max": np.fmax}
         return Spans(rows, {name: ways[name].reduceat(values, starts) for name, values in self.extremes.items()})
 

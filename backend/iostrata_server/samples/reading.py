@@ -25,8 +25,12 @@ class Window:
     bucket_ms: int
     # Where the first bucket begins.
     origin_ms: int
-    # Each series that has samples in it, with a span for each bucket.
+    # Each series that has samples in it, with its spans as they are stored.
     found: list[tuple[Series, Spans]]
+
+    def bucketed(self, spans: Spans, keep_extremes: bool = False) -> Spans:
+        kept = spans if keep_extremes else Spans(spans.rows, {})
+        return kept.merged(self.bucket_ms, self.origin_ms) if self.bucket_ms > 1000 else kept
 
 
 def fresh_batches(session: Session, run: Run, among: ColumnElement[bool]) -> Sequence[FreshSamples]:
@@ -34,11 +38,15 @@ def fresh_batches(session: Session, run: Run, among: ColumnElement[bool]) -> Seq
     return session.scalars(own.where(among)).all()
 
 
-def _extent(session: Session, every: list[Series], fresh: dict[int, Rows]) -> tuple[int, int]:
+def stored_extent(session: Session, every: list[Series]) -> list[int]:
+    """The first and last moment in chunks, if there are any. A host's CPU is sampled throughout."""
     bounds = select(func.min(SampleChunk.first_ms), func.max(SampleChunk.last_ms))
-    # A host's CPU is sampled from first to last.
     stored = session.execute(bounds.where(SampleChunk.series_id.in_(s.id for s in every if s.kind == "cpu"))).one()
-    moments = [each for each in stored if each is not None]
+    return [each for each in stored if each is not None]
+
+
+def _extent(session: Session, every: list[Series], fresh: dict[int, Rows]) -> tuple[int, int]:
+    moments = stored_extent(session, every)
     moments += [int(rows[end, 0]) for rows in fresh.values() if len(rows) for end in (0, -1)]
     return min(moments, default=0), max(moments, default=0)
 
@@ -51,7 +59,7 @@ def window_of(
     fresh = {series.id: rows_of(series, batches) for series in every}
     first_ms, last_ms = _extent(session, every, fresh)
     first_ms, last_ms = max(first_ms, from_ms or 0), min(last_ms, last_ms if to_ms is None else to_ms)
-    seconds, finest = (last_ms - first_ms) / 1000, THINNED_STEP_S if run.thinned else 1
+    seconds, finest = (last_ms - first_ms) / 1000, THINNED_STEP_S if run.lacks_seconds_after(from_ms or 0) else 1
     most = max(points, _MOST_SPANS_EACH, _MOST_SPANS // max(1, len(every)))
     step_s = next((step for step in STEPS_S if step >= finest and seconds / step <= most), STEPS_S[-1])
     bucket_ms = 1000 * step_s * max(1, math.ceil(seconds / step_s / points))
@@ -73,11 +81,11 @@ def window_of(
         if spans and step_s > 1 and spans.rows[0, 0] - spans.rows[0, 1] // 1000 < (from_ms or 0) - 1500:
             spans = spans[1:]  # it holds seconds from before the window
         if spans:
-            found.append((series, spans.merged(bucket_ms, origin_ms) if bucket_ms > 1000 else spans))
+            found.append((series, spans))
     return Window(bucket_ms, origin_ms, found)
 
 
 def device_rows(session: Session, run: Run, from_ms: int, to_ms: int, points: int = 2**31) -> dict[str, Rows]:
     """The samples in the window, by series key."""
     window = window_of(session, run, from_ms, to_ms, points)
-    return {series.key: spans.rows for series, spans in window.found if series.kind == "device"}
+    return {series.key: window.bucketed(spans).rows for series, spans in window.found if series.kind == "device"}

@@ -32,10 +32,7 @@ def series_of(session: Session, run_id: int) -> list[Series]:
     return list(session.scalars(select(Series).where(Series.run_id == run_id).order_by(Series.id)))
 
 
-def append(session: Session, run: Run, host_id: int, samples: list[Sampled]) -> bool:
-    """Returns whether enough had gathered to be compacted."""
-    if not samples:
-        return False
+def append(session: Session, run: Run, host_id: int, samples: list[Sampled]) -> None:
     rows: dict[str, list[list[int]]] = defaultdict(list)
     for sample in samples:
         for key, counters in sample.counters.items():
@@ -43,10 +40,13 @@ def append(session: Session, run: Run, host_id: int, samples: list[Sampled]) -> 
     last_ms = max(sample.at_ms for sample in samples)
     batch = {"count": len(samples), "last_ms": last_ms, "rows": rows}
     session.add(FreshSamples(run_id=run.id, revision=run.revision, host_id=host_id, **batch))
-    waiting = select(func.sum(FreshSamples.count)).where(FreshSamples.run_id == run.id, FreshSamples.host_id == host_id)
-    if due := (session.scalar(waiting) or 0) >= CHUNK_SPANS + _KEPT_S:
-        compact(session, run, last_ms - 1000 * _KEPT_S)
-    return due
+
+
+def due_until_ms(session: Session, run: Run, host_id: int) -> int | None:
+    """How far to compact, once enough has gathered."""
+    own = (FreshSamples.run_id == run.id, FreshSamples.host_id == host_id)
+    newest = select(func.max(FreshSamples.last_ms) - 1000 * _KEPT_S).where(*own)
+    return session.scalar(newest.having(func.sum(FreshSamples.count) >= CHUNK_SPANS + _KEPT_S))
 
 
 def complete_until_ms(session: Session, run: Run) -> int:
@@ -73,4 +73,6 @@ def compact(session: Session, run: Run, until_ms: int = 2**53) -> None:
     every = series_of(session, run.id)
     add_chunks(session, 1, ((series, Spans(rows_of(series, batches), {})) for series in every))
     session.execute(delete(FreshSamples).where(*old))
-    roll_up(session, every, 2 if run.ended_at else _CHUNKS_ROLLED_UP)
+    # The bundle of a run that is partly thinned holds only the coarse step, so that must be whole.
+    at_end = 1 if run.lacks_seconds_after() else 2
+    roll_up(session, every, at_end if run.ended_at else _CHUNKS_ROLLED_UP)

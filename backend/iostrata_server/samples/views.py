@@ -48,7 +48,7 @@ class Samples(View):
 def samples_since(session: Session, run: Run, revision: int) -> list[SeriesView]:
     batches = fresh_batches(session, run, FreshSamples.revision > revision)
     return [
-        _view(run, series, rows[:, 0], metrics_of(series.kind, rows))
+        _view(run, series, _curves(rows[:, 0], metrics_of(series.kind, rows)))
         for series in (series_of(session, run.id) if batches else [])
         if len(rows := rows_of(series, batches))
     ]
@@ -66,13 +66,19 @@ def samples_between(
     """`columns` limits the metrics of devices."""
     window = window_of(session, run, from_ms, to_ms, points, ("min" if reduction == "min" else "max",))
     chosen = [name for name in METRIC_NAMES["device"] if name in columns or not columns]
-    views = []
-    for series, spans in window.found:
-        values = spans.values(series.kind, reduction)
-        shown = {name: values[name] for name in chosen} if series.kind == "device" else values
-        views.append(_view(run, series, _ends_ms(window, spans), shown))
+    views = [_view(run, series, curves_in(window, series, spans, chosen, reduction)) for series, spans in window.found]
     peak = _peak(window, chosen) if reduction == "mean" and window.bucket_ms > 1000 else None
-    return Samples(revision=run.revision, bucket_ms=window.bucket_ms, thinned=run.thinned, series=views, peak=peak)
+    thinned = run.lacks_seconds_after(from_ms or 0)
+    return Samples(revision=run.revision, bucket_ms=window.bucket_ms, thinned=thinned, series=views, peak=peak)
+
+
+def curves_in(
+    window: Window, series: Series, stored: Spans, device_columns: Collection[str], reduction: Reduction = "mean"
+) -> Curves:
+    spans = window.bucketed(stored, keep_extremes=reduction != "mean")
+    values = spans.values(series.kind, reduction)
+    shown = {name: values[name] for name in device_columns} if series.kind == "device" else values
+    return _curves(_ends_ms(window, spans), shown)
 
 
 def _ends_ms(window: Window, spans: Spans) -> NDArray[np.int64]:
@@ -85,21 +91,23 @@ def _peak(window: Window, columns: list[str]) -> Curves | None:
     devices = [spans for series, spans in window.found if series.kind == "device"]
     if not devices:
         return None
-    moments = np.unique(np.concatenate([_ends_ms(window, spans) for spans in devices]))
-    highest = np.full((len(moments), len(METRIC_NAMES["device"])), np.nan)
-    for spans in devices:
-        own = np.searchsorted(moments, _ends_ms(window, spans))
-        highest[own] = np.fmax(highest[own], spans.extremes["max"])
-    values = {name: highest[:, METRIC_NAMES["device"].index(name)] for name in columns}
-    return Curves.model_construct(at_ms=moments.tolist(), metrics=_listed(values))
+    ends_ms = np.concatenate([_ends_ms(window, spans) for spans in devices])
+    order = np.argsort(ends_ms, kind="stable")
+    moments, starts = np.unique(ends_ms[order], return_index=True)
+    values = {}
+    for name in columns:
+        highest = np.concatenate([spans.extremes["max"][:, METRIC_NAMES["device"].index(name)] for spans in devices])
+        values[name] = np.fmax.reduceat(highest[order], starts).astype(np.float64)
+    return _curves(moments, values)
 
 
-def _listed(values: Mapping[str, Column]) -> dict[str, list[float | None]]:
+def _curves(at_ms: NDArray[np.int64], values: Mapping[str, Column]) -> Curves:
     """NaN is written as null."""
-    return {name: column.round(4).tolist() for name, column in values.items()}
+    metrics = {name: column.round(4).tolist() for name, column in values.items()}
+    return Curves.model_construct(at_ms=at_ms.tolist(), metrics=metrics)
 
 
-def _title(run: Run, series: Series) -> str:
+def series_title(run: Run, series: Series) -> str:
     if series.layer and (title := plan_of(run).layer_titles.get(series.layer)):
         return f"{title}: {series.part}" if series.part else title
     title = "CPU" if series.kind == "cpu" else series.kernel_name
@@ -110,15 +118,15 @@ def _host_name(run: Run, series: Series) -> str:
     return next(each.host.name for each in run.assignments if each.host_id == series.host_id)
 
 
-def _view(run: Run, series: Series, at_ms: NDArray[np.int64], values: Mapping[str, Column]) -> SeriesView:
+def _view(run: Run, series: Series, curves: Curves) -> SeriesView:
     return SeriesView.model_construct(
         id=series.id,
         kind=series.kind,
-        title=_title(run, series),
+        title=series_title(run, series),
         host=_host_name(run, series),
         layer=series.layer,
         part=series.part,
         kernel_name=series.kernel_name,
-        at_ms=at_ms.tolist(),
-        metrics=_listed(values),
+        at_ms=curves.at_ms,
+        metrics=curves.metrics,
     )

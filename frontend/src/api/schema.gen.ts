@@ -1453,6 +1453,7 @@ export interface components {
             first_number: number;
             /** Events */
             events: (components["schemas"]["StepStarted"] | components["schemas"]["StepProgressed"] | components["schemas"]["StepEnded"] | components["schemas"]["SyncMarked"] | components["schemas"]["Logged"] | components["schemas"]["SeriesAdded"] | components["schemas"]["Sampled"] | components["schemas"]["TrialEnded"] | components["schemas"]["Unwinding"] | components["schemas"]["Finished"])[];
+            heartbeat?: components["schemas"]["Heartbeat"] | null;
         };
         /** BlockDevice */
         "BlockDevice-Input": {
@@ -4413,6 +4414,8 @@ export interface components {
              */
             group: "Common" | "Nested LVM and iSCSI" | "Stripe size" | "Job scaling" | "Striping";
             workload: components["schemas"]["Workload-Output"];
+            /** Stands For */
+            stands_for: string | null;
         };
         /** Preview */
         Preview: {
@@ -4447,6 +4450,8 @@ export interface components {
             activity: string;
             /** Held */
             held: boolean;
+            /** Silent Host Id */
+            silent_host_id: number | null;
         };
         /** Question */
         Question: {
@@ -7624,6 +7629,15 @@ export interface operations {
         };
         responses: {
             /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Orders"];
+                };
+            };
+            /** @description It had no heartbeat. */
             204: {
                 headers: {
                     [name: string]: unknown;

@@ -1,6 +1,8 @@
 import { createRootRoute, createRoute, createRouter, lazyRouteComponent } from "@tanstack/react-router";
+import { queryClient } from "../api/client";
 import { Empty } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
+import { comparisonQuery, requestOf } from "../features/compare/queries";
 import { RunsPage } from "../features/runs/RunsPage";
 import { Shell } from "./Shell";
 
@@ -58,6 +60,11 @@ const routeTree = root.addChildren([
     path: "/compare",
     component: lazyRouteComponent(() => import("../features/compare/ComparePage"), "ComparePage"),
     validateSearch: search({ runs: "text", base: "number", metric: "text", line: "number", pairs: "list" }),
+    // The server works on it while the page's scripts load.
+    beforeLoad: ({ search, cause }) => {
+      const query = comparisonQuery(requestOf(search));
+      if (cause === "enter" && query.enabled) void queryClient.prefetchQuery(query);
+    },
   }),
   createRoute({
     getParentRoute,

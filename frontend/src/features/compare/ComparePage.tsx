@@ -1,9 +1,8 @@
 import { Button, CloseButton } from "@mantine/core";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import { useRole } from "../../api/roles";
-import type { Comparison, Trace } from "../../api/types";
 import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
 import { lineInView } from "../../components/comparison/runs";
@@ -12,30 +11,21 @@ import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { ViewContext } from "../../components/result/view";
 import { ShareButton } from "../../components/ShareButton";
-import { MOST_COMPARED, runIds } from "../../lib/runLists";
-import { type Pair, PairingButton } from "./Pairing";
-
-type Answer = Comparison & { overlay: Trace[] | null };
+import { MOST_COMPARED } from "../../lib/runLists";
+import { PairingButton } from "./Pairing";
+import { type Answer, comparisonQuery, requestOf } from "./queries";
 
 function useAddress() {
   const search = useSearch({ from: "/compare" });
   const navigate = useNavigate({ from: "/compare" });
   const show = (changes: typeof search) => void navigate({ search: { ...search, ...changes }, resetScroll: false });
-  const body = { runs: runIds(search.runs), base: search.base, pairs: (search.pairs ?? []) as Pair[] };
-  return { search, show, body };
+  return { search, show, body: requestOf(search) };
 }
 
 export function ComparePage() {
   const { search, body } = useAddress();
-  const enough = body.runs.length > 1;
-  const comparison = useQuery({
-    queryKey: ["comparison", body],
-    queryFn: () =>
-      unwrap(api.POST("/api/comparisons", { body, params: { query: { with_samples: true } } })) as Promise<Answer>,
-    placeholderData: keepPreviousData,
-    enabled: enough,
-  });
-  if (!enough) {
+  const comparison = useQuery(comparisonQuery(body));
+  if (body.runs.length < 2) {
     return (
       <Empty
         title="Choose runs to compare"
