@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from e2e.bench import fleet, history, importing, live, long_run, overhead, pages
+from e2e.bench import fleet, history, importing, live, long_run, observer, overhead, pages
 from e2e.bench.figures import Figures, verdict
 from e2e.instance import Dashboard
 
 PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
-    "observer": overhead.observer,
+    "observer": observer.measure,
     "sweep": overhead.sweep,
     "launch": overhead.launch,
     "live": live.measure,
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {unknown.pop()}. Choose from: {', '.join(PARTS)}.")
 figures: Figures = {}
+began = time.monotonic()
 for name in sys.argv[1:] or PARTS:
     started = time.monotonic()
     # /tmp can be in memory, where direct I/O means nothing.
@@ -36,3 +37,4 @@ for name in sys.argv[1:] or PARTS:
         print(f"  {key:<36}{value:>10g}  {verdict(key, value)}", flush=True)
     figures |= measured
     Path("bench.json").write_text(json.dumps(figures, indent=2) + "\n")
+print(f"bench.json is written, after {(time.monotonic() - began) / 60:.0f} minutes.")

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -9,12 +10,14 @@ from statistics import median
 from e2e.bench.figures import RIVALS, Figures, alternating, peak_rss_mib, ratio
 from e2e.bench.seeding import RANDOM
 from e2e.instance import Dashboard
+from iostrata_server.formats.pasted.reading import read_text
 
 _HEADINGS = [
     *(f"{x}/s {x}kB/s {x}rqm/s %{x}rqm {x}_await {x}areq-sz" for x in "rwd"),
     "f/s f_await aqu-sz %util",
 ]
 _LARGEST = [9e4, 9e5, 5e3, 20, 9, 128] * 3 + [500, 9, 64, 100]
+_REPEATED = ("1", " ", "{", '{"a":', '{"a":1,}\n', "[a]\n", "fio --a \\\n", "read: IOPS=", "\x1b]")
 _JC = "import jc, sys, time; t = time.perf_counter(); jc.parse('iostat', open(sys.argv[1]).read()); print(time.perf_counter() - t)"
 
 
@@ -40,6 +43,16 @@ def log_of(size_bytes: int) -> bytes:
     return bytes(text)
 
 
+def _repetition_growth() -> float:
+    """How many times as long the worst of these takes to read at ten times the length. Linear is 10."""
+
+    def seconds(unit: str, length: int) -> float:
+        text = "Device r/s w/s\nfio-3.1\n" + unit * (length // len(unit))
+        return min(timeit.repeat(lambda: read_text(text), number=1, repeat=3))
+
+    return max(seconds(unit, 200_000) / seconds(unit, 20_000) for unit in _REPEATED)
+
+
 def measure(dashboard: Dashboard, folder: Path) -> Figures:
     def ours(log: bytes) -> float:
         # A text that the dashboard has would not be stored again.
@@ -60,4 +73,5 @@ def measure(dashboard: Dashboard, folder: Path) -> Figures:
     figures["import_tenth_added_rss_mib"] = peak_rss_mib(pid) - idle_mib
     rates = alternating(5, {"ours": lambda: ours(whole), "jc": jc})
     figures |= {"import_mb_per_s": median(rates["ours"]), "import_added_rss_mib": peak_rss_mib(pid) - idle_mib}
+    figures["import_repetition_growth"] = _repetition_growth()
     return figures | ratio("import_speed_over_jc", rates["ours"], rates["jc"])

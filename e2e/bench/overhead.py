@@ -1,16 +1,13 @@
-"""What a real worker adds to bare fio: in IOPS, in the time of a sweep, and before the first step."""
+"""What a real worker adds to bare fio: in the time of a sweep, and before the first step."""
 
 import json
-import os
 import re
 import subprocess
 import time
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from e2e.bench.figures import RIVALS, Figures, alternating, p95, ratio, rss_mib
+from e2e.bench.figures import RIVALS, Figures, alternating, p95, ratio
 from e2e.definitions import definition, layer, workload
 from e2e.instance import Dashboard
 from e2e.worker import Worker
@@ -25,17 +22,15 @@ def on_file(**options: object) -> dict[str, Any]:
     return dict(definition([layer("file", size_bytes=_REGION)], [workload(region_bytes=_REGION, **options)]))
 
 
-def filled_file(folder: Path) -> Path:
-    """Made anew each time, as the worker's is."""
+def _filled_file(folder: Path) -> Path:
     path = folder / "bare.img"
-    path.unlink(missing_ok=True)
     options = ("--rw=write", "--bs=1M", "--ioengine=libaio", "--iodepth=16", "--direct=1", "--end_fsync=1")
     argv = [*_FIO, "--name=fill", f"--filename={path}", f"--size={_REGION}", "--refill_buffers=1", *options]
     subprocess.run(argv, check=True, capture_output=True)
     return path
 
 
-def _follow(dashboard: Dashboard, run: dict[str, Any]) -> tuple[int, float]:
+def follow(dashboard: Dashboard, run: dict[str, Any]) -> tuple[int, float]:
     """Launches a run and reads its event stream to the end. Returns its id, and when its result had arrived."""
     run_id = dashboard.launch(run)
     with dashboard.http.stream("GET", f"/runs/{run_id}/events") as stream:
@@ -45,7 +40,7 @@ def _follow(dashboard: Dashboard, run: dict[str, Any]) -> tuple[int, float]:
     return run_id, time.time()
 
 
-def _trials(dashboard: Dashboard, run_id: int) -> list[dict[str, Any]]:
+def trials_of(dashboard: Dashboard, run_id: int) -> list[dict[str, Any]]:
     trials = dashboard.get(f"/runs/{run_id}/result")["trials"]
     return [each | dashboard.get(f"/runs/{run_id}/trials/{each['step']}") for each in trials]
 
@@ -54,51 +49,14 @@ def _on(file: Path, job_file: str) -> str:
     return re.sub(r"(?m)^filename=.*$", f"filename={file}", job_file)
 
 
-def _iops(output: str) -> float:
-    return float(json.loads(output)["jobs"][0]["read"]["iops"])
-
-
-def observer(dashboard: Dashboard, folder: Path) -> Figures:
-    run = on_file(runtime_s=2, depth=32, cpus=str(max(os.sched_getaffinity(0))))
-    jobs, memory = [], []
-
-    def product() -> float:
-        (trial,) = _trials(dashboard, _follow(dashboard, run)[0])
-        jobs.append(trial["job_file"])
-        memory.append(rss_mib(worker.process.pid))
-        return _iops(trial["output"])
-
-    def bare() -> float:
-        """With the worker and the dashboard frozen, since they are not idle even between runs."""
-        job, ours = (
-            _on(filled_file(folder), jobs[-1]),
-            [psutil.Process(each.process.pid) for each in (worker, dashboard)],
-        )
-        try:
-            for process in ours:
-                process.suspend()
-            return _iops(subprocess.run([*_FIO, "-"], input=job, check=True, capture_output=True, text=True).stdout)
-        finally:
-            for process in ours:
-                process.resume()
-
-    with Worker(dashboard, folder) as worker:
-        product()
-        iops = alternating(56, {"product": product, "bare": bare})
-    return ratio("observer_iops_ratio", iops["product"], iops["bare"]) | {
-        "observer_bare_iops": sum(iops["bare"]) / len(iops["bare"]),
-        "worker_rss_growth_over_runs_mib": memory[-1] - memory[5],
-    }
-
-
 def sweep(dashboard: Dashboard, folder: Path) -> Figures:
     axes = [{"setting": "depth", "values": _DEPTHS}, {"setting": "block_size_bytes", "values": _BLOCK_SIZES}]
-    run, jobs, file = on_file(runtime_s=2) | {"sweep": {"axes": axes}}, folder / "jobs", filled_file(folder)
+    run, jobs, file = on_file(runtime_s=2) | {"sweep": {"axes": axes}}, folder / "jobs", _filled_file(folder)
     jobs.mkdir()
 
     def product() -> float:
-        run_id, ended = _follow(dashboard, run)
-        trials = _trials(dashboard, run_id)
+        run_id, ended = follow(dashboard, run)
+        trials = trials_of(dashboard, run_id)
         assert len(trials) == len(_DEPTHS) * len(_BLOCK_SIZES)
         for number, trial in enumerate(trials):
             (jobs / f"{number}.fio").write_text(_on(file, trial["job_file"]))
@@ -115,13 +73,15 @@ def sweep(dashboard: Dashboard, folder: Path) -> Figures:
 
     def bench_fio() -> float:
         options = ["--target", str(file), "--type", "file", "--size", _REGION, "--output", "rival", "--quiet"]
-        options += ["--runtime", "2", "--time-based", "--numjobs", "1", "--block-size", *_BLOCK_SIZES]
+        options += ["--runtime", "2", "--time-based", "--numjobs", "1", "--block-size", _BLOCK_SIZES[0]]
         return seconds(str(RIVALS / "bench-fio"), *options, "--iodepth", *map(str, _DEPTHS))
 
     with Worker(dashboard, folder):
         taken = alternating(3, {"product": product, "loop": loop, "bench-fio": bench_fio})
     ours = ratio("sweep_wall_ratio", taken["product"], taken["loop"])
-    return ours | ratio("sweep_bench_fio_ratio", taken["bench-fio"], taken["loop"])
+    # bench-fio runs one block size, to save three minutes. Its start-up then weighs five times as much.
+    share = [seconds / len(_BLOCK_SIZES) for seconds in taken["loop"]]
+    return ours | ratio("sweep_bench_fio_six_points_ratio", taken["bench-fio"], share)
 
 
 def launch(dashboard: Dashboard, folder: Path) -> Figures:

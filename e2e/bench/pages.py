@@ -63,6 +63,7 @@ def _shared_link(browser: Browser, dashboard: Dashboard, run_id: int) -> Figures
 
 
 def _heap_mib(page: Page) -> float:
+    page.wait_for_timeout(2500)  # in the middle of drawing, it holds a second set of charts
     tools = page.context.new_cdp_session(page)
     tools.send("HeapProfiler.collectGarbage")
     return float(tools.send("Runtime.getHeapUsage")["usedSize"]) / 2**20
