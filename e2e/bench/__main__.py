@@ -34,7 +34,7 @@ for name in sys.argv[1:] or PARTS:
         measured = {key: float(f"{value:.4g}") for key, value in PARTS[name](dashboard, Path(path)).items()}
     print(f"{name}, in {time.monotonic() - started:.0f} s")
     for key, value in measured.items():
-        print(f"  {key:<36}{value:>10g}  {verdict(key, value)}", flush=True)
+        print(f"  {key:<46}{value:>10g}  {verdict(key, value)}", flush=True)
     figures |= measured
     Path("bench.json").write_text(json.dumps(figures, indent=2) + "\n")
 print(f"bench.json is written, after {(time.monotonic() - began) / 60:.0f} minutes.")

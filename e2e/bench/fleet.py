@@ -23,7 +23,7 @@ from iostrata_worker.link import Link
 from iostrata_worker.spool import Spool
 
 _KEYS = file_parts(110)
-_WARM_UP_S = 18
+_WARM_UP_S = 20
 
 
 def _send(dashboard: Dashboard, folder: Path, count: int, seconds: int, report: "multiprocessing.Queue[int]") -> None:
@@ -86,7 +86,9 @@ def _load(dashboard: Dashboard, folder: Path, count: int, seconds: int) -> Figur
         def accepted() -> int:
             return len(_KEYS) * int(database.execute("SELECT sum(last_event) FROM assignments").fetchall()[0][0])
 
-        server.cpu_percent()
+        family, load = [server, *server.children(recursive=True)], psutil.Process(sender.pid)
+        for process in (*family, load):
+            process.cpu_percent()
         before, started = accepted(), time.monotonic()
         while time.monotonic() - started < seconds:
             for path in ("/runs", "/runs/1", "/runs/1/samples?last_s=10"):
@@ -94,9 +96,11 @@ def _load(dashboard: Dashboard, folder: Path, count: int, seconds: int) -> Figur
                     dashboard.get(path)
                 time.sleep(0.5)
         rate, cpu = (accepted() - before) / (time.monotonic() - started), server.cpu_percent()
+        stores = sum(each.cpu_percent() for each in family[1:] if each.is_running())
+        others = {"stores_cpu_percent": stores, "sender_cpu_percent": load.cpu_percent()}
         lost = report.get(timeout=600) - _stored(database)
     sender.kill()
-    return {
+    return others | {
         "samples_per_s": rate,
         "samples_lost": lost,
         "page_answer_p95_ms": p95(answers),
@@ -108,8 +112,8 @@ def _load(dashboard: Dashboard, folder: Path, count: int, seconds: int) -> Figur
 def measure(dashboard: Dashboard, folder: Path) -> Figures:
     with Dashboard(folder / "tenth", "--no-worker") as smaller:
         (folder / "few").mkdir()
-        tenth = _load(smaller, folder / "few", 20, 16)
-    whole = _load(dashboard, folder, 200, 64)
+        tenth = _load(smaller, folder / "few", 20, 12)
+    whole = _load(dashboard, folder, 200, 60)
     return {f"ingest_{key}": value for key, value in whole.items()} | {
         f"ingest_tenth_{key}": value for key, value in tenth.items()
     }

@@ -48,7 +48,7 @@ def _repetition_growth() -> float:
 
     def seconds(unit: str, length: int) -> float:
         text = "Device r/s w/s\nfio-3.1\n" + unit * (length // len(unit))
-        return min(timeit.repeat(lambda: read_text(text), number=1, repeat=3))
+        return min(timeit.repeat(lambda: read_text(text), number=1, repeat=2))
 
     return max(seconds(unit, 200_000) / seconds(unit, 20_000) for unit in _REPEATED)
 

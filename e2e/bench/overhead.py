@@ -88,7 +88,7 @@ def launch(dashboard: Dashboard, folder: Path) -> Figures:
     waits = []
     with Worker(dashboard, folder):
         for _ in range(20):
-            time.sleep(1)
+            time.sleep(0.4)
             asked_ms = 1000 * time.time()
             run_id = dashboard.call("POST", "/runs", {"definition": on_file()})["id"]
             time.sleep(0.5)

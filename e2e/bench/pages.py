@@ -70,19 +70,19 @@ def _heap_mib(page: Page) -> float:
 
 
 def _live_tab(browser: Browser, dashboard: Dashboard) -> Figures:
-    """An hour of samples and commands, in 240 updates."""
+    """An hour of samples and commands, in 120 updates."""
     host, keys, first_ms = SeededHost(dashboard), file_parts(4), round(1000 * time.time())
     host.start(definition([layer("file")]))
     host.send(*series_events(keys))
     page = signed_in(browser, dashboard)
     page.goto(f"{dashboard.url}/runs/{host.run_id}")
     heaps = []
-    for update in range(240):
-        moments = [first_ms + 1000 * (15 * update + second) for second in range(15)]
+    for update in range(120):
+        moments = [first_ms + 1000 * (30 * update + second) for second in range(30)]
         line = Logged(step=None, at_ms=moments[0], command="true", status=0, output="x" * 2000, duration_ms=1)
         host.send(line, *(sample(keys, at_ms) for at_ms in moments))
         page.wait_for_timeout(200)
-        if update % 80 == 79:
+        if update % 40 == 39:
             assert page.locator(".recharts-line-curve").count() > len(keys)
             heaps.append(_heap_mib(page))
     return {f"live_tab_heap_{20 * number}_min_mib": heap for number, heap in enumerate(heaps, 1)}

@@ -81,7 +81,13 @@ class SeededHost:
                 return None
 
         self.client.heartbeat(Heartbeat())
-        self.run_id = self.dashboard.call("POST", "/runs", {"definition": run | {"host": self.name}})["id"]
+        run = run | {"host": self.name}
+        # Only a run that overwrites devices needs its preview.
+        self.run_id = (
+            self.dashboard.launch(run)
+            if "bindings" in run
+            else self.dashboard.call("POST", "/runs", {"definition": run})["id"]
+        )
         self.sent = 0
         return Claim.model_validate_json(wait_for(claimed, 60, "the claim"))
 

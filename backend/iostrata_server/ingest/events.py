@@ -44,28 +44,31 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     earlier = assignment.last_event
     assignment.last_event = max(assignment.last_event, batch.first_number + len(batch.events) - 1)
     run.revision += 1
-    for event in events:
-        if not isinstance(event, Sampled | Finished):
-            _apply(session, assignment, type(event).model_validate(without_nul(event.model_dump())))
+    told = [_without_nul(event) for event in events if not isinstance(event, Sampled)]
+    store.add_series(session, run.id, assignment.host_id, (each for each in told if isinstance(each, SeriesAdded)))
+    for event in told:
+        _apply(session, assignment, event)
     if samples := [event for event in events if isinstance(event, Sampled)]:
         store.append(session, run, assignment.host_id, samples)
         time_to_ask = assignment.last_event // _EVENTS_BETWEEN_ASKING > earlier // _EVENTS_BETWEEN_ASKING
         if time_to_ask and (until_ms := store.due_until_ms(session, run, assignment.host_id)):
             store.compact(session, run, until_ms)
             keep_digests(session, run)
-    for event in events:
+    for event in told:
         if isinstance(event, StepEnded) and event.state == "done":
             rounds.after_step(session, run, event.step)
         elif isinstance(event, Finished):
-            lifecycle.finish(session, assignment, Finished.model_validate(without_nul(event.model_dump())))
+            lifecycle.finish(session, assignment, event)
+
+
+def _without_nul(event: Event) -> Event:
+    return type(event).model_validate(without_nul(event.model_dump()))
 
 
 def _apply(session: Session, assignment: Assignment, event: Event) -> None:
     run_id = assignment.run_id
     if isinstance(event, Logged):
         session.add(LogLine(run_id=run_id, host=assignment.host.name, **event.model_dump(exclude={"type"})))
-    elif isinstance(event, SeriesAdded):
-        store.add_series(session, run_id, assignment.host_id, event)
     elif isinstance(event, Unwinding):
         assignment.unwinding = event.standing
     elif isinstance(event, StepEvent):

@@ -14,7 +14,7 @@ from iostrata_spec.protocol import Heartbeat, Orders, Peer, RateChange
 
 # With more hosts at work, those that nobody watches report less often, and several samples at a time.
 _HOSTS_HEARD_PER_S = 10
-_SLOWEST_REPORTS_S = 8
+_SLOWEST_REPORTS_S = 10
 
 
 def _steps_done(session: Session, run_id: int) -> int:

@@ -1,6 +1,6 @@
 """The routes that workers call, each with its own host's token."""
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from redis import RedisError
 from sqlalchemy.orm.attributes import set_committed_value
 
@@ -10,6 +10,7 @@ from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import CallingHost
 from iostrata_server.ingest.events import apply_batch
 from iostrata_server.ingest.orders import answer_heartbeat
+from iostrata_server.ingest.parsing import BatchRoute
 from iostrata_server.runs import lifecycle
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import Assignment, Run
@@ -28,6 +29,7 @@ from iostrata_spec.protocol import (
 )
 
 router = APIRouter(prefix="/worker", tags=["worker"])
+_batches = APIRouter(route_class=BatchRoute)
 
 
 @router.post("/enrol")
@@ -88,9 +90,9 @@ def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
     )
 
 
-@router.post("/runs/{run_id}/events", response_model=Orders, responses={204: {"description": "It had no heartbeat."}})
+@_batches.post("/runs/{run_id}/events", response_model=Orders, responses={204: {"description": "It had no heartbeat."}})
 def report_events(
-    run_id: Id, batch: Batch, host: CallingHost, session: Database, dispatcher: CurrentDispatcher
+    run_id: Id, batch: Batch, host: CallingHost, session: Database, dispatcher: CurrentDispatcher, request: Request
 ) -> Orders | Response:
     assignment = _locked_assignment(session, run_id, host)
     if batch.attempt != assignment.attempt or assignment.state != "claimed":
@@ -98,6 +100,10 @@ def report_events(
     apply_batch(session, assignment, batch)
     orders = batch.heartbeat and answer_heartbeat(session, host, batch.heartbeat, dispatcher.busy_hosts)
     session.commit()
+    request.app.state.feed.ring(run_id)
     if assignment.outcome:
         dispatcher.wake()
     return orders or Response(status_code=204)
+
+
+router.include_router(_batches)

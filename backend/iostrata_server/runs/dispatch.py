@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from datetime import timedelta
 from itertools import groupby
 from typing import Annotated
@@ -21,6 +22,8 @@ from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run
 logger = logging.getLogger(__name__)
 
 _EVERY_S = 2
+# Redis may have restarted, and forgotten the hosts' users.
+_AT_LEAST_EVERY_S = 10
 _RING_AGAIN_AFTER = timedelta(seconds=3)
 
 
@@ -47,6 +50,7 @@ class Dispatcher:
         self._wanted = threading.Event()
         self._closing = False
         self.busy_hosts = 0
+        self._dispatched_at = 0.0
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
     def __enter__(self) -> "Dispatcher":
@@ -62,21 +66,33 @@ class Dispatcher:
         self._wanted.set()
 
     def _loop(self) -> None:
+        woken = True
         while not self._closing:
             try:
-                self._dispatch()
+                if self._has_runs_to_start() or woken or time.monotonic() > self._dispatched_at + _AT_LEAST_EVERY_S:
+                    self._dispatch()
             except (OperationalError, RedisError, BrokerError) as error:
                 logger.warning("Runs cannot be dispatched just now: %s", str(error).partition("\n")[0])
             except Exception:
                 logger.exception("Dispatching failed, and is tried again")
-            self._wanted.wait(_EVERY_S)
-            self._wanted.clear()
+            woken = self._wanted.wait(_EVERY_S)
+            if woken:
+                self._wanted.clear()
+
+    def _has_runs_to_start(self) -> bool:
+        """One query, since all the rest would take CPU from a trial on this machine."""
+        counts = select(
+            func.count().filter(Assignment.state == "claimed"), func.count().filter(Assignment.last_event == 0)
+        )
+        with self._engine.connect() as connection:
+            self.busy_hosts, unheard = connection.execute(counts.where(Assignment.state != "finished")).one()
+        return bool(unheard)
 
     def _dispatch(self) -> None:
+        self._dispatched_at = time.monotonic()
         with open_session(self._engine) as session:
             reserve_hosts(session)
             session.commit()
-            self.busy_hosts = session.scalar(select(func.count()).where(Assignment.state == "claimed")) or 0
             self.bells.restore_users(session.scalars(select(Host).options(defer(Host.inventory))))
             # A claim whose answer was lost has no events either.
             unanswered = select(Assignment).where(

@@ -12,7 +12,7 @@ from iostrata_server.audit.recording import Audit
 from iostrata_server.database import DISPATCHING, Database, Id, Json, get_or_404, hold_lock
 from iostrata_server.runs import launch, lifecycle, resuming
 from iostrata_server.runs.dispatch import CurrentDispatcher
-from iostrata_server.runs.live_flow import live_flow
+from iostrata_server.runs.latest_samples import latest_samples
 from iostrata_server.runs.models import LogLine, Run, Trial
 from iostrata_server.runs.observations import evidence_of
 from iostrata_server.runs.plans import plan_of
@@ -164,7 +164,7 @@ def get_trial(run_id: Id, step: Id, session: Database) -> TrialView:
 def get_live_flow(run_id: Id, session: Database) -> list[DeviceFlow]:
     """Each device's rates over the last three seconds."""
     run = get_or_404(session, Run, run_id)
-    return live_flow(session, run, step_records(session, run))
+    return latest_samples(session, run, None, step_records(session, run))[1]
 
 
 @router.get("/runs/{run_id}/samples")

@@ -3,9 +3,11 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -15,17 +17,18 @@ from sqlalchemy.exc import OperationalError
 
 from iostrata_server.analysis.flow import DeviceFlow
 from iostrata_server.database import Database, Id, get_or_404, now, open_session
-from iostrata_server.runs.live_flow import live_flow
+from iostrata_server.runs.latest_samples import latest_samples
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.progress import Progress, progress_of, step_records
-from iostrata_server.samples.views import SeriesView, samples_since
+from iostrata_server.samples.views import SeriesView
 from iostrata_server.schema import View
 
 router = APIRouter(tags=["runs"])
 
 _TICK_S = 0.25
+_NEXT_RING_WITHIN_S = 1.3
 # Progress also changes when nothing arrives: a host falls silent, or the run ahead ends.
-_TICKS_BETWEEN_REPEATS = 12
+_REPEAT_S = 3
 _WATCHED_FOR = timedelta(seconds=30)
 
 
@@ -53,9 +56,8 @@ def _news(engine: Engine, run_id: int, since: int | None, even_if_unchanged: boo
             return None
         if (run := session.get(Run, run_id)) is None:
             return None
-        series = [] if since is None else samples_since(session, run, since)
         records = step_records(session, run)
-        flow = [] if run.ended_at else live_flow(session, run, records)
+        series, flow = latest_samples(session, run, since, records)
         update = Update(progress=progress_of(session, run, records), series=series, flow=flow)
         if not run.ended_at and not is_watched(run, _WATCHED_FOR / 2):
             run.watched_at = now()
@@ -64,12 +66,36 @@ def _news(engine: Engine, run_id: int, since: int | None, even_if_unchanged: boo
     return _News(run.revision, run.ended_at is not None, event)
 
 
+class _Bell:
+    """Rung when this process has stored a run's events. Those that another stores are found by asking."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.next_ring = asyncio.Event()
+
+    def ring(self) -> None:
+        self._loop.call_soon_threadsafe(self._ring)
+
+    def _ring(self) -> None:
+        self.next_ring.set()
+        self.next_ring = asyncio.Event()
+
+
 class Feed:
-    """All viewers ask at the same ticks, so that those of one run share one query and its answer."""
+    """The viewers of one run ask at the same moments, so that they share one query and its answer."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._asked: dict[tuple[int, int | None, bool], asyncio.Task[_News | None]] = {}
+        # They last while someone follows the run.
+        self._bells: WeakValueDictionary[int, _Bell] = WeakValueDictionary()
+
+    def bell(self, run_id: int) -> _Bell:
+        return self._bells.setdefault(run_id, _Bell())
+
+    def ring(self, run_id: int) -> None:
+        if bell := self._bells.get(run_id):
+            bell.ring()
 
     async def news(self, run_id: int, since: int | None, even_if_unchanged: bool) -> _News | None:
         key = (run_id, since, even_if_unchanged)
@@ -93,8 +119,9 @@ async def follow_run(
     """An event for each change, until the run ends. Its id is the run's revision."""
     revision = since if last_event_id is None else last_event_id
     feed: Feed = request.app.state.feed
-    repeat = True
+    bell, repeat, rung = feed.bell(run_id), True, False
     while not request.app.state.closing:
+        next_ring, asked_at = bell.next_ring, time.monotonic()
         try:
             news = await feed.news(run_id, revision, repeat)
         except OperationalError:
@@ -104,6 +131,14 @@ async def follow_run(
             yield news.event
             if news.ended:
                 return
-        tick = time.monotonic() // _TICK_S + 1
-        repeat = tick % _TICKS_BETWEEN_REPEATS == 0
-        await asyncio.sleep(tick * _TICK_S - time.monotonic())
+        # While the bell keeps ringing there is no need to ask, which would take CPU from a trial on this machine.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(next_ring.wait(), _NEXT_RING_WITHIN_S if rung else _until_tick())
+        rung = next_ring.is_set()
+        if time.monotonic() - asked_at < _TICK_S and rung:
+            await asyncio.sleep(_until_tick())
+        repeat = not rung and time.monotonic() // _REPEAT_S > asked_at // _REPEAT_S
+
+
+def _until_tick() -> float:
+    return _TICK_S - time.monotonic() % _TICK_S

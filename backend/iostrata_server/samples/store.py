@@ -22,10 +22,16 @@ _KEPT_S = 16
 _CHUNKS_ROLLED_UP = 8
 
 
-def add_series(session: Session, run_id: int, host_id: int, event: SeriesAdded) -> None:
-    new = insert(Series).values(run_id=run_id, host_id=host_id, **event.model_dump(exclude={"type"}))
-    key = ["run_id", "host_id", "key"]
-    session.execute(new.on_conflict_do_update(index_elements=key, set_={"kernel_name": event.kernel_name}))
+_NEW_SERIES = insert(Series)
+_ADD_SERIES = _NEW_SERIES.on_conflict_do_update(
+    index_elements=["run_id", "host_id", "key"], set_={"kernel_name": _NEW_SERIES.excluded.kernel_name}
+)
+
+
+def add_series(session: Session, run_id: int, host_id: int, events: Iterable[SeriesAdded]) -> None:
+    rows = {each.key: each.model_dump(exclude={"type"}) | {"run_id": run_id, "host_id": host_id} for each in events}
+    if rows:
+        session.execute(_ADD_SERIES, list(rows.values()), execution_options={"render_nulls": True})
 
 
 def series_of(session: Session, run_id: int) -> list[Series]:

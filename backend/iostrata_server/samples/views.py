@@ -11,8 +11,8 @@ from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples.chunks import METRIC_NAMES, Reduction, Spans
 from iostrata_server.samples.models import FreshSamples, Series
-from iostrata_server.samples.reading import Window, fresh_batches, window_of
-from iostrata_server.samples.store import rows_of, series_of
+from iostrata_server.samples.reading import Window, window_of
+from iostrata_server.samples.store import rows_of
 from iostrata_server.schema import View
 from iostrata_spec.protocol import SeriesKind
 
@@ -45,11 +45,10 @@ class Samples(View):
     peak: Curves | None = None
 
 
-def samples_since(session: Session, run: Run, revision: int) -> list[SeriesView]:
-    batches = fresh_batches(session, run, FreshSamples.revision > revision)
+def views_of(run: Run, every: list[Series], batches: list[FreshSamples]) -> list[SeriesView]:
     return [
         _view(run, series, _curves(rows[:, 0], metrics_of(series.kind, rows)))
-        for series in (series_of(session, run.id) if batches else [])
+        for series in every
         if len(rows := rows_of(series, batches))
     ]
 
