@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from e2e.pages import chromium
+from e2e.pages import chromium, sign_in
 
 ARTIFACTS = Path(__file__).parent / "artifacts"
 
@@ -32,6 +32,4 @@ def stranger(browser, dashboard, request):
 
 @pytest.fixture
 def page(stranger, dashboard):
-    stranger.goto(dashboard.command("link").stdout.strip())
-    expect(stranger.get_by_role("navigation")).to_be_visible()
-    return stranger
+    return sign_in(stranger, dashboard)

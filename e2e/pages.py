@@ -23,6 +23,10 @@ def chromium():
 
 def signed_in(browser, dashboard, **options):
     page = browser.new_page(**{"viewport": {"width": 1400, "height": 900}, "locale": "en-US"} | options)
+    return sign_in(page, dashboard)
+
+
+def sign_in(page, dashboard):
     page.goto(dashboard.command("link").stdout.strip())
     page.get_by_role("navigation").wait_for()
     return page

@@ -6,101 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+from iostrata_server.formats.pasted import fio_phrases
 from iostrata_server.formats.pasted.fio_options import pattern_word
 from iostrata_server.formats.pasted.fio_printout import ALL_CLIENTS, Printout, common_settings, is_stacked
-from iostrata_server.formats.pasted.fio_rounding import AMOUNT, Headline, Rounded, settle
+from iostrata_server.formats.pasted.fio_rounding import Headline, Rounded, settle
 from iostrata_server.formats.pasted.model import Direction, DiskStats, Figures, FioResult, Settings
-from iostrata_server.formats.pasted.numbers import NUMBER, measure
+from iostrata_server.formats.pasted.numbers import measure
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 
-_WHOLE = r"\d{1,20}+"
-_PAIR = rf"({_WHOLE})/({_WHOLE})"
-_DIRECTION = r"\b(read|write|trim|mixed) :"
-_UNIT = r"\( (nsec|usec|msec) \)"
 _MICROSECONDS = {"nsec": 1e-3, "usec": 1.0, "msec": 1e3}
 _LONGEST_NAME = 400
 # More unread lines than this inside a job's report mean that what follows is about something else.
 _LONGEST_ASIDE = 3
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    """A space in the pattern stands for any white space, or none."""
-    return re.compile(pattern.replace(" ?", " ").replace(" ", r"\s{0,40}+"), re.ASCII | re.IGNORECASE | re.MULTILINE)
-
-
-# Each phrase has a cheap beginning to search for, and a whole form. One that only begins is damaged.
-_PHRASES = {
-    "description": (
-        r"\(g=\d",
-        rf"\(g=({_WHOLE})\): rw=(\w{{1,20}}), bs=([^=]{{1,200}}?), ioengine=([^,\s]{{1,200}}), iodepth=({_WHOLE})",
-    ),
-    "header": (
-        r"\(groupid=",
-        rf"\(groupid=({_WHOLE}), jobs=({_WHOLE})\): err= (-?{_WHOLE})(?:[^\n]{{0,300}}?pid=({_WHOLE}))?",
-    ),
-    "old_summary": (
-        rf"{_DIRECTION} io= {AMOUNT}, aggrb",
-        rf"{_DIRECTION} io= ({AMOUNT}), aggrb= ({AMOUNT})/s,[^\n]{{0,80}} (?:mint=[^\n]{{0,30}} )?maxt= ({_WHOLE})msec",
-    ),
-    "summary": (
-        rf"{_DIRECTION} bw=",
-        rf"{_DIRECTION} bw=({AMOUNT})/s \(({AMOUNT})/s\),[^=]{{0,120}}io=({AMOUNT})[^=]{{0,40}}"
-        rf"run={_WHOLE}-({_WHOLE})msec",
-    ),
-    "headline": (
-        rf"{_DIRECTION} iops =",
-        rf"{_DIRECTION} iops = ({AMOUNT}), bw = ({AMOUNT})(?:/s)? \(({AMOUNT})(?:/s)?\) \(({AMOUNT})/({_WHOLE}) msec\)",
-    ),
-    "old_headline": (
-        rf"{_DIRECTION} io=",
-        rf"{_DIRECTION} io= ({AMOUNT}), bw= ({AMOUNT})/s, iops= ({AMOUNT}) , runt= ({_WHOLE}) msec",
-    ),
-    "mean": (rf"\bc?lat {_UNIT} : min", rf"(c?lat) {_UNIT} : min=[^=]{{1,40}}=[^=]{{1,40}}= ({NUMBER}) ,(?!\d)"),
-    "percentiles": (
-        rf"\b\w{{1,8}} percentiles {_UNIT}",
-        rf"(\w+?) percentiles {_UNIT} :((?: \|? {NUMBER}th=\[ {_WHOLE}\],?){{0,100}}+)",
-    ),
-    "cpu": (r"\bcpu : usr", rf"cpu : usr= ({NUMBER})%, sys= ({NUMBER})%"),
-    "depths": (r"\bIO depths :", rf"IO depths :((?: (?:>?=)?{_WHOLE}={NUMBER}%,?){{7}})"),
-    "issued": (
-        r"\bissued[\srwtsd/]{0,12}: total",
-        rf"issued[^:]*: total=(?:r=)?({_WHOLE})[,/](?:w=)?({_WHOLE})(?:[,/](?:d=)?({_WHOLE}))?(?=[,\s])",
-    ),
-    "depth": (
-        r"\blatency : target",
-        rf"latency : target=({_WHOLE}), window={_WHOLE}, percentile={NUMBER}%, depth=({_WHOLE})",
-    ),
-    "group": (r"\bRun status group", rf"Run status group ({_WHOLE})"),
-    "disk": (
-        r": ios=\d",
-        rf": ios={_PAIR}, (?:sectors={_PAIR}, )?merge={_PAIR}, ticks={_PAIR}, in_queue={_WHOLE}, "
-        rf"util=([-\w.,]{{1,20}})%(, aggr[^%]{{0,300}}%)?",
-    ),
-    "version": (r"^fio[-\s]\d\S{0,60}$", r"fio[-\s](\S+)"),
-    "starting": (r"\bStarting \d", rf"Starting {_WHOLE} (?:process|thread)"),
-    "client": (r"^hostname=", r"hostname=([^,\s]{1,255}), be=[^\n]{0,200}?fio=(?:fio-)?([^,\s]{1,60})"),
-    "speaker": (r"<[^\s<>]{1,255}>$", r"<([^>]+)>"),
-    "signal": (r"\bfio: terminating on signal", rf"fio: terminating on signal ({_WHOLE})"),
-    "notice": (r"^(?:<\S{1,255}> )?(?:fio|note|verify|client):\s", r"[^\n]{0,300}"),
-}
-_ANY_BEGINNING = "|".join(f"(?P<{name}>{start})" for name, (start, _) in _PHRASES.items())
-# The look-ahead only saves time: it rules out most places in one step.
-_BEGINNINGS = _compile(rf"(?=[(:<]|\b[a-z])(?:{_ANY_BEGINNING})")
-_WHOLE_FORMS = {name: _compile(form) for name, (_, form) in _PHRASES.items()}
 _NEEDED = ("header", "headline", "old_headline", "mean", "disk")
-# Lines of fio's that add nothing to the figures read here.
-_ROUTINE = _compile(
-    r"(?:<\S{1,255}> )?(?:(?:[sc]?lat|sync|bw) (?:prio[^(]{0,20})?\(|(?:iops|submit|complete|errors|description) :"
-    r"|\.\.\.$|…$|fsync/fdatasync|steadystate|(?:high|low) prio|\| \d|>?=64=|(?:\d* zone )?resets|dropped=|short="
-    r"|[^\n]{1,300}: you need to specify)"
-)
-# These come with JSON and terse output too.
-_PROGRESS = re.compile(r"Jobs: \d|Disk stats \(|[^:]{1,300}+: Laying out IO", re.IGNORECASE)
-_PERCENTILE = re.compile(rf"({NUMBER})th=\[\s*(\d+)", re.IGNORECASE)
-_BAND = re.compile(rf"(\d+)=({NUMBER})%")
-_SIZE_RANGE = re.compile(rf"({AMOUNT})-({AMOUNT})", re.IGNORECASE)
-_BEFORE_NAME = re.compile(r"^(?:.*\[eta [^\]]*\]|.*\^C|<\S+>)")
-_ALARMING = re.compile(r"err(?:or)?\b|fail|bad |cannot|can't|unable|not |no |requires|capped", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -148,12 +66,12 @@ class FioTextReader:
 
     def read(self) -> None:
         passage, position, next_index = self._passage, 0, 0
-        while beginning := _BEGINNINGS.search(passage.text, position):
+        while beginning := fio_phrases.BEGINNINGS.search(passage.text, position):
             name, index = str(beginning.lastgroup), passage.index_at(beginning.start())
             self._pass_over(next_index, index)
             next_index = max(next_index, index)
             self._line, position = passage.numbers[index], beginning.end()
-            if phrase := _WHOLE_FORMS[name].match(passage.text, beginning.start()):
+            if phrase := fio_phrases.WHOLE_FORMS[name].match(passage.text, beginning.start()):
                 last_index = passage.index_at(phrase.end() - 1)
                 self._last_line = passage.numbers[last_index]
                 if self._understand(name, phrase):
@@ -187,7 +105,7 @@ class FioTextReader:
         for number in self._passage.numbers[start:end]:
             line = self._transcript.lines[number]
             is_wrapped = self._block and not self._aside and self._transcript.lines[number - 1].endswith((",", "="))
-            if (self._draft and (is_wrapped or _ROUTINE.match(line))) or _PROGRESS.match(line):
+            if (self._draft and (is_wrapped or fio_phrases.ROUTINE.match(line))) or fio_phrases.PROGRESS.match(line):
                 self._transcript.claim([number], "fio-text")
             else:
                 self._aside += 1
@@ -196,7 +114,7 @@ class FioTextReader:
 
     def _name_before(self, phrase: re.Match[str]) -> str:
         start = max(self._passage.start_of_line(phrase.start()), phrase.start() - _LONGEST_NAME)
-        return _BEFORE_NAME.sub("", self._passage.text[start : phrase.start()]).lstrip(' "').rstrip(": ")
+        return fio_phrases.BEFORE_NAME.sub("", self._passage.text[start : phrase.start()]).lstrip(' "').rstrip(": ")
 
     def _draft_unless(self, is_over: Callable[[_Draft], object]) -> _Draft:
         if not self._draft or is_over(self._draft):
@@ -212,7 +130,7 @@ class FioTextReader:
     def _on_description(self, phrase: re.Match[str]) -> None:
         rw = pattern_word(phrase[2])
         # Of the ranges for reads, writes and trims, those that this job uses.
-        ranges = _SIZE_RANGE.findall(phrase[3])
+        ranges = fio_phrases.SIZE_RANGE.findall(phrase[3])
         used = {"read": ranges[:1], "write": ranges[1:2], "trim": ranges[2:3]}.get(rw.removeprefix("rand"), ranges[:2])
         sizes = {round(Rounded.read(size, "(" not in phrase[3]).value) for pair in used for size in pair}
         settings = Settings(rw, {"read": 100, "write": 0}.get(rw.removeprefix("rand")), engine=phrase[4])
@@ -245,7 +163,7 @@ class FioTextReader:
     def _on_notice(self, phrase: re.Match[str]) -> None:
         if "terminating on signal" in phrase[0]:
             self.signals.append(self._line)
-        if _ALARMING.search(phrase[0]) and not phrase[0].startswith("Note"):
+        if fio_phrases.ALARMING.search(phrase[0]) and not phrase[0].startswith("Note"):
             self._transcript.complain(self._line, f"fio said: {phrase[0].removeprefix('fio: ')}")
         elif not self._draft and not phrase[0].startswith("fio"):
             raise ValueError("Prose can begin with “Note:” too.")
@@ -316,7 +234,7 @@ class FioTextReader:
         percentiles = {"clat": figures.clat_percentiles_us, "lat": figures.lat_percentiles_us}.get(phrase[1].lower())
         if percentiles == {}:
             unit_us = _MICROSECONDS[phrase[2].lower()]
-            for rank, value in _PERCENTILE.findall(phrase[3]):
+            for rank, value in fio_phrases.PERCENTILE.findall(phrase[3]):
                 if int(value):
                     percentiles[float(rank.replace(",", "."))] = round(int(value) * unit_us, 3)
 
@@ -328,7 +246,7 @@ class FioTextReader:
 
     def _on_depths(self, phrase: re.Match[str]) -> None:
         result = self._open_block().result
-        shares = {int(band): measure(share) or 0 for band, share in _BAND.findall(phrase[1])}
+        shares = {int(band): measure(share) or 0 for band, share in fio_phrases.BAND.findall(phrase[1])}
         result.depth_percent = result.depth_percent or shares
 
     def _on_issued(self, phrase: re.Match[str]) -> None:
