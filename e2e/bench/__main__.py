@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from e2e.bench import fleet, history, importing, live, long_run, observer, overhead, pages
-from e2e.bench.figures import Figures, verdict
+from e2e.bench.figures import Figures, verdict, yardstick_ms
 from e2e.instance import Dashboard
 
 PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
@@ -32,6 +32,7 @@ for name in sys.argv[1:] or PARTS:
     # /tmp can be in memory, where direct I/O means nothing.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as path, Dashboard(Path(path, "data"), "--no-worker") as dashboard:
         measured = {key: float(f"{value:.4g}") for key, value in PARTS[name](dashboard, Path(path)).items()}
+    measured[f"{name}_yardstick_ms"] = round(yardstick_ms())
     print(f"{name}, in {time.monotonic() - started:.0f} s")
     for key, value in measured.items():
         print(f"  {key:<46}{value:>10g}  {verdict(key, value)}", flush=True)

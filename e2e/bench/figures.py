@@ -1,9 +1,11 @@
 """Targets, and the arithmetic that the parts share."""
 
 import time
+import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
@@ -63,6 +65,11 @@ def timed(milliseconds: list[float]) -> Iterator[None]:
     started = time.perf_counter()
     yield
     milliseconds.append(1000 * (time.perf_counter() - started))
+
+
+def yardstick_ms() -> float:
+    """A fixed piece of Python. A shared machine's speed can halve within the hour, and this shows when it has."""
+    return 1000 * median(timeit.repeat("sum(n * n for n in range(10**6))", number=1, repeat=7))
 
 
 def rss_mib(pid: int) -> float:

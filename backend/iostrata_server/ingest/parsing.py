@@ -21,4 +21,8 @@ class _BatchRequest(Request):
 class BatchRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
-        return lambda request: handler(_BatchRequest(request.scope, request.receive))
+
+        async def handle(request: Request) -> Response:
+            return await handler(_BatchRequest(request.scope, request.receive))
+
+        return handle
