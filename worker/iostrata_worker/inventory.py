@@ -94,7 +94,7 @@ def _allowed(config: Config, runner: Runner) -> Iterator[Allowed]:
     allow = config.allow
     for path in allow.devices:
         is_volume = blockdev.is_logical_volume(blockdev.kernel_name(path) or "")
-        yield _device("lv" if is_volume else "disk", path, unused.reasons_in_use(path, runner))
+        yield _device("lv" if is_volume else "disk", path, unused.reasons_with_remedy(path, runner))
     for path in allow.read_only_devices:
         yield _device("read_only_device", path, unused.readability_problems(path))
     for name, limit in allow.groups.items():

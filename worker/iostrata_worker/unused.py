@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from iostrata_worker.errors import StepError
 _BLKID_FOUND_NOTHING = 2
 _BLKID_AMBIGUOUS = 8
 _PROBE_PATIENCE_S = 5
+_HOLDS = "It holds"
 _SIGNATURES = {
     "LVM2_member": "an LVM physical volume",
     "linux_raid_member": "an md RAID member",
@@ -62,6 +64,13 @@ def reasons_in_use(path: str, runner: Runner) -> list[str]:
         return problems
     name = blockdev.kernel_name(path) or ""
     return [*users_of(path, name), *_content(path, name, runner)]
+
+
+def reasons_with_remedy(path: str, runner: Runner) -> list[str]:
+    reasons = reasons_in_use(path, runner)
+    if reasons and all(each.startswith(_HOLDS) for each in reasons):
+        reasons.append(f"If that is no longer needed, run on the host: sudo iostrata-worker wipe {shlex.quote(path)}")
+    return reasons
 
 
 def users_of(path: str, name: str) -> list[str]:
@@ -137,8 +146,8 @@ def _content(path: str, name: str, runner: Runner) -> Iterator[str]:
         return
     if kind := found.get("TYPE"):
         what = f"a filesystem ({kind})" if found.get("USAGE") == "filesystem" else _SIGNATURES.get(kind, kind)
-        yield f"It holds {what}."
+        yield f"{_HOLDS} {what}."
     if "PTTYPE" in found:
-        yield f"It holds a partition table ({found['PTTYPE']})."
+        yield f"{_HOLDS} a partition table ({found['PTTYPE']})."
     elif blockdev.partitions(name):
         yield "The kernel sees partitions on it."

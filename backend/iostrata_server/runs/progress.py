@@ -25,6 +25,8 @@ class Progress(View):
     activity: str
     # The stack is being kept up, until it is released.
     held: bool
+    # A host that the run waits to hear from.
+    silent_host_id: int | None = None
 
 
 def step_records(session: Session, run: Run) -> dict[int, StepRecord]:
@@ -55,7 +57,10 @@ def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> P
     ahead = {index: step for index, step in likely.items() if index >= run.first_step}
     spent, left = _seconds(plan, ahead, records, run.emulated)
     held = running is not None and plan.steps[running.index].kind == "hold" and not run.release_requested
-    predictable = run.state in ("queued", "running") and not held
+    silent = (
+        [] if run.ended_at else [each for each in run.assignments if each.state != "finished" and not each.host.online]
+    )
+    predictable = run.state in ("queued", "running") and not held and not silent
     return Progress(
         state=run.state,
         revision=run.revision,
@@ -66,6 +71,7 @@ def progress_of(session: Session, run: Run, records: dict[int, StepRecord]) -> P
         seconds_left=left if predictable else None,
         activity=_activity(session, run, plan, running),
         held=held,
+        silent_host_id=silent[0].host_id if silent else None,
     )
 
 

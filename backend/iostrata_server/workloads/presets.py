@@ -12,16 +12,20 @@ class Preset(View):
     key: str
     group: Group
     workload: Workload
+    # The applications that it resembles.
+    stands_for: str | None
 
 
-def _preset(key: str, group: Group, name: str, **options: Any) -> Preset:
-    return Preset(key=key, group=group, workload=Workload.model_validate({"name": name, **options}))
+def _preset(key: str, group: Group, name: str, stands_for: str | None = None, **options: Any) -> Preset:
+    workload = Workload.model_validate({"name": name, **options})
+    return Preset(key=key, group=group, workload=workload, stands_for=stands_for)
 
 
 _WRITE: dict[str, Any] = {"read_percent": 0}
 _SEQUENTIAL: dict[str, Any] = {"pattern": "sequential", "block_size_bytes": "1M"}
 _NESTED: dict[str, Any] = {"depth": 1, "jobs": 16, "files": "per_job", "region_bytes": "16G", "stop": "bytes"}
 _SMALL: dict[str, Any] = {"block_size_bytes": "8k", "depth": 128}
+_INNODB: dict[str, Any] = {"block_size_bytes": "16k", "read_percent": 70, "depth": 16, "jobs": 4}
 _LOG: dict[str, Any] = {"pattern": "sequential", "depth": 1, "engine": "psync", "direct": False, "sync": "fdatasync"}
 _MIX: dict[str, Any] = {"block_size_bytes": "16k", "read_percent": 50, "depth": 64, "jobs": 10, "files": "per_job"}
 
@@ -33,8 +37,8 @@ PRESETS = {
         _preset("latency", "Common", "4 KiB random read, one at a time", depth=1),
         _preset("sequential-read", "Common", "1 MiB sequential read", **_SEQUENTIAL),
         _preset("sequential-write", "Common", "1 MiB sequential write", **_SEQUENTIAL, **_WRITE),
-        _preset("innodb", "Common", "InnoDB-like pages", block_size_bytes="16k", read_percent=70, depth=16, jobs=4),
-        _preset("log", "Common", "Log writes with fdatasync", **_LOG, **_WRITE),
+        _preset("innodb", "Common", "InnoDB-like pages", "MySQL, MariaDB", **_INNODB),
+        _preset("log", "Common", "Log writes with fdatasync", "a database's commits", **_LOG, **_WRITE),
         _preset("nested-write", "Nested LVM and iSCSI", "4 KiB random write, 16 jobs", **_NESTED, **_WRITE),
         _preset("nested-read", "Nested LVM and iSCSI", "4 KiB random read, 16 jobs", **_NESTED),
         _preset("stripe-write", "Stripe size", "8 KiB random write, depth 128", **_SMALL, **_WRITE),

@@ -25,16 +25,16 @@ export function Shell() {
     <>
       <header className="top-bar on-screen">
         <Container size={1400} py={10}>
-          <Group gap="xs">
-            <Group gap={8} mr="md">
+          <Group className="top-links">
+            <Group gap={8} mr="md" className="brand">
               <img src="/icon.svg" alt="" width={24} height={24} />
-              <Text fw={700} fz="lg" c="bright">
+              <Text fw={700} fz="lg" c="bright" className={user ? "not-on-phones" : undefined}>
                 iostrata
               </Text>
             </Group>
             {user && (
               <>
-                <Group component="nav" aria-label="Sections" gap={2} mr="auto">
+                <Group component="nav" aria-label="Sections" gap={0} mr="auto">
                   {SECTIONS.filter(({ to }) => operator || to !== "/import").map(({ to, label, paths }) => (
                     <Link key={to} to={to} className="top-link" data-current={paths.test(pathname)}>
                       {label}
@@ -43,7 +43,7 @@ export function Shell() {
                 </Group>
                 <Link
                   to="/manual/$page"
-                  params={{ page: "method" }}
+                  params={{ page: "questions" }}
                   className="top-link"
                   data-current={pathname.startsWith("/manual")}
                 >

@@ -57,7 +57,7 @@ export function ExportMenu({ name, subject, view, children }: Props) {
       <Modal
         opened={Boolean(exporting.data) || exporting.isError}
         onClose={exporting.reset}
-        title={exporting.isError ? "Export" : "Markdown"}
+        title={exporting.isError ? "Export" : "Copied as Markdown"}
         size="xl"
       >
         <Stack>

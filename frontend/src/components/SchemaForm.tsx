@@ -2,6 +2,7 @@ import { Checkbox, Group, NativeSelect, SimpleGrid, Stack, TextInput } from "@ma
 import type { Fields } from "../api/types";
 import { messageAt, type Problem } from "../lib/problems";
 import { QUANTITIES } from "../lib/quantities";
+import { MoreSettings } from "./MoreSettings";
 
 export type Property = {
   title?: string;
@@ -55,10 +56,7 @@ export function SchemaForm(props: Props) {
     <Stack gap="sm">
       {grid(shown.filter(([, property]) => !property["x-advanced"]))}
       {advanced.length > 0 && (
-        <details open={advanced.some(([key]) => messageAt(problems, key)) || undefined}>
-          <summary>More settings</summary>
-          <div style={{ marginTop: 8 }}>{grid(advanced)}</div>
-        </details>
+        <MoreSettings hasProblem={advanced.some(([key]) => messageAt(problems, key))}>{grid(advanced)}</MoreSettings>
       )}
     </Stack>
   );

@@ -60,6 +60,7 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
         <Stack>
           <Text size="sm">
             A link opens with no account, and shows only this page as it was when the link was made.
+            {creating.isSuccess && links.length > 0 && " The new link is on your clipboard."}
           </Text>
           {links.some((link) => /\/\/(127\.0\.0\.1|localhost|\[::1])[:/]/.test(link.url)) && (
             <Warnings

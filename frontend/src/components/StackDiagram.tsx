@@ -1,9 +1,9 @@
-import { Graph, layout } from "@dagrejs/dagre";
 import { Text } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
 import { type CSSProperties, useMemo } from "react";
 import type { LayerKind } from "../api/types";
 import { FAMILY_COLOURS } from "../lib/colours";
+import { arrange, type Box } from "../lib/stackLayout";
 
 export type Line = { text: string; tone?: "error" | "caution" | "plain" };
 
@@ -18,23 +18,8 @@ export type DiagramNode = {
 
 type Props = { nodes: DiagramNode[]; selected?: string; onSelect?: (id: string) => void; nodeWidth?: number };
 
-const MARGIN = 4;
 const SMALLEST_SCALE = 0.7;
 const TONES = { error: "var(--mantine-color-error)", caution: "var(--caution)", plain: undefined };
-
-type Box = { x: number; y: number; width: number; height: number };
-
-function arrange(nodes: DiagramNode[], nodeWidth: number) {
-  const graph = new Graph().setGraph({ rankdir: "TB", nodesep: 12, ranksep: 24, marginx: MARGIN, marginy: MARGIN });
-  for (const node of nodes) graph.setNode(node.id, { width: nodeWidth, height: 33 + 17 * node.lines.length });
-  const edges = nodes.flatMap((node) =>
-    node.on.filter((id) => id !== node.id && graph.hasNode(id)).map((id) => [node.id, id] as const),
-  );
-  for (const [upper, lower] of edges) graph.setEdge(upper, lower, {});
-  layout(graph, { disableOptimalOrderHeuristic: true });
-  const { width = 0, height = 0 } = graph.graph();
-  return { width, height, edges, box: (id: string) => graph.node(id) as Box };
-}
 
 function connector(upper: Box, lower: Box): string {
   const [top, bottom] = [upper.y + upper.height / 2, lower.y - lower.height / 2];
@@ -44,7 +29,15 @@ function connector(upper: Box, lower: Box): string {
 /** The stack as it stands, with its sources at the bottom. */
 export function StackDiagram({ nodes, selected, onSelect, nodeWidth = 210 }: Props) {
   const { ref, width: room } = useElementSize();
-  const { width, height, edges, box } = useMemo(() => arrange(nodes, nodeWidth), [nodes, nodeWidth]);
+  const { width, height, edges, shelves, box } = useMemo(
+    () =>
+      arrange(
+        nodes.map(({ id, on, lines }) => ({ id, on, height: 33 + 17 * lines.length })),
+        nodeWidth,
+        room / SMALLEST_SCALE,
+      ),
+    [nodes, nodeWidth, room],
+  );
   const Node = onSelect ? "button" : "div";
   const zoom = Math.max(SMALLEST_SCALE, Math.min(1, (room || width) / width));
   return (
@@ -59,6 +52,10 @@ export function StackDiagram({ nodes, selected, onSelect, nodeWidth = 210 }: Pro
           {edges.map(([upper, lower]) => (
             <path key={`${upper} ${lower}`} d={connector(box(upper), box(lower))} strokeLinejoin="round" />
           ))}
+          {shelves.map((id) => {
+            const { x, y, width, height } = box(id);
+            return <rect key={id} x={x - width / 2} y={y - height / 2} width={width} height={height} rx={12} />;
+          })}
         </svg>
         {nodes.map((node) => {
           const { x, y, ...extent } = box(node.id);

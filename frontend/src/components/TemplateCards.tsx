@@ -3,6 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, unwrap } from "../api/client";
 import { fillTemplate, hostsQuery, useQuickStart } from "../api/queries";
+import { useRole } from "../api/roles";
 import type { Schemas } from "../api/types";
 import { duration } from "../lib/format";
 import { ButtonLink } from "./Links";
@@ -110,7 +111,7 @@ function QuickStart({ host }: { host?: string }) {
       )}
       <Failure error={starting.error} />
       <Group gap="xs">
-        <Button loading={starting.isPending} onClick={() => starting.mutate()}>
+        <Button disabled={!useRole("operator")} loading={starting.isPending} onClick={() => starting.mutate()}>
           Run the quick start
         </Button>
         <ButtonLink to="/launch" search={{ template: "quick-start", host }} variant="default">

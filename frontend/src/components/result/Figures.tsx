@@ -1,4 +1,5 @@
 import { SimpleGrid, Stack, Text } from "@mantine/core";
+import type { ReactNode } from "react";
 import type { About, Finding, Result } from "../../api/types";
 import { interval, signedPercent } from "../../lib/format";
 import { describeWorkload } from "../describe";
@@ -28,7 +29,8 @@ const CHARTS = {
   sync: { title: "What the sync costs the application", lead: "" },
 };
 
-export function Figures({ about, result }: { about: About; result: Result }) {
+/** `next` offers what to do about the findings. */
+export function Figures({ about, result, next }: { about: About; result: Result; next?: ReactNode }) {
   const [, show, frozen] = useView();
   const [chosen, metricControl] = useMetric(result.workloads);
   const workloads = result.workloads
@@ -58,6 +60,7 @@ export function Figures({ about, result }: { about: About; result: Result }) {
       <Answers
         findings={result.findings}
         toEvidence={toEvidence}
+        next={next}
         note={run.state !== "succeeded" && "From the trials that have finished."}
       />
 

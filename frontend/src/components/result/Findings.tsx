@@ -6,6 +6,7 @@ import {
   IconArrowUpRight,
   IconPoint,
 } from "@tabler/icons-react";
+import type { ReactNode } from "react";
 import type { Finding } from "../../api/types";
 import { Section } from "../Page";
 import { useView } from "./view";
@@ -25,7 +26,7 @@ export const workloadAnchor = (result: { workloads: { name: string }[] }, name: 
 
 type Props = { findings: Finding[]; toEvidence?: (finding: Finding) => void };
 
-export function Answers({ findings, toEvidence, note }: Props & { note?: string | false }) {
+export function Answers({ findings, toEvidence, note, next }: Props & { note?: string | false; next?: ReactNode }) {
   const answers = findings.filter((finding) => finding.tone !== "warning");
   if (answers.length === 0) return null;
   return (
@@ -42,6 +43,7 @@ export function Answers({ findings, toEvidence, note }: Props & { note?: string 
           <Findings findings={answers.slice(FINDINGS_IN_VIEW)} toEvidence={toEvidence} />
         </details>
       )}
+      {next}
     </Card>
   );
 }

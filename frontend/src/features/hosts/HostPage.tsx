@@ -29,6 +29,9 @@ sudo iostrata-worker allow group NAME 20G            # lends free space
 sudo iostrata-worker allow directory /srv/scratch    # for files and loop devices
 sudo iostrata-worker allow address 127.0.0.1         # for iSCSI and NVMe targets`;
 
+const REVIVING = `sudo journalctl --unit iostrata-worker --lines 20 --no-pager
+sudo systemctl start iostrata-worker`;
+
 export function HostPage() {
   const { hostId } = useParams({ from: "/hosts/$hostId" });
   return (
@@ -95,6 +98,7 @@ function Details({ host }: { host: Host }) {
           Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
         </Alert>
       )}
+      {inventory && (host.state === "lost" || host.state === "offline") && <Silence lost={host.state === "lost"} />}
       {inventory ? (
         <InventorySections inventory={inventory} />
       ) : (
@@ -103,6 +107,22 @@ function Details({ host }: { host: Host }) {
         </Empty>
       )}
     </Page>
+  );
+}
+
+function Silence({ lost }: { lost: boolean }) {
+  return (
+    <Alert color="yellow" title="Its worker is silent" styles={{ body: { minWidth: 0 } }}>
+      <Stack gap="xs">
+        <div>
+          {lost
+            ? "If only the network is down, the run goes on and nothing is lost. If the worker has stopped, start it: it takes the stack down, and the run can then be resumed."
+            : "Runs for this host wait until it is back."}{" "}
+          If the host is gone for good, retire it.
+        </div>
+        <Code label="Commands that revive the worker" text={REVIVING} />
+      </Stack>
+    </Alert>
   );
 }
 

@@ -41,7 +41,7 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
   });
   const waits = hosts
     .filter((host) => host.state !== "online" && plan?.layers.some((layer) => layer.host === host.name))
-    .map((host) => `${host.name} is not free (${host.state}), so the run will wait for it.`);
+    .map((host) => `The run will wait for ${host.name}, whose state is “${host.state}”.`);
   const ready = current && plan && definition && (overwrite.length === 0 || confirmedFor === devices);
   return (
     <Section title="Before you launch" actions={plan?.emulated && <EmulatedBadge />}>
@@ -67,12 +67,16 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
         <Warnings warnings={[...waits, ...(plan?.warnings ?? [])]} />
         {plan && overwrite.length > 0 && (
           <Alert color="red" p="sm" role="group" title={`Overwrites ${counted(overwrite.length, "device")}`}>
-            {plan.overwrites.map((device) => (
-              <div key={device.identity} className="wraps">
-                <span className="mono">{device.path}</span> on {device.host} ({size(device.size_bytes ?? 0)},{" "}
-                {device.identity})
-              </div>
-            ))}
+            <Stack gap={6}>
+              {plan.overwrites.map((device) => (
+                <div key={device.identity} className="wraps">
+                  <div className="mono">{device.path}</div>
+                  <Text size="xs" c="inherit">
+                    {size(device.size_bytes ?? 0)} on {device.host} · {device.identity}
+                  </Text>
+                </div>
+              ))}
+            </Stack>
             <Checkbox
               mt="sm"
               color="red"

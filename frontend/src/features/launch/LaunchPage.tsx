@@ -2,17 +2,8 @@ import { Alert, Group, Modal, Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { type CSSProperties, useState } from "react";
-import { ApiError, api, queryClient, unwrap } from "../../api/client";
-import {
-  fillTemplate,
-  hostsQuery,
-  layerKindsQuery,
-  runQuery,
-  topologiesQuery,
-  useCheck,
-  useTopologyCheck,
-  workloadsQuery,
-} from "../../api/queries";
+import { api, unwrap } from "../../api/client";
+import { hostsQuery, layerKindsQuery, topologiesQuery, useCheck, useTopologyCheck } from "../../api/queries";
 import type { Fields, Host } from "../../api/types";
 import { LayerSettings } from "../../components/LayerSettings";
 import { ButtonLink } from "../../components/Links";
@@ -25,49 +16,14 @@ import { under } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
-import { type RunDraft, type Update, withLiveBindings } from "./draft";
+import { scaleOf, type Update, withLiveBindings } from "./draft";
 import { Method } from "./Method";
 import { SweepChoice } from "./SweepChoice";
 import { SyncChoice } from "./SyncChoice";
+import { type Start, startFrom } from "./start";
 import { TemplateParameters } from "./TemplateParameters";
 import { Where } from "./Where";
 import { WorkloadChoice } from "./WorkloadChoice";
-
-type Source = { template?: string; topology?: number; workload?: number; run?: number; host?: string };
-type Start = { definition: RunDraft; note?: string | null; parameters?: Fields };
-
-async function startFrom({ template, topology, workload, run, host }: Source): Promise<Start> {
-  if (template) return fillTemplate(template, host);
-  if (run) {
-    const { definition } = await queryClient.fetchQuery(runQuery(run));
-    if (!definition) throw new ApiError(`Run ${run} was imported from text, so it has no stack to build again.`, 404);
-    return { definition };
-  }
-  const saved = await unwrap(
-    api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
-  );
-  const [hosts, library] = await Promise.all([
-    queryClient.fetchQuery(hostsQuery),
-    queryClient.fetchQuery(workloadsQuery),
-  ]);
-  const able = hosts.find(({ inventory }) =>
-    saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
-  );
-  const chosen = library.saved.filter(({ id }) => id === workload);
-  const workloads = (chosen.length > 0 ? chosen : library.presets.slice(0, 2)).map((each) => each.workload);
-  return {
-    definition: {
-      name: "",
-      host: (able ?? hosts[0])?.name ?? null,
-      topology: saved.topology,
-      bindings: {},
-      workloads,
-      measure: null,
-      through: "raw",
-      rounds: 5,
-    },
-  };
-}
 
 export function LaunchPage() {
   const source = useSearch({ from: "/launch" });
@@ -134,7 +90,7 @@ type FormProps = { draftKey: string; template?: string; start: Start; hosts: Hos
 function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const { value: draft, set, forget } = useDraft(draftKey, start.definition);
   const update: Update = (changes) => set(withLiveBindings({ ...draft, ...changes }));
-  const [scaled, setScaled] = useState(true);
+  const [scale, setScale] = useState<Fields | null>(template ? scaleOf(draft.workloads) : {});
   const inventoryDates = hosts.map((host) => host.inventory_at);
   const preview = useCheck("preview", draft, (body) => unwrap(api.POST("/api/runs/preview", { body })), inventoryDates);
   const unbound = useTopologyCheck(draft.topology).data?.layers ?? [];
@@ -168,11 +124,11 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
               {...{ draftKey, draft, update }}
               name={template}
               defaults={start.parameters}
-              onSettled={setScaled}
+              onScale={setScale}
             />
           )}
           <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
-          <WorkloadChoice {...shared} understood={definition?.workloads} />
+          <WorkloadChoice {...shared} scale={scale} understood={definition?.workloads} />
           <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
           <Method {...shared} kinds={kinds} />
           {plan && <Commands plan={plan} />}
@@ -182,7 +138,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
             plan={plan}
             definition={definition}
             problems={problems}
-            current={preview.current && scaled}
+            current={preview.current && scale !== null}
             hosts={hosts}
             onLaunched={() => {
               forget();

@@ -1,6 +1,7 @@
 import { Checkbox, NativeSelect, SimpleGrid, Stack, TextInput } from "@mantine/core";
 import { TextLink } from "../../components/Links";
 import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
+import { MoreSettings } from "../../components/MoreSettings";
 import { Section } from "../../components/Page";
 import { Choices } from "../../components/SchemaForm";
 import { messageAt, type Problem } from "../../lib/problems";
@@ -8,6 +9,7 @@ import { allLayers, type RunDraft, type Update } from "./draft";
 
 type Props = { draft: RunDraft; update: Update; problems: Problem[]; kinds: Kinds };
 
+const ADVANCED = ["precision", "threshold_percent", "keep_stack_up", "precondition", "steady_state"];
 const THROUGH = [
   { value: "raw", label: "Raw devices" },
   { value: "ext4", label: "A scratch ext4" },
@@ -64,15 +66,8 @@ export function Method({ draft, update, problems, kinds }: Props) {
             {...typed("rounds")}
           />
         </SimpleGrid>
-        <details
-          open={
-            ["precision", "threshold_percent", "keep_stack_up", "precondition", "steady_state"].some((key) =>
-              messageAt(problems, key),
-            ) || undefined
-          }
-        >
-          <summary>More settings</summary>
-          <Stack gap="sm" mt="sm">
+        <MoreSettings hasProblem={ADVANCED.some((key) => messageAt(problems, key))}>
+          <Stack gap="sm">
             <Checkbox
               label="Add rounds until the intervals are tight"
               checked={Boolean(precision)}
@@ -114,7 +109,7 @@ export function Method({ draft, update, problems, kinds }: Props) {
               {...typed("threshold_percent", 3)}
             />
           </Stack>
-        </details>
+        </MoreSettings>
       </Stack>
     </Section>
   );

@@ -6,7 +6,7 @@ import type { Fields } from "../../api/types";
 import { Failure, Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { useDraft } from "../../lib/useDraft";
-import type { RunDraft, Update } from "./draft";
+import { type RunDraft, scaleOf, type Update } from "./draft";
 
 type Props = {
   name: string;
@@ -14,19 +14,20 @@ type Props = {
   defaults: Fields;
   draft: RunDraft;
   update: Update;
-  /** Told whether the draft follows the parameters as they now stand. */
-  onSettled: (settled: boolean) => void;
+  /** Told the workloads' scale, or null while the draft does not yet follow the parameters. */
+  onScale: (scale: Fields | null) => void;
 };
 
-export function TemplateParameters({ name, draftKey, defaults, draft, update, onSettled }: Props) {
+export function TemplateParameters({ name, draftKey, defaults, draft, update, onScale }: Props) {
   const schema = useQuery(formsQuery).data?.template;
   const { value, set } = useDraft(`${draftKey} parameters`, defaults);
   const filling = useMutation({
     mutationFn: (typed: Fields) => fillTemplate(name, draft.host ?? undefined, typed),
     onSuccess: ({ definition: { topology, workloads, sync } }, typed) => {
       if (typed !== value) return;
-      update({ topology, workloads, sync });
-      onSettled(true);
+      const scale = scaleOf(workloads);
+      update({ topology, sync, workloads: draft.workloads.map((each) => ({ ...each, ...scale })) });
+      onScale(scale);
     },
   });
   const refill = useDebouncedCallback(filling.mutate, 300);
@@ -34,11 +35,11 @@ export function TemplateParameters({ name, draftKey, defaults, draft, update, on
   const change = (key: string, typed: unknown) => {
     const next = { ...value, [key]: typed };
     set(next);
-    onSettled(false);
+    onScale(null);
     refill(next);
   };
   return (
-    <Section title="Scale" lead="A change here makes the stack and the workloads below anew.">
+    <Section title="Scale" lead="A change here makes the stack anew, and applies to every workload below.">
       {schema && (
         <SchemaForm
           schema={schema}

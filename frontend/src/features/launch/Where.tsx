@@ -18,13 +18,18 @@ const PROMPTS: Record<Allowed["binds"], [what: string, whenEmpty: string]> = {
   host: ["host", "The same as its target"],
 };
 
+const LONGEST_NAME = 27;
+
 function describeAllowed(allowed: Allowed): string {
   const facts = [
     allowed.size_bytes !== null && size(allowed.size_bytes),
     allowed.description,
     allowed.problems.length > 0 && "refused",
   ];
-  return `${allowed.value.replace("/dev/disk/by-id/", "")} (${facts.filter(Boolean).join(", ")})`;
+  const name = allowed.value.replace("/dev/disk/by-id/", "");
+  // A list clips the end, and that is where disks of one model differ.
+  const shown = name.length > LONGEST_NAME ? `${name.slice(0, 8)}…${name.slice(9 - LONGEST_NAME)}` : name;
+  return `${shown} (${facts.filter(Boolean).join(", ")})`;
 }
 
 export function Where({ draft, update, problems, hosts, kinds }: Props) {

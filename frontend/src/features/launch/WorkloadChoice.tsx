@@ -2,7 +2,7 @@ import { Button, Divider, Group, Menu, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, useState } from "react";
 import { workloadsQuery } from "../../api/queries";
-import type { Workload } from "../../api/types";
+import type { Fields, Workload } from "../../api/types";
 import { describeWorkload } from "../../components/describe";
 import { Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
@@ -10,27 +10,44 @@ import { messageAt, type Problem, under } from "../../lib/problems";
 import type { RunDraft, Update } from "./draft";
 import { Picker } from "./Picker";
 
-type Props = { draft: RunDraft; update: Update; problems: Problem[]; understood?: Workload[] };
+type Props = {
+  draft: RunDraft;
+  update: Update;
+  problems: Problem[];
+  understood?: Workload[];
+  /** Set in each workload that is added. */
+  scale: Fields | null;
+};
 
-export function WorkloadChoice({ draft: { workloads, sync }, update, problems, understood }: Props) {
+export function WorkloadChoice({ draft: { workloads, sync }, update, problems, understood, scale }: Props) {
   const library = useQuery(workloadsQuery).data;
   const [editing, setEditing] = useState<number>();
   const offered = [
-    ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload })) ?? []),
+    ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload, stands_for: null })) ?? []),
     ...(library?.presets ?? []),
   ];
   const add = (workload: Workload) => {
     const taken = workloads.some((each) => each.name === workload.name);
-    update({
-      workloads: [...workloads, taken ? { ...workload, name: `${workload.name} (${workloads.length + 1})` } : workload],
-    });
+    const name = taken ? `${workload.name} (${workloads.length + 1})` : workload.name;
+    update({ workloads: [...workloads, { ...workload, ...scale, name }] });
   };
   const menu = (
     <Picker label="Add a workload">
-      {offered.map(({ key, group, workload }, index) => (
+      {offered.map(({ key, group, workload, stands_for }, index) => (
         <Fragment key={key}>
           {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
-          <Menu.Item onClick={() => add(workload)}>{workload.name}</Menu.Item>
+          <Menu.Item
+            onClick={() => add(workload)}
+            rightSection={
+              stands_for && (
+                <Text span size="xs" c="dimmed">
+                  {stands_for}
+                </Text>
+              )
+            }
+          >
+            {workload.name}
+          </Menu.Item>
         </Fragment>
       ))}
     </Picker>

@@ -31,3 +31,10 @@ export function withLiveBindings(draft: RunDraft): RunDraft {
   const ids = allLayers(draft).map((layer) => layer.id);
   return { ...draft, bindings: Object.fromEntries(Object.entries(draft.bindings).filter(([id]) => ids.includes(id))) };
 }
+
+/** What a template's size and runtime come to in each of its workloads. */
+export function scaleOf([workload]: WorkloadDraft[]): Fields {
+  if (!workload) return {};
+  const { region_bytes, stop, runtime_s, ramp_s } = workload;
+  return { region_bytes, stop, runtime_s, ramp_s };
+}

@@ -1,8 +1,9 @@
 import { Card, Stack, Typography } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { Link, useParams } from "@tanstack/react-router";
-import type { CSSProperties } from "react";
+import { type CSSProperties, useEffect } from "react";
 import Markdown, { defaultUrlTransform } from "react-markdown";
+import rehypeSlug from "rehype-slug";
 import remarkGfm from "remark-gfm";
 import { Empty } from "../../components/Page";
 
@@ -13,15 +14,20 @@ const IMAGES = import.meta.glob<string>("../../../../docs/images/*.png", {
   import: "default",
   eager: true,
 });
-const PAGES = Object.entries(FILES).map(([path, text]) => ({
-  name: path.replace(/.*\/|\.md$/g, ""),
-  title: text.slice(2, text.indexOf("\n")),
-  text,
-}));
+// In the README's order. A page that is not named here comes first, where it is noticed.
+const ORDER =
+  "questions hosts layers workloads sweeps sizing method checks import reviews safety access deployment performance cli development".split(
+    " ",
+  );
+const PAGES = Object.entries(FILES)
+  .map(([path, text]) => ({ name: path.replace(/.*\/|\.md$/g, ""), title: text.slice(2, text.indexOf("\n")), text }))
+  .toSorted((a, b) => ORDER.indexOf(a.name) - ORDER.indexOf(b.name));
 
 export function ManualPage() {
   const { page: name } = useParams({ from: "/manual/$page" });
   const page = PAGES.find((each) => each.name === name);
+  // The browser looked for the heading before this page had loaded.
+  useEffect(() => void document.getElementById(location.hash.slice(1))?.scrollIntoView(), []);
   useDocumentTitle(`${page?.title ?? "Manual"} · iostrata`);
   return (
     <div className="with-aside" style={{ "--aside": "15rem" } as CSSProperties}>
@@ -30,6 +36,7 @@ export function ManualPage() {
           <Typography className="manual" fz="sm" maw={900}>
             <Markdown
               remarkPlugins={[remarkGfm]}
+              rehypePlugins={[rehypeSlug]}
               urlTransform={(url) =>
                 IMAGES[`../../../../docs/${url}`] ?? defaultUrlTransform(url.replace(/\.md\b/, ""))
               }

@@ -1,7 +1,9 @@
 import { Group, Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
-import type { Run } from "../../api/types";
+import { useRole } from "../../api/roles";
+import type { Result, Run } from "../../api/types";
+import { ButtonLink } from "../../components/Links";
 import { Empty, Loaded } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { useView } from "../../components/result/view";
@@ -22,7 +24,7 @@ export function ResultTab({ run }: { run: Run }) {
       <Loaded query={useQuery(resultQuery(run, variant))}>
         {(result) =>
           result.rows.length + result.syncs.length > 0 ? (
-            <Figures about={aboutRun(run, variant)} result={result} />
+            <Figures about={aboutRun(run, variant)} result={result} next={<Tuning run={run} result={result} />} />
           ) : (
             <Empty title="No trial has finished">
               {run.imported
@@ -35,5 +37,24 @@ export function ResultTab({ run }: { run: Run }) {
         }
       </Loaded>
     </Stack>
+  );
+}
+
+function Tuning({ run, result }: { run: Run; result: Result }) {
+  const initiators = run.layers.filter(({ kind }) => kind === "iscsi_initiator").map(({ id }) => id);
+  const costly = result.findings.some(({ tone, layer }) => tone === "worse" && layer && initiators.includes(layer));
+  if (!useRole("operator") || !costly || run.variants.length > 1) return null;
+  return (
+    <ButtonLink
+      to="/launch"
+      search={{ template: "iscsi-tuning", run: run.id }}
+      size="xs"
+      variant="default"
+      mt="sm"
+      mr="auto"
+      className="on-screen"
+    >
+      Win it back: try deeper queues and more sessions
+    </ButtonLink>
   );
 }

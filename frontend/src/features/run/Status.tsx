@@ -5,12 +5,14 @@ import { useRole } from "../../api/roles";
 import type { Run } from "../../api/types";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
+import { TextLink } from "../../components/Links";
 import { Failure } from "../../components/Page";
 import { counted, duration } from "../../lib/format";
 import { stepAt } from "./queries";
 
 export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
   const { progress } = run;
+  const operator = useRole("operator");
   const releasing = useMutation({
     mutationFn: () => unwrap(api.POST("/api/runs/{run_id}/release", { params: { path: { run_id: run.id } } })),
   });
@@ -20,10 +22,15 @@ export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
       <Stack gap="xs">
         <Group justify="space-between" gap="xs">
           <Text fw={600} size="sm" c="bright" className="wraps">
-            {progress.held ? "The stack is up. The Set-up tab names its devices and mount points." : progress.activity}
+            {progress.held ? "The stack is up. The Set-up tab names its devices and mount points." : progress.activity}{" "}
+            {progress.silent_host_id && (
+              <TextLink to="/hosts/$hostId" params={{ hostId: String(progress.silent_host_id) }}>
+                What to do
+              </TextLink>
+            )}
           </Text>
           {progress.held ? (
-            <Button size="xs" loading={releasing.isPending} onClick={() => releasing.mutate()}>
+            <Button size="xs" disabled={!operator} loading={releasing.isPending} onClick={() => releasing.mutate()}>
               Release the stack
             </Button>
           ) : (

@@ -1,0 +1,53 @@
+import { ApiError, api, queryClient, unwrap } from "../../api/client";
+import { fillTemplate, hostsQuery, runQuery, workloadsQuery } from "../../api/queries";
+import type { Fields, LayerDraft } from "../../api/types";
+import type { RunDraft } from "./draft";
+
+type Source = { template?: string; topology?: number; workload?: number; run?: number; host?: string };
+export type Start = { definition: RunDraft; note?: string | null; parameters?: Fields };
+
+const disksOf = (layers: LayerDraft[]) => layers.filter(({ kind }) => kind === "disk").map(({ id }) => id);
+
+/** A template on the host and disks of an earlier run. */
+async function onDisksOf(earlier: RunDraft, template: string): Promise<Start> {
+  const filled = await fillTemplate(template, earlier.host ?? undefined);
+  const devices = disksOf(earlier.topology.layers).map((id) => earlier.bindings[id]);
+  const pairs = disksOf(filled.definition.topology.layers).map((id, index) => [id, devices[index]]);
+  return {
+    ...filled,
+    definition: { ...filled.definition, bindings: Object.fromEntries(pairs.filter(([, path]) => path)) },
+  };
+}
+
+export async function startFrom({ template, topology, workload, run, host }: Source): Promise<Start> {
+  if (run) {
+    const { definition } = await queryClient.fetchQuery(runQuery(run));
+    if (!definition) throw new ApiError(`Run ${run} was imported from text, so it has no stack to build again.`, 404);
+    return template ? onDisksOf(definition, template) : { definition };
+  }
+  if (template) return fillTemplate(template, host);
+  const saved = await unwrap(
+    api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
+  );
+  const [hosts, library] = await Promise.all([
+    queryClient.fetchQuery(hostsQuery),
+    queryClient.fetchQuery(workloadsQuery),
+  ]);
+  const able = hosts.find(({ inventory }) =>
+    saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
+  );
+  const chosen = library.saved.filter(({ id }) => id === workload);
+  const workloads = (chosen.length > 0 ? chosen : library.presets.slice(0, 2)).map((each) => each.workload);
+  return {
+    definition: {
+      name: "",
+      host: (able ?? hosts[0])?.name ?? null,
+      topology: saved.topology,
+      bindings: {},
+      workloads,
+      measure: null,
+      through: "raw",
+      rounds: 5,
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import { Graph, layout } from "@dagrejs/dagre";
+
+/** `x` and `y` are its centre. */
+export type Box = { x: number; y: number; width: number; height: number };
+type Node = { id: string; on: string[]; height: number };
+
+const MARGIN = 4;
+const GAP = 12;
+const MOST_IN_A_ROW = 6;
+
+/** Many sources under one layer go on a shelf, in rows, since one row would push the rest of the stack out of view. */
+function shelvesOf(nodes: Node[]): Map<string, Node[]> {
+  const uppersOf = ({ id }: Node) => nodes.filter(({ on }) => on.includes(id));
+  const shelves = nodes.map(({ id, on }) => {
+    const members = nodes.filter((each) => on.includes(each.id) && each.on.length === 0 && uppersOf(each).length === 1);
+    return [`shelf of ${id}`, members] as const;
+  });
+  return new Map(shelves.filter(([, members]) => members.length > MOST_IN_A_ROW));
+}
+
+export function arrange(nodes: Node[], nodeWidth: number, room: number) {
+  const graph = new Graph().setGraph({ rankdir: "TB", nodesep: GAP, ranksep: 24, marginx: MARGIN, marginy: MARGIN });
+  const shelves = shelvesOf(nodes);
+  const shelfOf = new Map([...shelves].flatMap(([shelf, members]) => members.map(({ id }) => [id, shelf] as const)));
+  const pitch = nodeWidth + GAP;
+  const columns = Math.max(2, Math.min(MOST_IN_A_ROW, Math.floor((room - GAP - 2 * MARGIN) / pitch)));
+  const rowPitch = (members: Node[]) => Math.max(...members.map(({ height }) => height)) + GAP;
+  for (const { id, height } of nodes) if (!shelfOf.has(id)) graph.setNode(id, { width: nodeWidth, height });
+  for (const [id, members] of shelves) {
+    const rows = Math.ceil(members.length / columns);
+    graph.setNode(id, { width: columns * pitch + GAP, height: rows * rowPitch(members) + GAP });
+  }
+  const edges = nodes.flatMap((node) =>
+    [...new Set(node.on.map((id) => shelfOf.get(id) ?? id))]
+      .filter((id) => id !== node.id && graph.hasNode(id) && graph.hasNode(node.id))
+      .map((id) => [node.id, id] as const),
+  );
+  for (const [upper, lower] of edges) graph.setEdge(upper, lower, {});
+  layout(graph, { disableOptimalOrderHeuristic: true });
+  const boxes = new Map(graph.nodes().map((id) => [id, graph.node(id) as Box]));
+  for (const [shelf, members] of shelves) {
+    const { x, y, width, height } = graph.node(shelf) as Box;
+    members.forEach((member, index) => {
+      boxes.set(member.id, {
+        x: x - (width - GAP) / 2 + ((index % columns) + 0.5) * pitch,
+        y: y - (height - GAP) / 2 + (Math.floor(index / columns) + 0.5) * rowPitch(members),
+        width: nodeWidth,
+        height: member.height,
+      });
+    });
+  }
+  const { width = 0, height = 0 } = graph.graph();
+  return { width, height, edges, shelves: [...shelves.keys()], box: (id: string) => boxes.get(id) as Box };
+}
