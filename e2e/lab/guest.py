@@ -19,7 +19,7 @@ SCRATCH = "/srv/scratch"
 CONFIG = "/var/lib/iostrata/worker/worker.toml"
 
 # Inside QEMU's own network. It leads to the dashboard's two ports, and nowhere else.
-_DASHBOARD_ADDRESS = "10.0.2.100"
+DASHBOARD_ADDRESS = "10.0.2.100"
 
 
 class Guest:
@@ -53,7 +53,7 @@ class Guest:
         image, folder = ensure_image(), self._folder
         kvm = os.environ.get("IOSTRATA_LAB_KVM") == "1"
         forwards = (
-            f"guestfwd=tcp:{_DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
+            f"guestfwd=tcp:{DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
             for port in (self.dashboard.port, self.dashboard.redis_port)
         )
         wire = f"server={'off' if self._first else 'on'},addr.type=unix,addr.path={(self._first or self)._folder}/wire"
@@ -101,7 +101,7 @@ class Guest:
     def _enrol(self) -> None:
         if earlier := self.dashboard.host(self.name):
             self.dashboard.call("DELETE", f"/hosts/{earlier['id']}")
-        url = f"http://{_DASHBOARD_ADDRESS}:{self.dashboard.port}"
+        url = f"http://{DASHBOARD_ADDRESS}:{self.dashboard.port}"
         devices = [] if self._first else [*DISKS, RAM_DISK, FIXED_LATENCY_DISK]
         self.run(f"""
             /opt/iostrata/bin/pip install --quiet {url}/api/downloads/{WORKER_WHEEL}
