@@ -1,6 +1,22 @@
+import fcntl
+from pathlib import Path
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Another test's I/O on the same disk would rightly invalidate a trial, so a `quiet_disk` test runs alone."""
+    with Path(__file__).open() as turn:
+        if hasattr(item.config, "workerinput"):
+            fcntl.flock(turn, fcntl.LOCK_EX if item.get_closest_marker("quiet_disk") else fcntl.LOCK_SH)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(turn, fcntl.LOCK_UN)

@@ -75,6 +75,7 @@ def test_a_refused_run_names_the_field(dashboard):
     assert "bindings.file: /etc is not a directory that" in done.stderr
 
 
+@pytest.mark.quiet_disk
 def test_real_runs_provoke_the_checks(dashboard):
     if not mount_holding(str(dashboard.data_dir)).device:
         pytest.skip("The temporary directory is on a filesystem with no device counters.")
@@ -104,6 +105,7 @@ def test_preconditioning_and_steady_state_come_before_the_first_trial(dashboard)
     assert convergence["steady"] or len(convergence["values"]) == 25
 
 
+@pytest.mark.quiet_disk
 def test_rounds_are_added_until_the_interval_is_tight_or_time_is_up(dashboard):
     layers = [layer("directory"), layer("file", on=["directory"])]
     quick = workload(stop="bytes", region_bytes="4M")

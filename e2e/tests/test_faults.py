@@ -2,17 +2,20 @@
 
 import json
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 
 import psutil
+import psycopg
 import pytest
 import redis
 
 from e2e.definitions import definition, layer, workload
 from e2e.instance import Dashboard, is_alive, wait_for
 from e2e.worker import Worker
+from iostrata_server.database import DISPATCHING
 
 FILE = [layer("file")]
 QUICK = workload(stop="bytes", region_bytes="1M")
@@ -67,6 +70,21 @@ def test_a_run_outlasts_the_death_of(dashboard, worker, victim):
     assert fio_runs(dashboard, run_id) == 6
     moments = dashboard.get(f"/runs/{run_id}/samples")["series"][0]["at_ms"]
     assert len(moments) == round((moments[-1] - moments[0]) / 1000) + 1 >= 6
+    assert dashboard.ended(dashboard.launch(definition(FILE, [QUICK])), 120)["state"] == "succeeded"
+
+
+def test_a_worker_that_could_not_acknowledge_a_run_takes_the_next(dashboard, worker):
+    """A restarted Redis refuses the worker until the dispatcher, held up here, lets it in again."""
+    for _ in range(2):  # Celery lowers its prefetch limit after the first time
+        run_id = dashboard.launch(definition(FILE, [workload(runtime_s=6)]))
+        dashboard.wait_for_activity(run_id, "Measure")
+        with psycopg.connect(dashboard.instance.database_url) as database:
+            database.execute("SELECT pg_advisory_lock(%s)", [DISPATCHING])
+            (broker,) = named(dashboard.process, "redis-server")
+            broker.kill()
+            wait_for(lambda: not any(worker.scratch.iterdir()), 60, "the run to end")
+            time.sleep(1)  # Celery acknowledges just after
+        assert dashboard.ended(run_id)["state"] == "succeeded"
     assert dashboard.ended(dashboard.launch(definition(FILE, [QUICK])), 120)["state"] == "succeeded"
 
 

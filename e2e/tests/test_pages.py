@@ -1,12 +1,14 @@
 import os
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from e2e.definitions import definition, layer, workload
 from e2e.pages import add_on_top, assert_accessible, draw, edit_workload, expect_state, raw_job, run_id, shown_number
 
 
+@pytest.mark.quiet_disk
 def test_the_quick_start_is_one_click_from_the_printed_link(stranger, dashboard):
     page = stranger
     page.goto("/")
@@ -180,6 +182,7 @@ def test_the_manual_and_the_account_page_open(page):
         assert_accessible(page)
 
 
+@pytest.mark.quiet_disk
 def test_a_sweep_from_the_form_to_its_charts(page, dashboard):
     page.goto("/launch?template=quick-start")
     page.get_by_label("Size", exact=True).fill("16 megs")

@@ -89,6 +89,7 @@ def test_iostat_tables_show_request_sizes_and_merges(page):
     assert_accessible(page)
 
 
+@pytest.mark.quiet_disk
 def test_runs_are_filtered_compared_and_shared(page, browser, dashboard, runs):
     page.goto("/")
     page.get_by_label("Tag", exact=True).select_option("nightly")
@@ -130,6 +131,7 @@ def test_runs_are_filtered_compared_and_shared(page, browser, dashboard, runs):
         expect(reviewer.get_by_role("main")).to_contain_text("revoked")
 
 
+@pytest.mark.quiet_disk
 def test_exports_work_with_the_network_off(page, browser, runs, tmp_path):
     def saved(button, item):
         page.get_by_role("button", name=button).click()
@@ -151,6 +153,7 @@ def test_exports_work_with_the_network_off(page, browser, runs, tmp_path):
         expect(offline.get_by_role("heading", level=1)).to_have_text(AWKWARD)
 
 
+@pytest.mark.quiet_disk
 def test_a_run_is_annotated_followed_over_time_and_deleted_after_a_warning(page, dashboard, runs):
     def more(item):
         page.get_by_role("button", name="More").click()

@@ -91,7 +91,8 @@ class Service:
             task_default_queue=RUN_QUEUE,
             task_ignore_result=True,
             worker_enable_remote_control=False,
-            worker_prefetch_multiplier=1,
+            # No limit: a message that Redis was not there to acknowledge would count against one for ever.
+            worker_prefetch_multiplier=0,
         )
 
         def run(run_id: int) -> None:
