@@ -32,10 +32,14 @@ def sign_in(page, dashboard):
     return page
 
 
+def first_layer(page, title):
+    return page.get_by_role("button").filter(has=page.get_by_text(title, exact=True))
+
+
 def draw(page, name, source, *kinds):
     page.goto("/topologies/new")
     page.get_by_label("Name", exact=True).fill(name)
-    page.get_by_role("button", name=f"Start from: {source}", exact=True).click()
+    first_layer(page, source).click()
     for kind in kinds:
         add_on_top(page, kind)
 

@@ -1,4 +1,9 @@
-"""Every page at three widths: empty, failed, and full with 24 disks and long names. Pictures go to e2e/artifacts."""
+"""Every page at three widths: empty, loading, failed, and full with 24 disks and long names.
+
+Pictures go to e2e/artifacts.
+"""
+
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -27,14 +32,18 @@ def look_at(page, state, paths):
     too_wide = []
     for path in paths:
         page.goto(path)
-        expect(page.get_by_role("main").locator("h1, h2, [role=alert]").first).to_be_visible()
-        expect(page.get_by_role("status", name="Loading")).to_have_count(0)
+        loading = page.get_by_role("status", name="Loading")
+        if state == "loading":
+            expect(loading.or_(page.get_by_role("heading", level=1)).first).to_be_visible()
+        else:
+            expect(page.get_by_role("main").locator("h1, h2, [role=alert]").first).to_be_visible()
+            expect(loading).to_have_count(0)
         assert_accessible(page)
         for name, (width, scheme) in WIDTHS.items():
             page.set_viewport_size({"width": width, "height": 900})
             page.emulate_media(color_scheme=scheme)
             title = "".join(each if each.isalnum() else "-" for each in path[:30])
-            page.screenshot(path=ARTIFACTS / f"layout-{state}{title}-{name}.png", full_page=True)
+            page.screenshot(path=ARTIFACTS / f"layout-{state}{title}-{name}.png", full_page=True, animations="disabled")
             if page.evaluate("document.documentElement.scrollWidth") > width:
                 too_wide.append((path, name))
         page.set_viewport_size({"width": 1400, "height": 900})
@@ -48,6 +57,14 @@ def test_empty_pages(page):
 def test_pages_of_what_is_not_there(page):
     look_at(page, "failed", ["/runs/9", "/runs/9/trend", "/compare?runs=8-9", "/topologies/9", "/hosts/9"])
     assert all("404" in each for each in page.complaints)
+    page.complaints.clear()
+
+
+@pytest.mark.parametrize("state", ["loading", "unreachable"])
+def test_pages_with_no_answer(page, state):
+    page.route(re.compile("/api/(?!session)"), lambda route: state == "loading" or route.abort())
+    look_at(page, state, [*ALWAYS, "/runs/1", "/compare?runs=1-2"])
+    assert all("ERR_FAILED" in each for each in page.complaints)
     page.complaints.clear()
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from e2e.instance import Dashboard
 from e2e.keyboard import Keyboard
 from e2e.lab.guest import CONFIG, DASHBOARD_ADDRESS, DISKS, FIXED_LATENCY_DISK
-from e2e.pages import assert_accessible, expect_state, run_id
+from e2e.pages import assert_accessible, expect_state, first_layer, run_id
 
 pytestmark = pytest.mark.full
 
@@ -29,7 +29,7 @@ def draw_on_a_disk(page, keys, name, *kinds):
     keys.link("New run")
     keys.link("Draw a topology")
     keys.type(page.get_by_label("Name", exact=True), name)
-    keys.button("Start from: Disk")
+    keys.press(first_layer(page, "Disk"))
     for kind in kinds:
         keys.menu("Add on top", kind)
     keys.button("Save and launch")

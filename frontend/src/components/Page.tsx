@@ -89,6 +89,9 @@ export function Failure({ error, retry }: { error: Error | null; retry?: () => v
 /** Keeps showing the data that it has when a later refresh fails. */
 export function Loaded<T>({ query, children }: { query: UseQueryResult<T>; children: (data: T) => ReactNode }) {
   if (query.data !== undefined) return children(query.data);
+  if (query.error && "status" in query.error && query.error.status === 404) {
+    return <Empty title={query.error.message.replace(/\.$/, "")}>It may have been deleted.</Empty>;
+  }
   if (query.error) return <Failure error={query.error} retry={() => void query.refetch()} />;
   return (
     <Center py={64} role="status" aria-label="Loading">

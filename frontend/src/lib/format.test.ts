@@ -30,6 +30,6 @@ test("durations carry into the next unit", () => {
 });
 
 test("ticks start at zero and cover the largest value", () => {
-  expect(ticksUpTo(1214)).toEqual([0, 500, 1000, 1500]);
+  expect(ticksUpTo(1214)).toEqual([0, 250, 500, 750, 1000, 1250]);
   expect(ticksUpTo(0).at(-1)).toBe(1);
 });

@@ -66,7 +66,7 @@ export const counted = (count: number, noun: string): string =>
 
 /** Round ticks from zero to just past `largest`. */
 export function ticksUpTo(largest: number, unitSize = 1): number[] {
-  const rough = (largest || 1) / unitSize / 4;
+  const rough = (largest || 1) / unitSize / 5;
   const magnitude = 10 ** Math.floor(Math.log10(rough));
   const step = ([1, 2, 2.5, 5, 10].find((each) => each * magnitude >= rough) ?? 10) * magnitude * unitSize;
   return Array.from({ length: Math.ceil((largest || 1) / step) + 1 }, (_, index) => index * step);

@@ -141,7 +141,7 @@ class IscsiInitiator(RequestQueue):
 
     def warnings(self, stack: Stack) -> Iterator[str]:
         if self.sessions > 1:
-            yield "By itself it uses one session. Multipath on top uses them all."
+            yield "A trial at the initiator uses one session. Only a trial at multipath, or above it, uses them all."
 
     def shell_lookups(self, site: Site) -> list[str]:
         sessions = f"grep -lxF {self.target(site.stack).iqn(site)} /sys/class/iscsi_session/*/targetname"

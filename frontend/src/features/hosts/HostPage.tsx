@@ -159,20 +159,18 @@ function InventorySections({ inventory }: { inventory: Inventory }) {
 
 function Rows({ head, children }: { head: string[]; children: ReactNode }) {
   return (
-    <Table.ScrollContainer minWidth={560} type="native">
-      <Table>
-        <Table.Thead>
-          <Table.Tr>
-            {head.map((name) => (
-              <Table.Th key={name} ta={name === "Size" ? "right" : undefined}>
-                {name}
-              </Table.Th>
-            ))}
-          </Table.Tr>
-        </Table.Thead>
-        <Table.Tbody>{children}</Table.Tbody>
-      </Table>
-    </Table.ScrollContainer>
+    <Table className="stacks-on-phones">
+      <Table.Thead>
+        <Table.Tr>
+          {head.map((name) => (
+            <Table.Th key={name} ta={name === "Size" ? "right" : undefined}>
+              {name}
+            </Table.Th>
+          ))}
+        </Table.Tr>
+      </Table.Thead>
+      <Table.Tbody>{children}</Table.Tbody>
+    </Table>
   );
 }
 
@@ -239,7 +237,7 @@ function Capabilities({ reasons }: { reasons: Inventory["layer_kinds"] }) {
         <Rows head={["It cannot build", "Because"]}>
           {blocked.map(({ reason, titles }) => (
             <Table.Tr key={reason}>
-              <Table.Td w="45%">{titles.join(", ")}</Table.Td>
+              <Table.Td w={{ xs: "45%" }}>{titles.join(", ")}</Table.Td>
               <Table.Td>{reason}</Table.Td>
             </Table.Tr>
           ))}

@@ -78,46 +78,48 @@ function Enrolment({ enrolment, newcomer }: { enrolment: Schemas["EnrolmentView"
 function HostTable({ hosts }: { hosts: Host[] }) {
   return (
     <Card p={0}>
-      <Table.ScrollContainer minWidth={760} type="native">
-        <Table horizontalSpacing="md" verticalSpacing="sm">
-          <Table.Thead>
-            <Table.Tr>
-              {["Host", "State", "Kernel", "CPU", "May use", "Layer kinds"].map((name) => (
-                <Table.Th key={name}>{name}</Table.Th>
-              ))}
-            </Table.Tr>
-          </Table.Thead>
-          <Table.Tbody>
-            {hosts.map(({ id, name, state, inventory }) => {
-              const kinds = Object.values(inventory?.layer_kinds ?? {});
-              const usable = inventory?.allowed.filter((each) => each.problems.length === 0).length;
-              return (
-                <Table.Tr key={id}>
-                  <Table.Td>
-                    <TextLink to="/hosts/$hostId" params={{ hostId: String(id) }} fw={600} underline="hover">
-                      {name}
-                    </TextLink>
-                  </Table.Td>
-                  <Table.Td>
-                    <Group gap={6}>
-                      <StateBadge state={state} />
-                      {inventory?.emulated && <EmulatedBadge />}
-                    </Group>
-                  </Table.Td>
-                  <Table.Td>{inventory?.kernel ?? MISSING}</Table.Td>
-                  <Table.Td>{inventory ? `${inventory.cpu_count} × ${inventory.cpu_model}` : MISSING}</Table.Td>
-                  <Table.Td>
-                    {inventory?.allowed.length ? `${usable} of ${inventory.allowed.length} listed` : "nothing yet"}
-                  </Table.Td>
-                  <Table.Td>
-                    {inventory ? `${kinds.filter((reasons) => !reasons.length).length} of ${kinds.length}` : MISSING}
-                  </Table.Td>
-                </Table.Tr>
-              );
-            })}
-          </Table.Tbody>
-        </Table>
-      </Table.ScrollContainer>
+      <Table horizontalSpacing="md" verticalSpacing="sm">
+        <Table.Thead>
+          <Table.Tr>
+            {["Host", "State", "Kernel", "CPU", "May use", "Layer kinds"].map((name) => (
+              <Table.Th key={name} visibleFrom={["Kernel", "CPU", "Layer kinds"].includes(name) ? "sm" : undefined}>
+                {name}
+              </Table.Th>
+            ))}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {hosts.map(({ id, name, state, inventory }) => {
+            const kinds = Object.values(inventory?.layer_kinds ?? {});
+            const usable = inventory?.allowed.filter((each) => each.problems.length === 0).length;
+            return (
+              <Table.Tr key={id}>
+                <Table.Td className="wraps" miw="7rem">
+                  <TextLink to="/hosts/$hostId" params={{ hostId: String(id) }} fw={600} underline="hover">
+                    {name}
+                  </TextLink>
+                </Table.Td>
+                <Table.Td>
+                  <Group gap={6}>
+                    <StateBadge state={state} />
+                    {inventory?.emulated && <EmulatedBadge />}
+                  </Group>
+                </Table.Td>
+                <Table.Td visibleFrom="sm">{inventory?.kernel ?? MISSING}</Table.Td>
+                <Table.Td visibleFrom="sm">
+                  {inventory ? `${inventory.cpu_count} × ${inventory.cpu_model}` : MISSING}
+                </Table.Td>
+                <Table.Td>
+                  {inventory?.allowed.length ? `${usable} of ${inventory.allowed.length} listed` : "nothing yet"}
+                </Table.Td>
+                <Table.Td visibleFrom="sm">
+                  {inventory ? `${kinds.filter((reasons) => !reasons.length).length} of ${kinds.length}` : MISSING}
+                </Table.Td>
+              </Table.Tr>
+            );
+          })}
+        </Table.Tbody>
+      </Table>
     </Card>
   );
 }

@@ -1,10 +1,12 @@
 import { SimpleGrid, Stack, Title } from "@mantine/core";
+import { Fragment } from "react";
 import type { Run } from "../../api/types";
 import { hostFacts } from "../../components/describe";
 import { outlineLines, spansHosts } from "../../components/layerNodes";
 import { Facts, Section } from "../../components/Page";
 import { useView } from "../../components/result/view";
 import { StackDiagram } from "../../components/StackDiagram";
+import { alikeGroups } from "./alike";
 import { layersOf } from "./queries";
 import { VariantSelect } from "./VariantSelect";
 
@@ -22,13 +24,13 @@ export function SetupTab({ run }: { run: Run }) {
         actions={run.builds.length > 1 && <VariantSelect run={run} />}
       >
         <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="lg">
-          {layers.map((layer) => (
-            <div key={layer.id}>
-              <Title order={3} mb={4} className="wraps">
-                {layer.title}
-              </Title>
-              <Facts facts={readBack(layer.id) ?? { state: "not built" }} />
-            </div>
+          {alikeGroups(
+            layers.map(({ id, kind, title }) => ({ kind, title, settings: readBack(id) ?? { state: "not built" } })),
+          ).map(({ title, shared, own }) => (
+            <Fragment key={title}>
+              <Block title={title} facts={shared} />
+              {own && <Block title="What tells them apart" facts={own} />}
+            </Fragment>
           ))}
         </SimpleGrid>
       </Section>
@@ -42,6 +44,17 @@ export function SetupTab({ run }: { run: Run }) {
           </Section>
         ))}
       </Stack>
+    </div>
+  );
+}
+
+function Block({ title, facts }: { title: string; facts: Record<string, string> }) {
+  return (
+    <div>
+      <Title order={3} mb={4} className="wraps">
+        {title}
+      </Title>
+      <Facts facts={facts} />
     </div>
   );
 }

@@ -46,7 +46,6 @@ export function Filters({ filter, onChange }: { filter: Filter; onChange: (chang
         <NativeSelect
           key={key}
           size="xs"
-          w={140}
           aria-label={label}
           data={[{ value: "", label: `${label}: any` }, ...all.map((value) => ({ value, label: titled(value) }))]}
           value={filter[key] ?? ""}
@@ -71,7 +70,7 @@ export function Filters({ filter, onChange }: { filter: Filter; onChange: (chang
     <search>
       <Group gap="xs" mb="xs">
         <TextInput
-          flex="1 1 16rem"
+          flex="1 1 10rem"
           type="search"
           aria-label="Search"
           placeholder="Search names, notes, tags, hosts, layers and workloads"
@@ -90,7 +89,7 @@ export function Filters({ filter, onChange }: { filter: Filter; onChange: (chang
           onChange={({ target }) => onChange({ sort: target.value === "newest" ? undefined : target.value })}
         />
       </Group>
-      <Group gap={6}>
+      <div className="filters">
         {Object.entries(FACETS).map(([key, label]) => select(key as keyof Filter, label, choices[key]))}
         {select("state", "State", STATES)}
         {date("since", "From")}
@@ -104,7 +103,7 @@ export function Filters({ filter, onChange }: { filter: Filter; onChange: (chang
             Clear
           </Button>
         )}
-      </Group>
+      </div>
     </search>
   );
 }

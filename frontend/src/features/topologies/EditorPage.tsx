@@ -176,12 +176,7 @@ function FirstLayer({ kinds, onPick }: { kinds: LayerKind[]; onPick: (run: Layer
   return (
     <SimpleGrid cols={{ base: 1, xs: 2, lg: 3 }} spacing="xs">
       {kinds.map((kind) => (
-        <UnstyledButton
-          key={kind.kind}
-          className="choice"
-          aria-label={`Start from: ${kind.title}`}
-          onClick={() => onPick([kind])}
-        >
+        <UnstyledButton key={kind.kind} className="choice" onClick={() => onPick([kind])}>
           <Text size="sm" fw={600} c="bright">
             {kind.title}
           </Text>
