@@ -48,7 +48,7 @@ test-lab-full: setup packages-test packages-lab packages-full .venv/installed-te
 	$(BIN)/pytest e2e/lab_tests --verbose $(ARGS)
 
 screenshots: setup packages-test packages-lab .venv/installed-test
-	$(BIN)/python -m e2e.screenshots
+	$(BIN)/python -m e2e.screenshots $(ARGS)
 
 bench: setup packages-test .venv/installed-test .venv/rivals/installed
 	$(BIN)/python -m e2e.bench $(ARGS)

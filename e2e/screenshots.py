@@ -1,5 +1,6 @@
 """`make screenshots`: the manual's pictures, from real runs in the lab."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def photograph(dashboard: Dashboard, name: str, run_id: int) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as data, Dashboard(Path(data), "--no-worker") as dashboard, Guest(dashboard):
-        for name, (study, _) in PICTURES.items():
-            run_id = dashboard.launch(study(dashboard))
+        for name in sys.argv[1:] or PICTURES:
+            run_id = dashboard.launch(PICTURES[name][0](dashboard))
             assert dashboard.ended(run_id)["state"] == "succeeded"
             photograph(dashboard, name, run_id)

@@ -22,9 +22,11 @@ export function Page({ title, badges, lead, actions, children }: PageProps) {
             </Text>
           )}
         </div>
-        <Group gap="xs" className="on-screen">
-          {actions}
-        </Group>
+        {actions && (
+          <Group gap="xs" className="on-screen">
+            {actions}
+          </Group>
+        )}
       </Group>
       {children}
     </Stack>

@@ -8,7 +8,15 @@ const ROW_HEIGHT = 54;
 const BAR_HEIGHT = 18;
 const CHARACTER_WIDTH = 7;
 
-type Step = { row: Row; value?: number; reference?: number; referenceTitle?: string; change?: Change; whole: number };
+type Step = {
+  row: Row;
+  value?: number;
+  reference?: number;
+  referenceTitle?: string;
+  change?: Change;
+  ends: number[];
+  whole: number;
+};
 
 /** Each layer's bar, with the step from its reference in colour. Read from the top, it goes up the stack. */
 export function Waterfall({ result, rows, metric }: { result: Result; rows: Row[]; metric: Metric }) {
@@ -16,19 +24,18 @@ export function Waterfall({ result, rows, metric }: { result: Result; rows: Row[
     metric,
     rows.map((row) => row.figures[metric]),
   );
-  const ticks = ticksUpTo(Math.max(0, ...rows.map((row) => row.figures[metric] ?? 0)), unit.size);
-  const whole = ticks.at(-1) ?? 1;
-  const steps = rows.map((row): Step => {
+  const measured = rows.map((row) => {
     const against = rows.find((each) => each.layer === row.against);
-    return {
-      row,
-      value: row.figures[metric],
-      reference: against?.figures[metric],
-      referenceTitle: against?.title,
-      change: changeOf(result, row, metric),
-      whole,
-    };
+    const [reference, change] = [against?.figures[metric], changeOf(result, row, metric)];
+    const ends = change?.interval_percent?.map((percent) => (reference ?? 0) * (1 + percent / 100)) ?? [];
+    return { row, value: row.figures[metric], reference, referenceTitle: against?.title, change, ends };
   });
+  const largest = Math.max(0, ...measured.map(({ value }) => value ?? 0));
+  // One wild interval must not flatten the chart.
+  const reached = measured.flatMap(({ ends }) => ends).filter((end) => end < 1.25 * largest);
+  const ticks = ticksUpTo(Math.max(largest, ...reached), unit.size);
+  const whole = ticks.at(-1) ?? 1;
+  const steps = measured.map((step): Step => ({ ...step, whole }));
   return (
     <BarChart
       responsive
@@ -90,7 +97,9 @@ function StepShape({ x, y, width, step, metric, unit }: ShapeProps) {
     change?.verdict === "better" || change?.verdict === "worse"
       ? `var(--${change.verdict}-fill)`
       : "var(--unsure-fill)";
-  const [low, high] = change?.interval_percent?.map((percent) => at((reference ?? 0) * (1 + percent / 100))) ?? [];
+  const [low, high] = step.ends.map(at);
+  // A whisker that leaves the chart ends in an arrow, since a cap would say that the interval ends there.
+  const tip = Math.max(...step.ends) > step.whole ? "m-5,-4 l5,4 l-5,4" : "m0,-4 v8";
   return (
     <g data-layer={row.layer} fontSize={13}>
       <g stroke="var(--surface)" strokeWidth={4} paintOrder="stroke">
@@ -127,7 +136,7 @@ function StepShape({ x, y, width, step, metric, unit }: ShapeProps) {
       )}
       {low !== undefined && high !== undefined && (
         <path
-          d={`M${low},${middle - 4} v8 m0,-4 H${high} m0,-4 v8`}
+          d={`M${low},${middle - 4} v8 m0,-4 H${high} ${tip}`}
           stroke="var(--mantine-color-bright)"
           strokeWidth={1.25}
           fill="none"

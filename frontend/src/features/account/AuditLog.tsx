@@ -35,29 +35,27 @@ export function AuditLog() {
       }
     >
       <Failure error={log.error} />
-      <Table.ScrollContainer minWidth={640} type="native" tabIndex={0}>
-        <Table verticalSpacing={4}>
-          <Table.Thead>
-            <Table.Tr>
-              {["When", "Who", "Did", "From"].map((title) => (
-                <Table.Th key={title}>{title}</Table.Th>
-              ))}
-            </Table.Tr>
-          </Table.Thead>
-          <Table.Tbody>
-            {entries?.map(({ id, at, actor, action, subject, address }) => (
-              <Table.Tr key={id}>
-                <Table.Td w={200}>{moment(at)}</Table.Td>
-                <Table.Td className="wraps">{actor}</Table.Td>
-                <Table.Td className="wraps">
-                  <b>{action}</b> {subject}
-                </Table.Td>
-                <Table.Td>{address}</Table.Td>
-              </Table.Tr>
+      <Table verticalSpacing={4} className="stacks-on-phones">
+        <Table.Thead>
+          <Table.Tr>
+            {["When", "Who", "Did", "From"].map((title) => (
+              <Table.Th key={title}>{title}</Table.Th>
             ))}
-          </Table.Tbody>
-        </Table>
-      </Table.ScrollContainer>
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {entries?.map(({ id, at, actor, action, subject, address }) => (
+            <Table.Tr key={id}>
+              <Table.Td w={200}>{moment(at)}</Table.Td>
+              <Table.Td className="wraps">{actor}</Table.Td>
+              <Table.Td className="wraps">
+                <b>{action}</b> {subject}
+              </Table.Td>
+              <Table.Td>{address}</Table.Td>
+            </Table.Tr>
+          ))}
+        </Table.Tbody>
+      </Table>
       {entries?.length === 0 && (
         <Text size="sm" c="dimmed">
           No entry matches.

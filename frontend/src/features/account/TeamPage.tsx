@@ -126,7 +126,7 @@ function Invite({ onInvited }: { onInvited: (invited: Invited) => void }) {
         flex="1 1 12rem"
         maw={360}
         aria-label="Name"
-        placeholder="The name that they will sign in with"
+        placeholder="Their sign-in name"
         value={body.name}
         error={messageAt(problemsOf(inviting.error)) ?? inviting.error?.message}
         onChange={({ target }) => setBody({ ...body, name: target.value })}

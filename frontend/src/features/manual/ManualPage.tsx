@@ -32,7 +32,7 @@ export function ManualPage() {
   return (
     <div className="with-aside" style={{ "--aside": "15rem" } as CSSProperties}>
       {page ? (
-        <Card padding="xl">
+        <Card p={{ base: "md", sm: "xl" }}>
           <Typography className="manual" fz="sm" maw={900}>
             <Markdown
               remarkPlugins={[remarkGfm]}
