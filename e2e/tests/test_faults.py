@@ -138,7 +138,8 @@ def test_a_killed_worker_cleans_up_and_its_run_resumes(dashboard, worker, progra
     assert [(each["round"], each["workload"]) for each in after] == [
         (n, name) for n in (1, 2, 3) for name in ("read", "second")
     ]
-    assert dashboard.http.post(f"/runs/{run_id}/resume", json={}).status_code == 409
+    refusal = dashboard.http.post(f"/runs/{run_id}/resume", json={})
+    assert (refusal.status_code, refusal.json()["message"]) == (409, f"Run {run_id} cannot be resumed: it succeeded.")
 
 
 def test_fio_dies_with_its_worker(dashboard, worker):

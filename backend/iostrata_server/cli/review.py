@@ -31,7 +31,9 @@ class Format(StrEnum):
 def _request(api: Api, runs: list[str]) -> dict[str, object]:
     if runs[0].lower() == "baseline" and len(runs) > 1:
         run = api.call("GET", f"/runs/{run_number(runs[1])}")
-        pinned = run["baseline_id"] or fail(f"No other run of run {run['id']}'s definition is pinned as its baseline.")
+        pinned = run["baseline_id"] or fail(
+            f"Run {run['id']} has no baseline. Open an earlier run of its definition, and pin that from its ⋯ menu."
+        )
         runs = [str(pinned), *runs[1:]]
     numbers = list(map(run_number, runs))
     return {"runs": numbers, "base": numbers[0]}

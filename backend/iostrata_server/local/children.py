@@ -59,7 +59,7 @@ def supervised(argv: Sequence[str], account: pwd.struct_passwd | None, stop: sig
 class Child:
     name: str
     argv: Sequence[str]
-    # None shares this process's output.
+    # None shares this process's standard error.
     log: Path | None
     is_ready: Callable[[], bool]
     stop_signal: signal.Signals = signal.SIGTERM
@@ -90,7 +90,7 @@ class Child:
         self._process = subprocess.Popen(
             supervised(self.argv, self.account, self.stop_signal),
             stdin=subprocess.PIPE,
-            stdout=log,
+            stdout=log or subprocess.DEVNULL,
             stderr=log,
             pass_fds=self.descriptors,
             cwd="/",

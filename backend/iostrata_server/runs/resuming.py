@@ -34,14 +34,19 @@ def _unmeasured(run: Run, steps: dict[int, Step], records: dict[int, StepRecord]
     return [index for index, step in steps.items() if step.kind in measuring and index not in done]
 
 
+def _obstacle(run: Run) -> str | None:
+    if run.imported:
+        return "it was imported"
+    if not run.ended_at:
+        return "it has not ended"
+    if run.state == "succeeded":
+        return "it succeeded"
+    return next((f"its host {each.host.name} is retired" for each in run.assignments if each.host.retired_at), None)
+
+
 def remainder_of(run: Run, records: dict[int, StepRecord]) -> Remainder | None:
     """None for a run that cannot be resumed."""
-    if (
-        run.imported
-        or not run.ended_at
-        or run.state == "succeeded"
-        or any(each.host.retired_at for each in run.assignments)
-    ):
+    if _obstacle(run):
         return None
     left = _unmeasured(run, planned_steps(run, records, run.finalists), records)
     return Remainder(trials=len(left), overwrites=overwrites_of(plan_of(run))) if left else None
@@ -65,9 +70,7 @@ def _last_bare_step(steps: dict[int, Step], up_to: int) -> int:
 def resume(session: Session, run: Run, request: Resumption) -> None:
     records = step_records(session, run)
     if remainder_of(run, records) is None:
-        raise HTTPException(
-            409, f"Run {run.id} cannot be resumed: it is not over, has no trials left, or its host is retired."
-        )
+        raise HTTPException(409, f"Run {run.id} cannot be resumed: {_obstacle(run) or 'it has no trials left'}.")
     plan, steps = plan_of(run), planned_steps(run, records, run.finalists)
     require_confirmed(plan, request.overwrite)
     left = _unmeasured(run, steps, records)
