@@ -12,7 +12,6 @@ from e2e.bench.figures import Figures, verdict, yardstick_ms
 from e2e.instance import Dashboard
 
 PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
-    "observer": observer.measure,
     "sweep": overhead.sweep,
     "launch": overhead.launch,
     "live": live.measure,
@@ -21,6 +20,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "chart": long_run.measure,
     "pages": pages.measure,
     "import": importing.measure,
+    "observer": observer.measure,  # last, because it takes the time that is left
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

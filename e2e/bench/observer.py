@@ -6,13 +6,17 @@ import shutil
 import time
 from pathlib import Path
 
+import psutil
+
 from e2e.bench.figures import Figures, ratio, rss_mib
 from e2e.bench.overhead import follow, on_file, trials_of
 from e2e.instance import Dashboard
 from e2e.worker import Worker
 
 _PAIRS_IN_A_RUN, _FEWEST_PAIRS = 12, 48
-_WANTED_HALF_WIDTH, _MOST_SECONDS = 0.03, 480
+_WANTED_HALF_WIDTH = 0.03
+# From the start of the whole benchmark, which has 30 minutes. A noisy disk needs every pair that fits.
+_LAST_RUN_BY_S = 28 * 60
 
 # Stands in the worker's PATH. Beside each trial, in turn before and after it, it runs the same job once more with the
 # worker and the dashboard frozen. A pair is then a second apart, and not a whole run.
@@ -45,7 +49,7 @@ def measure(dashboard: Dashboard, folder: Path) -> Figures:
     (worker.programs / "fio").write_text(script)
     (worker.programs / "fio").chmod(0o755)
     observed: list[float] = []
-    memory, deadline = [], time.monotonic() + _MOST_SECONDS
+    memory, deadline = [], psutil.Process().create_time() + _LAST_RUN_BY_S
     with worker:
         while True:
             observed += [_iops(trial["output"]) for trial in trials_of(dashboard, follow(dashboard, run)[0])]
@@ -54,7 +58,7 @@ def measure(dashboard: Dashboard, folder: Path) -> Figures:
             figures = ratio("observer_iops_ratio", observed, bare)
             # It stops on the interval's width alone, wherever the ratio lies.
             tight = len(bare) >= _FEWEST_PAIRS and figures["observer_iops_ratio_half_width"] <= _WANTED_HALF_WIDTH
-            if tight or time.monotonic() > deadline:
+            if tight or time.time() > deadline:
                 break
     return figures | {
         "observer_pairs": len(bare),
