@@ -16,7 +16,7 @@ from e2e.worker import Worker
 _PAIRS_IN_A_RUN, _FEWEST_PAIRS = 12, 48
 _WANTED_HALF_WIDTH = 0.03
 # From the start of the whole benchmark, which has 30 minutes. A noisy disk needs every pair that fits.
-_LAST_RUN_BY_S = 28 * 60
+_LAST_RUN_BY_S = 29 * 60
 
 # Stands in the worker's PATH. Beside each trial, in turn before and after it, it runs the same job once more with the
 # worker and the dashboard frozen. A pair is then a second apart, and not a whole run.
