@@ -1,6 +1,7 @@
 """Figures as they stand in sentences."""
 
 from collections.abc import Sequence
+from math import ceil, floor
 
 from iostrata_server.analysis.figures import Metric
 from iostrata_spec.units import format_size
@@ -46,6 +47,9 @@ def signed(value: float) -> str:
 def span(interval_percent: tuple[float, float]) -> str:
     """Of an interval that lies on one side of zero."""
     low, high = sorted(map(abs, interval_percent))
+    if percent(low) == percent(high):
+        # Rounded outwards, so that a tight interval does not read as a point.
+        return f"{floor(10 * low) / 10:,.1f} to {ceil(10 * high) / 10:,.1f}%"
     return f"{percent(low)} to {percent(high)}%"
 
 
