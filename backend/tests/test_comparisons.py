@@ -44,12 +44,14 @@ def test_layers_pair_by_what_they_are_and_the_set_up_says_what_differs(server, h
 def test_the_gate_fails_only_on_a_regression(server, host):
     slow, fast = host.measure(1500), host.measure(1900)
     assert server.command("compare", str(slow), str(fast), "--fail-on-regression").returncode == 0
-    server.call("PATCH", f"/runs/{fast}", {"baseline": True})
+    assert server.command("pin", str(fast)).stdout == f"Run {fast} is a baseline.\n"
     done = server.command(
         "compare", "baseline", f"{server.url}/runs/{slow}?tab=steps", "--fail-on-regression", "--json"
     )
     assert (done.returncode, verdicts(json.loads(done.stdout))["lv", "lv"]) == (1, "worse")
     assert "| −21.0% |" in server.command("compare", str(fast), str(slow), "--markdown").stdout
+    assert json.loads(server.command("pin", str(fast), "--undo", "--json").stdout)["baseline"] is False
+    assert "iostrata pin RUN" in server.command("compare", "baseline", str(slow)).stderr
 
 
 def test_unpaired_rows_stay_with_their_reason(server, host):

@@ -1,4 +1,4 @@
-"""`iostrata list`, `show` and `cancel`."""
+"""`iostrata list`, `show`, `pin` and `cancel`."""
 
 import json
 import re
@@ -64,6 +64,15 @@ def show(run_id: RunNumber, as_json: AsJson = False) -> None:
         print(json.dumps(result_document(run, result)))
     else:
         print_result(run, result, plain_console(), plain_console(stderr=True))
+
+
+@commands.command()
+def pin(
+    run_id: RunNumber, undo: Annotated[bool, typer.Option("--undo", help="Unpin it.")] = False, as_json: AsJson = False
+) -> None:
+    """Make a run the baseline of its definition, in place of any other."""
+    run = Api().call("PATCH", f"/runs/{run_id}", json={"baseline": not undo})
+    print(json.dumps(run) if as_json else f"Run {run_id} is {'a' if run['baseline'] else 'not a'} baseline.")
 
 
 @commands.command()

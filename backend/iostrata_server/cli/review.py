@@ -32,7 +32,7 @@ def _request(api: Api, runs: list[str]) -> dict[str, object]:
     if runs[0].lower() == "baseline" and len(runs) > 1:
         run = api.call("GET", f"/runs/{run_number(runs[1])}")
         pinned = run["baseline_id"] or fail(
-            f"Run {run['id']} has no baseline. Open an earlier run of its definition, and pin that from its ⋯ menu."
+            f"Run {run['id']} has no baseline. Pin an earlier run of its definition: iostrata pin RUN"
         )
         runs = [str(pinned), *runs[1:]]
     numbers = list(map(run_number, runs))
