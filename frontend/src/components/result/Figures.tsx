@@ -83,7 +83,7 @@ export function Figures({ about, result, next }: { about: About; result: Result;
             <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
               {charted.map(({ name, rows, metric }) => (
                 <ChartFigure key={name} label={`Loss chart of ${name}`} title={name}>
-                  <Waterfall result={result} rows={rows} metric={metric} />
+                  <Waterfall result={result} rows={rows} metric={metric} among={charted} />
                 </ChartFigure>
               ))}
             </SimpleGrid>

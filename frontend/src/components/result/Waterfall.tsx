@@ -1,8 +1,9 @@
 import { Bar, BarChart, CartesianGrid, Tooltip, XAxis, YAxis } from "recharts";
 import type { Change, Metric, Result, Row } from "../../api/types";
-import { counted, interval, inUnit, latency, short, sign, signedPercent, ticksUpTo, type Unit } from "../../lib/format";
+import { counted, interval, inUnit, latency, short, sign, signedPercent, type Unit } from "../../lib/format";
+import { barAxis } from "./barAxis";
 import { AXIS, GRID, Tip } from "./ChartParts";
-import { changeOf, commonUnit, exactly, METRICS, verdictColour, verdictText } from "./metrics";
+import { changeOf, exactly, METRICS, verdictColour, verdictText } from "./metrics";
 
 const ROW_HEIGHT = 54;
 const BAR_HEIGHT = 18;
@@ -18,22 +19,22 @@ type Step = {
   whole: number;
 };
 
-/** Each layer's bar, with the step from its reference in colour. Read from the top, it goes up the stack. */
-export function Waterfall({ result, rows, metric }: { result: Result; rows: Row[]; metric: Metric }) {
-  const unit = commonUnit(
-    metric,
-    rows.map((row) => row.figures[metric]),
-  );
-  const measured = rows.map((row) => {
+type Chart = { rows: Row[]; metric: Metric };
+
+function stepsOf(result: Result, { rows, metric }: Chart) {
+  return rows.map((row) => {
     const against = rows.find((each) => each.layer === row.against);
     const [reference, change] = [against?.figures[metric], changeOf(result, row, metric)];
     const ends = change?.interval_percent?.map((percent) => (reference ?? 0) * (1 + percent / 100)) ?? [];
     return { row, value: row.figures[metric], reference, referenceTitle: against?.title, change, ends };
   });
-  const largest = Math.max(0, ...measured.map(({ value }) => value ?? 0));
-  // One wild interval must not flatten the chart.
-  const reached = measured.flatMap(({ ends }) => ends).filter((end) => end < 1.25 * largest);
-  const ticks = ticksUpTo(Math.max(largest, ...reached), unit.size);
+}
+
+/** Each layer's bar, with the step from its reference in colour. Read from the top, it goes up the stack. */
+export function Waterfall({ result, rows, metric, among = [] }: Chart & { result: Result; among?: Chart[] }) {
+  const measured = stepsOf(result, { rows, metric });
+  const others = among.filter((each) => each.metric === metric).map((each) => stepsOf(result, each));
+  const { unit, ticks } = barAxis(metric, measured, others);
   const whole = ticks.at(-1) ?? 1;
   const steps = measured.map((step): Step => ({ ...step, whole }));
   return (

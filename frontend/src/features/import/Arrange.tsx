@@ -45,6 +45,11 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
     onChange: (changed: Arrangement) => set({ ...value, arrangement: changed }),
   };
   const result = preview.data?.result as Result | undefined;
+  const charts = result?.workloads.slice(0, MOST_CHARTS).map(({ name, primary_metric }) => ({
+    name,
+    metric: primary_metric,
+    rows: result.rows.filter((row) => row.workload === name),
+  }));
   return (
     <>
       <div className="with-aside">
@@ -84,13 +89,9 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
           <Answers findings={result.findings} note="A preview, as arranged above." />
           <Section title="Preview">
             <SimpleGrid cols={{ base: 1, md: 2 }} spacing="xl">
-              {result.workloads.slice(0, MOST_CHARTS).map(({ name, primary_metric }) => (
+              {charts?.map(({ name, rows, metric }) => (
                 <ChartFigure key={name} label={`Preview of ${name}`} title={name}>
-                  <Waterfall
-                    result={result}
-                    rows={result.rows.filter((row) => row.workload === name)}
-                    metric={primary_metric}
-                  />
+                  <Waterfall result={result} rows={rows} metric={metric} among={charts} />
                 </ChartFigure>
               ))}
             </SimpleGrid>
