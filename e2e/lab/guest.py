@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 from e2e.instance import Dashboard, wait_for
@@ -35,8 +37,7 @@ class Guest:
 
     def __enter__(self) -> "Guest":
         try:
-            self._process = subprocess.Popen(self._qemu(), stdin=subprocess.DEVNULL, start_new_session=True)
-            self._await_boot()
+            self._power_on()
             self._enrol()
         except BaseException:
             self.__exit__()
@@ -48,6 +49,17 @@ class Guest:
             self._process.kill()  # a clean shutdown waits 80 s for dmeventd, and nothing is kept anyway
             self._process.wait()
         shutil.rmtree(self._folder)
+
+    def _power_on(self, retry: bool = True) -> None:
+        self._process = subprocess.Popen(self._qemu(), stdin=subprocess.DEVNULL, start_new_session=True)
+        try:
+            self._await_boot()
+        except GuestError:
+            # QEMU 7.2's emulator can crash in early boot, before the worker is installed.
+            if not retry or self._process.poll() != -signal.SIGSEGV:
+                raise
+            warnings.warn(f"QEMU crashed while {self.name} booted, and is started once more.", stacklevel=1)
+            self._power_on(retry=False)
 
     def _qemu(self) -> list[str]:
         image, folder = ensure_image(), self._folder
@@ -85,8 +97,8 @@ class Guest:
 
     def _await_boot(self) -> None:
         def booted() -> bool:
-            if self._process is None or self._process.poll() is not None:
-                raise GuestError("QEMU stopped before the guest had booted.")
+            if self._process and (status := self._process.poll()) is not None:
+                raise GuestError(f"QEMU stopped with status {status} before the guest had booted.")
             return self.agent.answers()
 
         wait_for(booted, 400, f"{self.name} to boot")
