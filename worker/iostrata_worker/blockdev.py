@@ -11,6 +11,15 @@ from iostrata_spec.units import format_size
 SYS_BLOCK = Path("/sys/class/block")
 
 
+def host_process() -> Path:
+    """A process that sees the machine's own files and mounts, even if this one is in a container."""
+    return Path("/proc/1" if os.environ.get("IOSTRATA_IN_CONTAINER") else "/proc/self")
+
+
+def host_file(path: str) -> Path:
+    return host_process() / "root" / path.lstrip("/")
+
+
 def read(path: Path | str) -> str | None:
     try:
         return Path(path).read_text(errors="replace").replace("\0", "").strip()
@@ -27,7 +36,7 @@ def boot_id() -> str:
     return read("/proc/sys/kernel/random/boot_id") or ""
 
 
-def _named(number: int) -> str | None:
+def numbered(number: int) -> str | None:
     link = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
     return link.resolve().name if link.exists() else None
 
@@ -37,19 +46,60 @@ def kernel_name(path: str) -> str | None:
         status = Path(path).stat()
     except OSError:
         return None
-    return _named(status.st_rdev) if stat.S_ISBLK(status.st_mode) else None
+    return numbered(status.st_rdev) if stat.S_ISBLK(status.st_mode) else None
 
 
 def size_bytes(name: str) -> int:
     return int(read(SYS_BLOCK / name / "size") or 0) * 512
 
 
-def partitions(name: str) -> list[str]:
-    return sorted(file.parent.name for file in (SYS_BLOCK / name).glob("*/partition"))
-
-
 def holders(name: str) -> list[str]:
     return sorted(link.name for link in (SYS_BLOCK / name / "holders").glob("*"))
+
+
+def _slaves(name: str) -> list[str]:
+    return sorted(link.name for link in (SYS_BLOCK / name / "slaves").glob("*"))
+
+
+def parent(name: str) -> str | None:
+    """The disk of a partition, which on multipath is one that kpartx has mapped."""
+    if (SYS_BLOCK / name / "partition").exists():
+        return (SYS_BLOCK / name).resolve().parent.name
+    mapped = re.match(r"part\d+-", read(SYS_BLOCK / name / "dm/uuid") or "")
+    return next(iter(_slaves(name)), None) if mapped else None
+
+
+def partitions(name: str) -> list[str]:
+    own = sorted(file.parent.name for file in (SYS_BLOCK / name).glob("*/partition"))
+    return own + [holder for holder in holders(name) if parent(holder) == name]
+
+
+def all_beneath(name: str) -> list[str]:
+    lower = [disk] if (disk := parent(name)) else _slaves(name)
+    return [device for member in lower for device in (member, *all_beneath(member))]
+
+
+def other_paths(name: str) -> list[str]:
+    """The devices that are this one under another name, as a SAN's LUN is on each of its paths."""
+    own, size = identity(name), size_bytes(name)
+    visible = (folder.name for folder in SYS_BLOCK.iterdir() if read(folder / "hidden") != "1")
+    return sorted(other for other in visible if other != name and size_bytes(other) == size and identity(other) == own)
+
+
+def nvme_paths(name: str) -> list[str]:
+    """With native multipath, a namespace's requests are queued and counted on a hidden device for each controller."""
+    head = re.fullmatch(r"(nvme\d+)(n\d+)", name)
+    hidden = SYS_BLOCK.glob(f"{head[1]}c*{head[2]}") if head else ()
+    return sorted(folder.name for folder in hidden)
+
+
+def known_as(name: str) -> str:
+    return read(SYS_BLOCK / name / "dm/name") or name
+
+
+def swap_devices() -> list[str]:
+    paths = [line.split()[0] for line in (read("/proc/swaps") or "").splitlines()[1:]]
+    return [name for name in map(kernel_name, paths) if name]
 
 
 def mapped_devices() -> dict[str, str]:
@@ -77,19 +127,24 @@ class Mount:
     folder: str
     type: str
     options: str
+    source: str
 
 
-def mounts() -> list[Mount]:
+def unescaped(field: str) -> str:
+    """Of fstab or the mount table, which write a space as \\040."""
+    return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), field)
+
+
+def mounts(process: Path = Path("/proc/self")) -> list[Mount]:
     found = []
-    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+    for line in (process / "mountinfo").read_text(errors="replace").splitlines():
         own, filesystem = (part.split(" ") for part in line.split(" - ", 1))
-        folder = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), own[4])
         # Btrfs reports a made-up device number, and the root filesystem a made-up path.
-        device = _named(os.makedev(*map(int, own[2].split(":"))))
+        device = numbered(os.makedev(*map(int, own[2].split(":"))))
         if device is None and filesystem[1].startswith("/dev/"):
             device = kernel_name(filesystem[1])
         options = ",".join(dict.fromkeys(f"{own[5]},{filesystem[2]}".split(",")))
-        found.append(Mount(device, folder, filesystem[0], options))
+        found.append(Mount(device, unescaped(own[4]), filesystem[0], options, unescaped(filesystem[1])))
     return found
 
 
@@ -99,9 +154,15 @@ def mount_holding(path: str) -> Mount | None:
     return max(holding, key=lambda mount: len(mount.folder), default=None)
 
 
-def counts_io(name: str) -> bool:
-    """An admin can turn a request queue's counters off."""
-    return not (queue_folder(name).parent / "mq").exists() or queue_setting(name, "iostats") != "0"
+def data_devices(mount: Mount) -> list[str]:
+    """Every device that can hold a filesystem's data. The mount table gives only one."""
+    if mount.type == "btrfs" and mount.device:
+        listed = [link.parent for link in Path("/sys/fs/btrfs").glob(f"*/devices/{mount.device}")]
+        return sorted(member.name for folder in listed for member in folder.iterdir()) or [mount.device]
+    # bcachefs joins its members with colons, and XFS can keep data on a realtime device.
+    others = [*mount.source.split(":"), *re.findall(r"\brtdev=([^,]+)", mount.options)]
+    names = (mount.device, *(kernel_name(path) for path in others if path.startswith("/dev/")))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def syncing_arrays(name: str) -> list[str]:
@@ -116,6 +177,15 @@ def queue_folder(name: str) -> Path:
     return (folder.parent if (folder / "partition").exists() else folder) / "queue"
 
 
+def queues_with(name: str, setting: str) -> list[str]:
+    """The devices on which a setting of this one takes effect."""
+    return (nvme_paths(name) if setting in ("scheduler", "nr_requests") else []) or [name]
+
+
+def sector_bytes(name: str) -> int:
+    return int(queue_setting(name, "logical_block_size") or 512)
+
+
 def queue_setting(name: str, setting: str) -> str | None:
     value = read(queue_folder(name) / setting)
     chosen = re.search(r"\[(.+)\]", value or "")
@@ -125,6 +195,7 @@ def queue_setting(name: str, setting: str) -> str | None:
 def describe(name: str) -> dict[str, str]:
     """What could explain a figure measured on this device."""
     queue = ("scheduler", "nr_requests", "read_ahead_kb", "max_sectors_kb", "logical_block_size", "write_cache")
+    optimal, paths = queue_setting(name, "optimal_io_size"), nvme_paths(name)
     hardware = {
         "model": "device/model",
         "firmware": "device/firmware_rev",
@@ -135,7 +206,9 @@ def describe(name: str) -> dict[str, str]:
     node = next(filter(None, (read(folder / "numa_node") for folder in (SYS_BLOCK / name).resolve().parents)), "-1")
     return (
         {"device": name, "size": format_size(size_bytes(name))}
-        | {setting: value for setting in queue if (value := queue_setting(name, setting))}
+        | {setting: value for setting in queue if (value := queue_setting(queues_with(name, setting)[0], setting))}
+        | ({"optimal_io_size": optimal} if optimal and optimal != "0" else {})
+        | ({"NVMe paths": str(len(paths))} if len(paths) > 1 else {})
         | read_all(queue_folder(name).parent, hardware)
         | ({"NUMA node": node} if node != "-1" else {})
     )

@@ -1,0 +1,69 @@
+"""Proves that a device is unused. Whatever cannot be established counts as in use."""
+
+import shlex
+from collections.abc import Iterator
+
+from iostrata_worker import blockdev
+from iostrata_worker.commands import Runner
+from iostrata_worker.errors import StepError
+from iostrata_worker.unused.openers import Openers
+from iostrata_worker.unused.probing import probe, readability_problems, signatures
+from iostrata_worker.unused.reserved import reservations, reserved_type
+from iostrata_worker.unused.users import users_of
+
+__all__ = ["contents", "readability_problems", "reasons_in_use", "reasons_not_to_wipe", "signatures"]
+
+_SIGNATURES = {
+    "LVM2_member": "an LVM physical volume",
+    "linux_raid_member": "an md RAID member",
+    "crypto_LUKS": "a LUKS volume",
+    "swap": "a swap area",
+}
+
+
+def reasons_in_use(path: str, runner: Runner, openers: Openers | None = None, with_remedy: bool = False) -> list[str]:
+    """`openers` saves a survey of many devices from searching every process for each."""
+    if problems := readability_problems(path):
+        return problems
+    reasons, held = reasons_not_to_wipe(path, runner, openers), contents(path, runner)
+    if with_remedy and held and not reasons:
+        held.append(f"If that is no longer needed, run on the host: sudo iostrata-worker wipe {shlex.quote(path)}")
+    return list(dict.fromkeys([*reasons, *held]))
+
+
+def reasons_not_to_wipe(path: str, runner: Runner, openers: Openers | None = None) -> list[str]:
+    """What uses the device now, or is set to. Old contents alone are no reason."""
+    name = blockdev.kernel_name(path) or ""
+    reasons = users_of(path, name, openers)
+    try:
+        reasons += reservations(path, name, runner)
+        reasons += _whole_disk_content(name, runner)
+    except StepError as error:
+        reasons.append(str(error))
+    return reasons
+
+
+def contents(path: str, runner: Runner) -> list[str]:
+    partitions = blockdev.partitions(blockdev.kernel_name(path) or "")
+    try:
+        found = probe(path, runner)
+        types = {partition: reserved_type(probe(f"/dev/{partition}", runner)) for partition in partitions}
+    except StepError as error:
+        return [str(error)]
+    held = [f"It holds {_described(found)}."] if "TYPE" in found else []
+    if "PTTYPE" in found:
+        held.append(f"It holds a partition table ({found['PTTYPE']}).")
+    elif partitions:
+        held.append("The kernel sees partitions on it.")
+    return held + [f"Its partition {partition} is {what}." for partition, what in types.items() if what]
+
+
+def _whole_disk_content(name: str, runner: Runner) -> Iterator[str]:
+    """A member of a mirror shows the array's partitions as its own."""
+    if (disk := blockdev.parent(name)) and "TYPE" in (found := probe(f"/dev/{disk}", runner)):
+        yield f"Its disk {blockdev.known_as(disk)} holds {_described(found)}."
+
+
+def _described(found: dict[str, str]) -> str:
+    kind = found["TYPE"]
+    return f"a filesystem ({kind})" if found.get("USAGE") == "filesystem" else _SIGNATURES.get(kind, kind)
