@@ -109,10 +109,10 @@ def _durability(workload: Workload) -> Options:
     if not workload.writes:
         return {}
     options: Options = {"refill_buffers": 1}
-    if workload.sync in ("fsync", "fdatasync"):
+    if workload.calls_fsync:
         options[workload.sync] = workload.sync_every
     elif workload.sync != "none":
-        options["sync"] = workload.sync.removeprefix("o_")
+        options["sync"] = "dsync" if workload.sync == "o_dsync" else 1  # old versions take only 0 and 1
     if not workload.direct:
         options["end_fsync"] = 1
     return options

@@ -18,6 +18,11 @@ def workload_warnings(workload: Workload) -> Iterator[str]:
         yield f"{workload.engine} keeps one request in flight, so depth {workload.depth} will not be reached."
     elif workload.depth > 1 and workload.engine == "libaio" and not workload.direct:
         yield f"Without direct I/O, libaio waits for each request, so depth {workload.depth} will not be reached."
+    if workload.calls_fsync and workload.engine == "libaio":
+        yield (
+            f"libaio waits for each {workload.sync} before fio 3.41, and writes on past it from then on. "
+            "To measure a sync as a database feels it, use psync."
+        )
     if workload.read_percent and not workload.direct:
         yield "Without direct I/O, the page cache will answer reads. Trials in which it does are not counted."
 

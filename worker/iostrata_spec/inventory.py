@@ -31,6 +31,9 @@ class Allowed(Report):
     # For a device, its WWN, serial or UUID: the name that survives a reboot.
     identity: str | None = None
     size_bytes: int | None = None
+    # The logical sector, which is the least that direct I/O can move, and the device's own preferred request.
+    sector_bytes: int = 512
+    optimal_io_bytes: int = 0
     # Why it cannot be used now.
     problems: list[str] = []
 
@@ -53,3 +56,10 @@ class Inventory(Report):
     allowed: list[Allowed]
     # By layer kind, why the host cannot build it. An empty list means that it can.
     layer_kinds: dict[str, list[str]]
+    # The same by fio engine. None from a worker that reports nothing from here on, and takes no `HostFacts`.
+    engines: dict[str, list[str]] | None = None
+    # Those that a job can be pinned to, such as 0-15,32-47.
+    cpus: str | None = None
+    free_aio_requests: int | None = None
+    # ID and ID_LIKE of os-release.
+    os_family: list[str] = []

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.fio_job import Place
+from iostrata_spec.host_facts import HostFacts
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import Syncing
@@ -54,15 +55,17 @@ class Build(Spec):
     hosts: dict[LayerId, str]
     points: list[Point]
     label: str = ""
+    # Left out when empty, since workers that predate it refuse a field that they do not know.
+    facts: HostFacts = Field(HostFacts(), exclude_if=lambda facts: facts == HostFacts())
 
     @cached_property
     def stack(self) -> Stack:
-        return Stack([*self.layers, *self.scratch], dict(self.sizes), self.bindings)
+        return Stack([*self.layers, *self.scratch], dict(self.sizes), self.bindings, self.facts)
 
     @cached_property
     def topology(self) -> Stack:
         """The stack without its scratch filesystems."""
-        return Stack(self.layers, dict(self.sizes), self.bindings)
+        return Stack(self.layers, dict(self.sizes), self.bindings, self.facts)
 
 
 class Variant(Spec):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from iostrata_spec.binding import Bound, bind, lacking
 from iostrata_spec.fio_job import member_bytes
+from iostrata_spec.host_limits import facts_for_workers, facts_of, layer_problems, workload_problems
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
@@ -121,10 +122,20 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
 
     stack.bindings = {layer_id: allowed.value for layer_id, allowed in bound.allowed.items()}
     stack.sizes = {layer_id: allowed.size_bytes for layer_id, allowed in bound.allowed.items()}
+    stack.facts = facts_of(stack, bound, inventories)
     check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
     points = _points(definition, workloads, stack)
     scratch = _scratch_filesystems(definition, stack, points)
-    refuse_any(_scratch_problems(scratch, bound, inventories))
+    measured = [stack[layer_id] for point in points for layer_id in point.layers]
+    measuring = {host: inventories[host] for host in (bound.hosts[layer.id] for layer in measured)}
+    refuse_any(
+        [
+            *_scratch_problems(scratch, bound, inventories),
+            *layer_problems(stack, bound, inventories),
+            *workload_problems(workloads, len(definition.workloads), measured, stack, measuring),
+        ]
+    )
+    stack.facts = facts_for_workers(stack, bound, inventories)
     regions = _regions(workloads, len(definition.workloads), stack, points[bool(definition.sync) :], scratch)
     if definition.sync:  # sized to a workload's region, it would be in sync at once
         top = stack.bottom_up[-1].id
@@ -143,6 +154,7 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
         identities={layer_id: each.identity for layer_id, each in bound.allowed.items() if each.identity},
         hosts=bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()},
         points=points,
+        facts=stack.facts,
     )
 
 

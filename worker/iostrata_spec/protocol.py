@@ -25,6 +25,8 @@ COUNTERS: dict[SeriesKind, tuple[str, ...]] = {
     "cpu": ("user", "system", "iowait", "steal", "idle", "busiest_core_busy", "busiest_core_total"),
     "network": ("received_bytes", "sent_bytes"),
 }
+# By the start of their names, the parts that share all of a layer's I/O. Others, such as RAID legs, add to it.
+CARRYING_PARTS = ("host disk", "session", "data")
 
 Counters = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=16)]
 Moment = Annotated[int, Field(ge=0, lt=2**53, description="Milliseconds since 1970, on the server's clock.")]

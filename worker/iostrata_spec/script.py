@@ -76,7 +76,7 @@ def step_commands(step: Step, plan: Plan, site: Site) -> list[str]:
     elif step.kind == "split" and isinstance(layer, Mirror):
         actions = layer.split(site)
     elif step.kind == "remove":
-        actions = layer.remove(site)
+        actions = list(layer.remove(site))
     elif step.kind == "fill":
         actions = clearing(layers, site)
     lines = list(map(as_shell, actions))

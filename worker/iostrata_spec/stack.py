@@ -9,6 +9,8 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
+from iostrata_spec.host_facts import HostFacts
+
 if TYPE_CHECKING:
     from iostrata_spec.layers.base import Layer
 
@@ -18,6 +20,7 @@ class Stack:
     layers: Sequence["Layer"]
     sizes: dict[str, int | None] = field(default_factory=dict)
     bindings: Mapping[str, str] = field(default_factory=dict)
+    facts: HostFacts = field(default_factory=HostFacts)
 
     @cached_property
     def by_id(self) -> dict[str, "Layer"]:

@@ -90,6 +90,10 @@ class Workload(Spec):
         return self.read_percent < 100
 
     @property
+    def calls_fsync(self) -> bool:
+        return self.writes and self.sync in ("fsync", "fdatasync")
+
+    @property
     def in_flight(self) -> int:
         """The requests that all its jobs together can keep in flight."""
         waits = self.engine in ("psync", "sync") or (self.engine == "libaio" and not self.direct)

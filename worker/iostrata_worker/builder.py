@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.layers.base import Layer
 from iostrata_spec.plan import Plan
 from iostrata_spec.script import clearing
 from iostrata_spec.stack import Site
 from iostrata_spec.topology import can_sit_on
-from iostrata_worker import blockdev
+from iostrata_worker import blockdev, queues
 from iostrata_worker.commands import Runner
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError, Missing, StepError
@@ -69,21 +69,24 @@ class Builder:
         if not layer.on:
             self._unwritten.add(layer.id)
             self._just_checked = layer.id
-        return driver.read_back()
+        settings = driver.read_back()
+        for setting in layer.applied(settings):
+            if setting.differs and not setting.adjustable:
+                raise StepError(f"The kernel ignored a setting of {self.plan.layer_title(layer)}. {setting}.")
+        return settings
 
     def _tune(self, layer: Layer, entry: Entry) -> None:
         if not (settings := layer.queue_settings()):
             return
         settle(self._runner)  # udev rules set these too
         names = [name for name in map(blockdev.kernel_name, self.site.paths(layer)) if name]
-        # A change of scheduler resets nr_requests.
-        changed = dict.fromkeys([*(("scheduler", "nr_requests") if "scheduler" in settings else ()), *settings])
-        entry.restore = {key: value for key in changed if (value := blockdev.queue_setting(names[0], key))}
-        self.journal.save()
         for name in names:
             if (blockdev.SYS_BLOCK / name / "partition").exists():
                 raise StepError(f"{name} is a partition, and shares its queue settings with the rest of its disk.")
-            self._runner.apply(tuning(str(blockdev.queue_folder(name)), settings))
+        entry.restore = queues.as_found(names[0], settings)
+        self.journal.save()
+        for name in names:
+            queues.tune(name, settings, self._runner)
 
     def remove(self, layer: Layer) -> None:
         entry = next((each for each in self.journal.record.standing if each.layer == layer.id), None)
@@ -106,10 +109,7 @@ class Builder:
         """Only a borrowed device outlives the run."""
         if layer.on or not entry.restore or entry.boot_id != blockdev.boot_id():
             return
-        name = blockdev.kernel_name(self.site.path(layer)) or ""
-        for key, value in entry.restore.items():
-            if blockdev.queue_setting(name, key) != value:
-                self._runner.apply(tuning(str(blockdev.queue_folder(name)), {key: value}))
+        queues.restore(blockdev.kernel_name(self.site.path(layer)) or "", entry.restore, self._runner)
 
     def unwind(self, before_each: Callable[[Layer], None] = lambda layer: None) -> list[str]:
         """Removes all that stands, newest first. Returns what is left, and why."""

@@ -13,14 +13,13 @@ import typer
 from pydantic import ValidationError
 
 from iostrata_spec.actions import command
-from iostrata_spec.layers import KINDS
 from iostrata_spec.locations import default_data_dir, worker_dir
 from iostrata_spec.logs import start_logging
 from iostrata_spec.protocol import Enrolment
-from iostrata_spec.units import format_size
 from iostrata_worker import blockdev, config, unused
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.commands import Runner
+from iostrata_worker.doctor import checkup
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Busy, Enrolled, Home, write_durably
 from iostrata_worker.inventory import take_inventory
@@ -158,15 +157,7 @@ def doctor(context: typer.Context) -> None:
         found = take_inventory(config.load_config(home.config), home.config)
         print(f"{found.hostname}: {found.os}, kernel {found.kernel}, {found.cpu_count} × {found.cpu_model}")
         print(f"Enrolled at {home.enrolled().url}" if home.credentials.exists() else "Not enrolled")
-        print("\nLayers")
-        for kind, reasons in found.layer_kinds.items():
-            print(f"  {'no ' if reasons else 'yes'}  {KINDS[kind].traits.title:<22} {' '.join(reasons)}".rstrip())
-        print(f"\nAllowed by {home.config}")
-        for each in found.allowed:
-            size = f" ({format_size(each.size_bytes)})" if each.size_bytes else ""
-            print(f"  {'no ' if each.problems else 'yes'}  {each.value}{size} {' '.join(each.problems)}".rstrip())
-        if not found.allowed:
-            print("  Nothing. See `iostrata-worker allow --help`.")
+        print("\n".join(checkup(found)))
         if journal := Journal.load(home.journal):
             print(f"\nRun {journal.record.run_id} has these layers up: {', '.join(journal.standing) or 'none'}")
 
@@ -207,12 +198,19 @@ def wipe(context: typer.Context, path: Path) -> None:
         name = blockdev.kernel_name(str(path))
         if name is None or name not in map(blockdev.kernel_name, config.load_config(home.config).allow.devices):
             raise StepError(f"{path} is not a device that {home.config} allows.")
-        if users := unused.users_of(str(path), name):
-            raise StepError(f"{path} is in use. {' '.join(users)}")
-        print(f"{path}: {' '.join(unused.reasons_in_use(str(path), Runner())) or 'It holds no signature.'}")
+        _require_no_users(path, name)
+        print(f"{path}: {' '.join(unused.contents(str(path), Runner())) or 'It holds no signature.'}")
         if typer.prompt(f"Type {name} to destroy what it holds") != name:
             raise StepError("Nothing was wiped.")
+        _require_no_users(path, name)  # the question may have waited for hours
         partitions = [f"/dev/{partition}" for partition in blockdev.partitions(name)]
         Runner(lambda line, *_: print(line)).apply(
             command("wipefs", "--all", each) for each in (*partitions, str(path))
         )
+
+
+def _require_no_users(path: Path, name: str) -> None:
+    if blockdev.kernel_name(str(path)) != name:
+        raise StepError(f"{path} is no longer {name}. Nothing was wiped.")
+    if reasons := unused.readability_problems(str(path)) or unused.reasons_not_to_wipe(str(path), Runner()):
+        raise StepError(f"{path} is in use. {' '.join(reasons)}")

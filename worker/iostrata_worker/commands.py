@@ -1,9 +1,11 @@
 """The one place where the worker starts programs or writes to the kernel's settings."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -11,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iostrata_spec.actions import Action, Command, Setting, as_shell
+from iostrata_spec.processes import ending_with_parent
+from iostrata_worker import blockdev
 from iostrata_worker.errors import CommandError
 
 # A plain user's PATH often lacks the sbin folders.
@@ -19,6 +23,15 @@ SEARCH_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/local/sbin:/usr/sbin:/
 _ENVIRONMENT = {"PATH": SEARCH_PATH, "LC_ALL": "C", "LVM_SUPPRESS_FD_WARNINGS": "1"}
 _LOGGED_CHARACTERS = 8000
 _GRACE_S = 40
+# 256 jobs on 64 members, and room to spare.
+MOST_OPEN_FILES = 65536
+# By the start of their names. They talk to the host's daemons or follow its configuration, so a worker in a container
+# runs the host's own.
+_HOST_TOOLS = (
+    *("iscsiadm", "lv", "vg", "pv", "thin_check", "cache_check", "dmsetup", "mdadm", "zfs"),
+    *("modprobe", "udevadm", "semanage", "firewall-cmd", "ufw"),
+)
+_ON_THE_HOST = ("nsenter", "--target", "1", "--mount", "--")
 
 
 @dataclass(frozen=True)
@@ -33,8 +46,29 @@ class Result:
 Log = Callable[[str, int | None, str, float], None]
 
 
+def _is_the_hosts(tool: str) -> bool:
+    return bool(os.environ.get("IOSTRATA_IN_CONTAINER")) and tool.startswith(_HOST_TOOLS)
+
+
+def program_file(tool: str) -> Path | None:
+    if _is_the_hosts(tool):
+        files = (blockdev.host_file(f"{folder}/{tool}") for folder in SEARCH_PATH.split(":"))
+        return next((file for file in files if os.path.lexists(file)), None)
+    found = shutil.which(tool, path=SEARCH_PATH)
+    return Path(found) if found else None
+
+
 def installed(tool: str) -> bool:
-    return shutil.which(tool, path=SEARCH_PATH) is not None
+    return program_file(tool) is not None
+
+
+def raise_file_limit() -> None:
+    """Programs inherit it. Each of fio's jobs opens every member that it drives."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_OPEN_FILES if os.geteuid() == 0 else min(MOST_OPEN_FILES, hard)
+    with suppress(ValueError):  # a container may forbid even root
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), max(hard, wanted)))
 
 
 class Runner:
@@ -80,24 +114,12 @@ class Runner:
         """Runs a command. One that can be stopped also dies with the worker; the others are left to finish."""
         if not installed(command.argv[0]):
             return Result(127, "", f"{command.argv[0]} is not installed.")
-        process = subprocess.Popen(
-            (("setpriv", "--pdeathsig", "KILL") if should_stop else ()) + command.argv,
-            stdin=subprocess.DEVNULL if command.stdin is None else subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=_ENVIRONMENT,
-            cwd="/",
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,  # Ctrl-C must not cut an LVM command short
-        )
+        process = _start(command, dies_with_worker=should_stop is not None)
         deadline = time.monotonic() + command.timeout_s
-        stdin = command.stdin
         while True:
             with suppress(subprocess.TimeoutExpired):
-                stdout, stderr = process.communicate(stdin, timeout=0.25)
+                stdout, stderr = process.communicate(timeout=0.25)
                 return Result(process.returncode, stdout, stderr)
-            stdin = None
             timed_out = time.monotonic() > deadline
             if timed_out or (should_stop and should_stop()):
                 stdout, stderr = _end(process)
@@ -117,6 +139,32 @@ class Runner:
     def _masked(self, text: str) -> str:
         masked = text.replace(self._secret, "********") if self._secret else text
         return masked.replace("\0", "")[-_LOGGED_CHARACTERS:]
+
+
+def _start(command: Command, dies_with_worker: bool) -> subprocess.Popen[str]:
+    source, sink = os.pipe()
+    # `communicate` sends no more input once it has timed out, so a job file longer than a pipe would never end.
+    threading.Thread(target=_feed, args=(sink, command.stdin or ""), daemon=True).start()
+    try:
+        return subprocess.Popen(
+            (_ON_THE_HOST if _is_the_hosts(command.argv[0]) else ()) + command.argv,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=_ENVIRONMENT,
+            cwd="/",
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,  # Ctrl-C must not cut an LVM command short
+            preexec_fn=ending_with_parent(signal.SIGKILL) if dies_with_worker else None,
+        )
+    finally:
+        os.close(source)
+
+
+def _feed(descriptor: int, text: str) -> None:
+    with suppress(BrokenPipeError), os.fdopen(descriptor, "wb") as pipe:
+        pipe.write(text.encode())
 
 
 def _end(process: subprocess.Popen[str]) -> tuple[str, str]:

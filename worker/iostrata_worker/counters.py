@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 from iostrata_spec.protocol import COUNTERS, SeriesKind
+from iostrata_worker import blockdev
 
 _WRAPS_AT = [2**32 if name.endswith("_ms") else None for name in COUNTERS["device"]]
 
@@ -13,6 +15,21 @@ _WRAPS_AT = [2**32 if name.endswith("_ms") else None for name in COUNTERS["devic
 class Source:
     kind: SeriesKind
     kernel_name: str
+    # The hidden NVMe paths that count for the device.
+    paths: tuple[str, ...] = ()
+    # With iostats off, some kernels go on counting on stacked devices and others stop.
+    may_be_frozen: bool = False
+
+
+def source_of(name: str) -> Source | None:
+    """Where a device's I/O is counted. None when it is known not to be."""
+    paths = blockdev.nvme_paths(name)
+    if paths and all(blockdev.queue_setting(path, "iostats") != "0" for path in paths):
+        return Source("device", name, tuple(paths))
+    if blockdev.queue_setting(name, "iostats") != "0":
+        return Source("device", name)
+    has_queue = (blockdev.queue_folder(name).parent / "mq").exists()
+    return None if has_queue else Source("device", name, may_be_frozen=True)
 
 
 CPU = Source("cpu", "cpu")
@@ -21,20 +38,21 @@ Reading = dict[Source, list[int]]
 
 def read_counters(sources: Collection[Source]) -> Reading:
     reading: Reading = {}
-    if any(source.kind == "device" for source in sources):
-        for line in Path("/proc/diskstats").read_text().splitlines():
-            _, _, name, rest = line.split(None, 3)
-            if (source := Source("device", name)) in sources:
-                fields = rest.split()
-                reading[source] = list(map(int, fields[:8] + fields[9:11]))
+    if devices := [source for source in sources if source.kind == "device"]:
+        lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
+        by_name = {name: rest for _, _, name, rest in lines}
+        for source in devices:
+            counting = [by_name[name].split() for name in source.paths or [source.kernel_name] if name in by_name]
+            if counting:
+                reading[source] = [int(count) for fields in counting for count in fields[:8] + fields[9:11]]
     if any(source.kind == "network" for source in sources):
         for line in Path("/proc/net/dev").read_text().splitlines()[2:]:
             name, _, rest = line.partition(":")
             if (source := Source("network", name.strip())) in sources:
                 reading[source] = list(map(int, rest.split()[0:9:8]))
     if CPU in sources:
-        lines = [line for line in Path("/proc/stat").read_text().splitlines() if line.startswith("cpu")]
-        reading[CPU] = [ticks for line in lines for ticks in _cpu_ticks(line)]
+        cores = [line for line in Path("/proc/stat").read_text().splitlines() if line.startswith("cpu")]
+        reading[CPU] = [ticks for line in cores for ticks in _cpu_ticks(line)]
     return reading
 
 
@@ -55,6 +73,14 @@ def change(kind: SeriesKind, before: list[int], after: list[int]) -> list[int] |
         return [*whole, busiest[0] + busiest[1], sum(busiest)]
     if kind == "device":
         if not any(after):
-            return None  # brd and some NVMe multipath devices never count, which is not the same as idle
-        deltas = [delta % wrap if wrap else delta for delta, wrap in zip(deltas, _WRAPS_AT, strict=True)]
-    return deltas if min(deltas) >= 0 else None
+            return None  # brd never counts, which is not the same as idle
+        deltas = [delta % wrap if wrap else delta for delta, wrap in zip(deltas, cycle(_WRAPS_AT))]
+    if min(deltas) < 0:
+        return None
+    return _over_paths(deltas) if kind == "device" else deltas
+
+
+def _over_paths(deltas: list[int]) -> list[int]:
+    """Paths are busy at the same time, so the device was busy for at least as long as the busiest."""
+    names = COUNTERS["device"]
+    return [(max if name == "busy_ms" else sum)(deltas[at :: len(names)]) for at, name in enumerate(names)]

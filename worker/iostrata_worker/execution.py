@@ -26,7 +26,6 @@ from iostrata_spec.protocol import (
     Unwinding,
 )
 from iostrata_spec.topology import checked_stack
-from iostrata_worker import blockdev
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Runner
@@ -36,7 +35,7 @@ from iostrata_worker.errors import CommandError, Missing, StepError, Stopped
 from iostrata_worker.home import Home
 from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
-from iostrata_worker.sampler import Sampler, Series
+from iostrata_worker.sampler import Sampler, Series, series_of
 from iostrata_worker.sync import SyncWatch
 from iostrata_worker.trials import Fio
 
@@ -220,13 +219,12 @@ class Execution:
         self._watch = None
 
     def _follow(self, without: Layer | None = None) -> None:
-        series = []
+        series: list[Series] = []
         for layer_id in self._journal.standing:
             driver = self._builder.drivers[layer_id]
             with suppress(Missing):
                 if driver.layer is not without:
-                    counting = {part: name for part, name in driver.devices().items() if blockdev.counts_io(name)}
-                    series += [Series(Source("device", name), layer_id, part) for part, name in counting.items()]
+                    series += series_of(layer_id, driver.devices())
                     series += [Series(Source("network", name)) for name in driver.interfaces()]
         self._sampler.follow(series)
 

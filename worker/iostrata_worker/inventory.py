@@ -1,12 +1,15 @@
 """Describes this host, and what its configuration allows, for the dashboard."""
 
+import errno
+import fcntl
 import json
 import os
 import platform
 import re
+import shlex
 import socket
-from collections.abc import Iterator
-from functools import cache
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +19,8 @@ from iostrata_spec.actions import command
 from iostrata_spec.inventory import Allowed, BlockDevice, Inventory
 from iostrata_spec.layers.base import Binds
 from iostrata_spec.units import format_size
-from iostrata_worker import __version__, blockdev, unused
-from iostrata_worker.commands import Runner, installed
+from iostrata_worker import __version__, blockdev, capabilities, unused
+from iostrata_worker.commands import Runner
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError
 from iostrata_worker.layers import DRIVERS
@@ -25,29 +28,18 @@ from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.lvm import REPORT, report
 from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes
-
-_VERSION_OPTIONS = {
-    "fio": "--version",
-    "lvm": "version",
-    "iscsiadm": "--version",
-    "mdadm": "--version",
-    "cryptsetup": "--version",
-    "nvme": "version",
-    "losetup": "--version",
-    "mkfs.ext4": "-V",
-    "mkfs.xfs": "-V",
-    "mkfs.btrfs": "--version",
-}
+from iostrata_worker.unused.openers import find_openers
 
 
 def take_inventory(config: Config, config_path: Path) -> Inventory:
     runner = Runner()
     settle(runner)
     cpu = re.search(r"^model name\s*:\s*(.+)", blockdev.read("/proc/cpuinfo") or "", re.MULTILINE)
+    release = _os_release()
     return Inventory(
         hostname=socket.gethostname(),
         kernel=platform.release(),
-        os=platform.freedesktop_os_release().get("PRETTY_NAME", "Linux"),
+        os=release.get("PRETTY_NAME", "Linux"),
         cpu_model=cpu[1] if cpu else platform.machine(),
         cpu_count=os.cpu_count() or 1,
         cpu_governor=blockdev.read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
@@ -57,44 +49,56 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         emulated=config.emulated,
         worker_version=__version__,
         config_path=str(config_path),
-        tools={tool: _version(tool) if installed(tool) else None for tool in _VERSION_OPTIONS},
+        tools=capabilities.tool_versions(),
         devices=_device_tree(runner),
         allowed=list(_allowed(config, runner)),
         layer_kinds={kind: list(driver.lacking()) for kind, driver in DRIVERS.items()},
+        engines=capabilities.engine_problems(),
+        cpus=capabilities.usable_cpus(),
+        free_aio_requests=capabilities.free_aio_requests(),
+        os_family=f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split(),
     )
 
 
-@cache
-def _version(tool: str) -> str:
-    result = Runner().attempt(command(tool, _VERSION_OPTIONS[tool]))
-    found = re.search(r"\d+(\.\d+)+", result.stdout + result.stderr)
-    return found[0] if found else "unknown"
+def _os_release() -> dict[str, str]:
+    """The host's, whose kernel and storage tools a worker in a container uses too."""
+    text = blockdev.read(blockdev.host_file("/etc/os-release")) or blockdev.read("/usr/lib/os-release") or ""
+    return dict(word.split("=", 1) for word in shlex.split(text, comments=True) if "=" in word)
 
 
 def _device_tree(runner: Runner) -> list[BlockDevice]:
+    # Before util-linux 2.37, lsblk has no MOUNTPOINTS; before 2.33, it gives sizes as text.
+    uses = [(mount.device, mount.folder) for mount in blockdev.mounts(blockdev.host_process())]
+    uses += [(name, "[SWAP]") for name in blockdev.swap_devices()]
+
     def device(row: dict[str, Any]) -> BlockDevice:
         return BlockDevice(
             name=row["name"],
             type=row["type"],
-            size_bytes=row["size"] or 0,
-            model=row["model"],
+            size_bytes=int(row["size"] or 0),
+            model=row["model"] and row["model"].strip(),
             serial=row["serial"],
-            content=row["fstype"] or row["pttype"],
-            mount_points=[folder for folder in row["mountpoints"] if folder],
+            content=row["fstype"] or row.get("pttype"),
+            mount_points=[use for name, use in uses if name == row["kname"]],
             children=[device(child) for child in row.get("children", [])],
         )
 
-    columns = "NAME,TYPE,SIZE,MODEL,SERIAL,FSTYPE,PTTYPE,MOUNTPOINTS"
-    result = runner.attempt(command("lsblk", "--all", "--json", "--bytes", "--output", columns))
-    rows = json.loads(result.stdout or "{}").get("blockdevices", [])
-    return [device(row) for row in rows if row["size"]]
+    listing = ("lsblk", "--all", "--json", "--bytes", "--output")
+    columns = "NAME,KNAME,TYPE,SIZE,MODEL,SERIAL,FSTYPE"
+    result = runner.attempt(command(*listing, f"{columns},PTTYPE"))
+    if result.status:  # PTTYPE came with 2.33
+        result = runner.attempt(command(*listing, columns))
+    devices = map(device, json.loads(result.stdout or "{}").get("blockdevices", []))
+    return [each for each in devices if each.size_bytes]
 
 
 def _allowed(config: Config, runner: Runner) -> Iterator[Allowed]:
     allow = config.allow
+    openers = find_openers() if allow.devices else None
     for path in allow.devices:
         is_volume = blockdev.is_logical_volume(blockdev.kernel_name(path) or "")
-        yield _device("lv" if is_volume else "disk", path, unused.reasons_with_remedy(path, runner))
+        reasons = unused.reasons_in_use(path, runner, openers, with_remedy=True)
+        yield _device("lv" if is_volume else "disk", path, reasons)
     for path in allow.read_only_devices:
         yield _device("read_only_device", path, unused.readability_problems(path))
     for name, limit in allow.groups.items():
@@ -118,23 +122,51 @@ def _device(binds: Binds, path: str, problems: list[str]) -> Allowed:
         description=f"{name}, {model}" if model else name,
         identity=blockdev.identity(name),
         size_bytes=blockdev.size_bytes(name),
+        sector_bytes=blockdev.sector_bytes(name),
+        optimal_io_bytes=int(blockdev.queue_setting(name, "optimal_io_size") or 0),
         problems=problems,
     )
 
 
+def _largest_sector(names: Iterable[str | None]) -> int:
+    return max((blockdev.sector_bytes(name) for name in names if name), default=512)
+
+
 def _group(name: str, limit: int, runner: Runner) -> Allowed:
     try:
-        (row,) = report(runner, command("vgs", *REPORT, "vg_free", name))
+        pvs = report(runner, command("vgs", *REPORT, "vg_free,pv_name", name))
     except CommandError as error:
         return Allowed(binds="group", value=name, problems=[f"LVM cannot read it: {error.output}"])
-    free = int(row["vg_free"])
-    description = f"lends up to {format_size(limit)} of {format_size(free)} free"
-    return Allowed(binds="group", value=name, description=description, size_bytes=min(free, limit))
+    free = int(pvs[0]["vg_free"])
+    return Allowed(
+        binds="group",
+        value=name,
+        description=f"lends up to {format_size(limit)} of {format_size(free)} free",
+        size_bytes=min(free, limit),
+        sector_bytes=_largest_sector(blockdev.kernel_name(pv["pv_name"]) for pv in pvs),
+    )
 
 
 def _directory(path: str) -> Allowed:
-    if not Path(path).is_dir() or not os.access(path, os.W_OK):
-        return Allowed(binds="directory", value=path, problems=["It is not a directory that the worker can write to."])
+    if problem := _why_not_write(path):
+        return Allowed(binds="directory", value=path, problems=[problem])
     mount = blockdev.mount_holding(path)
-    description = "" if mount is None else f"{mount.type} on {mount.device}" if mount.device else mount.type
-    return Allowed(binds="directory", value=path, description=description, size_bytes=usable_bytes(path))
+    devices = blockdev.data_devices(mount) if mount else []
+    return Allowed(
+        binds="directory",
+        value=path,
+        description="" if mount is None else f"{mount.type} on {', '.join(devices)}" if devices else mount.type,
+        size_bytes=usable_bytes(path),
+        sector_bytes=_largest_sector(devices),
+    )
+
+
+def _why_not_write(folder: str) -> str | None:
+    try:
+        with tempfile.TemporaryFile(dir=folder, prefix="iostrata-") as probe:
+            fcntl.fcntl(probe, fcntl.F_SETFL, os.O_DIRECT)
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            return "Its filesystem does not take direct I/O, with which every region is filled."
+        return f"It is not a directory that the worker can write to: {error.strerror}."
+    return None

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from iostrata_spec.protocol import Event, Sampled, SeriesAdded
+from iostrata_spec.protocol import CARRYING_PARTS, Event, Sampled, SeriesAdded
 from iostrata_worker.clock import Clock
-from iostrata_worker.counters import CPU, Reading, Source, change, read_counters
+from iostrata_worker.counters import CPU, Reading, Source, change, read_counters, source_of
 
 INTERVAL_S = 1.0
 
@@ -25,12 +25,25 @@ class Series:
         return f"{self.layer}/{self.part}" if self.part else self.layer
 
 
+def series_of(layer: str, devices: Mapping[str | None, str]) -> list[Series]:
+    """`devices` are a layer's, by part."""
+    sources = {part: source_of(name) for part, name in devices.items()}
+    sharing = [source for part, source in sources.items() if part and part.startswith(CARRYING_PARTS)]
+    if None in sharing:  # the rest would pass for all of the layer's I/O
+        return []
+    series = [Series(source, layer, part) for part, source in sources.items() if source]
+    own = sources.get(None)
+    paths = own.paths if own and len(own.paths) > 1 else ()
+    return series + [Series(Source("device", path), layer, f"path {path}") for path in paths]
+
+
 class Sampler:
     def __init__(self, emit: Callable[[Event], None], clock: Clock) -> None:
         self._emit = emit
         self._clock = clock
         self._series: list[Series] = []
         self._announced: set[Series] = set()
+        self._moving: set[Series] = set()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._sample, name="sampler", daemon=True)
 
@@ -57,6 +70,17 @@ class Sampler:
         reading: Reading = read_counters({each.source for each in series})
         return {each: reading[each.source] for each in series if each.source in reading}
 
+    def changes(self, before: dict[Series, list[int]], after: dict[Series, list[int]]) -> dict[str, list[int]]:
+        """Counters that may be frozen are left out until they have been seen to move."""
+        found = {}
+        for series in after.keys() & before.keys():
+            delta = change(series.source.kind, before[series], after[series])
+            if delta and any(delta):
+                self._moving.add(series)
+            if delta is not None and (series in self._moving or not series.source.may_be_frozen):
+                found[series] = delta
+        return {series.key: found[series] for series in after if series in found}
+
     def _sample(self) -> None:
         before, then = self.read(), time.monotonic()
         due = then
@@ -66,10 +90,6 @@ class Sampler:
                 return
             after, now = self.read(), time.monotonic()
             interval_us = round((now - then) * 1e6)
-            self._emit(Sampled(at_ms=self._clock.at(now), interval_us=interval_us, counters=changes(before, after)))
+            counters = self.changes(before, after)
+            self._emit(Sampled(at_ms=self._clock.at(now), interval_us=interval_us, counters=counters))
             before, then = after, now
-
-
-def changes(before: dict[Series, list[int]], after: dict[Series, list[int]]) -> dict[str, list[int]]:
-    deltas = {each.key: change(each.source.kind, before[each], after[each]) for each in after if each in before}
-    return {key: delta for key, delta in deltas.items() if delta is not None}

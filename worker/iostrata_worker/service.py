@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from iostrata_spec.protocol import RUN_QUEUE, RUN_TASK, Broker, Claim, Event, Failure, Finished, Welcome
 from iostrata_worker.client import Client, Rejected
+from iostrata_worker.commands import raise_file_limit
 from iostrata_worker.execution import Control, Execution
 from iostrata_worker.home import Home
 from iostrata_worker.link import Link
@@ -35,6 +36,7 @@ class Service:
         self._shutting_down = False
 
     def serve(self) -> None:
+        raise_file_limit()
         with self._home.lock("devices"):
             for leftover in recover(self._home, self._spool, lambda line, *_: logger.info("Cleaning up: %s", line)):
                 logger.error("%s", leftover)

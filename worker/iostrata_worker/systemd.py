@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from iostrata_spec.actions import command
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import MOST_OPEN_FILES, Runner
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Home
 
@@ -22,6 +22,7 @@ RestartSec=5
 # On a stop, the worker ends fio and takes its stack down by itself.
 KillMode=mixed
 TimeoutStopSec=600
+LimitNOFILE={files}
 
 [Install]
 WantedBy=multi-user.target
@@ -31,7 +32,8 @@ WantedBy=multi-user.target
 def install_unit(home: Home) -> str:
     if not Path("/run/systemd/system").exists():
         raise StepError("This host does not run systemd. Start the worker with `iostrata-worker run`.")
-    Path("/etc/systemd/system", _NAME).write_text(_UNIT.format(python=sys.executable, home=home.path))
+    unit = _UNIT.format(python=sys.executable, home=home.path, files=MOST_OPEN_FILES)
+    Path("/etc/systemd/system", _NAME).write_text(unit)
     verbs = (("daemon-reload",), ("enable", _NAME), ("restart", _NAME))
     Runner().apply(command("systemctl", *verb) for verb in verbs)
     return _NAME

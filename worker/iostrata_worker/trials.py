@@ -25,7 +25,7 @@ from iostrata_worker.errors import StepError, Stopped
 from iostrata_worker.kernel_log import kernel_errors
 from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.sources import require_room
-from iostrata_worker.sampler import Sampler, changes
+from iostrata_worker.sampler import Sampler
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
 _SPARE_S = 300
@@ -116,7 +116,7 @@ class Fio:
                 errors=result.stderr[-8000:],
                 status=result.status,
                 interrupted=result.stopped or result.timed_out,
-                counters=changes(readings[-1], after),
+                counters=self.sampler.changes(readings[-1], after),
                 syncing=syncing,
                 kernel_errors=errors,
             )

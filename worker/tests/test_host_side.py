@@ -10,8 +10,9 @@ from iostrata_spec.protocol import Unwinding
 from iostrata_worker import config
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Runner
-from iostrata_worker.counters import change
+from iostrata_worker.counters import Source, change
 from iostrata_worker.errors import CommandError, StepError
+from iostrata_worker.sampler import Sampler, Series
 from iostrata_worker.spool import Spool
 
 
@@ -83,3 +84,21 @@ def test_a_command_sees_no_shell_and_none_of_our_environment(monkeypatch):
 def test_a_stopped_command_says_so():
     started = time.monotonic()
     assert Runner().attempt(command("sleep", "60"), lambda: time.monotonic() > started).stopped
+
+
+def test_a_long_job_file_reaches_a_program_that_is_slow_to_read_it():
+    slow = Command(("sh", "-c", "sleep 0.6; wc --bytes"), stdin="x" * 300_000, timeout_s=30)
+    assert Runner().ask(slow) == "300000\n"
+
+
+def test_the_paths_of_a_namespace_add_up_except_in_busy_time():
+    first, second = [10, 0, 80, 5, 0, 0, 0, 0, 900, 5], [30, 0, 240, 15, 0, 0, 0, 0, 950, 15]
+    assert change("device", [0] * 20, first + second) == [40, 0, 320, 20, 0, 0, 0, 0, 950, 20]
+
+
+def test_counters_that_may_be_frozen_count_only_once_they_have_moved():
+    sampler, series = Sampler(print, Clock()), Series(Source("device", "dm-0", may_be_frozen=True), "lv")
+    still, moved = {series: [5] * 10}, {series: [6] * 10}
+    assert sampler.changes(still, still) == {}
+    assert sampler.changes(still, moved) == {"lv": [1] * 10}
+    assert sampler.changes(moved, moved) == {"lv": [0] * 10}

@@ -11,6 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from iostrata_spec.processes import ending_with_parent
 
 
 class StartError(Exception):
@@ -49,10 +52,10 @@ def service_account() -> pwd.struct_passwd | None:
         return pwd.getpwnam("nobody")
 
 
-def supervised(argv: Sequence[str], account: pwd.struct_passwd | None, stop: signal.Signals) -> list[str]:
-    """The program also stops if this process is killed outright."""
-    switch = [f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"] if account else []
-    return [find_program("setpriv", "util-linux"), *switch, f"--pdeathsig={stop.name.removeprefix('SIG')}", *argv]
+def supervision(account: pwd.struct_passwd | None, stop: signal.Signals) -> dict[str, Any]:
+    """Options of `Popen`. The program also stops if this process is killed outright."""
+    switch = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if account else {}
+    return {"cwd": "/", "preexec_fn": ending_with_parent(stop), **switch}
 
 
 @dataclass
@@ -88,13 +91,13 @@ class Child:
     def start(self) -> None:
         log = self.log.open("ab") if self.log else None
         self._process = subprocess.Popen(
-            supervised(self.argv, self.account, self.stop_signal),
+            self.argv,
             stdin=subprocess.PIPE,
             stdout=log or subprocess.DEVNULL,
             stderr=log,
             pass_fds=self.descriptors,
-            cwd="/",
             start_new_session=True,  # so that Ctrl-C reaches only us, and we stop them in order
+            **supervision(self.account, self.stop_signal),
         )
         if log:
             log.close()

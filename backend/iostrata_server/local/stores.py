@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from iostrata_server.local.children import Child, StartError, find_program, free_port, service_account, supervised
+from iostrata_server.local.children import Child, StartError, find_program, free_port, service_account, supervision
 
 
 def postgres_folders(cluster: Path) -> list[Path]:
@@ -58,7 +58,7 @@ def _create_cluster(cluster: Path, password: str) -> None:
         argv = [initdb, f"--pgdata={inside}/data", f"--pwfile={inside}/password", "--username=iostrata"]
         argv += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C.UTF-8", "--no-instructions"]
         done = subprocess.run(
-            supervised(argv, account, signal.SIGTERM), pass_fds=[descriptor], cwd="/", capture_output=True, text=True
+            argv, pass_fds=[descriptor], capture_output=True, text=True, **supervision(account, signal.SIGTERM)
         )
     if done.returncode:
         raise StartError(f"initdb could not create {cluster}.\n{done.stderr.strip()}")

@@ -1,6 +1,6 @@
 """What the planner, the editor and the worker ask of every layer kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
@@ -9,7 +9,7 @@ from pydantic import Field
 from iostrata_spec.actions import Action, Setting, command
 from iostrata_spec.model import ADVANCED, Label, LayerId, Spec
 from iostrata_spec.stack import Site, Stack
-from iostrata_spec.units import GIB, KIB, Bytes, size_between
+from iostrata_spec.units import GIB, KIB, MIB, Bytes, format_size, round_up, size_between
 from iostrata_spec.workload import Workload
 
 Provides = Literal["device", "file", "directory", "group", "thin_pool", "iscsi_target", "nvme_target"]
@@ -46,6 +46,36 @@ class Traits:
     @property
     def measurable(self) -> bool:
         return self.provides in ("device", "file", "directory")
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A setting as it was asked for, and as the kernel then reported it."""
+
+    field: str
+    title: str
+    # None left it to the kernel.
+    asked: str | None
+    got: str
+    # The kernel may round, clamp or negotiate it. Otherwise a difference means that it was ignored.
+    adjustable: bool
+
+    @property
+    def differs(self) -> bool:
+        return self.asked not in (None, self.got)
+
+    def __str__(self) -> str:
+        return f"{self.title} is {self.got}, though {self.asked} was asked for"
+
+
+# What a worker reads back from a built layer, by label.
+Reported = Mapping[str, str]
+
+
+def _shown(field: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return format_size(value) if isinstance(value, int) and field.endswith("_bytes") else str(value)
 
 
 class Layer(Spec):
@@ -121,6 +151,32 @@ class Layer(Spec):
         members = self.members(stack)
         return members[0].stripe(stack) if len(members) == 1 else None
 
+    def logical_sector_bytes(self, stack: Stack) -> int:
+        """The least that direct I/O can move here."""
+        beneath = (member.logical_sector_bytes(stack) for member in self.members(stack))
+        return max(beneath, default=stack.facts.sector_bytes.get(self.id, 512))
+
+    def optimal_io_bytes(self, stack: Stack) -> int:
+        """Data above should start at a multiple of this. 0 for no preference."""
+        if stripe := self.stripe(stack):
+            return stripe[0] * stripe[1]
+        beneath = (member.optimal_io_bytes(stack) for member in self.members(stack))
+        return max(beneath, default=stack.facts.optimal_io_bytes.get(self.id, 0))
+
+    def host_problems(self, os_family: list[str]) -> FieldProblems:
+        """Settings that such a system does not take."""
+        return iter(())
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        """Those of its settings that can be read back."""
+        return iter(())
+
+    def found(self, field: str, got: object, adjustable: bool = True) -> Iterator[Applied]:
+        """Nothing when the worker did not report it."""
+        if got is not None:
+            asked = None if (value := getattr(self, field)) is None else _shown(field, value)
+            yield Applied(field, type(self).model_fields[field].title or field, asked, _shown(field, got), adjustable)
+
     def known_path(self, site: Site) -> str | None:
         """Its path, when that follows from the plan alone."""
         return None
@@ -139,7 +195,8 @@ class Layer(Spec):
     def after_sync(self, site: Site) -> list[Action]:
         return []
 
-    def remove(self, site: Site) -> list[Action]:
+    def remove(self, site: Site) -> Iterable[Action]:
+        """A kind that also wipes what is beneath yields its actions, so that it stops even if that has vanished."""
         return []
 
     def queue_settings(self) -> dict[str, str]:
@@ -154,6 +211,11 @@ class ReadAhead(Layer):
 
     def queue_settings(self) -> dict[str, str]:
         return {} if self.read_ahead_bytes is None else {"read_ahead_kb": str(self.read_ahead_bytes // KIB)}
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if kilobytes := reported.get("read_ahead_kb"):
+            yield from self.found("read_ahead_bytes", KIB * int(kilobytes))
 
 
 class RequestQueue(ReadAhead):
@@ -171,6 +233,16 @@ class RequestQueue(ReadAhead):
         # A change of scheduler resets nr_requests, so it goes first.
         chosen = {"scheduler": self.scheduler, "nr_requests": self.nr_requests}
         return {name: str(value) for name, value in chosen.items() if value} | super().queue_settings()
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        yield from self.found("scheduler", reported.get("scheduler"), adjustable=False)
+        yield from self.found("nr_requests", reported.get("nr_requests"))
+
+
+def data_start_bytes(device: Layer, stack: Stack) -> int:
+    """Where a partition or a PV's extents begin: past 1 MiB of metadata, on a multiple of the optimal request."""
+    return round_up(MIB, device.optimal_io_bytes(stack) or MIB)
 
 
 def tuning(queue_folder: str, settings: dict[str, str]) -> list[Action]:

@@ -6,13 +6,23 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
-from iostrata_spec.layers.base import FieldProblems, ReadAhead, RequestQueue, Traits, wipe
+from iostrata_spec.layers.base import (
+    Applied,
+    FieldProblems,
+    ReadAhead,
+    Reported,
+    RequestQueue,
+    Traits,
+    data_start_bytes,
+    wipe,
+)
 from iostrata_spec.layers.sources import Sized
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack import Site, Stack
-from iostrata_spec.units import MIB
+from iostrata_spec.units import MIB, round_up
 
 LUKS_HEADER_BYTES = 16 * MIB
+_PERFORMANCE_FLAGS = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
 
 
 class Loop(RequestQueue):
@@ -41,8 +51,13 @@ class Loop(RequestQueue):
         return [f'losetup --noheadings --output NAME --associated "{site.paths_beneath(self)[0]}"']
 
     def build(self, site: Site) -> list[Action]:
+        return self.build_with(site, self.logical_sector_bytes(site.stack))
+
+    def build_with(self, site: Site, sector_bytes: int) -> list[Action]:
+        """Direct I/O needs sectors as large as those of the file's disk."""
         direct = "on" if self.direct_io else "off"
-        return [command("losetup", "--find", f"--direct-io={direct}", *site.paths_beneath(self))]
+        sectors = [f"--sector-size={sector_bytes}"] if sector_bytes > 512 else []
+        return [command("losetup", "--find", f"--direct-io={direct}", *sectors, *site.paths_beneath(self))]
 
     def remove(self, site: Site) -> list[Action]:
         return [command("losetup", "--detach", site.path(self))]
@@ -51,7 +66,7 @@ class Loop(RequestQueue):
 class Partition(Sized):
     traits = Traits(
         title="Partition",
-        summary="One GPT partition, starting at 1 MiB.",
+        summary="One GPT partition, starting at 1 MiB, or later if the device asks for that.",
         family="Block devices",
         id_stem="part",
         provides="device",
@@ -62,16 +77,21 @@ class Partition(Sized):
     kind: Literal["partition"]
 
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
-        return {self.on[0]: size + 2 * MIB}
+        return {self.on[0]: round_up(data_start_bytes(stack[self.on[0]], stack), MIB) + size + MIB}
 
     def shell_lookups(self, site: Site) -> list[str]:
-        return [f'lsblk --list --noheadings --output PATH "{site.paths_beneath(self)[0]}" | tail -n 1']
+        return [f'lsblk --list --noheadings --paths --output NAME "{site.paths_beneath(self)[0]}" | tail -n 1']
 
     def build(self, site: Site) -> list[Action]:
+        return self.build_with(site, self.logical_sector_bytes(site.stack))
+
+    def build_with(self, site: Site, sector_bytes: int) -> list[Action]:
         (device,) = site.paths_beneath(self)
+        # In sectors, since sfdisk moves a position in any other unit to a multiple of the device's optimal size.
+        start = data_start_bytes(site.stack[self.on[0]], site.stack) // sector_bytes
         script = (
-            f"label: gpt\nlabel-id: {site.uuid(self)}\n"
-            f"start=1MiB, size={site.size(self) // MIB}MiB, uuid={site.uuid(self, 1)}\n"
+            f"label: gpt\nlabel-id: {site.uuid(self)}\nfirst-lba: {start}\n"
+            f"start={start}, size={site.size(self) // sector_bytes}, uuid={site.uuid(self, 1)}\n"
         )
         argv = (
             "sfdisk",
@@ -121,6 +141,9 @@ class Crypt(ReadAhead):
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         return {self.on[0]: size + LUKS_HEADER_BYTES}
 
+    def logical_sector_bytes(self, stack: Stack) -> int:
+        return max(self.sector_bytes, super().logical_sector_bytes(stack))
+
     def capacity(self, member_sizes: list[int]) -> int:
         return member_sizes[0] - LUKS_HEADER_BYTES
 
@@ -129,8 +152,7 @@ class Crypt(ReadAhead):
 
     def build(self, site: Site) -> list[Action]:
         (device,) = site.paths_beneath(self)
-        flags = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
-        performance = [f"--perf-{flag}" for flag in flags if getattr(self, flag)]
+        performance = [f"--perf-{flag}" for flag in _PERFORMANCE_FLAGS if getattr(self, flag)]
         # The key is random and guards throwaway data, so stretching it would only cost time.
         formatting = command(
             *("cryptsetup", "luksFormat", "--batch-mode", "--type=luks2", f"--uuid={site.uuid(self)}"),
@@ -141,5 +163,13 @@ class Crypt(ReadAhead):
         opening = command("cryptsetup", "open", *performance, "--key-file=-", device, site.name(self))
         return [Command(each.argv, stdin=site.secret) for each in (formatting, opening)]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [command("cryptsetup", "close", site.name(self)), wipe(site.paths_beneath(self)[0])]
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if size := reported.get("sector size"):
+            yield from self.found("sector_bytes", int(size.split()[0]))
+        for flag in _PERFORMANCE_FLAGS if "cipher" in reported else ():
+            yield from self.found(flag, flag in reported.get("flags", ""), adjustable=False)
+
+    def remove(self, site: Site) -> Iterator[Action]:
+        yield command("cryptsetup", "close", site.name(self))
+        yield wipe(site.paths_beneath(self)[0])

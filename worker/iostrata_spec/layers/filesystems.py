@@ -1,15 +1,16 @@
 """ext4, XFS and Btrfs. Every mkfs and mount option is a typed field; there is no free text."""
 
 import math
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command, remove_folder
-from iostrata_spec.layers.base import FieldProblems, Layer, Traits, wipe
+from iostrata_spec.layers.base import Applied, FieldProblems, Layer, Reported, Traits, wipe
 from iostrata_spec.model import ADVANCED, shown_when
 from iostrata_spec.stack import Site, Stack
-from iostrata_spec.units import KIB, MIB, round_up
+from iostrata_spec.units import GIB, KIB, MIB, round_up
 
 MOUNT_ROOT = "/run/iostrata"
 
@@ -25,6 +26,11 @@ def _traits(title: str, id_stem: str) -> Traits:
         most_above=64,
         build_seconds=0.7,
     )
+
+
+def mounted_with(reported: Reported) -> dict[str, str]:
+    options = filter(None, reported.get("mount options", "").split(","))
+    return {name: value for name, _, value in (option.partition("=") for option in options)}
 
 
 class Filesystem(Layer):
@@ -61,13 +67,15 @@ class Filesystem(Layer):
             command("mount", "--types", self.kind, "--options", ",".join(self.mount_options()), device, folder),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        if options := mounted_with(reported):
+            yield from self.found("discard", "discard" in options, adjustable=not self.discard)
+
+    def remove(self, site: Site) -> Iterator[Action]:
         folder = self.known_path(site)
-        return [
-            Command(("umount", folder), timeout_s=900),
-            remove_folder(folder),
-            wipe(site.paths_beneath(self)[0]),
-        ]
+        yield Command(("umount", folder), timeout_s=900)
+        yield remove_folder(folder)
+        yield wipe(site.paths_beneath(self)[0])
 
 
 class StripeAware(Filesystem):
@@ -99,6 +107,17 @@ class Ext4(StripeAware):
         json_schema_extra=ADVANCED | shown_when(journal=[True]),
     )
 
+    def problems(self, stack: Stack) -> FieldProblems:
+        if self.block_bytes < (sector := self.logical_sector_bytes(stack)):
+            yield "block_bytes", f"The device beneath has sectors of {sector:,} bytes, and a block cannot be smaller."
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if options := mounted_with(reported):
+            yield from self.found("barrier", "nobarrier" not in options, adjustable=False)
+            if self.journal:
+                yield from self.found("data_mode", options.get("data", "ordered"), adjustable=False)
+
     def mkfs_options(self, site: Site) -> list[str]:
         # Lazy initialisation would write in the background during trials.
         stripe_bytes, members = self.alignment(site.stack) or (0, 0)
@@ -118,6 +137,8 @@ class Ext4(StripeAware):
 
 # The 64 MiB log must fit inside one allocation group.
 _XFS_GROUP_BYTES = 80 * MIB
+# From here on, the room that is left for metadata holds mkfs's largest log, of 2 GiB.
+_XFS_ROOMY_BYTES = 32 * GIB
 
 
 class Xfs(StripeAware):
@@ -148,10 +169,18 @@ class Xfs(StripeAware):
         alignment = self.alignment(site.stack)
         data = [f"su={alignment[0]},sw={alignment[1]}" if alignment else "noalign"]
         # On stripes mkfs makes at least eight groups, which a small volume leaves too small for the log.
-        cramped = alignment and (site.stack.sizes.get(self.on[0]) or math.inf) < 8 * _XFS_GROUP_BYTES
+        device_bytes = site.stack.sizes.get(self.on[0]) or math.inf
+        cramped = alignment and device_bytes < 8 * _XFS_GROUP_BYTES
         if groups := self.allocation_groups or (4 if cramped else None):
             data.append(f"agcount={groups}")
-        return ["-f", "-K", "-m", f"uuid={site.uuid(self)},reflink={int(self.reflink)}", "-d", ",".join(data)]
+        # Newer versions grow the log with the number of CPUs, until it leaves a small device no room for the region.
+        log = ["-l", "size=64m"] if device_bytes < _XFS_ROOMY_BYTES else []
+        return ["-f", "-K", "-m", f"uuid={site.uuid(self)},reflink={int(self.reflink)}", "-d", ",".join(data), *log]
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if size := mounted_with(reported).get("logbsize"):
+            yield from self.found("log_buffer_kib", size.removesuffix("k"))
 
     def mount_options(self) -> list[str]:
         return super().mount_options() + ([f"logbsize={self.log_buffer_kib}k"] if self.log_buffer_kib else [])
@@ -183,3 +212,10 @@ class Btrfs(Filesystem):
         if not self.copy_on_write:
             return [*super().mount_options(), "nodatacow"]
         return super().mount_options() + ([f"compress={self.compression}"] if self.compression else [])
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if options := mounted_with(reported):
+            yield from self.found("copy_on_write", "nodatacow" not in options, adjustable=False)
+            if self.copy_on_write:
+                yield from self.found("compression", options.get("compress", "off").partition(":")[0], adjustable=False)

@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
-from iostrata_spec.layers.base import FieldProblems, RequestQueue, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, Reported, RequestQueue, Traits
 from iostrata_spec.layers.network import NetworkTarget
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack import Site, Stack
 
 LIO = "/sys/kernel/config/target"
+ISCSI_PORT = 13260
 CHAP_USER = "iostrata"
 _NOTHING_FOUND = 21
 
@@ -33,7 +34,7 @@ class IscsiTarget(NetworkTarget):
     )
     command_depth: int = Field(64, ge=1, le=512, title="Command depth", description="Commands per session.")
     port: int = Field(
-        13260, ge=1, le=65535, title="Port", description="Not 3260, which the host's own targets may hold."
+        ISCSI_PORT, ge=1, le=65535, title="Port", description="Not 3260, which the host's own targets may hold."
     )
 
     def problems(self, stack: Stack) -> FieldProblems:
@@ -47,6 +48,12 @@ class IscsiTarget(NetworkTarget):
 
     def passes_io_unchanged(self, writes: bool) -> bool:
         return self.backstore == "block"
+
+    def logical_sector_bytes(self, stack: Stack) -> int:
+        return super().logical_sector_bytes(stack) if self.backstore == "block" else 512
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        return self.found("command_depth", reported.get("command depth"))
 
     def iqn(self, site: Site) -> str:
         return f"iqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
@@ -143,6 +150,20 @@ class IscsiInitiator(RequestQueue):
         if self.sessions > 1:
             yield "A trial at the initiator uses one session. Only a trial at multipath, or above it, uses them all."
 
+    def host_problems(self, os_family: list[str]) -> FieldProblems:
+        if self.data_digest and "rhel" in os_family:
+            yield "data_digest", "The RHEL family's iscsiadm has no data digest. The header digest works."
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        yield from self.found("queue_depth", reported.get("device queue depth"))
+        if usable := reported.get("commands per session"):
+            # Fifteen are kept for management. Some older kernels stop at 128, whatever is asked for.
+            yield from self.found("cmds_max", min(self.cmds_max, max(16, 1 << int(usable).bit_length())))
+        for field, label in (("header_digest", "header digest"), ("data_digest", "data digest")):
+            if label in reported:
+                yield from self.found(field, reported[label] == "1")
+
     def shell_lookups(self, site: Site) -> list[str]:
         sessions = f"grep -lxF {self.target(site.stack).iqn(site)} /sys/class/iscsi_session/*/targetname"
         disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
@@ -166,9 +187,10 @@ class IscsiInitiator(RequestQueue):
             # If the target vanishes, I/O fails after this long instead of two minutes.
             "node.session.timeo.replacement_timeout": 30,
             "node.conn[0].iscsi.HeaderDigest": "CRC32C" if self.header_digest else "None",
-            "node.conn[0].iscsi.DataDigest": "CRC32C" if self.data_digest else "None",
             "node.session.auth.authmethod": "CHAP" if target.chap else "None",
         }
+        if self.data_digest:  # the RHEL family's iscsiadm refuses the very name
+            settings["node.conn[0].iscsi.DataDigest"] = "CRC32C"
         if target.chap:
             settings |= {"node.session.auth.username": CHAP_USER, "node.session.auth.password": site.secret}
         updates = [word for name, value in settings.items() for word in ("-n", name, "-v", str(value))]

@@ -1,11 +1,12 @@
 """Thin provisioning, snapshots and caches: LVM objects made from other volumes."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action
-from iostrata_spec.layers.base import FieldProblems, Layer, ReadAhead, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.layers.lvm_volumes import PV_CHOICE, Allocated, LvmObject
 from iostrata_spec.layers.sources import Sized, one_of
@@ -46,6 +47,9 @@ class ThinPool(Allocated):
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         metadata = self._metadata_bytes(size, stack)
         return {lower: share + metadata for lower, share in super().needs(size, stack).items()}
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        return self.found("chunk_size_bytes", reported.get("chunk size"))
 
     def build(self, site: Site) -> list[Action]:
         count = self.pv_count(site.stack)
@@ -160,7 +164,7 @@ class Snapshot(OnOrigin):
     def build(self, site: Site) -> list[Action]:
         origin = self.origin(site.stack)
         if self.is_thin(site.stack):
-            return [self.lvcreate(site, "--snapshot", origin.full_name(site))]
+            return [self.lvcreate(site, "--snapshot", origin.full_name(site), skippable=False)]
         store = self._store(site.stack)
         return [
             self.lvcreate(
@@ -172,6 +176,7 @@ class Snapshot(OnOrigin):
                     origin.full_name(site),
                 ),
                 *([site.path(store)] if store.traits.provides == "device" else []),
+                skippable=False,
             )
         ]
 

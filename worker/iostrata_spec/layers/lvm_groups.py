@@ -1,16 +1,20 @@
 """Volume groups, and the form of every LVM command."""
 
+import re
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
-from iostrata_spec.layers.base import MOST_MEMBERS, Layer, Traits
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, Reported, Traits, data_start_bytes
 from iostrata_spec.stack import Site, Stack
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, round_down, round_up, size_between
 
-PV_METADATA_BYTES = MIB
 DEFAULT_EXTENT_BYTES = 4 * MIB
+# By the host's policy, dmeventd would grow a pool or snapshot of ours, or repair a RAID volume, with room that was
+# never lent. A threshold under 100 also makes lvcreate refuse new thin volumes in a pool that is past it.
+_UNMONITORED = "activation/monitoring=0 activation/thin_pool_autoextend_threshold=100"
 
 
 class Group(Layer):
@@ -23,6 +27,10 @@ class Group(Layer):
 
     def lvm(self, site: Site, *argv: str | int) -> Command:
         raise NotImplementedError
+
+    def autoactivates(self, stack: Stack) -> bool:
+        """Whether the host would activate and monitor its volumes by itself, as after a reboot."""
+        return True
 
 
 class ExistingGroup(Group):
@@ -46,7 +54,8 @@ class ExistingGroup(Group):
         return site.binding(self)
 
     def lvm(self, site: Site, *argv: str | int) -> Command:
-        return command(*argv)  # the host's own filters and metadata backups apply to its group
+        # The host's own filters and metadata backups apply to its group.
+        return command(*argv, "--config", _UNMONITORED)
 
 
 class VolumeGroup(Group):
@@ -75,36 +84,65 @@ class VolumeGroup(Group):
         used = {pv.id for volume in stack.above(self) for pv in volume.members(stack)}
         # A PV that no volume uses must still hold an extent.
         spare = max(self.extent_size_bytes, 2 * MIB)
-        return {pv.id: self._data_offset(pv, stack) + (0 if pv.id in used else spare) for pv in stack.beneath(self)}
+        return {
+            pv.id: round_up(data_start_bytes(pv, stack), MIB) + (0 if pv.id in used else spare)
+            for pv in stack.beneath(self)
+        }
 
-    def _data_offset(self, pv: Layer, stack: Stack) -> int:
-        """On striped storage, LVM aligns its data to a whole stripe."""
-        stripe_bytes, members = pv.stripe(stack) or (0, 0)
-        return PV_METADATA_BYTES + round_up(stripe_bytes * members, MIB)
+    def size(self, stack: Stack, wanted: int | None) -> int | None:
+        usable = [
+            round_down(size - data_start_bytes(pv, stack), self.extent_size_bytes)
+            for pv in stack.beneath(self)
+            if (size := stack.sizes[pv.id]) is not None
+        ]
+        return sum(usable) if usable and len(usable) == len(self.on) else None
 
-    def capacity(self, member_sizes: list[int]) -> int:
-        return sum(round_down(size - PV_METADATA_BYTES, self.extent_size_bytes) for size in member_sizes)
+    def problems(self, stack: Stack) -> FieldProblems:
+        by_sector = {pv.logical_sector_bytes(stack): stack.title(pv) for pv in stack.beneath(self)}
+        if len(by_sector) > 1:
+            sizes = " and ".join(f"{title} has {sector:,}" for sector, title in by_sector.items())
+            yield "on", f"LVM does not mix sector sizes in a group: {sizes} bytes."
+
+    def autoactivates(self, stack: Stack) -> bool:
+        return self.id in stack.facts.on_old_lvm
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        return self.found("extent_size_bytes", reported.get("extent size"))
 
     def group_name(self, site: Site) -> str:
         return site.name(self)
 
     def lvm(self, site: Site, *argv: str | int) -> Command:
-        # --devices hides every other PV, such as this one's twin behind a loopback export, and keeps
-        # the host's devices file unchanged. Nested PVs are skipped without scan_lvs.
-        settings = "devices/scan_lvs=1 backup/backup=0 backup/archive=0 activation/monitoring=0"
-        return command(*argv, "--devices", ",".join(site.paths_beneath(self)), "--config", settings)
+        # Every other PV is hidden, such as this one's twin behind a loopback export. --devices also keeps the host's
+        # devices file unchanged. Nested PVs are skipped without scan_lvs.
+        pvs = site.paths_beneath(self)
+        settings = f"devices/scan_lvs=1 backup/backup=0 backup/archive=0 {_UNMONITORED}"
+        if self.id not in site.stack.facts.on_old_lvm:
+            return command(*argv, "--devices", ",".join(pvs), "--config", settings)
+        exact = (re.sub(r"[][.+*?()^|]", r"\\\g<0>", pv) for pv in pvs)
+        only_ours = "[" + "".join(f"'a|^{pattern}$|'," for pattern in exact) + "'r|.*|']"
+        filters = f"devices/filter={only_ours} devices/global_filter={only_ours} devices/hints='none'"
+        return command(*argv, "--config", f"{settings} {filters}")
 
     def build(self, site: Site) -> list[Action]:
-        pvs = site.paths_beneath(self)
-        return [
-            *(
-                self.lvm(site, "pvcreate", "--yes", "--norestorefile", "--uuid", site.uuid(self, index).hex, pv)
-                for index, pv in enumerate(pvs)
-            ),
+        stack = site.stack
+        # Left to itself, LVM aligns to whatever the device reports, and takes room that was not planned for.
+        creating = [
             self.lvm(
                 site,
-                *("vgcreate", "--addtag", site.tag, "--setautoactivation", "n"),
-                *("--physicalextentsize", f"{self.extent_size_bytes // KIB}k", self.group_name(site), *pvs),
+                *("pvcreate", "--yes", "--norestorefile", "--uuid", site.uuid(self, index).hex),
+                *("--dataalignment", f"{data_start_bytes(pv, stack) // KIB}k", site.path(pv)),
+            )
+            for index, pv in enumerate(stack.beneath(self))
+        ]
+        return [
+            *creating,
+            self.lvm(
+                site,
+                *("vgcreate", "--addtag", site.tag),
+                *(() if self.autoactivates(stack) else ("--setautoactivation", "n")),
+                *("--physicalextentsize", f"{self.extent_size_bytes // KIB}k", self.group_name(site)),
+                *site.paths_beneath(self),
             ),
         ]
 

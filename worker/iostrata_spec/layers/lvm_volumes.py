@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
-from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, ReadAhead, Traits
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
 from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
 from iostrata_spec.layers.raid import Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
@@ -34,8 +34,11 @@ class LvmObject(Layer):
     def known_path(self, site: Site) -> str | None:
         return f"/dev/{self.full_name(site)}"
 
-    def lvcreate(self, site: Site, *argv: str | int) -> Command:
-        return self.lvm(site, "lvcreate", "--yes", "--name", site.name(self), "--addtag", site.tag, *argv)
+    def lvcreate(self, site: Site, *argv: str | int, skippable: bool = True) -> Command:
+        """A snapshot needs no flag against activation: a thin one has it, and a classic one follows its origin."""
+        only_by_us = skippable and group_of(self, site.stack).autoactivates(site.stack)
+        skipping = ("--setactivationskip", "y", "--ignoreactivationskip") if only_by_us else ()
+        return self.lvm(site, "lvcreate", "--yes", "--name", site.name(self), "--addtag", site.tag, *skipping, *argv)
 
     def remove(self, site: Site) -> list[Action]:
         return [self.lvm(site, "lvremove", "--yes", self.full_name(site))]
@@ -175,6 +178,10 @@ class StripedLv(Spread, ReadAhead):
     def stripe(self, stack: Stack) -> tuple[int, int]:
         return self.stripe_size_bytes, self.pv_count(stack)
 
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        yield from self.found("stripe_size_bytes", reported.get("stripe size"))
+
     def build(self, site: Site) -> list[Action]:
         stripes = (
             "--stripes",
@@ -232,6 +239,10 @@ class RaidLv(Raid, Spread, ReadAhead):
         if self.first_rates(site):
             options += rate_options(self.recovery_rates)
         return [self.allocate(site, *options)]
+
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        yield from self.found("stripe_size_bytes", reported.get("stripe size"))
 
     def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
         return [self.lvm(site, "lvchange", *rate_options(rates), self.full_name(site))]

@@ -1,16 +1,18 @@
 """The kernel's NVMe/TCP target and initiator."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command, remove_file, remove_folder
-from iostrata_spec.layers.base import FieldProblems, ReadAhead, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, ReadAhead, Reported, Traits
 from iostrata_spec.layers.network import NetworkTarget
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack import Site, Stack
 
 NVMET = "/sys/kernel/config/nvmet"
+NVME_PORT = 14420
 
 
 class NvmeTarget(NetworkTarget):
@@ -25,7 +27,7 @@ class NvmeTarget(NetworkTarget):
     )
     kind: Literal["nvme_target"]
     port: int = Field(
-        14420, ge=1, le=65535, title="Port", description="Not 4420, which the host's own targets may hold."
+        NVME_PORT, ge=1, le=65535, title="Port", description="Not 4420, which the host's own targets may hold."
     )
 
     def problems(self, stack: Stack) -> FieldProblems:
@@ -33,6 +35,10 @@ class NvmeTarget(NetworkTarget):
         for other in stack.layers[: stack.index(self)]:
             if isinstance(other, NvmeTarget) and other.port == self.port:
                 yield "port", f"{stack.title(other)} already listens on port {self.port}."
+
+    def logical_sector_bytes(self, stack: Stack) -> int:
+        """A file is exported in its filesystem's blocks."""
+        return 4096 if stack[self.on[0]].traits.provides == "file" else super().logical_sector_bytes(stack)
 
     def nqn(self, site: Site) -> str:
         return f"nqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
@@ -96,6 +102,11 @@ class NvmeInitiator(ReadAhead):
         assert isinstance(target, NvmeTarget)
         return target
 
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        yield from self.found("queue_size", reported.get("queue size"))
+        yield from self.found("io_queues", reported.get("I/O queues"))
+
     def shell_lookups(self, site: Site) -> list[str]:
         match = f"grep -lxF {self.target(site.stack).nqn(site)} /sys/block/nvme*/device/subsysnqn"
         return [f"echo /dev/$({match} | cut -d/ -f4 | grep -v c)"]
@@ -110,8 +121,9 @@ class NvmeInitiator(ReadAhead):
                 *(f"--hostnqn={target.initiator_nqn(site)}", f"--hostid={site.uuid(self)}"),
                 *(f"--queue-size={self.queue_size}", "--ctrl-loss-tmo=30"),
                 *([f"--nr-io-queues={self.io_queues}"] if self.io_queues else []),
-                *(["--hdr-digest"] if self.header_digest else []),
-                *(["--data-digest"] if self.data_digest else []),
+                # nvme-cli 1 and 2 spell the digests' long options differently.
+                *(["-g"] if self.header_digest else []),
+                *(["-G"] if self.data_digest else []),
             ),
         ]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
-from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, ReadAhead, Traits
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
 from iostrata_spec.model import ADVANCED, Spec, shown_when
 from iostrata_spec.stack import Site, Stack
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, BytesPerS, rate_between, round_down, round_up, size_between
@@ -238,8 +238,11 @@ class MdRaid(Raid, ReadAhead):
             return []
         return [command("mdadm", "--manage", site.path(self), "--fail", site.paths_beneath(self)[-1])]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [
-            command("mdadm", "--stop", site.path(self)),
-            command("mdadm", "--zero-superblock", *site.paths_beneath(self)),
-        ]
+    def applied(self, reported: Reported) -> Iterator[Applied]:
+        yield from super().applied(reported)
+        if self.level != "raid1" and (chunk := reported.get("chunk bytes")):
+            yield from self.found("stripe_size_bytes", int(chunk))
+
+    def remove(self, site: Site) -> Iterator[Action]:
+        yield command("mdadm", "--stop", site.path(self))
+        yield command("mdadm", "--zero-superblock", *site.paths_beneath(self))

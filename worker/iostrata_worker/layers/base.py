@@ -3,21 +3,23 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from iostrata_spec.actions import Command, command
+from iostrata_spec.actions import Action, Command
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import RecoveryRates, Syncing
 from iostrata_spec.plan import Plan
 from iostrata_spec.stack import Site
 from iostrata_spec.units import KIB
-from iostrata_worker import blockdev, unused
+from iostrata_worker import blockdev
+from iostrata_worker.capabilities import kernel_has
 from iostrata_worker.commands import Runner, installed
 from iostrata_worker.config import Config
-from iostrata_worker.errors import StepError
+from iostrata_worker.errors import Missing, StepError
+from iostrata_worker.layers.erasing import erase_own
 
 L = TypeVar("L", bound=Layer)
 
@@ -35,7 +37,16 @@ _PACKAGES = {
     "mkfs.ext4": "e2fsprogs",
     "mkfs.xfs": "xfsprogs",
     "mkfs.btrfs": "btrfs-progs",
-    **dict.fromkeys(("blkid", "wipefs", "partx", "fallocate", "setpriv"), "util-linux"),
+    **dict.fromkeys(("blkid", "wipefs", "partx", "fallocate"), "util-linux"),
+}
+# Where the RHEL family's names differ from Debian's.
+_RPM_PACKAGES = {
+    "dmsetup": "device-mapper",
+    "thin-provisioning-tools": "device-mapper-persistent-data",
+    "open-iscsi": "iscsi-initiator-utils",
+    "cryptsetup-bin": "cryptsetup",
+    "fdisk": "util-linux",
+    "mount": "util-linux",
 }
 
 
@@ -64,13 +75,9 @@ class SyncState:
         return cls(512 * (total if in_sync else min(done, total - 1)), 512 * total, floor, max(floor, cap), not highest)
 
 
-@cache
-def kernel_has(module: str) -> bool:
-    """Loaded, built in or loadable. Nothing is loaded to find out."""
-    filesystems = (blockdev.read("/proc/filesystems") or "").split()
-    if module in filesystems or Path("/sys/module", module).exists():
-        return True
-    return Runner().attempt(command("modprobe", "--dry-run", module)).status == 0
+def _package_of(tool: str) -> str:
+    package = _PACKAGES.get(tool, tool)
+    return _RPM_PACKAGES.get(package, package) if blockdev.host_file("/etc/redhat-release").exists() else package
 
 
 def settle(runner: Runner) -> None:
@@ -103,9 +110,9 @@ class Driver(Generic[L]):
         """Why this host cannot build the layer."""
         if cls.needs_root and os.geteuid() != 0:
             yield "The worker is not running as root."
-        for tool in ("fio", "setpriv", *cls.tools):
+        for tool in ("fio", *cls.tools):
             if not installed(tool):
-                yield f"{tool} is missing: install the {_PACKAGES.get(tool, tool)} package."
+                yield f"{tool} is missing: install the {_package_of(tool)} package."
         if absent := [module for module in cls.modules if not kernel_has(module)]:
             yield f"The kernel has no {' or '.join(absent)} module."
 
@@ -128,8 +135,11 @@ class Driver(Generic[L]):
     def check_before_first_write(self) -> None:
         pass
 
+    def build_actions(self) -> list[Action]:
+        return self.layer.build(self.site)
+
     def build(self) -> None:
-        self.runner.apply(self.layer.build(self.site))
+        self.runner.apply(self.build_actions())
         if self.layer.traits.measurable:
             wait_until(self.locate, 60, "The new device did not appear")
         self.runner.apply(self.layer.once_built(self.site))
@@ -159,24 +169,27 @@ class Driver(Generic[L]):
         return []
 
     def remove(self) -> None:
-        if self.exists():
+        if not self.exists():
+            self.wipe_beneath()
+            return
+        try:
             self.runner.apply(self.layer.remove(self.site))
-        else:
+        except Missing:
+            # It is stopped, but a member has gone, as an initiator's disk does with its connection.
             self.wipe_beneath()
 
     def wipe_beneath(self) -> None:
         """A build that stopped half way, or a reboot, leaves signatures with nothing running on them."""
         for lower in self.site.stack.beneath(self.layer):
             if lower.traits.provides == "device":
-                self.wipe_own_signatures(self.site.path(lower))
+                with suppress(Missing):
+                    self.wipe_own_signatures(self.site.path(lower))
 
     def wipe_own_signatures(self, path: str) -> None:
-        found = unused.signatures(path, self.runner)
-        uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
-        if uuids and all(uuid.startswith(self.site.uuid_prefix) for uuid in uuids):
-            self.runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
+        erase_own(path, self.site, self.runner)
 
 
-def disk_holding(path: str) -> dict[str | None, str]:
+def disks_holding(path: str) -> dict[str | None, str]:
     mount = blockdev.mount_holding(path)
-    return {"host disk": mount.device} if mount and mount.device else {}
+    names = blockdev.data_devices(mount) if mount else []
+    return {f"host disk {name}" if names[1:] else "host disk": name for name in names}

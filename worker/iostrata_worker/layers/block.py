@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from iostrata_spec.actions import command
+from iostrata_spec.actions import Action, command
 from iostrata_spec.layers.block import Crypt, Loop, Partition
 from iostrata_worker import blockdev, unused
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver, wait_until
+from iostrata_worker.layers.base import Driver, disks_holding, wait_until
 
 
 class LoopDriver(Driver[Loop]):
@@ -24,6 +24,10 @@ class LoopDriver(Driver[Loop]):
         backing = os.path.realpath(self.site.paths_beneath(self.layer)[0])
         files = blockdev.SYS_BLOCK.glob("loop*/loop/backing_file")
         return [f"/dev/{file.parents[1].name}" for file in files if blockdev.read(file) == backing]
+
+    def build_actions(self) -> list[Action]:
+        disks = disks_holding(self.site.paths_beneath(self.layer)[0]).values()
+        return self.layer.build_with(self.site, max(map(blockdev.sector_bytes, disks), default=512))
 
     def read_back(self) -> dict[str, str]:
         direct = blockdev.read(blockdev.SYS_BLOCK / self.devices()[None] / "loop/dio") == "1"
@@ -43,6 +47,10 @@ class PartitionDriver(Driver[Partition]):
     def locate(self) -> list[str]:
         name = blockdev.kernel_name(self.site.paths_beneath(self.layer)[0]) or ""
         return [f"/dev/{part}" for part in blockdev.partitions(name) if Path("/dev", part).exists()]
+
+    def build_actions(self) -> list[Action]:
+        name = blockdev.kernel_name(self.site.paths_beneath(self.layer)[0]) or ""
+        return self.layer.build_with(self.site, blockdev.sector_bytes(name))
 
     def exists(self) -> bool:
         found = unused.signatures(self.site.paths_beneath(self.layer)[0], self.runner)

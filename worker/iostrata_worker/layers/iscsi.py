@@ -1,17 +1,20 @@
 """The LIO target, the open-iscsi initiator and multipath."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from iostrata_spec.actions import Command, command
 from iostrata_spec.layers.iscsi import IscsiInitiator, IscsiTarget, Multipath
 from iostrata_worker import blockdev
+from iostrata_worker.commands import installed
 from iostrata_worker.layers.base import Driver, wait_until
 from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
 
 
 class IscsiTargetDriver(TargetDriver[IscsiTarget]):
     tools = ("modprobe",)
-    modules = ("iscsi_target_mod", "target_core_iblock")
+    modules = ("iscsi_target_mod", "target_core_iblock", "target_core_file")
 
     def exists(self) -> bool:
         folders = (self.layer.backstore_folder(self.site), self.layer.portal_group(self.site))
@@ -32,6 +35,14 @@ class IscsiTargetDriver(TargetDriver[IscsiTarget]):
 class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
     tools = ("iscsiadm",)
     modules = ("iscsi_tcp",)
+
+    @classmethod
+    def lacking(cls) -> Iterator[str]:
+        yield from super().lacking()
+        listening = "@ISCSIADM_ABSTRACT_NAMESPACE" in (blockdev.read("/proc/net/unix") or "")
+        settings = blockdev.read(blockdev.host_file("/etc/iscsi/iscsid.conf")) or ""
+        if installed("iscsiadm") and not listening and not re.search(r"^iscsid\.startup", settings, re.MULTILINE):
+            yield "iscsid is not running: systemctl start iscsid"
 
     def _sessions(self) -> list[Path]:
         iqn = self.layer.target(self.site.stack).iqn(self.site)
@@ -87,7 +98,7 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
 
 class MultipathDriver(Driver[Multipath]):
     tools = ("dmsetup", "modprobe")
-    modules = ("dm_multipath",)
+    modules = ("dm_multipath", "dm_round_robin", "dm_queue_length", "dm_service_time")
 
     def read_back(self) -> dict[str, str]:
         table = self.runner.ask(command("dmsetup", "table", self.site.name(self.layer))).split()

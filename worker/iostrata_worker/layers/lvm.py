@@ -4,21 +4,24 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar, TypeVar
+from typing import ClassVar, TypeVar, cast
 
 from iostrata_spec.actions import Command, command
+from iostrata_spec.host_facts import is_old_lvm
 from iostrata_spec.layers.lvm_derived import Cache, Snapshot
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup, group_of
 from iostrata_spec.layers.lvm_mirror import Mirror
 from iostrata_spec.layers.lvm_volumes import LvmObject
 from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.units import KIB, format_size
+from iostrata_spec.versions import version_of
 from iostrata_worker import blockdev
-from iostrata_worker.commands import Runner, installed
+from iostrata_worker.capabilities import tool_version
+from iostrata_worker.commands import Runner
 from iostrata_worker.errors import Missing, StepError
-from iostrata_worker.layers.base import Driver, L, SyncState
+from iostrata_worker.layers.base import Context, Driver, L, SyncState
 from iostrata_worker.layers.sources import require_listed
 
 V = TypeVar("V", bound=LvmObject)
@@ -31,12 +34,6 @@ def report(runner: Runner, query: Command) -> list[dict[str, str]]:
     return list(rows)
 
 
-@cache
-def _version() -> tuple[int, ...]:
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", Runner().attempt(command("lvm", "version")).stdout)
-    return tuple(map(int, found.groups())) if found else ()
-
-
 class LvmDriver(Driver[L]):
     tools: ClassVar[tuple[str, ...]] = ("lvm", "dmsetup", "blkid", "wipefs")
     modules: ClassVar[tuple[str, ...]] = ("dm_mod",)
@@ -44,8 +41,8 @@ class LvmDriver(Driver[L]):
     @classmethod
     def lacking(cls) -> Iterator[str]:
         yield from super().lacking()
-        if installed("lvm") and _version() < (2, 3, 12):
-            yield "LVM 2.03.12 or later is needed, for its --devices option."
+        if () < version_of(tool_version("lvm")) < (2, 3, 11):
+            yield "LVM 2.03.11 or later is needed."
 
 
 class ExistingGroupDriver(LvmDriver[ExistingGroup]):
@@ -80,13 +77,20 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
 
 
 class VolumeGroupDriver(LvmDriver[VolumeGroup]):
+    def __init__(self, layer: VolumeGroup, context: Context) -> None:
+        super().__init__(layer, context)
+        # A plan from an older dashboard, or one that is shared with an older worker, does not say so.
+        stack = self.site.stack
+        if is_old_lvm(tool_version("lvm")):
+            stack.facts = stack.facts.model_copy(update={"on_old_lvm": [*stack.facts.on_old_lvm, layer.id]})
+
     def _rows(self) -> list[dict[str, str]]:
         selection = f"vg_name={self.layer.group_name(self.site)} && vg_tags={self.site.tag}"
         query = self.layer.lvm(self.site, "vgs", *REPORT, "vg_size,vg_extent_size,pv_count", "--select", selection)
         return report(self.runner, query)
 
     def check_before_build(self) -> None:
-        pass  # its PVs are ours and blank, and --devices shows LVM nothing else
+        pass  # its PVs are ours and blank, and LVM is shown nothing else
 
     def exists(self) -> bool:
         return bool(self._rows())
@@ -155,12 +159,21 @@ class VolumeDriver(LvmDriver[V]):
         except Missing:
             # Its PVs are gone, so LVM cannot see it, but the kernel may still map it.
             if isinstance(group_of(self.layer, self.site.stack), VolumeGroup):
-                names = [self.layer.mapper_name(self.site) + suffix for suffix in self._mapped(self.layer)]
-                self.runner.apply(command("dmsetup", "remove", "--retry", name) for name in names)
+                self._unmap()
+
+    def _unmap(self) -> None:
+        """Its hidden parts hold one another. A part that a layer beneath still holds goes with that layer."""
+        while free := [
+            blockdev.known_as(name)
+            for volume in dict.fromkeys([self.described().id, self.layer.id])
+            for name in self._mapped(cast(LvmObject, self.site.stack[volume])).values()
+            if not blockdev.holders(name)
+        ]:
+            self.runner.apply(command("dmsetup", "remove", "--retry", name) for name in free)
 
 
 class RaidLvDriver(VolumeDriver[V]):
-    modules = ("dm_raid",)
+    modules = ("dm_raid", "raid0", "raid1", "raid456", "raid10")
     _limits: tuple[int, int] | None = None
 
     def devices(self) -> dict[str | None, str]:
@@ -246,7 +259,7 @@ class SnapshotDriver(VolumeDriver[Snapshot]):
 
 class CacheDriver(VolumeDriver[Cache]):
     tools = (*LvmDriver.tools, "cache_check")
-    modules = ("dm_cache", "dm_writecache")
+    modules = ("dm_cache", "dm_cache_smq", "dm_writecache")
 
     def described(self) -> LvmObject:
         return self.layer.origin(self.site.stack)
@@ -259,6 +272,7 @@ class CacheDriver(VolumeDriver[Cache]):
         return Driver.devices(self) | ({"fast volume": fast} if fast else {})
 
     def remove(self) -> None:
-        if self._rows(self.layer, "lv_name"):  # made, but never attached
-            self.runner.apply(LvmObject.remove(self.layer, self.site))
+        with suppress(Missing):
+            if self._rows(self.layer, "lv_name"):  # made, but never attached
+                self.runner.apply(LvmObject.remove(self.layer, self.site))
         super().remove()

@@ -12,7 +12,7 @@ from iostrata_worker.layers.base import Driver, SyncState
 
 class MdDriver(Driver[MdRaid]):
     tools = ("mdadm", "blkid", "wipefs")
-    modules = ("md_mod",)
+    modules = ("md_mod", "raid0", "raid1", "raid456", "raid10")
     _done_sectors = 0
 
     def locate(self) -> list[str]:

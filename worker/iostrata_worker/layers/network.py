@@ -1,14 +1,17 @@
 """What the two ends of iSCSI and NVMe/TCP share."""
 
 import socket
+from collections.abc import Iterator
 from ipaddress import ip_address
+from pathlib import Path
 from typing import TypeVar
 
 import psutil
 
 from iostrata_spec.layers.network import NetworkTarget
+from iostrata_worker import blockdev
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver, L
+from iostrata_worker.layers.base import Driver, L, settle
 from iostrata_worker.layers.sources import require_listed
 
 T = TypeVar("T", bound=NetworkTarget)
@@ -30,7 +33,25 @@ def interfaces_towards(address: str) -> list[str]:
         return interfaces_with(probe.getsockname()[0])
 
 
+def why_not_listen(address: str, port: int) -> str | None:
+    try:
+        with socket.socket(_family(address)) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((address, port))
+    except OSError as error:
+        return error.strerror
+    return None
+
+
 class TargetDriver(Driver[T]):
+    @classmethod
+    def lacking(cls) -> Iterator[str]:
+        yield from super().lacking()
+        # systemd mounts it when the module loads.
+        configfs = next((mount for mount in blockdev.mounts() if mount.folder == "/sys/kernel/config"), None)
+        if Path("/sys/kernel/config").exists() and (configfs is None or "ro" in configfs.options.split(",")):
+            yield "configfs is not mounted for writing: mount -t configfs configfs /sys/kernel/config"
+
     def authorise(self) -> None:
         require_listed(self.layer, self.context, self.context.config.allow.addresses)
 
@@ -40,21 +61,19 @@ class TargetDriver(Driver[T]):
         earlier = [other for other in stack.layers if isinstance(other, NetworkTarget) and other is not self.layer]
         if any(other.port == self.layer.port for other in earlier):
             return  # our own targets share a portal
-        with socket.socket(_family(address)) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((address, self.layer.port))
-            except OSError as error:
-                raise StepError(
-                    f"The target cannot listen on {address} port {self.layer.port}: {error.strerror}. "
-                    "Choose another port in the target's settings."
-                ) from None
+        if reason := why_not_listen(address, self.layer.port):
+            raise StepError(
+                f"The target cannot listen on {address} port {self.layer.port}: {reason}. "
+                "Choose another port in the target's settings."
+            )
 
     def interfaces(self) -> list[str]:
         return interfaces_with(self.site.binding(self.layer))
 
     def remove(self) -> None:
         self.runner.apply(self.layer.remove(self.site))  # each action checks for its own object
+        settle(self.runner)  # letting go of the device makes udev look at it
+        self.wipe_beneath()
 
 
 class InitiatorDriver(Driver[L]):

@@ -50,14 +50,9 @@ class NvmeInitiatorDriver(InitiatorDriver[NvmeInitiator]):
     def exists(self) -> bool:
         return bool(self._controllers())
 
-    def devices(self) -> dict[str | None, str]:
-        # Older kernels count I/O only on the hidden device.
-        names = sorted(self._names(), key=lambda name: bool(_NAMESPACE.fullmatch(name)))
-        return {None: names[0]} if names else {}
-
     def read_back(self) -> dict[str, str]:
         controller = self._controllers()[0]
-        return blockdev.describe(Path(self.site.path(self.layer)).name) | {
+        return super().read_back() | {
             "transport": blockdev.read(controller / "transport") or "",
             "queue size": str(int(blockdev.read(controller / "sqsize") or 0) + 1),
             "I/O queues": str(int(blockdev.read(controller / "queue_count") or 1) - 1),

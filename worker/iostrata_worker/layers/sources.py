@@ -6,9 +6,10 @@ from pathlib import Path
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.sources import BoundDevice, Directory, File
 from iostrata_spec.units import format_size
-from iostrata_worker import blockdev, unused
+from iostrata_worker import blockdev, unused, zfs
+from iostrata_worker.commands import Runner
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Context, Driver, disk_holding, settle
+from iostrata_worker.layers.base import Context, Driver, disks_holding, settle
 
 
 def require_listed(layer: Layer, context: Context, listed: list[str]) -> None:
@@ -49,7 +50,8 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
             raise StepError(f"{path} is refused, and was not written to. {' '.join(problems)}")
 
     def read_back(self) -> dict[str, str]:
-        return super().read_back() | {"identity": self.context.plan.build.identities[self.layer.id]}
+        identity = {"identity": self.context.plan.build.identities[self.layer.id]}
+        return super().read_back() | identity | zfs.describe_volume(self.devices()[None], self.runner)
 
     def remove(self) -> None:
         pass
@@ -77,12 +79,16 @@ class ExistingLvDriver(DeviceDriver):
     modules = ("dm_mod",)
 
 
-def _describe_folder(path: str) -> dict[str, str]:
+def _describe_folder(path: str, runner: Runner) -> dict[str, str]:
     mount = blockdev.mount_holding(path)
     if mount is None:
         return {"path": path}
     disk = blockdev.describe(mount.device) if mount.device else {}
     own = {"path": path, "filesystem": mount.type, "mount options": mount.options}
+    if members := blockdev.data_devices(mount)[1:]:
+        own["host disks"] = str(1 + len(members))
+    if mount.type == "zfs":
+        own |= zfs.describe_dataset(mount.source, runner)
     return own | {f"host disk {name}": value for name, value in disk.items()}
 
 
@@ -93,10 +99,10 @@ class DirectoryDriver(Driver[Directory]):
         require_listed(self.layer, self.context, self.context.config.allow.directories)
 
     def read_back(self) -> dict[str, str]:
-        return _describe_folder(self.site.path(self.layer))
+        return _describe_folder(self.site.path(self.layer), self.runner)
 
     def devices(self) -> dict[str | None, str]:
-        return disk_holding(self.site.path(self.layer))
+        return disks_holding(self.site.path(self.layer))
 
 
 class FileDriver(Driver[File]):
@@ -114,10 +120,10 @@ class FileDriver(Driver[File]):
 
     def read_back(self) -> dict[str, str]:
         path = self.site.path(self.layer)
-        return _describe_folder(path) | {"size": format_size(Path(path).stat().st_size)}
+        return _describe_folder(path, self.runner) | {"size": format_size(Path(path).stat().st_size)}
 
     def devices(self) -> dict[str | None, str]:
-        return {} if self.layer.on else disk_holding(self.site.path(self.layer))
+        return {} if self.layer.on else disks_holding(self.site.path(self.layer))
 
 
 def usable_bytes(folder: str) -> int:

@@ -1,0 +1,37 @@
+"""Erases this run's signatures from a device, with whatever udev has meanwhile started on them.
+
+What is written through an initiator also lies on the target's device. After a reset, or once the target lets go of it,
+that host finds the partitions, arrays and volumes there, and starts them under no entry of its journal.
+"""
+
+from iostrata_spec.actions import command
+from iostrata_spec.stack import Site
+from iostrata_worker import blockdev, unused
+from iostrata_worker.commands import Runner
+
+
+def erase_own(path: str, site: Site, runner: Runner) -> None:
+    """Leaves a device alone unless every signature on it is this run's."""
+    found = unused.signatures(path, runner)
+    uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
+    name = blockdev.kernel_name(path)
+    if not (name and uuids and all(uuid.startswith(site.uuid_prefix) for uuid in uuids)):
+        return
+    for partition in blockdev.partitions(name):
+        erase_own(f"/dev/{partition}", site, runner)
+    _stop_holders(name, site, runner)
+    if blockdev.partitions(name):
+        runner.apply([command("partx", "--delete", "--nr", "1", path)])
+    runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
+
+
+def _stop_holders(name: str, site: Site, runner: Runner) -> None:
+    """An array on our signature is ours, though one that is half assembled shows no UUID. A volume has our name."""
+    for holder in blockdev.holders(name):
+        mapped = blockdev.known_as(holder)
+        is_array = (blockdev.SYS_BLOCK / holder / "md").exists()
+        if is_array or site.tag in mapped.replace("--", "-") or blockdev.parent(holder) == name:
+            for upper in (*blockdev.partitions(holder), holder):
+                _stop_holders(upper, site, runner)
+            stop = ("mdadm", "--stop", f"/dev/{holder}") if is_array else ("dmsetup", "remove", "--retry", mapped)
+            runner.apply([command(*stop)])
