@@ -1,11 +1,11 @@
-"""Puts the built UI, the worker's wheel and the migrations into the dashboard's wheel."""
+"""Puts the built UI, the worker's wheels and the migrations into the dashboard's wheel."""
 
+import runpy
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
-from hatchling.builders.wheel import WheelBuilder
 
 
 class BundleHook(BuildHookInterface[Any]):
@@ -17,10 +17,9 @@ class BundleHook(BuildHookInterface[Any]):
         if not (root / "frontend/node_modules").exists():
             subprocess.run(["npm", "ci"], cwd=root / "frontend", check=True)
         subprocess.run(["npm", "run", "build"], cwd=root / "frontend", check=True)
-        worker = WheelBuilder(str(root / "worker"))
-        (wheel,) = worker.build(directory=str(bundled / "wheels"), versions=["standard"])
+        runpy.run_path(str(root / "backend/worker_wheels.py"))["gather"](bundled / "wheels")
         build_data["force_include"] |= {
             str(bundled / "ui"): "iostrata_server/bundled/ui",
-            wheel: f"iostrata_server/bundled/wheels/{Path(wheel).name}",
+            str(bundled / "wheels"): "iostrata_server/bundled/wheels",
             str(root / "migrations"): "iostrata_server/bundled/migrations",
         }

@@ -21,6 +21,7 @@ from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Admission, Database, connect
 from iostrata_server.errors import Error, handle_errors
+from iostrata_server.hosts import installing
 from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.broker import Bells
 from iostrata_server.imports import routes as imports
@@ -120,7 +121,7 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})
     api.get("/health", tags=["health"])(get_health)
     # These check their callers themselves, or are open to all.
-    for router in (accounts.router, ingest.router, hosts.downloads, public.router):
+    for router in (accounts.router, ingest.router, installing.router, public.router):
         api.include_router(router)
     launching = (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms)
     for module in (*launching, history, imports, comparisons, sharing, bundles, users, audit):

@@ -1,29 +1,24 @@
-import shlex
 from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter, HTTPException
-from fastapi.responses import FileResponse
 from sqlalchemy import select
 
-from iostrata_server import __version__
 from iostrata_server.accounts import tokens
 from iostrata_server.accounts.access import CurrentUser
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404, now
+from iostrata_server.hosts.installing import SystemCommands, enrolment_commands
 from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import active_hosts
 from iostrata_server.runs import lifecycle
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import HOLDING_STATES, Assignment
 from iostrata_server.schema import View
-from iostrata_server.settings import BUNDLED, BaseUrl, CurrentSettings
+from iostrata_server.settings import BaseUrl, CurrentSettings
 from iostrata_spec.inventory import Inventory
 
 router = APIRouter(tags=["hosts"])
-downloads = APIRouter(tags=["hosts"])
-
-WORKER_WHEEL = f"iostrata_worker-{__version__}-py3-none-any.whl"
 
 
 class HostView(View):
@@ -39,7 +34,9 @@ class HostView(View):
 
 class EnrolmentView(View):
     token: str
+    # Those of the first system.
     commands: list[str]
+    systems: list[SystemCommands]
     # Whether other machines can reach this dashboard at all.
     reachable: bool
 
@@ -103,20 +100,7 @@ def retire_host(host_id: Id, session: Database, dispatcher: CurrentDispatcher, a
 @router.post("/enrolments", status_code=201)
 def create_enrolment(user: CurrentUser, session: Database, url: BaseUrl, settings: CurrentSettings) -> EnrolmentView:
     token = tokens.issue(session, user, "enrolment")
-    commands = [
-        "sudo apt-get install -y python3-venv fio lvm2 open-iscsi xfsprogs",
-        "sudo python3 -m venv /opt/iostrata",
-        f"sudo /opt/iostrata/bin/pip install {shlex.quote(f'{url}/api/downloads/{WORKER_WHEEL}')}",
-        "sudo ln -sf /opt/iostrata/bin/iostrata-worker /usr/local/bin/",
-        f"sudo iostrata-worker enrol {shlex.quote(url)} {token}",
-        "sudo iostrata-worker install-service",
-    ]
-    return EnrolmentView(token=token, commands=commands, reachable=not settings.loopback_only)
-
-
-@downloads.get(f"/downloads/{WORKER_WHEEL}", response_class=FileResponse)
-def download_worker() -> FileResponse:
-    wheel = BUNDLED / "wheels" / WORKER_WHEEL
-    if not wheel.exists():
-        raise HTTPException(404, "The worker's wheel has not been built. Run `make setup`.")
-    return FileResponse(wheel, filename=WORKER_WHEEL, media_type="application/octet-stream")
+    systems = enrolment_commands(url, token)
+    return EnrolmentView(
+        token=token, commands=systems[0].commands, systems=systems, reachable=not settings.loopback_only
+    )

@@ -200,15 +200,35 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/downloads/iostrata_worker-0.1.0-py3-none-any.whl": {
+    "/api/downloads/": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** Download Worker */
-        get: operations["download_worker"];
+        /**
+         * List Wheels
+         * @description The worker and all that it depends on, as `pip install --find-links` reads it.
+         */
+        get: operations["list_wheels"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/downloads/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download Wheel */
+        get: operations["download_wheel"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1309,6 +1329,16 @@ export interface components {
             /** Size Bytes */
             size_bytes?: number | null;
             /**
+             * Sector Bytes
+             * @default 512
+             */
+            sector_bytes?: number;
+            /**
+             * Optimal Io Bytes
+             * @default 0
+             */
+            optimal_io_bytes?: number;
+            /**
              * Problems
              * @default []
              */
@@ -1335,6 +1365,16 @@ export interface components {
             identity: string | null;
             /** Size Bytes */
             size_bytes: number | null;
+            /**
+             * Sector Bytes
+             * @default 512
+             */
+            sector_bytes: number;
+            /**
+             * Optimal Io Bytes
+             * @default 0
+             */
+            optimal_io_bytes: number;
             /**
              * Problems
              * @default []
@@ -1659,6 +1699,14 @@ export interface components {
              * @default
              */
             label: string;
+            /**
+             * @default {
+             *       "sector_bytes": {},
+             *       "optimal_io_bytes": {},
+             *       "on_old_lvm": []
+             *     }
+             */
+            facts?: components["schemas"]["HostFacts"];
         };
         /** Cache */
         "Cache-Input": {
@@ -2326,6 +2374,8 @@ export interface components {
             token: string;
             /** Commands */
             commands: string[];
+            /** Systems */
+            systems: components["schemas"]["SystemCommands"][];
             /** Reachable */
             reachable: boolean;
         };
@@ -2796,6 +2846,31 @@ export interface components {
             protocol: number;
             inventory: components["schemas"]["Inventory-Input"];
         };
+        /**
+         * HostFacts
+         * @description By layer. Each holds only what is unusual.
+         */
+        HostFacts: {
+            /**
+             * Sector Bytes
+             * @default {}
+             */
+            sector_bytes: {
+                [key: string]: number;
+            };
+            /**
+             * Optimal Io Bytes
+             * @default {}
+             */
+            optimal_io_bytes: {
+                [key: string]: number;
+            };
+            /**
+             * On Old Lvm
+             * @default []
+             */
+            on_old_lvm: string[];
+        };
         /** HostView */
         HostView: {
             /** Id */
@@ -2915,6 +2990,19 @@ export interface components {
             layer_kinds: {
                 [key: string]: string[];
             };
+            /** Engines */
+            engines?: {
+                [key: string]: string[];
+            } | null;
+            /** Cpus */
+            cpus?: string | null;
+            /** Free Aio Requests */
+            free_aio_requests?: number | null;
+            /**
+             * Os Family
+             * @default []
+             */
+            os_family?: string[];
         };
         /** Inventory */
         "Inventory-Output": {
@@ -2957,6 +3045,19 @@ export interface components {
             layer_kinds: {
                 [key: string]: string[];
             };
+            /** Engines */
+            engines: {
+                [key: string]: string[];
+            } | null;
+            /** Cpus */
+            cpus: string | null;
+            /** Free Aio Requests */
+            free_aio_requests: number | null;
+            /**
+             * Os Family
+             * @default []
+             */
+            os_family: string[];
         };
         /** Invitation */
         Invitation: {
@@ -4874,6 +4975,8 @@ export interface components {
             added_latency_us: number | null;
             /** Sync Mean Us */
             sync_mean_us: number | null;
+            /** Overlaps Fsync */
+            overlaps_fsync: boolean | null;
             /** Cpu Us Per Io */
             cpu_us_per_io: number | null;
             /** Cache Hit Percent */
@@ -4881,6 +4984,8 @@ export interface components {
             ideal: components["schemas"]["Ideal"] | null;
             /** Variant */
             variant: number | null;
+            /** Same As */
+            same_as: number | null;
             /** Won Back Percent */
             won_back_percent: number | null;
         };
@@ -6085,6 +6190,13 @@ export interface components {
              */
             split: boolean;
         };
+        /** SystemCommands */
+        SystemCommands: {
+            /** Title */
+            title: string;
+            /** Commands */
+            commands: string[];
+        };
         /** TemplateView */
         TemplateView: {
             /** Name */
@@ -7042,6 +7154,8 @@ export interface components {
              * @default false
              */
             from_iostat: boolean;
+            /** Overlaps Fsync */
+            overlaps_fsync: boolean | null;
         };
         /** Problem */
         iostrata_server__formats__pasted__model__Problem: {
@@ -7664,11 +7778,51 @@ export interface operations {
             };
         };
     };
-    download_worker: {
+    list_wheels: {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": string;
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    download_wheel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
             cookie?: never;
         };
         requestBody?: never;

@@ -1,5 +1,6 @@
-import { Alert, Button, Card, Group, Loader, Stack, Table, Text } from "@mantine/core";
+import { Alert, Button, Card, Group, Loader, NativeSelect, Stack, Table, Text } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { api, unwrap } from "../../api/client";
 import { hostsQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
@@ -45,16 +46,25 @@ export function HostsPage() {
 }
 
 function Enrolment({ enrolment, newcomer }: { enrolment: Schemas["EnrolmentView"]; newcomer?: Host }) {
+  const [system, setSystem] = useState(enrolment.systems[0]?.title);
+  const commands = enrolment.systems.find(({ title }) => title === system)?.commands ?? enrolment.commands;
   const unreachable =
     "This dashboard listens only on loopback. For other machines to reach it, restart it with: iostrata up --listen";
   return (
     <Section
       title="Add a host"
-      lead="Run these on the host. It needs Python 3.11 or later. The token works once, within a day."
+      lead="Run these on the host. The worker and its Python packages come from this dashboard, so the host needs only its own system's packages. The token works once, within a day."
     >
       <Stack gap="sm">
         <Warnings warnings={enrolment.reachable ? [] : [unreachable]} />
-        <Code label="Enrolment commands" text={enrolment.commands.join("\n")} />
+        <NativeSelect
+          label="The host's system"
+          maw="24rem"
+          data={enrolment.systems.map(({ title }) => title)}
+          value={system}
+          onChange={(event) => setSystem(event.currentTarget.value)}
+        />
+        <Code label="Enrolment commands" text={commands.join("\n")} />
         {newcomer?.inventory ? (
           <Alert color="teal">
             <TextLink to="/hosts/$hostId" params={{ hostId: String(newcomer.id) }}>
