@@ -25,6 +25,7 @@ Document = RunDefinition | Topology | Workload
 
 _DEEPEST = 7
 _MOST_ALIASES = 64
+_MOST_OPEN_BRACKETS = 64
 _MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Workload, *KINDS.values()]
 _CHOICE_KEYS = {
     name
@@ -79,6 +80,17 @@ def _refusal(message: str) -> Refusal:
     return Refusal([Problem(path=(), message=message)])
 
 
+def _require_plain(text: str) -> None:
+    """Aliases of aliases can stand for far more than the file holds, and deep nesting is slow even to scan."""
+    reader, aliases = YAML(typ="safe", pure=True), 0
+    for token in reader.scan(text):
+        aliases += isinstance(token, AliasToken)
+        if aliases > _MOST_ALIASES:
+            raise _refusal(f"The file is over the limit of {_MOST_ALIASES} aliases.")
+        if reader.scanner.flow_level > _MOST_OPEN_BRACKETS:
+            raise _refusal(f"The file is nested too deeply: the limit is {_MOST_OPEN_BRACKETS} open brackets.")
+
+
 def from_yaml(text: str) -> Document:
     """Tells the three kinds apart by their keys. JSON is YAML too."""
     if len(text) > MOST_DOCUMENT_CHARACTERS:
@@ -90,9 +102,7 @@ def from_yaml(text: str) -> Document:
         text = re.sub(r"^> ?", "", text, flags=re.MULTILINE)
     text = textwrap.dedent(text)
     try:
-        # Aliases of aliases can stand for far more than the file holds.
-        if sum(isinstance(token, AliasToken) for token in YAML(typ="safe", pure=True).scan(text)) > _MOST_ALIASES:
-            raise _refusal(f"The file is over the limit of {_MOST_ALIASES} aliases.")
+        _require_plain(text)
         data = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         line = f"Line {error.problem_mark.line + 1}" if error.problem_mark else "The file"
