@@ -37,7 +37,7 @@ class ScriptedHost:
     def send(self, run_id, first_number, *events, attempt=1):
         return self.post(f"/runs/{run_id}/events", {"attempt": attempt, "first_number": first_number, "events": events})
 
-    def measure(self, top_iops, stripes=2, workloads=(READ,), top="lv", **options):
+    def measure(self, top_iops, stripes=2, workloads=(READ,), top="lv", fio="fio-3.33", **options):
         """A striped LV on disks of 1,000 IOPS. Returns the finished run's id."""
         layers = chain(disks(stripes), "volume_group", layer("striped_lv", top))
         bindings = {f"d{number}": f"/dev/d{number}" for number in range(1, stripes + 1)}
@@ -52,7 +52,7 @@ class ScriptedHost:
             if step["kind"] == "trial":
                 iops = (top_iops if step["layers"] == [top] else 1000 * len(step["layers"])) + step["round"]
                 trial = {"type": "trial_ended", "step": index, "started_ms": at_ms, "ended_ms": at_ms + 3000}
-                trial |= {"job_file": "[job]", "output": fio_output(iops), "errors": "", "status": 0}
+                trial |= {"job_file": "[job]", "output": fio_output(iops, fio), "errors": "", "status": 0}
                 counters = {top: [iops, *[0] * 9], "cpu": [1] * 7}
                 events += [
                     {"type": "sampled", "at_ms": at_ms + after, "interval_us": 10**6, "counters": counters}

@@ -13,7 +13,7 @@ def report(iops, in_flight, read=None, **changes):
     return FioReport.model_validate(fields | {"depth_percent": {1: 100}, "sync_mean_ns": None} | changes)
 
 
-def fio_output(iops):
+def fio_output(iops, version="fio-3.33"):
     """What `report` would have been parsed from."""
     latency = 8e9 / iops
     idle = {"total_ios": 0, "io_bytes": 0, "iops": 0, "bw_bytes": 0, "runtime": 0, "lat_ns": {"mean": 0}, "clat_ns": {}}
@@ -27,7 +27,7 @@ def fio_output(iops):
     read |= {"lat_ns": {"mean": latency}, "clat_ns": {"bins": {int(latency): int(iops)}}}
     job = {"error": 0, "read": read, "write": idle, "sync": {"lat_ns": {"mean": 0}}, "job_runtime": 1000}
     job |= {"usr_cpu": 1, "sys_cpu": 1, "iodepth_level": {"1": 0, "8": 100}}
-    return json.dumps({"fio version": "fio-3.33", "jobs": [job]}, indent=1)
+    return json.dumps({"fio version": version, "jobs": [job]}, indent=1)
 
 
 def fio_text(iops, rw="randread", depth=8, job="job"):

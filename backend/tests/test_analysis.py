@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from backend.tests import made_up
-from e2e.definitions import READ, chain, disks, plan
+from e2e.definitions import READ, chain, disks, layer, plan
 from iostrata_server.analysis.analyse import Observations, analyse_variant
 from iostrata_server.analysis.checks import failed_checks
 from iostrata_server.analysis.evidence import Evidence
@@ -87,3 +87,17 @@ def test_pooled_percentiles_come_from_merged_histograms():
     histograms = iter([{100_000: 10_000}, {100_000: 9500, 9_000_000: 500}, {100_000: 10_000}])
     trials = [evidence(index, read={"histogram": next(histograms)}) for index in TRIALS[::3]]
     assert analyse_variant(PLAN, Observations(trials)).rows[0].figures["clat_p99_us"] == 9000
+
+
+def test_the_disks_of_one_filesystem_are_counted_together():
+    """Btrfs moves from member to member, which is neither missing I/O nor a cliff."""
+    planned = plan([layer("directory")], [LOAD])
+    rates = {"directory/host disk sda": [1000] * 5 + [0] * 5, "directory/host disk sdb": [0] * 5 + [1000] * 5}
+    samples = {
+        key: np.array([[1000 * second, 10**6, *counters(rate)] for second, rate in enumerate(own, 1)])
+        for key, own in rates.items()
+    }
+    seen = {key: counters(sum(own)) for key, own in rates.items()}
+    assert (
+        failed_checks(Evidence(planned, 2, 0, 10_000, made_up.report(1000, 16), counters=seen, samples=samples)) == []
+    )

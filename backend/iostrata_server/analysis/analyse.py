@@ -14,13 +14,15 @@ from iostrata_server.analysis.findings import find
 from iostrata_server.analysis.result import Convergence, Ideal, Result, Row, TrialResult, WorkloadResult
 from iostrata_server.analysis.sync import SyncEvidence, analyse_sync
 from iostrata_server.analysis.sync_findings import sync_findings
+from iostrata_server.analysis.unlike import withdraw_across_fio_versions
+from iostrata_spec.layers.base import Reported
 from iostrata_spec.plan import Plan, Step
 from iostrata_spec.points import Point
 from iostrata_spec.steady_state import is_steady
 from iostrata_spec.workload import Workload
 
 # Raise it with any change that alters a result, so that stored ones are derived again.
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,19 @@ class Observations:
     settings: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     passes: Mapping[int, list[float]] = field(default_factory=dict)
     syncs: Sequence[SyncEvidence] = ()
+    _by_build: dict[int, dict[str, Reported]] = field(default_factory=dict, init=False)
 
     @cached_property
     def judged(self) -> dict[int, TrialResult]:
-        return {trial.index: _judge(trial) for trial in self.trials}
+        return {trial.index: _judge(trial, self.read_back(trial.plan)) for trial in self.trials}
+
+    def read_back(self, plan: Plan) -> Mapping[str, Reported]:
+        """By layer, what the kernel last reported of the plan's current build."""
+        if not self._by_build:
+            for index, settings in self.settings.items():
+                step = plan.steps[index]
+                self._by_build.setdefault(plan.variants[step.variant].build, {})[step.layers[0]] = settings
+        return self._by_build.get(plan.variants[plan.variant].build, {})
 
 
 def _belongs(step: Step, plan: Plan) -> bool:
@@ -51,8 +62,6 @@ def _belongs(step: Step, plan: Plan) -> bool:
 def analyse_variant(plan: Plan, observed: Observations) -> Result:
     trials = [trial for trial in observed.trials if _belongs(trial.step, plan)]
     judged = {trial.index: observed.judged[trial.index] for trial in trials}
-    built = {index: step for index in observed.settings if plan.at(step := plan.steps[index]).build is plan.build}
-    settings = {step.layers[0]: observed.settings[index] for index, step in built.items()}
     passes = {index: values for index, values in observed.passes.items() if _belongs(plan.steps[index], plan)}
     groups: dict[tuple[str | None, int | None], list[Evidence]] = {}
     for trial in trials:
@@ -81,14 +90,15 @@ def analyse_variant(plan: Plan, observed: Observations) -> Result:
     _relate_rows(result, plan)
     result.syncs = [analyse_sync(each, result) for each in observed.syncs if each.plan.build is plan.build]
     result.findings = [
+        *withdraw_across_fio_versions(result),
         *sync_findings(result, plan),
-        *find(result, plan, {each.index: each for each in trials}, settings),
+        *find(result, plan, {each.index: each for each in trials}, observed.read_back(plan)),
     ]
     return result
 
 
-def _judge(trial: Evidence) -> TrialResult:
-    checks = failed_checks(trial)
+def _judge(trial: Evidence, read_back: Mapping[str, Reported]) -> TrialResult:
+    checks = failed_checks(trial, read_back)
     return TrialResult(
         step=trial.index,
         layer=trial.step.point or "",
@@ -129,7 +139,8 @@ def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mappi
         intervals=intervals,
         device_side_estimate=None if valid else _mean(_device_side(trial, judged[trial.index]) for trial in trials),
         latency_curve=latency_curve(histogram),
-        sync_mean_us=_mean(report.sync_mean_ns and report.sync_mean_ns / 1000 for report in reports),
+        sync_mean_us=_mean(trial.sync_mean_us for trial in valid),
+        overlaps_fsync=valid[-1].overlaps_fsync if valid else None,
         cpu_us_per_io=_mean(trial.cpu_us_per_io for trial in valid),
         cache_hit_percent=_mean(trial.cache_hit_percent for trial in valid),
     )

@@ -1,13 +1,16 @@
 """Whether a trial's number can be believed. Each check gives its evidence and a remedy."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from statistics import fmean, linear_regression
 
 from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.wording import number, percent
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_server.schema import View
+from iostrata_spec import zfs
+from iostrata_spec.layers.base import Reported
 from iostrata_spec.units import MIB, format_size
 
 LEAST_ARRIVING = 0.9
@@ -39,6 +42,13 @@ _TEXTS = {
         "Writes did not reach a device",
         "Use direct I/O at every layer, sync the writes, or use a region much larger than memory.",
     ),
+    "zfs-cache": (
+        "ZFS served it from memory",
+        "For reads, set primarycache=metadata on the dataset, and for writes, sync them. On a dataset of ZFS 2.3 or "
+        "later, direct I/O in multiples of the record size also reaches the disks.",
+    ),
+    "fsync-not-awaited": ("fio did not wait for fsync", "Use psync, with more jobs in place of depth."),
+    "fsync-not-timed": ("fio cannot time this fsync", "Use psync, with more jobs in place of depth."),
     "foreign-io": ("Someone else's I/O", "Stop whatever else uses these devices, and run it again."),
     "background-sync": ("A RAID sync was running", "Let the sync finish first, unless its cost is the question."),
     "sync-ended": ("The sync ended too soon", "Make the volume larger, the trial shorter or the sync's cap lower."),
@@ -72,10 +82,12 @@ def failed_check(code: str, evidence: str, invalidates: bool = False) -> FailedC
     return FailedCheck(code=code, title=title, invalidates=invalidates, evidence=evidence, remedy=remedy)
 
 
-def failed_checks(trial: Evidence) -> list[FailedCheck]:
+def failed_checks(trial: Evidence, read_back: Mapping[str, Reported] | None = None) -> list[FailedCheck]:
+    """`read_back` is what the kernel reported of each layer."""
     found = [*_completion(trial)]
     if trial.report and not found:  # the figures of a broken trial would only raise false alarms
         found += [failed for check in _CHECKS for failed in check(trial, trial.report)]
+        found += _zfs_cache(trial, read_back or {})
     if trial.kernel_errors:
         found.append(failed_check("kernel-errors", f"The first was: {trial.kernel_errors[0]}"))
     return found
@@ -108,16 +120,47 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
             yield failed_check(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
 
 
+def _zfs_cache(trial: Evidence, read_back: Mapping[str, Reported]) -> Checks:
+    """A dataset has no counters, and a zvol's lie above the cache, so this goes by their settings."""
+    stack, workload = trial.plan.stack, trial.workload
+    driven = [stack[layer_id] for layer_id in trial.step.layers]
+    sources = (lower for layer in driven for lower in (layer, *stack.all_beneath(layer)) if not lower.on)
+    directions = [writes for writes in (False, True) if (workload.writes if writes else workload.read_percent)]
+    for source, writes in product(sources, directions):
+        settings = read_back.get(source.id, {})
+        if zfs.is_zfs(settings) and (reason := zfs.why_through_memory(settings, workload, writes)):
+            outcome = "took the writes into its cache" if writes else "could answer the reads from its cache"
+            yield failed_check("zfs-cache", f"{reason}, so under {trial.plan.layer_title(source)} it {outcome}.", True)
+            return
+
+
+def libaio_fsync_checks(overlaps_fsync: bool | None, fio_version: str | None) -> Checks:
+    fio = (fio_version or "").replace("-", " ", 1)
+    if overlaps_fsync:
+        evidence = f"{fio} goes on writing while libaio's fsync is pending, so it can show several times the IOPS"
+        yield failed_check("fsync-not-awaited", f"{evidence} of a program that waits, or of fio before 3.41.")
+    elif overlaps_fsync is False:
+        evidence = f"{fio} times libaio's fsync from the wrong moment, so no time is shown for it."
+        yield failed_check("fsync-not-timed", f"{evidence} IOPS and throughput include the wait.")
+
+
+def _fsync(trial: Evidence, report: FioReport) -> Checks:
+    return libaio_fsync_checks(trial.overlaps_fsync, report.version)
+
+
 def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
     # The counters' window starts before fio's ramp ends, by as long as fio took to start.
     window_ms = trial.ended_ms - trial.counted_from_ms
     allowance = max(1, window_ms / max(1, trial.runtime_ms)) if trial.plan.ramp_s(trial.step) else 1
     asked = report.read.bytes + report.write.bytes
     in_flight = trial.workload.in_flight * trial.workload.block_size_bytes
+    # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
+    built = sum(bool(trial.plan.stack[layer_id].on) for layer_id in trial.step.layers)
+    probing = _PROBING_BYTES * max(1, 2 * built * trial.workload.writes)
     for level in trial.levels:
         extra = max(0, level.read_bytes - report.read.bytes * allowance)
         extra += max(0, level.written_bytes - report.write.bytes * allowance)
-        if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + _PROBING_BYTES + in_flight:
+        if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + probing + in_flight:
             evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
             yield failed_check("foreign-io", evidence, True)
             return
@@ -210,6 +253,7 @@ def _evenness(trial: Evidence, report: FioReport) -> Checks:
 
 _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _arrival,
+    _fsync,
     _foreign_io,
     _background_sync,
     _cpu,

@@ -1,5 +1,6 @@
 """All that is known about one trial: fio's report, the kernel's counters, and the samples around it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,19 +12,18 @@ from pydantic import BaseModel
 from iostrata_server.analysis.figures import Metric, figures_of
 from iostrata_server.analysis.iostat import Rows, metrics_of
 from iostrata_server.formats.fio_json import FioReport
+from iostrata_spec.fio_versions import overlaps_fsync, times_fsync
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.plan import Plan, Step
-from iostrata_spec.protocol import COUNTERS
+from iostrata_spec.protocol import CARRYING_PARTS, COUNTERS
 from iostrata_spec.workload import Workload
 
 _SECTORS = [COUNTERS["device"].index(name) for name in ("sectors_read", "sectors_written")]
-# Parts through which all of a layer's I/O passes. Others, such as RAID legs, repeat or add to it.
-_CARRYING_PARTS = ("host disk", "session", "data")
 
 
 def carrying_keys(layer: Layer, keys: Mapping[str, object]) -> list[str]:
     """The series that together show the I/O at this layer."""
-    parts = tuple(f"{layer.id}/{part}" for part in _CARRYING_PARTS)
+    parts = tuple(f"{layer.id}/{part}" for part in CARRYING_PARTS)
     return [key for key in keys if key == layer.id or key.startswith(parts)]
 
 
@@ -79,6 +79,19 @@ class Evidence:
         return figures_of(self.report) if self.report else {}
 
     @property
+    def overlaps_fsync(self) -> bool | None:
+        """None unless the workload's meaning depends on fio's version."""
+        if self.report and self.workload.calls_fsync:
+            return overlaps_fsync(self.workload.engine, self.report.version)
+        return None
+
+    @property
+    def sync_mean_us(self) -> float | None:
+        if self.report and self.report.sync_mean_ns and times_fsync(self.workload.engine, self.report.version):
+            return self.report.sync_mean_ns / 1000
+        return None
+
+    @property
     def runtime_ms(self) -> int:
         return max(self.report.read.runtime_ms, self.report.write.runtime_ms) if self.report else 0
 
@@ -111,7 +124,10 @@ class Evidence:
         if self.digest:
             return self.digest.top_bytes_per_s
         keys = carrying_keys(self.levels[0].layers[0], self.counters) if self.levels else []
-        return (1024 * metrics_of("device", self._samples_inside(keys[0]))["kB/s"]).round().tolist() if keys else []
+        by_second: Counter[int] = Counter()
+        for rows in map(self._samples_inside, keys):
+            by_second.update(dict(zip(rows[:, 0].tolist(), 1024 * metrics_of("device", rows)["kB/s"], strict=True)))
+        return [float(round(rate)) for _, rate in sorted(by_second.items())]
 
     def _samples_inside(self, key: str) -> Rows:
         """Those that lie wholly in the counted I/O, however long fio took to start and to exit."""
@@ -159,7 +175,10 @@ class Evidence:
         if len(level.layers) > 1:
             return f"the {len(level.layers)} devices beneath"
         title = self.plan.layer_title(first)
-        return f"the disk that holds {title}" if first.traits.provides in ("file", "directory") else title
+        if first.traits.provides not in ("file", "directory"):
+            return title
+        disks = len(carrying_keys(first, self.counters))
+        return f"the {disks} disks that hold {title}" if disks > 1 else f"the disk that holds {title}"
 
     def arrived(self, written: bool) -> tuple[float, Level] | None:
         """The least share of fio's bytes that any level saw. None when there are no counters to ask."""

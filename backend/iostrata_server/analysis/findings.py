@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from iostrata_server.analysis.applied_settings import adjustment_findings
 from iostrata_server.analysis.causes import causes
 from iostrata_server.analysis.checks import FailedCheck
 from iostrata_server.analysis.evidence import Evidence
@@ -29,6 +30,7 @@ def find(
     findings += [finding for change in others for finding in change_findings(change, result)]
     if not primary and not plan.sync:
         findings += plain_figures(result)
+    findings += adjustment_findings(plan, settings)
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
 
 
@@ -62,7 +64,7 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
 
 def change_findings(change: Change, result: Result, repeat: str = "round") -> Iterator[Finding]:
     row, base = result.row(change.layer, change.workload), result.row(change.against, change.workload)
-    if row is None or base is None:
+    if row is None or base is None or change.verdict == "not-comparable":
         return
     what = f"{METRIC_NAMES[change.metric]} on {change.workload}"
     value, interval = change.change_percent, change.interval_percent
@@ -138,7 +140,7 @@ def _unchecked(result: Result) -> Iterator[Finding]:
             code="not-cross-checked",
             tone="warning",
             text=f"For {counted(len(unchecked), 'trial')} it is unknown whether the I/O reached a device: "
-            "the bottom of the stack has no kernel counters, as on tmpfs, NFS or an overlay.",
+            "the bottom of the stack has no kernel counters, as on tmpfs, NFS or ZFS, or its iostats is 0.",
             workload=unchecked[0].workload,
             layer=unchecked[0].layer,
             step=unchecked[0].step,

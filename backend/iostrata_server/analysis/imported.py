@@ -12,6 +12,7 @@ from iostrata_server.analysis.figures import METRICS, Metric, pooled
 from iostrata_server.analysis.findings import change_findings, check_findings, plain_figures
 from iostrata_server.analysis.result import Finding, Result, Row, TrialResult, WorkloadResult
 from iostrata_server.analysis.shape import Shape
+from iostrata_server.analysis.unlike import withdraw_across_fio_versions
 from iostrata_server.analysis.wording import counted
 from iostrata_server.schema import View
 
@@ -29,6 +30,7 @@ class Measured(View):
     # Of its reads, when the text has the device's counters.
     device_read_share: float | None = None
     from_iostat: bool = False
+    overlaps_fsync: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def analyse_import(assigned: Sequence[Assigned], groups: Sequence[str], layered:
                     candidates.append((change, estimate.p_value))
     confirm(candidates)
     set_against_references(result)
-    result.findings = [*_findings(_with_prose_quoted(result)), *unlike, *_unchecked(result, assigned)]
+    withdrawn = list(withdraw_across_fio_versions(result))
+    result.findings = [*withdrawn, *_findings(_with_prose_quoted(result)), *unlike, *_unchecked(result, assigned)]
     return result
 
 
@@ -111,6 +114,7 @@ def _row(own: Sequence[Assigned], against: str | None, primary: Metric) -> Row:
         figures=figures,
         intervals=intervals,
         device_side_estimate=fmean(estimates) if estimates and not valid else None,
+        overlaps_fsync=valid[-1].overlaps_fsync if valid else None,
         # Percentiles of several trials cannot be merged without their histograms.
         latency_curve=valid[0].latency_curve if len(valid) == 1 else [],
     )

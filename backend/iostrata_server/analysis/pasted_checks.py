@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from iostrata_server.analysis.checks import BUSY_PERCENT, LEAST_ARRIVING, FailedCheck, failed_check
+from iostrata_server.analysis.checks import BUSY_PERCENT, LEAST_ARRIVING, FailedCheck, failed_check, libaio_fsync_checks
 from iostrata_server.formats.pasted.model import DiskStats, FioResult, GroupReads
+from iostrata_spec.fio_versions import overlaps_fsync
 from iostrata_spec.units import MIB, format_size
 
 # fio samples the disks every 250 ms, and can miss the last interval.
@@ -22,7 +23,12 @@ def checks_of(result: FioResult) -> list[FailedCheck]:
     if result.state == "interrupted":
         asked_s, ran = result.settings.fixed_runtime_s, f"fio was stopped after {result.runtime_ms / 1000:.1f} s"
         return [failed_check("interrupted", f"{ran} of {asked_s:g}." if asked_s else f"{ran}.", True)]
-    return [*_arrival(result), *_cpu(result), *_latency(result), *_depth(result)]
+    fsync = libaio_fsync_checks(fsync_overlap(result) or None, result.version)  # no sync time is shown for imports
+    return [*_arrival(result), *fsync, *_cpu(result), *_latency(result), *_depth(result)]
+
+
+def fsync_overlap(result: FioResult) -> bool | None:
+    return overlaps_fsync(result.settings.engine, result.version) if result.settings.calls_fsync else None
 
 
 def device_read_share(result: FioResult) -> float | None:

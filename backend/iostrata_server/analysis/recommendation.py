@@ -33,16 +33,22 @@ def _lead(scores: Scores, leader: int, other: int) -> Estimate | None:
 
 
 def recommend(
-    workload: str | None, what: str, labels: Sequence[str], scores: Scores, fresh: Scores, threshold_percent: float
+    workload: str | None,
+    what: str,
+    labels: Sequence[str],
+    scores: Scores,
+    fresh: Scores,
+    threshold_percent: float,
+    repeats: int = 0,
 ) -> Recommendation:
-    """`what` names the score in a sentence."""
+    """`what` names the score in a sentence. `repeats` counts the variants that are left out as equal to another."""
     where = f"for {workload}" if workload else "overall"
     ranked = sorted(
         (variant for variant, rounds in scores.items() if len(rounds) >= FEWEST_TRIALS),
         key=lambda variant: -geometric_mean(scores[variant].values()),
     )
     if len(ranked) < 2:
-        text = f"No setting is recommended {where}: that takes three valid rounds of at least two variants."
+        text = f"No setting is recommended {where}: that takes three valid rounds of at least two variants that differ."
         return Recommendation(workload=workload, status="too-few-trials", variants=[], finalists=[], text=text)
 
     def wins(lead: Estimate | None) -> bool:
@@ -81,6 +87,6 @@ def recommend(
             answer.text = (
                 f"These are best {where}, and cannot be told apart: {names}. In fresh trials the first gave {gain}."
             )
-    if left_out := len(labels) - len(ranked):
+    if left_out := len(labels) - repeats - len(ranked):
         answer.text += f" {counted(left_out, 'variant')} had too few valid trials to take part."
     return answer

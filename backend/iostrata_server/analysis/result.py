@@ -59,10 +59,14 @@ class Row(View):
     latency_curve: list[tuple[float, float]] = []
     added_latency_us: float | None = None
     sync_mean_us: float | None = None
+    # For libaio with fsync, whether its fio writes on while one is pending. Rows that differ in it are not compared.
+    overlaps_fsync: bool | None = None
     cpu_us_per_io: float | None = None
     cache_hit_percent: float | None = None
     ideal: Ideal | None = None
     variant: int | None = None
+    # In a sweep, the earlier variant whose settings the kernel made the same as this one's.
+    same_as: int | None = None
     # In a sweep, the share of the baseline's loss against the layer beneath that this variant does not have.
     won_back_percent: float | None = None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
-from scipy.special import stdtr, stdtrit
+import scipy  # it loads `special` on first use, which spares most commands half a second
 
 FEWEST_TRIALS = 3
 ALPHA = 0.05
@@ -38,7 +38,7 @@ class Estimate:
 
     @cached_property
     def half_width(self) -> float:
-        return float(stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2)) * self.standard_error
+        return float(scipy.special.stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2)) * self.standard_error
 
     @property
     def interval_percent(self) -> tuple[float, float] | None:
@@ -53,7 +53,7 @@ class Estimate:
             return 1
         if self.standard_error == 0:
             return 0
-        return 2 * float(stdtr(self.degrees_of_freedom, -beyond_margin / self.standard_error))
+        return 2 * float(scipy.special.stdtr(self.degrees_of_freedom, -beyond_margin / self.standard_error))
 
 
 def paired(pairs: Sequence[tuple[float, float]]) -> Estimate:
@@ -98,7 +98,9 @@ def explained_by_drift(change: Estimate, drift: Estimate, from_control: Estimate
     if drift.trials < FEWEST_TRIALS or (drift.mean > 0) != (change.mean > 0):
         return False
     if from_control and from_control.trials >= FEWEST_TRIALS:
-        one_sided = float(stdtrit(from_control.degrees_of_freedom, 1 - ALPHA)) * from_control.standard_error
+        one_sided = (
+            float(scipy.special.stdtrit(from_control.degrees_of_freedom, 1 - ALPHA)) * from_control.standard_error
+        )
         if math.copysign(1, change.mean) * from_control.mean <= one_sided:
             return True
     largest_drift = abs(drift.mean) + (drift.half_width if drift.p_value < ALPHA else 0)

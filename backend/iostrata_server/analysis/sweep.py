@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from iostrata_server.analysis.analyse import Observations, analyse_variant
+from iostrata_server.analysis.applied_settings import stack_as_built
 from iostrata_server.analysis.comparison import compare_layers
 from iostrata_server.analysis.figures import Metric, pooled
 from iostrata_server.analysis.recommendation import Scores, overall, recommend
@@ -17,6 +18,7 @@ from iostrata_server.analysis.result import (
     WorkloadResult,
 )
 from iostrata_server.analysis.sweep_findings import sweep_findings
+from iostrata_server.analysis.unlike import withdraw, withdraw_across_fio_versions
 from iostrata_server.analysis.wording import METRIC_NAMES
 from iostrata_spec.plan import Plan
 from iostrata_spec.sweep import label_of
@@ -31,6 +33,7 @@ def analyse_sweep(plan: Plan, observed: Observations) -> Result:
     syncs = list({sync.step: sync for detail in details for sync in detail.syncs}.values())
     trials = [*_relabelled(plan, observed), *_syncs_as_trials(plan, details)]
     compared = [trial for trial in trials if trial.layer == labels[trial.variant] and not trial.confirming]
+    same_as = _equal_variants(plan, observed)
     changes, _ = compare_layers(compared, dict.fromkeys(labels[1:], labels[0]), metrics, plan.threshold_percent)
     result = Result(
         workloads=[WorkloadResult(name=name, primary_metric=metric) for name, metric in metrics.items()],
@@ -41,16 +44,44 @@ def analyse_sweep(plan: Plan, observed: Observations) -> Result:
         trials=trials,
         syncs=syncs,
     )
+    _withdraw_equal(result, same_as)
+    unlike = list(withdraw_across_fio_versions(result))
+    distinct = [trial for trial in trials if trial.variant not in same_as]
     result.sweep = SweepResult(
         dimensions=plan.dimensions,
         variants=plan.variants,
         # A faster sync is bought from the application, so neither end is best.
-        recommendations=[] if plan.sync else list(_recommendations(plan, trials, metrics)),
+        recommendations=[] if plan.sync else list(_recommendations(plan, distinct, metrics, len(same_as))),
         curves=list(_curves(plan, result)),
         p99_limit_us=plan.p99_limit_us,
     )
-    result.findings = sweep_findings(result, result.sweep, details)
+    result.findings = [*unlike, *sweep_findings(result, result.sweep, details)]
     return result
+
+
+def _equal_variants(plan: Plan, observed: Observations) -> dict[int, int]:
+    """By variant, the first whose stack the kernel made the same."""
+    first: dict[tuple[str, int], int] = {}
+    stacks: dict[int, str | None] = {}
+    same_as = {}
+    for index, variant in enumerate(plan.variants):
+        if variant.build not in stacks:
+            own = plan.of_variant(index)
+            stacks[variant.build] = stack_as_built(own, observed.read_back(own))
+        if (stack := stacks[variant.build]) and first.setdefault((stack, variant.load), index) != index:
+            same_as[index] = first[stack, variant.load]
+    return same_as
+
+
+def _withdraw_equal(result: Result, same_as: Mapping[int, int]) -> None:
+    """What differs between them is noise. The first of them stands for all."""
+    repeats = {row.layer for row in result.rows if row.variant in same_as}
+    for row in result.rows:
+        if row.variant is not None and row.variant in same_as:
+            row.same_as, row.added_latency_us, row.won_back_percent = same_as[row.variant], None, None
+    for change in result.changes:
+        if change.layer in repeats:
+            withdraw(change)
 
 
 def _primary_metrics(plan: Plan) -> dict[str, Metric]:
@@ -129,7 +160,9 @@ def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Me
     return 100 * (top.figures[metric] - first.figures[metric]) / loss if loss > 0 else None
 
 
-def _recommendations(plan: Plan, trials: list[TrialResult], metrics: Mapping[str, Metric]) -> Iterator[Recommendation]:
+def _recommendations(
+    plan: Plan, trials: list[TrialResult], metrics: Mapping[str, Metric], repeats: int
+) -> Iterator[Recommendation]:
     labels = [variant.label for variant in plan.variants]
     scores: dict[tuple[str, bool], dict[int, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     for trial in trials:
@@ -141,9 +174,9 @@ def _recommendations(plan: Plan, trials: list[TrialResult], metrics: Mapping[str
     fresh: list[Scores] = [scores[name, True] for name in metrics]
     if len(metrics) > 1:
         what = "on the geometric mean of the workloads"
-        yield recommend(None, what, labels, overall(first), overall(fresh), plan.threshold_percent)
+        yield recommend(None, what, labels, overall(first), overall(fresh), plan.threshold_percent, repeats)
     for (name, metric), own, again in zip(metrics.items(), first, fresh, strict=True):
-        yield recommend(name, METRIC_NAMES[metric], labels, own, again, plan.threshold_percent)
+        yield recommend(name, METRIC_NAMES[metric], labels, own, again, plan.threshold_percent, repeats)
 
 
 def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:
@@ -153,7 +186,7 @@ def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:
         return
     groups: dict[tuple[str, str], list[tuple[float, Row]]] = defaultdict(list)
     for row in result.rows:
-        if row.variant is not None and {"iops", "lat_mean_us"} <= row.figures.keys():
+        if row.variant is not None and row.same_as is None and {"iops", "lat_mean_us"} <= row.figures.keys():
             picks = plan.variants[row.variant].picks
             label = label_of(plan.dimensions, {index: pick for index, pick in enumerate(picks) if index != axis})
             groups[row.workload, label].append(((plan.dimensions[axis].numbers or [])[picks[axis]], row))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from iostrata_server.analysis.findings import change_findings, check_findings
 from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
-from iostrata_server.analysis.wording import amount, duration, number, percent
+from iostrata_server.analysis.wording import amount, duration, number, percent, some
 from iostrata_spec.sweep import label_of
 
 # Of one variant's own findings, those that explain its figure.
@@ -52,10 +52,33 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
     answers = [*scaling, *advice, *_won_back(result, sweep, leaders)]
     return [
         *check_findings(result, invalidating=True),
+        *_equal_variants(result, sweep),
         *(causes + told if result.syncs else answers + causes[:2] + told + causes[2:]),
         *caveats.values(),
+        *_adjustments(sweep, details),
         *check_findings(result, invalidating=False),
     ]
+
+
+def _equal_variants(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    repeats: dict[int, dict[str, None]] = {}
+    for row in result.rows:
+        if row.same_as is not None:
+            repeats.setdefault(row.same_as, {})[row.title] = None
+    for first, titles in list(repeats.items())[:_MOST_OF_A_KIND]:
+        verb = "is" if len(titles) == 1 else "are"
+        text = f"{some(list(titles), '; ')} ended up with the same settings as {sweep.variants[first].label}, "
+        yield Finding(code="equal-variants", tone="warning", text=f"{text}and {verb} not compared or ranked.")
+
+
+def _adjustments(sweep: SweepResult, details: list[Result]) -> list[Finding]:
+    """Each once, with the first variant that it befell."""
+    found: dict[str, Finding] = {}
+    for index, detail in enumerate(details):
+        for finding in detail.findings:
+            if finding.code == "setting-adjusted":
+                found.setdefault(finding.text, _of_variant(finding, index, sweep))
+    return list(found.values())[:_MOST_OF_A_KIND]
 
 
 def _of_variant(finding: Finding, index: int, sweep: SweepResult) -> Finding:
@@ -87,7 +110,8 @@ def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:
     if (limit := sweep.p99_limit_us) is None:
         return
     for workload in result.workloads:
-        rows = [row for row in result.rows if row.workload == workload.name and "clat_p99_us" in row.figures]
+        distinct = (row for row in result.rows if row.workload == workload.name and row.same_as is None)
+        rows = [row for row in distinct if "clat_p99_us" in row.figures]
         if within := [row for row in rows if row.figures["clat_p99_us"] <= limit]:
             row = max(within, key=lambda each: each.figures["iops"])
             text = f"Under a p99 of {duration(limit)}, the best on {row.workload} is "

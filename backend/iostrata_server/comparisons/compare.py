@@ -6,6 +6,7 @@ from iostrata_server.analysis.comparison import change_of, confirm, unpaired
 from iostrata_server.analysis.figures import METRICS, Metric
 from iostrata_server.analysis.result import Change, Finding, Row
 from iostrata_server.analysis.shape import Shape
+from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync
 from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, signed, span
 from iostrata_server.comparisons.pairing import pair_layers, pair_workloads
 from iostrata_server.comparisons.setup import Difference, differences, workload_section
@@ -147,6 +148,8 @@ def _set_against(cell: Cell, own: Subject, line: Line, base: Subject, primary: M
     """Fills in the cell's changes. Returns the primary one with its p-value, if there is one."""
     row, reference = cell.row, line.cells[0].row
     unlike = own.shapes.get(row.workload, Shape()).differences(base.shapes.get(reference.workload, Shape()))
+    if differ_in_fsync(row, reference):
+        unlike.append(ACROSS_FIO_VERSIONS)
     if unlike:
         line.reasons.append(f"Run {cell.run}'s workload differs from the base's: {', '.join(unlike)}.")
     candidates: list[tuple[Change, float]] = []
@@ -174,7 +177,9 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
     ]
     if not found:
         text = "Nothing is compared: no layer and workload of the base has a partner with valid trials."
-        if any(line.reasons and len(line.cells) == 1 for line in lines):
+        if unlike := next((line.reasons[0] for line in lines if line.reasons and len(line.cells) > 1), None):
+            text = f"Nothing is compared. {unlike}"
+        elif any(line.reasons and len(line.cells) == 1 for line in lines):
             text += " Layers whose names differ can be paired by hand."
         yield Finding(code="not-comparable", tone="neutral", text=text)
     unchanged = [change for change, _ in found if change.verdict == "no-difference"]

@@ -1,5 +1,6 @@
 """Each layer's cost over the runs of one definition."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
@@ -7,6 +8,7 @@ from itertools import pairwise
 from iostrata_server.analysis.figures import Metric
 from iostrata_server.analysis.result import Finding, Row
 from iostrata_server.analysis.shifts import FEWEST_RUNS, find_shifts
+from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync
 from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, some
 from iostrata_server.comparisons.setup import differences
 from iostrata_server.comparisons.subjects import Subject
@@ -59,6 +61,8 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
         for each, new in zip(subjects, changes, strict=False)
     ]
     lines: dict[tuple[str, str], TrendLine] = {}
+    latest = {(row.layer, row.workload): row for subject in subjects for row in subject.result.rows if row.figures}
+    left_out: dict[str, set[int]] = defaultdict(set)
     for index, subject in enumerate(subjects):
         metrics = {each.name: each.primary_metric for each in subject.result.workloads}
         for row in subject.result.rows:
@@ -66,7 +70,9 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
             named = {"layer": row.layer, "title": row.title, "workload": row.workload, "metric": metrics[row.workload]}
             fresh = TrendLine.model_validate(named | {"against": against and against.title})
             line = lines.setdefault((row.layer, row.workload), fresh)
-            if point := _point(index, subject, row, line):
+            if differ_in_fsync(row, latest.get((row.layer, row.workload), row)):
+                left_out[row.workload].add(index)
+            elif point := _point(index, subject, row, line):
                 line.points.append(point)
     for line in lines.values():
         values = [1 + point.value / 100 if line.against else point.value for point in line.points]
@@ -75,11 +81,15 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
     shifted = sorted(
         ((shift, line) for line in lines.values() for shift in line.shifts), key=lambda each: -each[0].index
     )
+    compared = len(runs) - max(map(len, left_out.values()), default=0)
     return Trend(
         runs=runs,
         emulated=any(each.run.emulated for each in subjects),
         lines=list(lines.values()),
-        findings=[_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(len(runs))],
+        findings=[
+            *([_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(compared)]),
+            *(_left_out(workload, len(indexes)) for workload, indexes in left_out.items()),
+        ],
     )
 
 
@@ -114,6 +124,11 @@ def _finding(shift: ShiftView, line: TrendLine, runs: Sequence[TrendRun]) -> Fin
     return Finding(
         code="shift", tone="worse" if fell else "better", text=text, workload=line.workload, layer=line.layer
     )
+
+
+def _left_out(workload: str, count: int) -> Finding:
+    text = f"{workload} leaves out {counted(count, 'run')} with another version of fio: {ACROSS_FIO_VERSIONS}."
+    return Finding(code="not-comparable", tone="warning", text=text, workload=workload)
 
 
 def _no_shift(count: int) -> Finding:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from iostrata_server.analysis.figures import Metric
 from iostrata_server.analysis.imported import Measured
-from iostrata_server.analysis.pasted_checks import checks_of, device_read_share
+from iostrata_server.analysis.pasted_checks import checks_of, device_read_share, fsync_overlap
 from iostrata_server.analysis.shape import Shape
 from iostrata_server.formats.pasted import Reading
 from iostrata_server.formats.pasted.iostat_averages import DeviceTable
@@ -128,6 +128,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
             latency_curve=[(share, us) for share, us in sorted(percentiles.items()) if 0 < share < 100 and us > 0],
             checks=list({check.code: check for job in reversed(jobs) for check in checks_of(job)}.values()),
             device_read_share=device_read_share(first),
+            overlaps_fsync=fsync_overlap(first),
         ),
     )
 

@@ -112,6 +112,8 @@ def settings_of(options: Mapping[str, str]) -> Settings:
         jobs=whole(options.get("numjobs", "1")) if grouped else 1,
         engine=options.get("ioengine"),
         direct=is_direct(options),
+        calls_fsync=read_percent(options) != 100
+        and any(whole(options.get(name, "")) for name in ("fsync", "fdatasync")),
         ramp_s=duration_s(options.get("ramp_time", "0")),
         fixed_runtime_s=duration_s(options.get("runtime", "")) if timed else None,
         seeks_depth="latency_target" in options,

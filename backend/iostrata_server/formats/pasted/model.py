@@ -60,6 +60,7 @@ class Settings:
     jobs: int | None = None
     engine: str | None = None
     direct: bool | None = None
+    calls_fsync: bool | None = None
     ramp_s: float | None = None
     # Only for a job that nothing but the clock should stop.
     fixed_runtime_s: float | None = None
