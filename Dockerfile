@@ -11,8 +11,10 @@ COPY --from=build /opt/iostrata /opt/iostrata
 ENV PATH=/opt/iostrata/bin:$PATH IOSTRATA_WORKER_DIR=/var/lib/iostrata/worker
 
 FROM common AS storage
-RUN apt-get update && apt-get install -y --no-install-recommends btrfs-progs cryptsetup-bin e2fsprogs fdisk kmod lvm2 \
-    mdadm nvme-cli open-iscsi thin-provisioning-tools udev xfsprogs && rm -rf /var/lib/apt/lists/*
+# LVM, mdadm and iscsiadm are the host's own, which match its daemons and follow its configuration.
+RUN apt-get update && apt-get install -y --no-install-recommends btrfs-progs cryptsetup-bin e2fsprogs fdisk nvme-cli \
+    xfsprogs && rm -rf /var/lib/apt/lists/*
+ENV IOSTRATA_IN_CONTAINER=1
 CMD ["iostrata-worker", "run"]
 
 FROM common AS dashboard

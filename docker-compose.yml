@@ -30,7 +30,7 @@ x-worker: &worker
     # A running worker holds this lock.
     test: [CMD-SHELL, '! flock --nonblock "$$IOSTRATA_WORKER_DIR/service.lock" true']
     interval: 30s
-    start_period: 1m
+    start_period: 5m
 
 services:
   postgres:
@@ -44,7 +44,7 @@ services:
     healthcheck:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=iostrata]
       interval: 3s
-      retries: 20
+      start_period: 5m
 
   redis:
     image: redis:7
@@ -88,7 +88,7 @@ services:
     healthcheck:
       test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8640/api/health')"]
       interval: 10s
-      start_period: 1m
+      start_period: 5m
 
   # With no privileges, it measures only files in its volume.
   worker:
@@ -106,7 +106,8 @@ services:
     profiles: [storage]
     build: {context: ., target: storage}
     privileged: true
-    # iSCSI needs the host's network, LVM its IPC, and the check for open devices its processes.
+    # Targets listen on the host's network, and cryptsetup waits for udev through its IPC. Its processes show who has
+    # a device open, and lead to its own LVM, mdadm and iscsiadm.
     network_mode: host
     ipc: host
     pid: host
@@ -116,10 +117,8 @@ services:
       - storage-scratch:/scratch
       - enrolment:/enrolment:ro
       - /dev:/dev
-      - /sys:/sys
-      - /etc/iscsi:/etc/iscsi
-      - /lib/modules:/lib/modules:ro
-      - /run/lock/lvm:/run/lock/lvm
+      # The host may mount configfs only later.
+      - /sys:/sys:rslave
       - /run/udev:/run/udev
 
 volumes:
