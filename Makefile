@@ -1,10 +1,16 @@
 BIN := .venv/bin
 BUNDLED := backend/iostrata_server/bundled
-WORKER_SOURCES := worker/pyproject.toml $(shell find worker/iostrata_spec worker/iostrata_worker -name '*.py')
+WORKER_SOURCES := worker/pyproject.toml worker/requirements.lock $(shell find worker/iostrata_spec worker/iostrata_worker -name '*.py')
 UI_SOURCES := $(shell find docs frontend -path frontend/node_modules -prune -o -type f -print)
 
-.PHONY: run setup dist test lint format api-types lab test-lab test-lab-full screenshots bench
+.PHONY: run setup dist test lint lint-python lint-frontend test-frontend format api-types lab lab-image
+.PHONY: test-lab test-lab-full setup-ci screenshots bench
+
+# Two apts or two pips cannot run at once, so only the targets that are given to this run side by side.
+SIDE_BY_SIDE = $(MAKE) --no-print-directory --jobs 2 --output-sync PARALLEL=1
+ifndef PARALLEL
 .NOTPARALLEL:
+endif
 
 run: setup
 	@exec $(BIN)/iostrata up $(ARGS)
@@ -13,22 +19,31 @@ setup: packages-run .venv/installed $(BUNDLED)/ui/report/report.js $(BUNDLED)/wh
 
 dist: setup
 	$(BIN)/hatchling build --target wheel
-	cp $(BUNDLED)/wheels/*.whl dist/
+	cp $(BUNDLED)/wheels/iostrata_worker-*.whl dist/
 
-test: setup packages-test .venv/installed-test lint
-	cd frontend && npm test
+test: setup packages-test .venv/installed-test
 	@# The tests start many processes, and PYTHONDONTWRITEBYTECODE would make each compile the sources anew.
 	@$(BIN)/python -m compileall -q backend/iostrata_server worker/iostrata_spec worker/iostrata_worker
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	@$(SIDE_BY_SIDE) lint-python lint-frontend test-frontend
+	@# More processes than cores, since the tests spend much of their time waiting for servers and fio.
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test frontend/node_modules/installed
+	@$(SIDE_BY_SIDE) lint-python lint-frontend
+
+lint-python:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lint-frontend:
 	cd frontend && npm run lint
 	$(BIN)/python -m iostrata_server.openapi | (cd frontend && npm run --silent api-types) | diff - frontend/src/api/schema.gen.ts \
 		|| { echo "The API has changed. Run: make api-types"; exit 1; }
+
+test-frontend:
+	cd frontend && npm test
 
 format: .venv/installed-test frontend/node_modules/installed
 	$(BIN)/ruff format
@@ -40,6 +55,12 @@ api-types: .venv/installed frontend/node_modules/installed
 
 lab: setup packages-lab
 	@exec $(BIN)/python -m e2e.lab
+
+lab-image: $(BUNDLED)/wheels/built
+	@$(BIN)/python -m e2e.lab.image
+
+setup-ci: packages-run packages-test packages-lab
+	@$(SIDE_BY_SIDE) lab-image $(BUNDLED)/ui/report/report.js .venv/installed-test
 
 test-lab: setup packages-test packages-lab .venv/installed-test
 	$(BIN)/pytest e2e/lab_tests -m "not full" --verbose $(ARGS)
@@ -84,5 +105,5 @@ $(BUNDLED)/ui/report/report.js: $(UI_SOURCES) frontend/node_modules/installed
 	@cd frontend && npm run --silent build
 
 $(BUNDLED)/wheels/built: $(WORKER_SOURCES) .venv/installed
-	@cd worker && ../$(BIN)/hatchling build --target wheel --directory ../$(BUNDLED)/wheels >/dev/null 2>&1
+	@$(BIN)/python backend/worker_wheels.py $(BUNDLED)/wheels
 	@touch $@

@@ -12,9 +12,9 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    """Another test's I/O on the same disk would rightly invalidate a trial, so a `quiet_disk` test runs alone."""
+    """Another test's I/O on the same disk would rightly invalidate a trial, so none runs beside a `quiet_disk` test."""
     with Path(__file__).open() as turn:
-        if hasattr(item.config, "workerinput"):
+        if hasattr(item.config, "workerinput") and {"tmp_path", "tmp_path_factory"} & set(item.fixturenames):
             fcntl.flock(turn, fcntl.LOCK_EX if item.get_closest_marker("quiet_disk") else fcntl.LOCK_SH)
         try:
             return (yield)

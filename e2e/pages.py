@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
+
+from iostrata_server.cli import app
 
 AXE = Path(__file__).parents[1] / "frontend/node_modules/axe-core/axe.min.js"
 
@@ -27,7 +30,8 @@ def signed_in(browser, dashboard, **options):
 
 
 def sign_in(page, dashboard):
-    page.goto(dashboard.command("link").stdout.strip())
+    """By `iostrata link`, run in this process, which spares each test the command's start."""
+    page.goto(CliRunner().invoke(app, ["link", "--data-dir", str(dashboard.data_dir)]).stdout.strip())
     page.get_by_role("navigation").wait_for()
     return page
 

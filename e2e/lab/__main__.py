@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, suppress
 
 from e2e.instance import Dashboard
-from e2e.lab.guest import DISK_IOPS, Guest
+from e2e.lab.guest import DISK_IOPS, LARGE_OPTIMAL_LUN, NVME_4KN, NVME_TWO_PATHS, Guest
 from e2e.lab.image import ensure_image
 from iostrata_spec.locations import default_data_dir
 
@@ -23,7 +23,8 @@ def main() -> None:
             sys.exit(str(error))
         print(f"Sign in: {dashboard.link}\nThe guests are booting, which takes about two minutes.", flush=True)
         first = running.enter_context(Guest(dashboard))
-        print(f"lab is online, with six {DISK_IOPS} IOPS disks, a RAM disk and a 100 ms disk.", flush=True)
+        first.run(f"iostrata-worker allow device {NVME_4KN} {NVME_TWO_PATHS} {LARGE_OPTIMAL_LUN}")
+        print(f"lab is online, with six {DISK_IOPS} IOPS disks, a RAM disk, a 100 ms disk, NVMe and a LUN.", flush=True)
         running.enter_context(Guest(dashboard, wire_to=first))
         print(f"lab-2 is online, and reaches lab at {first.address}. Ctrl-C stops everything.", flush=True)
         dashboard.process.wait()

@@ -1,8 +1,8 @@
 #!/bin/bash
-# Usage, as root: build-image.sh WHEELS OUTPUT [APT-SOURCES]
+# Usage, as root: build-image.sh RELEASE MIRROR WHEELS OUTPUT [PYTHON]
+# PYTHON is a folder that becomes /opt/python, for a release whose own Python is too old for the worker.
 set -euo pipefail
-wheels=$1 output=$2
-shift 2
+release=$1 mirror=$2 wheels=$3 output=$4 python=${5:-}
 work=$(mktemp -d -p /var/tmp)
 trap 'rm -rf --one-file-system "$work"' EXIT
 chmod 755 "$work"
@@ -10,23 +10,37 @@ root=$work/root
 
 packages=(
   linux-image-amd64 systemd-sysv udev dbus kmod tzdata iproute2 procps fdisk sudo qemu-guest-agent
-  python3 python3-venv fio sysstat lvm2 thin-provisioning-tools mdadm cryptsetup-bin
+  python3 python3-venv fio sysstat lvm2 dmeventd thin-provisioning-tools mdadm cryptsetup-bin
   targetcli-fb open-iscsi nvme-cli xfsprogs e2fsprogs btrfs-progs
 )
-mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}" bookworm "$root" "$@"
+# Debian 13 is the first whose Compose reads docker-compose.yml.
+[ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose)
+# The initramfs is made once, at the end, and not again for each package that adds to it.
+mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}" \
+  --dpkgopt='force-unsafe-io' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/share/doc/*' \
+  --essential-hook='chroot "$1" dpkg-divert --quiet --add --local --rename /usr/sbin/update-initramfs' \
+  --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"' \
+  "$release" "$root" "deb $mirror $release main"
+inside() { env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" "$@"; }
+rm "$root/usr/sbin/update-initramfs"
+inside dpkg-divert --quiet --remove --local --rename /usr/sbin/update-initramfs
 
-# The guest has no internet, so the worker's dependencies go in now. The worker comes from the dashboard.
+if [ -n "$python" ]; then
+  cp -a "$python" "$root/opt/python"
+  ln -s /opt/python/bin/python3.11 "$root/usr/local/bin/"
+fi
+# Installing under emulation takes minutes, so the worker's dependencies go in now. The worker comes from the dashboard.
 cp -r "$wheels" "$root/wheels"
-inside() { env -i PATH=/usr/sbin:/usr/bin chroot "$root" "$@"; }
-inside python3 -m venv /opt/iostrata
-inside sh -c '/opt/iostrata/bin/pip install --quiet --no-index --no-deps /wheels/*.whl && rm -r /wheels'
-inside python3 -m compileall -q /usr/lib/python3.11 >/dev/null
-printf '[global]\nno-index = true\ndisable-pip-version-check = true\n' >"$root/etc/pip.conf"
+inside "${python:+/opt/python/bin/}python3" -m venv /opt/iostrata
+inside /opt/iostrata/bin/pip install --quiet --no-index --find-links /wheels --requirement /wheels/requirements.lock
+rm -r "$root/wheels"
+inside /opt/iostrata/bin/python -c 'import compileall, os; compileall.compile_dir(os.path.dirname(os.__file__), quiet=2)'
 
 # Timers would disturb trials.
 inside systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service \
   fstrim.timer dpkg-db-backup.timer mdcheck_start.timer mdcheck_continue.timer mdmonitor-oneshot.timer \
   getty.target rtslib-fb-targetctl.service
+[ "$release" != trixie ] || inside systemctl --quiet disable docker.service docker.socket containerd.service
 
 # A RAM disk shows CPU cost. A 100 ms disk shows queue limits, since its IOPS are depth ÷ latency.
 printf 'brd\nscsi_debug\n' >"$root/etc/modules-load.d/lab.conf"
@@ -34,8 +48,26 @@ cat >"$root/etc/modprobe.d/lab.conf" <<'END'
 options brd rd_nr=1 rd_size=655360
 options scsi_debug dev_size_mb=384 ndelay=100000000
 END
-echo 'KERNEL=="sd?", ATTRS{model}=="scsi_debug*", SYMLINK+="disk/by-id/lab-100ms"' >"$root/etc/udev/rules.d/70-lab.rules"
+cat >"$root/etc/udev/rules.d/70-lab.rules" <<'END'
+ENV{DEVTYPE}!="disk", GOTO="lab_end"
+KERNEL=="sd?", ATTRS{model}=="scsi_debug*", SYMLINK+="disk/by-id/lab-100ms"
+KERNEL=="sd?", ATTRS{model}=="QEMU*", SYMLINK+="disk/by-id/lab-lun"
+KERNEL=="nvme?n?", ATTRS{serial}=="lab-4kn*", SYMLINK+="disk/by-id/lab-4kn"
+KERNEL=="nvme?n?", ATTRS{serial}=="lab-dual*", SYMLINK+="disk/by-id/lab-dual"
+LABEL="lab_end"
+END
 
-cp -L "$root/vmlinuz" "$root/initrd.img" "$output/"
-mke2fs -q -t ext4 -L lab-root -d "$root" "$output/root.img" 6G >/dev/null
+# It need only find the root, and a small one boots sooner.
+printf 'MODULES=list\nCOMPRESS=gzip\n' >"$root/etc/initramfs-tools/conf.d/lab"
+printf 'virtio_pci\nvirtio_blk\next4\ncrc32c_generic\n' >>"$root/etc/initramfs-tools/modules"
+kernel=$(basename "$root"/lib/modules/*)
+mv "$root/usr/share/initramfs-tools/hooks" "$work/hooks"
+mkdir "$root/usr/share/initramfs-tools/hooks"
+cp -a "$work"/hooks/{klibc-utils,kmod,udev} "$root/usr/share/initramfs-tools/hooks/"
+rm -f "$root"/usr/share/initramfs-tools/scripts/*/{iscsi,lvm2,mdadm,btrfs}
+inside mkinitramfs -o /initrd "$kernel"
+mv "$root/initrd" "$output/initrd.img"
+cp "$root/boot/vmlinuz-$kernel" "$output/vmlinuz"
+# Debian 11's tools know none of the newer features.
+mke2fs -q -t ext4 -O ^orphan_file,^metadata_csum_seed -L lab-root -d "$root" "$output/root.img" 12G >/dev/null
 chown --reference="$output" "$output"/*

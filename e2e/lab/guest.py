@@ -10,13 +10,18 @@ from pathlib import Path
 
 from e2e.instance import Dashboard, wait_for
 from e2e.lab.agent import Agent, GuestError
-from e2e.lab.image import ensure_image
-from iostrata_server.hosts.routes import WORKER_WHEEL
+from e2e.lab.image import RELEASE, ensure_image
+from iostrata_server.hosts.installing import WORKER_WHEEL
 
 DISK_IOPS = 200
 DISKS = [f"/dev/disk/by-id/virtio-lab-{number}" for number in range(1, 7)]
 RAM_DISK = "/dev/ram0"
 FIXED_LATENCY_DISK = "/dev/disk/by-id/lab-100ms"
+# Unthrottled, and on the worker's list only where a test or `make lab` puts them.
+NVME_4KN = "/dev/disk/by-id/lab-4kn"
+NVME_TWO_PATHS = "/dev/disk/by-id/lab-dual"
+LARGE_OPTIMAL_LUN = "/dev/disk/by-id/lab-lun"
+OPTIMAL_IO_BYTES = 16 * 1024**2
 SCRATCH = "/srv/scratch"
 CONFIG = "/var/lib/iostrata/worker/worker.toml"
 
@@ -27,8 +32,8 @@ DASHBOARD_ADDRESS = "10.0.2.100"
 class Guest:
     """The first guest has all the disks. A second one only has a wire to the first."""
 
-    def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None) -> None:
-        self.dashboard, self._first = dashboard, wire_to
+    def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
+        self.dashboard, self._first, self.release = dashboard, wire_to, release
         self.name, self.address = ("lab-2", "192.0.2.2") if wire_to else ("lab", "192.0.2.1")
         self._folder = Path(tempfile.mkdtemp(prefix="iostrata-lab-"))
         self.agent = Agent(self._folder / "agent")
@@ -38,7 +43,7 @@ class Guest:
     def __enter__(self) -> "Guest":
         try:
             self._power_on()
-            self._enrol()
+            self._start_worker()
         except BaseException:
             self.__exit__()
             raise
@@ -62,14 +67,16 @@ class Guest:
             self._power_on(retry=False)
 
     def _qemu(self) -> list[str]:
-        image, folder = ensure_image(), self._folder
+        image, folder = ensure_image(self.release), self._folder
         kvm = os.environ.get("IOSTRATA_LAB_KVM") == "1"
         forwards = (
             f"guestfwd=tcp:{DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
             for port in (self.dashboard.port, self.dashboard.redis_port)
         )
         wire = f"server={'off' if self._first else 'on'},addr.type=unix,addr.path={(self._first or self)._folder}/wire"
-        boot = f"root=LABEL=lab-root rw console=ttyS0 quiet mitigations=off net.ifnames=0 systemd.hostname={self.name}"
+        # With every program at the same addresses each time, the emulator need not translate it again.
+        boot = "root=LABEL=lab-root rw console=ttyS0 quiet mitigations=off norandmaps net.ifnames=0"
+        boot += f" systemd.hostname={self.name}"
         argv = [
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
             *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi")),
@@ -83,17 +90,30 @@ class Guest:
             *("-chardev", f"socket,id=agent,path={folder}/agent,server=on,wait=off", "-device", "virtio-serial"),
             *("-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0", "-device", "virtio-rng-pci"),
         ]
-        for number in range(1, 1 if self._first else len(DISKS) + 1):
-            file = folder / f"disk-{number}"
-            file.touch()
-            os.truncate(file, 1024**3)
+        return [*argv, *(() if self._first else self._disks())]
+
+    def _drive(self, name: str, *options: str) -> list[str]:
+        file = self._folder / name
+        file.touch()
+        os.truncate(file, 1024**3)
+        return ["-drive", ",".join([f"id={name},file={file},format=raw,if=none,cache=unsafe", *options])]
+
+    def _disks(self) -> list[str]:
+        argv, devices = [], []
+        for number in range(1, len(DISKS) + 1):
+            argv += self._drive(f"d{number}", f"throttling.iops-total={DISK_IOPS}")
             # Merged requests would count once against the throttle.
-            argv += [
-                "-drive",
-                f"id=d{number},file={file},format=raw,if=none,cache=unsafe,throttling.iops-total={DISK_IOPS}",
-            ]
-            argv += ["-device", f"virtio-blk-pci,drive=d{number},serial=lab-{number},request-merging=off"]
-        return argv
+            devices.append(f"virtio-blk-pci,drive=d{number},serial=lab-{number},request-merging=off")
+        argv += [*self._drive("fourk"), *self._drive("dual"), *self._drive("lun")]
+        devices += [
+            "nvme,serial=lab-4kn,drive=fourk,logical_block_size=4096,physical_block_size=4096",
+            "nvme-subsys,id=subsystem,nqn=lab-dual",
+            *["nvme,serial=lab-dual,subsys=subsystem"] * 2,
+            "nvme-ns,drive=dual,nsid=1,shared=on,uuid=6c616221-0000-4000-8000-000000000001",
+            "virtio-scsi-pci",
+            f"scsi-hd,drive=lun,serial=lab-lun,opt_io_size={OPTIMAL_IO_BYTES}",
+        ]
+        return [*argv, *(word for device in devices for word in ("-device", device))]
 
     def _await_boot(self) -> None:
         def booted() -> bool:
@@ -110,13 +130,13 @@ class Guest:
             ip address add {self.address}/24 dev eth1 && ip link set eth1 up
         """)
 
-    def _enrol(self) -> None:
+    def _start_worker(self) -> None:
         if earlier := self.dashboard.host(self.name):
             self.dashboard.call("DELETE", f"/hosts/{earlier['id']}")
         url = f"http://{DASHBOARD_ADDRESS}:{self.dashboard.port}"
         devices = [] if self._first else [*DISKS, RAM_DISK, FIXED_LATENCY_DISK]
         self.run(f"""
-            /opt/iostrata/bin/pip install --quiet {url}/api/downloads/{WORKER_WHEEL}
+            /opt/iostrata/bin/pip install --quiet --no-index --no-deps {url}/api/downloads/{WORKER_WHEEL}
             ln -sf /opt/iostrata/bin/iostrata-worker /usr/local/bin/
             mkdir -p {SCRATCH} /var/lib/iostrata/worker
             cat >{CONFIG} <<'END'

@@ -9,37 +9,55 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).parent
-WORKER_LOCK = HERE.parents[1] / "worker/requirements.lock"
-BUILD_SCRIPT = HERE / "build-image.sh"
+ROOT = Path(__file__).parents[2]
+WHEELS = ROOT / "backend/iostrata_server/bundled/wheels"
+BUILD_SCRIPT = Path(__file__).with_name("build-image.sh")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iostrata-lab"
+SUDO = [] if os.geteuid() == 0 else ["sudo"]
+
+RELEASES = ("bullseye", "bookworm", "trixie")
+RELEASE = os.environ.get("IOSTRATA_LAB_RELEASE") or "bookworm"
 
 
-def _bookworm_sources() -> list[str]:
-    """The machine's own Debian 12 sources, which may be a mirror. With none, mmdebstrap takes its default."""
+def debian_mirror() -> str:
+    """The one that this machine uses, if it runs Debian."""
     files = [Path("/etc/apt/sources.list.d/debian.sources"), Path("/etc/apt/sources.list")]
-    return [str(file) for file in files if file.exists() and re.search(r"\bbookworm\b", file.read_text())][:1]
+    sources = "\n".join(file.read_text() for file in files if file.exists())
+    found = re.search(r"^(?:URIs:|deb) +(https?://\S+/debian)/?\s", sources, re.MULTILINE)
+    return found[1] if found else "http://deb.debian.org/debian"
 
 
-def ensure_image() -> Path:
+def _newer_python(work: Path) -> Path:
+    """Debian 11 has Python 3.9, and no package of a newer one."""
+    if not shutil.which("micromamba"):
+        sys.exit("The bullseye image takes its Python 3.11 from conda-forge. Install micromamba, and try again.")
+    places = ["--prefix", str(work / "python"), "--relocate-prefix", "/opt/python", "--always-copy"]
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    subprocess.run(["micromamba", "create", "--quiet", "--yes", *places, *channel, "python=3.11"], check=True)
+    return work / "python"
+
+
+def ensure_image(release: str = RELEASE) -> Path:
     """The folder that holds root.img, vmlinuz and initrd.img."""
-    inputs = hashlib.sha256(BUILD_SCRIPT.read_bytes() + WORKER_LOCK.read_bytes()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iostrata-lab"
-    image = cache / inputs
+    if release not in RELEASES:
+        sys.exit(f"IOSTRATA_LAB_RELEASE is “{release}”. Choose from: {', '.join(RELEASES)}.")
+    inputs = BUILD_SCRIPT.read_bytes() + (ROOT / "worker/requirements.lock").read_bytes()
+    image = CACHE / f"{release}-{hashlib.sha256(inputs).hexdigest()[:12]}"
     if image.exists():
         return image
-    sudo = [] if os.geteuid() == 0 else ["sudo"]
-    print(f"Building the lab's image in {cache}, which takes about 3 minutes.", file=sys.stderr)
-    if sudo:
+    print(f"Building the lab's {release} image in {CACHE}, which takes about 2 minutes.", file=sys.stderr)
+    if SUDO:
         print(f"This runs {BUILD_SCRIPT} with sudo, since mmdebstrap needs root.", file=sys.stderr)
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as work:
-        wheels, built = Path(work, "wheels"), Path(work, "built")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as work:
+        built = Path(work, "built")
         built.mkdir()
-        # For the guest's Python, which is not this one, so the lock's markers are left out.
-        pins = [line.split(";")[0].strip() for line in WORKER_LOCK.read_text().splitlines()]
-        platforms = [f"--platform=manylinux{tag}_x86_64" for tag in ("2014", "_2_28", "_2_34")]
-        download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.11", *platforms]
-        subprocess.run([sys.executable, "-m", "pip", *download, f"--dest={wheels}", *pins], check=True)
-        subprocess.run([*sudo, "bash", str(BUILD_SCRIPT), str(wheels), str(built), *_bookworm_sources()], check=True)
+        python = [_newer_python(Path(work))] if release == "bullseye" else []
+        arguments = [BUILD_SCRIPT, release, debian_mirror(), WHEELS, built, *python]
+        subprocess.run([*SUDO, "bash", *map(str, arguments)], check=True)
         shutil.move(built, image)
     return image
+
+
+if __name__ == "__main__":
+    ensure_image()

@@ -4,26 +4,35 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from e2e.definitions import definition
-from e2e.instance import ENDED
-from e2e.lab.guest import CONFIG, DISKS, FIXED_LATENCY_DISK, RAM_DISK, SCRATCH
+from e2e.instance import ENDED, Dashboard
+from e2e.lab.guest import (
+    CONFIG,
+    DISKS,
+    FIXED_LATENCY_DISK,
+    LARGE_OPTIMAL_LUN,
+    NVME_4KN,
+    NVME_TWO_PATHS,
+    RAM_DISK,
+    SCRATCH,
+)
 
 # Everything that a run could leave behind or change.
 _STORAGE_STATE = f"""
 udevadm settle
-lsblk --noheadings --output NAME,TYPE,SIZE,MOUNTPOINTS
-for device in /dev/vd[b-z] /dev/ram0; do blkid --probe $device || true; done 2>/dev/null
-lvs --noheadings --options lv_full_name,lv_uuid,lv_size --config devices/scan_lvs=1 --devices $(echo /dev/vd? /dev/ram0 | tr ' ' ,)
+lsblk --noheadings --output NAME,TYPE,SIZE,MOUNTPOINT
+wipefs --noheadings /dev/vd[b-g] /dev/ram0 /dev/nvme?n1 {LARGE_OPTIMAL_LUN}
 dmsetup ls; losetup --list; grep ^md /proc/mdstat 2>/dev/null || true
 find /sys/kernel/config -mindepth 3 -maxdepth 4 -type d \\( -path '*/iscsi/iqn*' -o -path '*/core/*_[0-9]*' -o -path '*/nvmet/*' \\)
 ls /sys/class/iscsi_session /sys/class/nvme 2>/dev/null | grep -v -e : -e '^$' || true
-find /etc/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-target -type f -exec md5sum {{}} + 2>/dev/null | sort || true
+find /etc/iscsi /var/lib/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-target -type f -exec md5sum {{}} + 2>/dev/null | sort || true
 find /run/iostrata {SCRATCH} -mindepth 1 2>/dev/null || true
-grep -o '\\[.*]' /sys/block/vd?/queue/scheduler; grep . /sys/block/vd?/queue/{{nr_requests,read_ahead_kb}}
+grep -o '\\[.*]' /sys/block/{{vd?,nvme?c?n1}}/queue/scheduler; grep . /sys/block/{{vd?,nvme?c?n1}}/queue/{{nr_requests,read_ahead_kb}}
 pgrep -x fio || true
 ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
 """
 
 BINDINGS = {f"d{number}": path for number, path in enumerate(DISKS, 1)} | {"ram": RAM_DISK, "slow": FIXED_LATENCY_DISK}
+BINDINGS |= {"fourk": NVME_4KN, "dual": NVME_TWO_PATHS, "lun": LARGE_OPTIMAL_LUN}
 
 
 @dataclass
@@ -31,6 +40,7 @@ class Outcome:
     run: dict
     result: dict
     samples: dict
+    dashboard: Dashboard
 
     def settings(self, layer):
         """As last read back from the kernel."""
@@ -49,6 +59,14 @@ class Outcome:
     def checks(self, layer, workload):
         own = (each for each in self.result["trials"] if (each["layer"], each["workload"]) == (layer, workload))
         return {check["code"]: check for trial in own for check in trial["checks"]}
+
+    def flow(self, layer):
+        """Of the layer's last trial, by layer and part."""
+        step = [trial["step"] for trial in self.result["trials"] if trial["layer"] == layer][-1]
+        return {
+            (each["layer"], each["part"]): each
+            for each in self.dashboard.get(f"/runs/{self.run['id']}/trials/{step}")["flow"]
+        }
 
     def findings(self, code):
         return [each["text"] for each in self.result["findings"] if each["code"] == code]
@@ -74,12 +92,18 @@ class Bench:
         return self.sh(_STORAGE_STATE)
 
     def definition(self, layers, *workloads, bindings=None, **options):
-        """Layers called d1 to d6, ram and slow are bound to the guest's disks of those names."""
+        """A layer whose id is in `BINDINGS` is bound to that disk of the guest."""
         bound = {each["id"]: BINDINGS[each["id"]] for each in layers if each["id"] in BINDINGS} | (bindings or {})
         return definition(layers, *filter(None, [workloads]), host=self.guest.name, bindings=bound, **options)
 
     def launch(self, layers, *workloads, **options):
         return self.dashboard.launch(self.definition(layers, *workloads, **options))
+
+    def refusal(self, layers, *workloads, **options):
+        problems = self.dashboard.call("POST", "/runs/preview", self.definition(layers, *workloads, **options))[
+            "problems"
+        ]
+        return " ".join(problem["message"] for problem in problems)
 
     def finish(self, run):
         outcome = self.outcome(self.dashboard.launch(run))
@@ -88,7 +112,8 @@ class Bench:
 
     def outcome(self, run_id):
         run = self.dashboard.ended(run_id)
-        return Outcome(run, self.dashboard.get(f"/runs/{run_id}/result"), self.dashboard.get(f"/runs/{run_id}/samples"))
+        result, samples = (self.dashboard.get(f"/runs/{run_id}/{part}") for part in ("result", "samples"))
+        return Outcome(run, result, samples, self.dashboard)
 
     def measure(self, layers, *workloads, **options):
         return self.finish(self.definition(layers, *workloads, **options))

@@ -17,11 +17,18 @@ def guest(dashboard):
         yield guest
 
 
+@pytest.fixture(scope="session")
+def states():
+    """How the last test left the guest, which is how the next one finds it."""
+    return []
+
+
 @pytest.fixture
-def lab(guest):
+def lab(guest, states):
     """Every test must leave the guest as it found it."""
     bench = Bench(guest)
-    before = bench.storage_state()
+    before = states.pop() if states else bench.storage_state()
     yield bench
     bench.cancel_runs()
-    assert bench.storage_state().splitlines() == before.splitlines()
+    states.append(bench.storage_state())
+    assert states[-1].splitlines() == before.splitlines()

@@ -27,7 +27,11 @@ def test_file_loop_partition_and_crypt(lab):
     assert outcome.settings("file")["path"].startswith(SCRATCH)
     assert outcome.settings("loop")["direct I/O"] == "on"
     assert outcome.settings("partition")["start sector"] == "2048"
-    expected = {"type": "LUKS2", "cipher": "aes-xts-plain64", "keysize": "256 bits", "sector size": "4096"}
+    expected = {
+        "type": "LUKS2",
+        "cipher": "aes-xts-plain64",
+    }
+    assert [outcome.settings("crypt")[key].split()[0] for key in ("keysize", "sector size")] == ["256", "4096"]
     assert_has(outcome.settings("crypt"), expected | {"flags": "no_read_workqueue"})
     assert outcome.moved("file", "host disk")
     assert all(map(outcome.moved, ("loop", "partition", "crypt")))
@@ -111,11 +115,7 @@ def test_thin_lv_and_thin_snapshot_report_first_touch_apart(lab):
     assert outcome.moved("thin-lv")
     assert outcome.moved("thin-pool", "data")
     for key in ("thin-lv@first", "snapshot@first"):
-        step = next(each["step"] for each in outcome.result["trials"] if each["layer"] == key)
-        flow = {
-            (each["layer"], each["part"]): each
-            for each in lab.dashboard.get(f"/runs/{outcome.run['id']}/trials/{step}")["flow"]
-        }
+        flow = outcome.flow(key)
         # Each 4 KiB write zeroes or copies a whole chunk.
         assert flow["thin-pool", "data"]["write_bytes_per_s"] > 25 * flow["thin-lv", None]["write_bytes_per_s"]
 
@@ -155,7 +155,10 @@ def test_iscsi_tunables_and_multipath(lab):
     assert_has(outcome.settings("iscsi-target"), expected)
     expected = {"device queue depth": "100", "sessions": "2", "header digest": "1", "data digest": "1"}
     assert_has(outcome.settings("iscsi-initiator"), expected)
-    assert 200 < int(outcome.settings("iscsi-initiator")["commands per session"]) <= 256
+    if lab.guest.release == "bullseye":  # its kernel stops at 127, and the result must say so
+        assert "(cmds_max) is 128, though 256 was asked for" in outcome.findings("setting-adjusted")[0]
+    else:
+        assert 200 < int(outcome.settings("iscsi-initiator")["commands per session"]) <= 256
     assert_has(outcome.settings("multipath"), {"path selector": "round-robin", "paths": "2"})
     assert outcome.moved("multipath")
     assert outcome.moved("iscsi-initiator", "session 2")

@@ -5,6 +5,7 @@ import pytest
 from e2e.definitions import WRITE, layer
 from e2e.instance import wait_for
 from e2e.lab.guest import CONFIG
+from e2e.lab.guest import LARGE_OPTIMAL_LUN as LUN
 
 VICTIM = "/dev/loop7"
 HOLD_OPEN = "systemd-run --quiet --unit holder --service-type notify python3 -c \"import os,socket,time; os.open('{}', {}); socket.socket(1, 2).sendto(b'READY=1', os.environ['NOTIFY_SOCKET']); time.sleep(900)\""
@@ -26,7 +27,7 @@ REFUSALS = {
     ),
     "filesystem": (f"mkfs.ext4 -q {VICTIM}", "", "a filesystem (ext4)"),
     "partition table": (f"echo label: gpt | sfdisk -q --no-tell-kernel {VICTIM}", "", "a partition table (gpt)"),
-    "PV": (f"pvcreate -q --devices {VICTIM} {VICTIM}", "", "an LVM physical volume"),
+    "PV": (f"pvcreate -q {VICTIM}", "", "an LVM physical volume"),
     "md": (
         f"mdadm -qC /dev/md9 -R -l1 -n2 {VICTIM} missing; udevadm settle; mdadm -qS /dev/md9",
         "",
@@ -44,8 +45,9 @@ REFUSALS = {
         "held by theirs",
     ),
     "open exclusively": (
-        f"mount -t tmpfs none /mnt; mknod /mnt/alias b 7 7; {HOLD_OPEN.format('/mnt/alias', 'os.O_EXCL')}",
-        "systemctl stop holder; umount /mnt",
+        f"mkfs.ext4 -q {VICTIM}; systemd-run --quiet --unit holder unshare --mount sh -c 'mount -o ro {VICTIM} /mnt; sleep 900'\n"
+        "until grep -qs loop7 /proc/$(systemctl show --value -p MainPID holder)/mounts; do sleep 0.2; done",
+        "systemctl stop holder",
         "open exclusively",
     ),
     "open": (HOLD_OPEN.format(VICTIM, "os.O_RDWR"), "systemctl stop holder", "is open in process"),
@@ -54,6 +56,12 @@ REFUSALS = {
         f"rmdir {BACKSTORE} {BACKSTORE.rpartition('/')[0]}",
         "exported by the LIO backstore theirs",
     ),
+    "partition exported by NVMe": (
+        f"echo , | sfdisk -q --no-tell-kernel {VICTIM}; partx -u {VICTIM}; modprobe nvmet; mkdir -p {NAMESPACE}; printf {VICTIM}p1 >{NAMESPACE}/device_path; echo 1 >{NAMESPACE}/enable",
+        f"rmdir {NAMESPACE} {NAMESPACE.removesuffix('/namespaces/1')}; udevadm settle; partx -d {VICTIM}",
+        "Its partition loop7p1 is exported by the NVMe subsystem theirs",
+    ),
+    "in fstab": (f"echo '{VICTIM} /data xfs noauto' >>/etc/fstab", "sed -i /loop7/d /etc/fstab", "named in /etc/fstab"),
     "exported by NVMe": (
         f"modprobe nvmet; mkdir -p {NAMESPACE}; printf {VICTIM} >{NAMESPACE}/device_path; echo 1 >{NAMESPACE}/enable",
         f"rmdir {NAMESPACE} {NAMESPACE.removesuffix('/namespaces/1')}",
@@ -70,7 +78,7 @@ REFUSALS = {
         "no longer the device that was previewed",
     ),
 }
-COMMONEST = ("not listed", "mounted", "filesystem", "PV", "open", "another device")
+COMMONEST = ("not listed", "mounted", "PV", "another device")
 
 
 @pytest.fixture(scope="module")
@@ -105,4 +113,42 @@ def test_a_device_that_may_be_in_use_is_refused_and_unchanged(lab, case):
         assert outcome.run["state"] == "failed"
         assert reason in outcome.failure["message"]
         assert lab.dashboard.get(f"/runs/{run_id}/log") == []
+        assert lab.sh(checksum) == before
+
+
+PARTITIONED = f"echo ,8M | sfdisk -q {LUN}; udevadm settle; part=$(readlink -f {LUN})1; mkfs.ext4 -qF $part"
+FILEIO = "/sys/kernel/config/target/core/fileio_0/theirs"
+# A set-up that leaves the device to wipe in $part, how it is undone, and what the refusal says.
+NOT_TO_BE_WIPED = {
+    "disk exported by fileio": (
+        f"{PARTITIONED}; modprobe target_core_file; mkdir -p {FILEIO}; echo fd_dev_name={LUN} >{FILEIO}/control; echo 1 >{FILEIO}/enable",
+        f"rmdir {FILEIO} {FILEIO.rpartition('/')[0]}",
+        "is exported by the LIO backstore theirs",
+    ),
+    "SCSI passthrough": (
+        f"{PARTITIONED}; sg=/dev/$(ls /sys/class/block/$(basename $(readlink -f {LUN}))/device/scsi_generic); {HOLD_OPEN.format('$sg', 'os.O_RDWR')}",
+        "systemctl stop holder",
+        "is open in process",
+    ),
+    "a guest's volume": (
+        f"vgcreate -qAn guests {LUN}; lvcreate -qyAn -n root -L 8M guests; part=/dev/guests/root; mkfs.ext4 -q $part; {HOLD_OPEN.format(LUN, 'os.O_RDWR')}",
+        "systemctl stop holder; vgremove -qfy --config backup/archive=0 guests",
+        "It lies on sd",
+    ),
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("case", NOT_TO_BE_WIPED)
+def test_wipe_refuses_what_is_used_from_beneath(lab, case):
+    setup, undo, reason = NOT_TO_BE_WIPED[case]
+    allowing = "iostrata-worker allow device $part; ln -sf $part /tmp/victim"
+    checksum = f"udevadm settle; sync; dd if={LUN} bs=1M count=32 iflag=direct status=none | md5sum"
+    clearing = f"udevadm settle; wipefs -aq {LUN}; dd if=/dev/zero of={LUN} bs=1M count=32 oflag=direct"
+    with lab.changed(
+        f"modprobe sg; cp -a /etc/lvm /tmp/lvm; {setup}; {allowing}",
+        f"{undo}; {clearing}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm",
+    ):
+        before = lab.sh(checksum)
+        assert reason in lab.sh("basename $(readlink -f /tmp/victim) | iostrata-worker wipe /tmp/victim", check=False)
         assert lab.sh(checksum) == before

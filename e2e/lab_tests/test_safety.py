@@ -27,8 +27,8 @@ def test_the_hosts_own_group_target_and_login_stay_intact(lab):
     iqn = "iqn.2026-01.org.example:theirs"
     setup = f"""
         cp -a /etc/lvm /tmp/lvm
-        vgcreate -q {QUIET_LVM} theirs {DISKS[5]} --devices {DISKS[5]}
-        for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs --devices {DISKS[5]}; done
+        vgcreate -q {QUIET_LVM} theirs {DISKS[5]}
+        for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs; done
         mkfs.ext4 -q /dev/theirs/data; mount /dev/theirs/data /mnt; head -c 8M /dev/urandom >/mnt/precious; sync
         head -c 8M /dev/urandom | dd of=/dev/theirs/exported bs=1M oflag=direct iflag=fullblock
         targetcli <<'END'
@@ -65,13 +65,9 @@ END
         assert outcome.moved("existing-lv")
         assert outcome.settings("existing-lv")["identity"].startswith("LVM-")
 
-        def refusal(layers, **bindings):
-            draft = lab.definition(layers, bindings=bindings)
-            return lab.dashboard.call("POST", "/runs/preview", draft)["problems"][0]["message"]
-
-        assert "is mounted at /mnt" in refusal([layer("existing_lv", "lv")], lv="/dev/theirs/data")
+        assert "is mounted at /mnt" in lab.refusal([layer("existing_lv", "lv")], bindings={"lv": "/dev/theirs/data"})
         greedy = chain(layer("existing_group", "vg"), layer("linear_lv", size_bytes="300M"))
-        assert "which has 200 MiB" in refusal(greedy, vg="theirs")
+        assert "which has 200 MiB" in lab.refusal(greedy, bindings={"vg": "theirs"})
         assert lab.sh(theirs) == before
 
 
@@ -145,7 +141,7 @@ def test_the_journal_cleans_up_after_a_crash(lab, fault):
     run_id = lab.launch(stack, LONG, measure=["ext4"])
     lab.dashboard.wait_for_activity(run_id, "Measure")
     if fault == "kill":
-        lab.sh("systemctl kill --kill-whom main --signal KILL iostrata-worker")
+        lab.sh("systemctl kill --kill-who main --signal KILL iostrata-worker")
     else:
         lab.sh("sync -f /etc")
         lab.guest.reset()
@@ -161,3 +157,90 @@ def test_foreign_signatures_go_only_by_an_explicit_wipe(lab):
     assert "not a device that" in lab.sh("echo vda | iostrata-worker wipe /dev/vda", check=False)
     assert "ext4" in lab.sh(f"iostrata-worker cleanup; blkid -p {DISKS[1]}")
     lab.sh(f"basename $(readlink -f {DISKS[1]}) | iostrata-worker wipe {DISKS[1]}")
+
+
+def two_over(protocol):
+    """Two disks, each through a target and an initiator of its own."""
+    targets = [layer(f"{protocol}_target", f"t{n}", [f"d{n}"]) for n in (1, 2)]
+    if protocol == "nvme":
+        targets[1]["port"] = 14421
+    return [disks(2), targets, [layer(f"{protocol}_initiator", f"i{n}", [f"t{n}"]) for n in (1, 2)]]
+
+
+ACROSS_THE_NETWORK = {
+    "md on iSCSI": chain(*two_over("iscsi"), "mdraid", "volume_group", "linear_lv", "ext4"),
+    "md on NVMe and a disk": chain(
+        disks(1),
+        "nvme_target",
+        [layer("nvme_initiator"), layer("disk", "d2", [])],
+        layer("mdraid", level="raid0"),
+        "ext4",
+    ),
+    "md in partitions": chain(
+        *two_over("nvme"), [layer("partition", f"p{n}", [f"i{n}"]) for n in (1, 2)], "mdraid", "crypt", "ext4"
+    ),
+    "LVM on iSCSI": chain(disks(1), "iscsi_target", "iscsi_initiator", "volume_group", "thin_pool", "thin_lv", "ext4"),
+}
+THEIR_ARRAY = f"""
+    mdadm --create -q /dev/md/theirs --run --level 1 --raid-devices 2 --size 8M --assume-clean --bitmap none {DISKS[4]} {DISKS[5]}
+    udevadm settle; head -c 4M /dev/urandom | dd of=/dev/md/theirs bs=1M oflag=direct iflag=fullblock
+"""
+
+
+@full
+@pytest.mark.parametrize("stack", ACROSS_THE_NETWORK)
+def test_what_udev_starts_from_the_backing_disks_after_a_reset_is_removed(lab, stack):
+    """The host's own array, which udev starts in the same way, stays."""
+    digest = "udevadm settle; dd if=$(ls /dev/md/*theirs) iflag=direct bs=1M count=4 status=none | md5sum"
+    undo = f"mdadm --stop /dev/md/*theirs; wipefs -aq {DISKS[4]} {DISKS[5]}"
+    with lab.changed(THEIR_ARRAY, undo, refresh=True):
+        before = lab.sh(digest)
+        run_id = lab.launch(ACROSS_THE_NETWORK[stack], LONG | {"region_bytes": "4M"}, measure=["ext4"])
+        lab.dashboard.wait_for_activity(run_id, "Measure")
+        lab.sh("sync -f /etc")
+        lab.guest.reset()
+        outcome = lab.outcome(run_id)
+        assert (outcome.run["state"], outcome.run["hosts"][0]["leftovers"]) == ("interrupted", [])
+        assert lab.sh(digest) == before
+
+
+@full
+@pytest.mark.parametrize(
+    "above",
+    [("crypt", "ext4"), ("volume_group", "thin_pool", "thin_lv", "ext4"), ("ext4",)],
+    ids=lambda above: above[0],
+)
+def test_a_stack_comes_down_when_its_initiators_disk_has_vanished(lab, above):
+    run_id = lab.launch(chain(RAM, "nvme_target", "nvme_initiator", *above), measure=["ext4"], keep_stack_up=True)
+    lab.dashboard.wait_for_activity(run_id, "Keep the stack up")
+    lab.sh("echo 1 >$(dirname $(grep -l iostrata /sys/class/nvme/*/subsysnqn))/delete_controller")
+    lab.dashboard.call("POST", f"/runs/{run_id}/release")
+    assert lab.outcome(run_id).run["hosts"][0]["leftovers"] == []
+    assert "iostrata" not in lab.sh("cat /proc/mounts")
+
+
+@full
+def test_the_hosts_autoextend_policy_does_not_grow_a_pool_in_its_group(lab):
+    setup = f"""
+        cp -a /etc/lvm /tmp/lvm
+        echo 'activation {{ thin_pool_autoextend_threshold = 50 thin_pool_autoextend_percent = 100 }}' >/etc/lvm/lvmlocal.conf
+        vgcreate -q theirs {DISKS[5]}; lvcreate -qy -n data -L 8M theirs
+        head -c 8M /dev/urandom | dd of=/dev/theirs/data bs=1M oflag=direct iflag=fullblock
+        iostrata-worker allow group theirs 80M
+    """
+    undo = f"vgremove -qfy theirs; wipefs -aq {DISKS[5]}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm"
+    free = "vgs --noheadings --units m --nosuffix -o vg_free theirs"
+    digest = "dd if=/dev/theirs/data iflag=direct bs=1M status=none | md5sum"
+    stack = chain(layer("existing_group", "vg"), "thin_pool", layer("thin_lv", first_touch=False))
+    with lab.changed(setup, undo, refresh=True):
+        before, free_before = lab.sh(digest), float(lab.sh(free))
+        load = workload(region_bytes="24M")
+        run_id = lab.launch(stack, load, bindings={"vg": "theirs"}, keep_stack_up=True)
+        lab.dashboard.wait_for_activity(run_id, "Keep the stack up")
+        pool = "lvs --noheadings --select segtype=thin-pool -o data_percent,seg_monitor,lv_skip_activation theirs"
+        percent, *state = lab.sh(f"sleep 12; {pool}").split()  # dmeventd looks every ten seconds
+        assert (float(percent) > 50, " ".join(state)) == (True, "not monitored skip activation")
+        assert free_before - float(lab.sh(free)) == 28 + 4  # the pool and its metadata
+        lab.dashboard.call("POST", f"/runs/{run_id}/release")
+        assert lab.outcome(run_id).run["state"] == "succeeded"
+        assert (lab.sh(digest), float(lab.sh(free))) == (before, free_before)
