@@ -1,5 +1,6 @@
 """What the lab's tests do with a guest."""
 
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -18,9 +19,9 @@ from e2e.lab.guest import (
 
 # Everything that a run could leave behind or change.
 _STORAGE_STATE = f"""
-udevadm settle
+shopt -s nullglob; udevadm settle
 lsblk --noheadings --output NAME,TYPE,SIZE,MOUNTPOINT
-wipefs --noheadings /dev/vd[b-g] /dev/ram0 /dev/nvme?n1 {LARGE_OPTIMAL_LUN}
+wipefs --noheadings /dev/vd[b-g] /dev/ram0 /dev/nvme?n1 /dev/disk/by-id/lab-lu[n]
 dmsetup ls; losetup --list; grep ^md /proc/mdstat 2>/dev/null || true
 find /sys/kernel/config -mindepth 3 -maxdepth 4 -type d \\( -path '*/iscsi/iqn*' -o -path '*/core/*_[0-9]*' -o -path '*/nvmet/*' \\)
 ls /sys/class/iscsi_session /sys/class/nvme 2>/dev/null | grep -v -e : -e '^$' || true
@@ -30,6 +31,10 @@ grep -o '\\[.*]' /sys/block/{{vd?,nvme?c?n1}}/queue/scheduler; grep . /sys/block
 pgrep -x fio || true
 ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
 """
+
+# For a test in which the host's own LVM commands write backups, or its settings differ.
+BORROW_LVM_CONFIG = "cp -a /etc/lvm /tmp/lvm; mount --bind /tmp/lvm /etc/lvm"
+RETURN_LVM_CONFIG = "umount --lazy /etc/lvm; rm -r /tmp/lvm"
 
 BINDINGS = {f"d{number}": path for number, path in enumerate(DISKS, 1)} | {"ram": RAM_DISK, "slow": FIXED_LATENCY_DISK}
 BINDINGS |= {"fourk": NVME_4KN, "dual": NVME_TWO_PATHS, "lun": LARGE_OPTIMAL_LUN}
@@ -89,7 +94,8 @@ class Bench:
         self.guest, self.dashboard, self.sh = guest, guest.dashboard, guest.run
 
     def storage_state(self):
-        return self.sh(_STORAGE_STATE)
+        """Sorted lines. NVMe and SCSI disks are numbered anew at each boot."""
+        return sorted(re.sub(r"nvme\d+(c\d+)?|\bsd[a-z]", "disk", self.sh(_STORAGE_STATE)).splitlines())
 
     def definition(self, layers, *workloads, bindings=None, **options):
         """A layer whose id is in `BINDINGS` is bound to that disk of the guest."""
@@ -128,12 +134,12 @@ class Bench:
     def changed(self, setup, undo, refresh=False):
         """Changes the guest, or the worker's configuration, for the length of a block."""
         try:
-            self.sh(f"cp {CONFIG} /tmp/worker.toml\n{setup}")
+            self.sh(f"cp {CONFIG} /srv/worker.toml\n{setup}")
             if refresh:
                 self.dashboard.refreshed_host(self.guest.name)
             yield
         finally:
             self.cancel_runs()
-            self.sh(f"set +e\n{undo}\ncp /tmp/worker.toml {CONFIG}; udevadm settle")
+            self.sh(f"set +e\n{undo}\ncp /srv/worker.toml {CONFIG}; udevadm settle")
             if refresh:
                 self.dashboard.refreshed_host(self.guest.name)

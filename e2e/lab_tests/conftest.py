@@ -31,4 +31,4 @@ def lab(guest, states):
     yield bench
     bench.cancel_runs()
     states.append(bench.storage_state())
-    assert states[-1].splitlines() == before.splitlines()
+    assert states[-1] == before

@@ -141,3 +141,11 @@ def test_io_uring_that_is_switched_off_is_refused_at_launch(lab):
         with lab.changed(f"echo 2 >{switch}", f"echo 0 >{switch}", refresh=True):
             assert "io_uring is switched off" in lab.refusal([DUAL], load)
             assert "no   io_uring" in lab.sh("iostrata-worker doctor")
+
+
+@full
+def test_a_stripe_that_does_not_divide_a_mebibyte_moves_what_is_on_it(lab):
+    stack = chain(disks(3), layer("mdraid", level="raid0"), "partition", "volume_group", "linear_lv")
+    outcome = lab.measure(stack, READ, measure=["linear-lv"])
+    assert_checked(outcome)
+    assert outcome.settings("partition")["start sector"] == "2304"  # six stripes of 192 KiB

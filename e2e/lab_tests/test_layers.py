@@ -45,10 +45,8 @@ def test_striped_lv_passes_its_geometry_to_ext4(lab):
     assert_has(outcome.settings("volume-group"), {"extent size": "1 MiB", "devices": "3"})
     expected = {"type": "striped", "stripes": "2", "stripe size": "16 KiB", "read_ahead_kb": "512"}
     assert_has(outcome.settings("striped-lv"), expected)
-    assert [pv.partition("(")[0] for pv in outcome.settings("striped-lv")["lies on"].split(",")] == [
-        "/dev/vdb",
-        "/dev/vdd",
-    ]
+    pvs = " ".join(pv.partition("(")[0] for pv in outcome.settings("striped-lv")["lies on"].split(","))
+    assert lab.sh(f"readlink -f {pvs}").split() == ["/dev/vdb", "/dev/vdd"]
     assert {"noatime", "commit=20", "stripe=8"} <= set(outcome.settings("ext4")["mount options"].split(","))
     assert outcome.moved("striped-lv")
 
@@ -155,10 +153,8 @@ def test_iscsi_tunables_and_multipath(lab):
     assert_has(outcome.settings("iscsi-target"), expected)
     expected = {"device queue depth": "100", "sessions": "2", "header digest": "1", "data digest": "1"}
     assert_has(outcome.settings("iscsi-initiator"), expected)
-    if lab.guest.release == "bullseye":  # its kernel stops at 127, and the result must say so
-        assert "(cmds_max) is 128, though 256 was asked for" in outcome.findings("setting-adjusted")[0]
-    else:
-        assert 200 < int(outcome.settings("iscsi-initiator")["commands per session"]) <= 256
+    assert 200 < int(outcome.settings("iscsi-initiator")["commands per session"]) <= 256
+    assert outcome.findings("setting-adjusted") == []
     assert_has(outcome.settings("multipath"), {"path selector": "round-robin", "paths": "2"})
     assert outcome.moved("multipath")
     assert outcome.moved("iscsi-initiator", "session 2")

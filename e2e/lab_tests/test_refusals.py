@@ -6,6 +6,7 @@ from e2e.definitions import WRITE, layer
 from e2e.instance import wait_for
 from e2e.lab.guest import CONFIG
 from e2e.lab.guest import LARGE_OPTIMAL_LUN as LUN
+from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG
 
 VICTIM = "/dev/loop7"
 HOLD_OPEN = "systemd-run --quiet --unit holder --service-type notify python3 -c \"import os,socket,time; os.open('{}', {}); socket.socket(1, 2).sendto(b'READY=1', os.environ['NOTIFY_SOCKET']); time.sleep(900)\""
@@ -146,8 +147,8 @@ def test_wipe_refuses_what_is_used_from_beneath(lab, case):
     checksum = f"udevadm settle; sync; dd if={LUN} bs=1M count=32 iflag=direct status=none | md5sum"
     clearing = f"udevadm settle; wipefs -aq {LUN}; dd if=/dev/zero of={LUN} bs=1M count=32 oflag=direct"
     with lab.changed(
-        f"modprobe sg; cp -a /etc/lvm /tmp/lvm; {setup}; {allowing}",
-        f"{undo}; {clearing}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm",
+        f"modprobe sg; {BORROW_LVM_CONFIG}; {setup}; {allowing}",
+        f"{undo}; {clearing}; {RETURN_LVM_CONFIG}",
     ):
         before = lab.sh(checksum)
         assert reason in lab.sh("basename $(readlink -f /tmp/victim) | iostrata-worker wipe /tmp/victim", check=False)

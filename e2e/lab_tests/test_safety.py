@@ -5,6 +5,7 @@ import pytest
 from e2e.definitions import chain, disks, layer, workload
 from e2e.instance import wait_for
 from e2e.lab.guest import DISKS
+from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG
 
 RAM = layer("disk", "ram")
 DEEP = chain(
@@ -26,7 +27,7 @@ QUIET_LVM = "--config 'backup/backup=0 backup/archive=0'"
 def test_the_hosts_own_group_target_and_login_stay_intact(lab):
     iqn = "iqn.2026-01.org.example:theirs"
     setup = f"""
-        cp -a /etc/lvm /tmp/lvm
+        {BORROW_LVM_CONFIG}
         vgcreate -q {QUIET_LVM} theirs {DISKS[5]}
         for name in data exported spare; do lvcreate -qy {QUIET_LVM} -n $name -L 32M theirs; done
         mkfs.ext4 -q /dev/theirs/data; mount /dev/theirs/data /mnt; head -c 8M /dev/urandom >/mnt/precious; sync
@@ -44,7 +45,7 @@ END
     undo = f"""
         iscsiadm -m node -T {iqn} --logout; iscsiadm -m node -T {iqn} -o delete
         printf '/iscsi delete {iqn}\\n/backstores/block delete theirs\\n' | targetcli
-        umount /mnt; vgremove -qy {QUIET_LVM} theirs; wipefs -aq {DISKS[5]}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm
+        umount /mnt; vgremove -qy {QUIET_LVM} theirs; wipefs -aq {DISKS[5]}; {RETURN_LVM_CONFIG}
     """
     theirs = f"""
         lvs --noheadings -o lv_name,lv_uuid,seg_pe_ranges,vg_free theirs; iscsiadm -m session; iscsiadm -m node
@@ -222,13 +223,13 @@ def test_a_stack_comes_down_when_its_initiators_disk_has_vanished(lab, above):
 @full
 def test_the_hosts_autoextend_policy_does_not_grow_a_pool_in_its_group(lab):
     setup = f"""
-        cp -a /etc/lvm /tmp/lvm
+        {BORROW_LVM_CONFIG}
         echo 'activation {{ thin_pool_autoextend_threshold = 50 thin_pool_autoextend_percent = 100 }}' >/etc/lvm/lvmlocal.conf
         vgcreate -q theirs {DISKS[5]}; lvcreate -qy -n data -L 8M theirs
         head -c 8M /dev/urandom | dd of=/dev/theirs/data bs=1M oflag=direct iflag=fullblock
         iostrata-worker allow group theirs 80M
     """
-    undo = f"vgremove -qfy theirs; wipefs -aq {DISKS[5]}; rm -r /etc/lvm; mv /tmp/lvm /etc/lvm"
+    undo = f"vgremove -qfy theirs; wipefs -aq {DISKS[5]}; {RETURN_LVM_CONFIG}"
     free = "vgs --noheadings --units m --nosuffix -o vg_free theirs"
     digest = "dd if=/dev/theirs/data iflag=direct bs=1M status=none | md5sum"
     stack = chain(layer("existing_group", "vg"), "thin_pool", layer("thin_lv", first_touch=False))
@@ -244,3 +245,27 @@ def test_the_hosts_autoextend_policy_does_not_grow_a_pool_in_its_group(lab):
         lab.dashboard.call("POST", f"/runs/{run_id}/release")
         assert lab.outcome(run_id).run["state"] == "succeeded"
         assert (lab.sh(digest), float(lab.sh(free))) == (before, free_before)
+
+
+@full
+def test_a_reset_leaves_no_volume_or_signature_in_a_borrowed_group(lab):
+    setup = f"""
+        vgcreate -qAn theirs {DISKS[5]}; lvcreate -qyAn -n data -L 8M theirs
+        head -c 8M /dev/urandom | dd of=/dev/theirs/data bs=1M oflag=direct iflag=fullblock
+        iostrata-worker allow group theirs 200M
+    """
+    undo = f"vgremove -qfy theirs; wipefs -aq {DISKS[5]}; udevadm settle; rm -f /etc/lvm/*/theirs*"
+    digest = "dd if=/dev/theirs/data iflag=direct bs=1M status=none | md5sum"
+    with lab.changed(setup, undo, refresh=True):
+        before = lab.sh(digest)
+        stack = chain(layer("existing_group", "vg"), "linear_lv", "ext4")
+        run_id = lab.launch(stack, LONG, bindings={"vg": "theirs"}, measure=["ext4"])
+        lab.dashboard.wait_for_activity(run_id, "Measure")
+        lab.sh("sync -f /etc")
+        lab.guest.reset()
+        assert lab.outcome(run_id).run["hosts"][0]["leftovers"] == []
+        next_volume = (
+            "lvcreate -qy --zero n --wipesignatures n -n next -L 80M theirs >/dev/null; wipefs /dev/theirs/next"
+        )
+        assert lab.sh(f"lvs --noheadings -o lv_name theirs; {next_volume}").split() == ["data"]
+        assert lab.sh(digest) == before

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from e2e.lab.guest import FIXED_LATENCY_DISK
 from e2e.pages import draw, edit_workload, expect_state, raw_job, run_id, shown_number
 
+pytestmark = pytest.mark.full
+
 WORKLOADS = {"4 KiB random read": "read", "4 KiB random write": "write"}
 
 
@@ -72,7 +74,6 @@ def test_iscsi_costs_three_quarters_at_depth_128_on_the_fixed_latency_disk(lab, 
         assert f"{shown_number((raw[0] * raw[1] * raw[2]) ** (1 / 3))} IOPS" in top
 
 
-@pytest.mark.full
 def test_the_template_runs_from_a_terminal(lab):
     arguments = ("run", "nested-lvm-iscsi", "--host", "lab", "--bind", "disk=/dev/ram0", "--rounds", "1")
     assert "add --yes" in lab.dashboard.command(*arguments).stderr

@@ -11,13 +11,18 @@ from iostrata_spec.units import format_size
 SYS_BLOCK = Path("/sys/class/block")
 
 
+def in_container() -> bool:
+    """One that shares the machine's processes, as docker-compose.yml's storage worker does."""
+    return bool(os.environ.get("IOSTRATA_IN_CONTAINER"))
+
+
 def host_process() -> Path:
-    """A process that sees the machine's own files and mounts, even if this one is in a container."""
-    return Path("/proc/1" if os.environ.get("IOSTRATA_IN_CONTAINER") else "/proc/self")
+    """A process that sees the machine's own mounts."""
+    return Path("/proc/1" if in_container() else "/proc/self")
 
 
 def host_file(path: str) -> Path:
-    return host_process() / "root" / path.lstrip("/")
+    return Path(f"/proc/1/root{path}" if in_container() else path)
 
 
 def read(path: Path | str) -> str | None:

@@ -47,7 +47,7 @@ Log = Callable[[str, int | None, str, float], None]
 
 
 def _is_the_hosts(tool: str) -> bool:
-    return bool(os.environ.get("IOSTRATA_IN_CONTAINER")) and tool.startswith(_HOST_TOOLS)
+    return blockdev.in_container() and tool.startswith(_HOST_TOOLS)
 
 
 def program_file(tool: str) -> Path | None:

@@ -84,10 +84,11 @@ class VolumeGroup(Group):
         used = {pv.id for volume in stack.above(self) for pv in volume.members(stack)}
         # A PV that no volume uses must still hold an extent.
         spare = max(self.extent_size_bytes, 2 * MIB)
-        return {
-            pv.id: round_up(data_start_bytes(pv, stack), MIB) + (0 if pv.id in used else spare)
-            for pv in stack.beneath(self)
-        }
+        return {pv.id: self._metadata_bytes(pv, stack) + (0 if pv.id in used else spare) for pv in stack.beneath(self)}
+
+    def _metadata_bytes(self, pv: Layer, stack: Stack) -> int:
+        """On stripes there is some to spare, since older workers leave the alignment to LVM."""
+        return round_up(data_start_bytes(pv, stack), MIB) + (MIB if pv.stripe(stack) else 0)
 
     def size(self, stack: Stack, wanted: int | None) -> int | None:
         usable = [

@@ -6,7 +6,16 @@ from typing import Any, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
-from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
+from iostrata_spec.layers.base import (
+    MOST_MEMBERS,
+    Applied,
+    FieldProblems,
+    Layer,
+    ReadAhead,
+    Reported,
+    Traits,
+    data_start_bytes,
+)
 from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
 from iostrata_spec.layers.raid import Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
@@ -113,8 +122,9 @@ class LinearLv(Allocated, ReadAhead):
         """As few as hold it."""
         group = group_of(self, stack)
         for count in range(1, len(group.on) + 1):
-            share = (self.size_bytes or 0) // count + 2 * group.extent_bytes + MIB
-            if all((stack.sizes.get(pv) or share) >= share for pv in group.on[:count]):
+            share = (self.size_bytes or 0) // count + 2 * group.extent_bytes
+            pvs = ((stack.sizes.get(pv.id), data_start_bytes(pv, stack)) for pv in stack.beneath(group)[:count])
+            if all(not size or size - start >= share for size, start in pvs):
                 return count
         return max(1, len(group.on))
 

@@ -4,7 +4,7 @@ What is written through an initiator also lies on the target's device. After a r
 that host finds the partitions, arrays and volumes there, and starts them under no entry of its journal.
 """
 
-from iostrata_spec.actions import command
+from iostrata_spec.actions import command, remove_file
 from iostrata_spec.stack import Site
 from iostrata_worker import blockdev, unused
 from iostrata_worker.commands import Runner
@@ -23,6 +23,14 @@ def erase_own(path: str, site: Site, runner: Runner) -> None:
     if blockdev.partitions(name):
         runner.apply([command("partx", "--delete", "--nr", "1", path)])
     runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
+    if found.get("TYPE") == "LVM2_member":
+        remove_lvm_backups(site, runner)
+
+
+def remove_lvm_backups(site: Site, runner: Runner) -> None:
+    """When udev finds a group of ours, LVM 2.03.11 backs its metadata up among the host's."""
+    folders = (blockdev.host_file(f"/etc/lvm/{folder}") for folder in ("backup", "archive"))
+    runner.apply([remove_file(str(file)) for folder in folders for file in sorted(folder.glob(f"{site.tag}-*"))])
 
 
 def _stop_holders(name: str, site: Site, runner: Runner) -> None:

@@ -13,15 +13,16 @@ from iostrata_spec.host_facts import is_old_lvm
 from iostrata_spec.layers.lvm_derived import Cache, Snapshot
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup, group_of
 from iostrata_spec.layers.lvm_mirror import Mirror
-from iostrata_spec.layers.lvm_volumes import LvmObject
+from iostrata_spec.layers.lvm_volumes import Allocated, LvmObject
 from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.versions import version_of
 from iostrata_worker import blockdev
 from iostrata_worker.capabilities import tool_version
 from iostrata_worker.commands import Runner
-from iostrata_worker.errors import Missing, StepError
-from iostrata_worker.layers.base import Context, Driver, L, SyncState
+from iostrata_worker.errors import CommandError, Missing, StepError
+from iostrata_worker.layers.base import Context, Driver, L, SyncState, settle
+from iostrata_worker.layers.erasing import remove_lvm_backups
 from iostrata_worker.layers.sources import require_listed
 
 V = TypeVar("V", bound=LvmObject)
@@ -103,6 +104,12 @@ class VolumeGroupDriver(LvmDriver[VolumeGroup]):
             "devices": row["pv_count"],
         }
 
+    def remove(self) -> None:
+        try:
+            super().remove()
+        finally:
+            remove_lvm_backups(self.site, self.runner)
+
 
 class VolumeDriver(LvmDriver[V]):
     def _rows(self, volume: LvmObject, fields: str) -> list[dict[str, str]]:
@@ -155,11 +162,23 @@ class VolumeDriver(LvmDriver[V]):
     def remove(self) -> None:
         try:
             if self.exists():
+                self._wipe_if_inactive()
                 self.runner.apply(self.layer.remove(self.site))
         except Missing:
             # Its PVs are gone, so LVM cannot see it, but the kernel may still map it.
             if isinstance(group_of(self.layer, self.site.stack), VolumeGroup):
                 self._unmap()
+
+    def _wipe_if_inactive(self) -> None:
+        """After a reboot the layer above could not reach it, and its signature would stay in the host's free space."""
+        layer, stack = self.layer, self.site.stack
+        borrowed = isinstance(group_of(layer, stack), ExistingGroup)
+        if borrowed and isinstance(layer, Allocated) and layer.traits.measurable and not self.locate():
+            with suppress(CommandError):  # it must go all the same
+                activation = ("lvchange", "--activate", "y", "--ignoreactivationskip", layer.full_name(self.site))
+                self.runner.apply([layer.lvm(self.site, *activation)])
+                settle(self.runner)
+                self.wipe_own_signatures(self.site.path(layer))
 
     def _unmap(self) -> None:
         """Its hidden parts hold one another. A part that a layer beneath still holds goes with that layer."""
