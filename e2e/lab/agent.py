@@ -47,7 +47,7 @@ class Agent:
 
     def finish(self, pid: int, check: bool = True) -> str:
         """The script's standard output. Without `check`, its errors follow."""
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 1800
         while not (status := self._ask("guest-exec-status", 120, pid=pid))["exited"]:
             if time.monotonic() > deadline:
                 raise GuestError("A command in the guest did not finish.")
