@@ -22,6 +22,8 @@ def build_images() -> Path:
 class DockerGuest(Guest):
     """It has the project's compose file in /srv/compose, and no worker of its own."""
 
+    emulated_cpu = "Nehalem"  # the dashboard's NumPy needs x86-64-v2
+
     def __init__(self, dashboard: Dashboard) -> None:
         super().__init__(dashboard, release="trixie")
         self._archives = build_images()

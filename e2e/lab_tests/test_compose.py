@@ -25,7 +25,7 @@ print(http.post("/account/tokens", json={"name": "test"}).raise_for_status().jso
 class Composed:
     def __init__(self, guest):
         self.guest = guest
-        guest.agent.start("cd /srv/compose; HOME=/root docker compose --profile storage up --detach")
+        guest.compose("--profile storage up --detach")
         wait_for(
             lambda: self.healthy() == {"postgres", "redis", "dashboard", "worker", "storage-worker"}, 1500, "compose"
         )
