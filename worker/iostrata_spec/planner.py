@@ -9,11 +9,12 @@ from iostrata_spec.fio_job import member_bytes
 from iostrata_spec.host_limits import facts_for_workers, facts_of, layer_problems, workload_problems
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
+from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
 from iostrata_spec.model import FieldPath, Problem, Refusal, refuse_any
 from iostrata_spec.plan import MOST_STEPS, Build, Plan, Variant
 from iostrata_spec.points import Point, default_measured, find_points
-from iostrata_spec.run_definition import MOST_TRIALS, RunDefinition
+from iostrata_spec.run_definition import MOST_TRIALS, RunDefinition, Sweep
 from iostrata_spec.schedule import schedule
 from iostrata_spec.sizing import Need, check_fit, size_layers
 from iostrata_spec.stack import Stack
@@ -27,7 +28,7 @@ _SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs
 
 
 # In a sweep, these are at fault whatever the variant.
-_COMMON_FIELDS = ("host", "bindings", "through", "workloads")
+_COMMON_FIELDS = ("host", "bindings", "through", "workloads", "sweep")
 
 
 def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> Plan:
@@ -125,6 +126,8 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
     stack.facts = facts_of(stack, bound, inventories)
     check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
     points = _points(definition, workloads, stack)
+    if definition.sweep and not definition.sync:
+        points = _with_subject_last(points, definition.sweep, stack)
     scratch = _scratch_filesystems(definition, stack, points)
     measured = [stack[layer_id] for point in points for layer_id in point.layers]
     measuring = {host: inventories[host] for host in (bound.hosts[layer.id] for layer in measured)}
@@ -165,10 +168,30 @@ def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) 
     return find_points(stack, measured, definition.through != "raw", any(each.writes for each in workloads))
 
 
+def _with_subject_last(points: list[Point], sweep: Sweep, stack: Stack) -> list[Point]:
+    """A sweep ranks its last point, which must be the highest one that every varied setting reaches."""
+    candidates = points
+    for index, axis in enumerate(sweep.axes):
+        reached = [point for point in points if not axis.layers or _layers_under(point, stack).keys() & axis.layers]
+        candidates = [point for point in candidates if point in reached]
+        if not candidates:
+            varied = " or ".join(stack.title(stack[layer_id]) for layer_id in axis.layers)
+            message = f"Nothing that is measured lies on {varied}. Measure it, or a layer above it."
+            if reached:
+                message = f"No measured layer lies on both {varied} and the other varied layers. Sweep them apart."
+            raise Refusal([Problem(path=("sweep", "axes", index, "layers"), message=message)])
+    return [*(point for point in points if point is not candidates[-1]), candidates[-1]]
+
+
+def _layers_under(point: Point, stack: Stack) -> dict[str, Layer]:
+    """By id, its own and all beneath."""
+    own = [stack[layer_id] for layer_id in point.layers]
+    return {lower.id: lower for layer in own for lower in [layer, *stack.all_beneath(layer)]}
+
+
 def _signed(point: Point, stack: Stack) -> Point:
     """Its signature stands for all that its trials depend on."""
-    own = [stack[layer_id] for layer_id in point.layers]
-    beneath = {lower.id: lower for layer in own for lower in [layer, *stack.all_beneath(layer)]}
+    beneath = _layers_under(point, stack)
     facts = [(each.model_dump(exclude={"label"}), stack.sizes[each.id]) for each in beneath.values()]
     signature = hashlib.sha256(repr((point.key, point.through_scratch, facts)).encode()).hexdigest()[:16]
     return point.model_copy(update={"signature": signature})

@@ -134,3 +134,30 @@ def test_a_foreground_workload_does_not_shrink_the_volume_that_syncs():
     stack = chain(disks(2), "mdraid")
     sizes = [plan(stack, workloads, sync={}).build.sizes["mdraid"] for workloads in ([], [READ])]
     assert sizes[0] == sizes[1] >= 1024**3
+
+
+SIBLINGS = chain(disks(2), "volume_group", [layer("striped_lv", "lv"), layer("striped_lv", "other")])
+
+
+def test_a_sweep_ranks_and_confirms_the_volume_that_it_varies():
+    planned = plan(SIBLINGS, [READ], sweep={"axes": [STRIPES]}, rounds=3)
+    assert {build.points[-1].key for build in planned.builds} == {"lv"}
+    assert {step.point for step in planned.steps if step.confirming and step.kind == "trial"} == {"lv"}
+
+
+@pytest.mark.parametrize(
+    ("layers", "axes", "measure", "message"),
+    [
+        (
+            chain("file", "loop", "ext4"),
+            [{"layers": ["ext4"], "setting": "journal", "values": [True, False]}],
+            ["file"],
+            "Nothing that is measured lies on ext4",
+        ),
+        (SIBLINGS, [STRIPES, STRIPES | {"layers": ["other"]}], None, "Sweep them apart"),
+    ],
+)
+def test_a_sweep_that_no_one_measurement_can_show_is_refused(layers, axes, measure, message):
+    with pytest.raises(Refusal, match=message) as raised:
+        plan(layers, [READ], sweep={"axes": axes}, measure=measure)
+    assert raised.value.problems[0].path == ("sweep", "axes", len(axes) - 1, "layers")
