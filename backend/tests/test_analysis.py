@@ -101,3 +101,23 @@ def test_the_disks_of_one_filesystem_are_counted_together():
     assert (
         failed_checks(Evidence(planned, 2, 0, 10_000, made_up.report(1000, 16), counters=seen, samples=samples)) == []
     )
+
+
+def test_requests_in_flight_as_the_ramp_ends_count_towards_iops():
+    """fio's own figure was 126 IOPS, beside 548 KiB/s of 4 KiB reads."""
+    figures = evidence(iops=137, read={"ios": 1260, "iops": 126}).figures
+    assert (figures["iops"], figures["bw_bytes_per_s"]) == (pytest.approx(137), 548 * 1024)
+
+
+def test_a_trial_in_which_nothing_completes_had_no_errors():
+    nothing = {"ios": 0, "bytes": 0, "iops": 0, "bw_bytes_per_s": 0, "histogram": {}}
+    assert [(check.code, check.invalidates) for check in failed_checks(evidence(read=nothing))] == [("no-io", True)]
+
+
+def test_a_change_is_the_ratio_of_its_two_rows_when_some_trials_are_invalid():
+    iops = iter([30_000, 25_000, 30_000, 45_000, 35_000, 45_000, 28_000, 36_000, 28_000])
+    trials = [evidence(index, next(iops), arriving=0.5 if index == TRIALS[6] else 1) for index in TRIALS]
+    result = analyse_variant(PLAN, Observations(trials))
+    base, layer = (row.figures["iops"] for row in result.rows)
+    assert [row.valid_trials for row in result.rows] == [2, 3]
+    assert result.changes[0].change_percent == pytest.approx(100 * (layer / base - 1))

@@ -34,6 +34,7 @@ class FailedCheck(View):
 _TEXTS = {
     "interrupted": ("Interrupted", "Run it again."),
     "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and mend the device or the job."),
+    "no-io": ("No I/O completed", "Lengthen the trial, or look for a stalled device."),
     "reads-not-from-device": (
         "Reads did not reach a device",
         "Use direct I/O at every layer, and fill the region first: unwritten space is read without a device.",
@@ -64,7 +65,10 @@ _TEXTS = {
         "IOPS × latency does not match the requests in flight",
         "Time went where latency is not counted. Look for CPU limits or stalls, or lengthen the trial.",
     ),
-    "iops-understated": ("fio's IOPS figure is low", "Lengthen the trial, or do without the ramp."),
+    "iops-understated": (
+        "fio's own IOPS figure is low",
+        "The figure here includes them. In a longer trial the two agree.",
+    ),
     "throughput-cliff": (
         "Throughput fell off a cliff",
         "A cache or burst allowance ran out. Precondition, or ramp for longer.",
@@ -102,6 +106,8 @@ def _completion(trial: Evidence) -> Checks:
         yield failed_check(
             "io-errors", f"fio stopped with error {report.error}: {os.strerror(report.error % 4096)}.", True
         )
+    elif report and not trial.status and not trial.figures:
+        yield failed_check("no-io", "fio ended normally, but no request completed in the counted time.", True)
     elif trial.status or not trial.figures:
         yield failed_check("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
     # fio can exit with 0 after a job was killed.
@@ -215,14 +221,13 @@ def _queueing(trial: Evidence, report: FioReport) -> Checks:
 
 
 def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
-    """After a ramp, fio counts the bytes of the requests that were in flight, but not the requests."""
+    """Says why fio's output differs from the figure that is shown."""
     counted = report.read.ios + report.write.ios
     missed = (report.read.bytes + report.write.bytes) // trial.workload.block_size_bytes - counted
     if missed > 0.03 * counted:
         share = percent(100 * missed / (counted + missed))
-        yield failed_check(
-            "iops-understated", f"It leaves out {missed} requests that were in flight as the ramp ended: {share}%."
-        )
+        evidence = f"fio leaves out {missed} requests that were in flight as the ramp ended ({share}%)."
+        yield failed_check("iops-understated", f"{evidence} They are counted here.")
 
 
 def _steadiness(trial: Evidence, report: FioReport) -> Checks:

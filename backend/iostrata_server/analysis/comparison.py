@@ -19,6 +19,14 @@ def _estimate(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
     return paired(pairs) if pairs else None
 
 
+def _over_all_valid(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
+    """From the very trials that the two rows show. They are in pairs unless a round has only one of them."""
+    sides = [{number: figures[metric] for number, figures in side.items() if metric in figures} for side in (base, new)]
+    if all(sides) and sides[0].keys() != sides[1].keys():
+        return welch(*(list(side.values()) for side in sides))
+    return _estimate(base, new, metric)
+
+
 def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Metric) -> Estimate | None:
     sides = [[each.figures[metric] for each in side if each.valid and metric in each.figures] for side in (base, new)]
     return welch(*sides) if all(sides) else None
@@ -83,7 +91,7 @@ def compare_layers(
             if new is None or base is None:
                 continue
             for metric in metrics:
-                estimate = _estimate(base, new, metric)
+                estimate = _over_all_valid(base, new, metric)
                 change = change_of(estimate, (layer, against, workload), metric, primary, threshold_percent)
                 if estimate and (control := drift[metric]) and change.verdict in ("better", "worse"):
                     from_control = _estimate(after, new, metric) if against == bottom else None

@@ -76,7 +76,7 @@ class Evidence:
 
     @cached_property
     def figures(self) -> dict[Metric, float]:
-        return figures_of(self.report) if self.report else {}
+        return figures_of(self.report, self.workload.block_size_bytes) if self.report else {}
 
     @property
     def overlaps_fsync(self) -> bool | None:

@@ -37,11 +37,14 @@ def pooled(trials: Sequence[Mapping[Metric, float]]) -> tuple[dict[Metric, float
     return {metric: geometric_mean(own) if own[1:] else own[0] for metric, own in values.items()}, intervals
 
 
-def figures_of(report: FioReport) -> dict[Metric, float]:
-    """Reads and writes together. What fio did not measure is absent."""
+def figures_of(report: FioReport, block_size_bytes: int) -> dict[Metric, float]:
+    """Reads and writes together. What fio did not measure is absent.
+
+    After a ramp, fio counts the bytes of the requests that were in flight, but not the requests.
+    """
     directions = [each for each in (report.read, report.write) if each.ios]
     figures: dict[Metric, float] = {
-        "iops": sum(each.iops for each in directions),
+        "iops": sum(each.iops * max(1, each.bytes // block_size_bytes / each.ios) for each in directions),
         "bw_bytes_per_s": sum(each.bw_bytes_per_s for each in directions),
     }
     if directions and all(each.lat_mean_ns for each in directions):

@@ -79,7 +79,7 @@ class Change(View):
     change_percent: float | None
     interval_percent: tuple[float, float] | None
     verdict: Verdict
-    # Rounds in which both trials were valid.
+    # The valid trials of whichever side has fewer.
     trials: int
     primary: bool
     # Still believed after Holm's correction over the run's primary changes.
