@@ -113,3 +113,24 @@ def test_a_level_that_comes_and_goes_is_two_shifts():
     values = noisy(np.random.default_rng(3))
     values[25:35] *= 0.8
     assert [shift.index for shift in find_shifts(values, 3)] == [25, 35]
+
+
+def test_another_engine_or_region_is_another_workload_and_fails_a_strict_gate(server, host):
+    base, same = host.measure(1900), host.measure(1901)
+    other = host.measure(1900, workloads=[READ | {"engine": "psync", "region_bytes": "50G"}])
+    comparison = compared(server, base, other)
+    assert set(verdicts(comparison).values()) == {"not-comparable"}
+    assert "engine psync against libaio, region 50 GiB against 16 MiB" in comparison["findings"][0]["text"]
+
+    def gate(new, *options):
+        return server.command("compare", str(base), str(new), "--fail-on-regression", *options)
+
+    strict = gate(other, "--strict")
+    assert (gate(other).returncode, gate(same, "--strict").returncode, strict.returncode) == (0, 0, 1)
+    assert f"Striped LV, read, in run {other}: not comparable" in strict.stderr
+
+
+def test_a_trend_with_too_few_valid_points_claims_nothing(server, host):
+    runs = [host.measure(1000, workloads=[READ | {"runtime_s": 60}], rounds=1) for _ in range(6)]  # all end early
+    (finding,) = server.get(f"/runs/{runs[-1]}/trend")["findings"]
+    assert finding["text"] == "Finding a shift takes 6 valid results, and no layer has more than 0 in these 6 runs."

@@ -17,6 +17,8 @@ class Shape(View):
     jobs: int | None = None
     direct: bool | None = None
     sync: str | None = None
+    engine: str | None = None
+    region_bytes: int | None = None
 
     @classmethod
     def of(cls, workload: Workload) -> "Shape":
@@ -52,6 +54,8 @@ class Shape(View):
             "jobs": self.jobs,
             "direct I/O": None if self.direct is None else "on" if self.direct else "off",
             "sync writes": self.sync,
+            "engine": self.engine,
+            "region": self.region_bytes and exact_size(self.region_bytes),
         }
         return {name: str(value) for name, value in facts.items() if value is not None}
 

@@ -4,7 +4,7 @@ import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,10 +46,15 @@ def compare(
     fail_on_regression: Annotated[
         bool, typer.Option("--fail-on-regression", help="Exit with 1 if NEW is worse.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="With --fail-on-regression, also exit with 1 if anything cannot be judged.")
+    ] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Compare runs with a base."""
+    if strict and not fail_on_regression:
+        fail("--strict goes with --fail-on-regression.")
     api = Api()
     request = _request(api, [base, *new])
     comparison = api.call("POST", "/comparisons", json=request)
@@ -61,11 +66,33 @@ def compare(
         print_comparison(comparison, plain_console())
     if fail_on_regression and comparison["regression"]:
         raise typer.Exit(1)
+    if strict and (unjudged := _unjudged(comparison)):
+        print("\n".join(["iostrata: These could not be judged.", *unjudged]), file=sys.stderr)
+        raise typer.Exit(1)
     if fail_on_regression and not any(each["primary"] and each["interval_percent"] for each in comparison["changes"]):
         print(
             "iostrata: Nothing could be judged: that takes three valid trials of one workload and layer in each run.",
             file=sys.stderr,
         )
+
+
+def _unjudged(comparison: dict[str, Any]) -> list[str]:
+    """Each layer and workload of the base, in each run that has no verdict on it."""
+    base, found = comparison["base"], []
+    others = [run["id"] for run in comparison["runs"] if run["id"] != base]
+    lines = [line for workload in comparison["workloads"] for line in workload["lines"]]
+    of_base = [line for line in lines if line["cells"][0]["run"] == base]
+    for line in of_base:
+        changes = (change for cell in line["cells"] for change in cell["changes"] if change["primary"])
+        verdicts = dict.fromkeys(others, "nothing is paired with it") | {
+            each["run"]: each["verdict"] for each in changes
+        }
+        found += [
+            f"{line['title']}, {line['workload']}, in run {run}: {verdict.replace('-', ' ')}"
+            for run, verdict in verdicts.items()
+            if verdict not in ("better", "worse", "no-difference")
+        ]
+    return found if of_base else [f"Run {base} has no trials."]
 
 
 @commands.command()

@@ -81,13 +81,12 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
     shifted = sorted(
         ((shift, line) for line in lines.values() for shift in line.shifts), key=lambda each: -each[0].index
     )
-    compared = len(runs) - max(map(len, left_out.values()), default=0)
     return Trend(
         runs=runs,
         emulated=any(each.run.emulated for each in subjects),
         lines=list(lines.values()),
         findings=[
-            *([_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(compared)]),
+            *([_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(list(lines.values()), len(runs))]),
             *(_left_out(workload, len(indexes)) for workload, indexes in left_out.items()),
         ],
     )
@@ -131,8 +130,18 @@ def _left_out(workload: str, count: int) -> Finding:
     return Finding(code="not-comparable", tone="warning", text=text, workload=workload)
 
 
-def _no_shift(count: int) -> Finding:
-    text = f"No lasting shift was found over these {count} runs."
-    if count < 2 * FEWEST_RUNS:
-        text = f"Finding a shift takes {2 * FEWEST_RUNS} runs of this definition, and it has {counted(count, 'run')}."
+def _no_shift(lines: Sequence[TrendLine], runs: int) -> Finding:
+    """Only a line with enough valid points has been tested."""
+    needed = 2 * FEWEST_RUNS
+    tested = [len(line.points) for line in lines if len(line.points) >= needed]
+    if runs < needed:
+        text = f"Finding a shift takes {needed} runs of this definition, and it has {counted(runs, 'run')}."
+    elif not tested:
+        most = max((len(line.points) for line in lines), default=0)
+        text = f"Finding a shift takes {needed} valid results, and no layer has more than {most} in these {runs} runs."
+    elif len(tested) < len(lines):
+        text = f"No lasting shift was found in {len(tested)} of {len(lines)} lines. "
+        text += f"The rest have fewer than the {needed} valid results that it takes to tell."
+    else:
+        text = f"No lasting shift was found over these {runs} runs."
     return Finding(code="no-shift", tone="neutral", text=text)

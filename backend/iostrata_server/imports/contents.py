@@ -102,6 +102,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
         depth=settings.depth,
         jobs=sum(job.settings.jobs or 1 for job in jobs) if settings.jobs else None,
         direct=settings.direct,
+        engine=settings.engine,
     )
     if shape.read_percent is None and directions in (["read"], ["write"]):
         shape.read_percent = 100 if directions == ["read"] else 0
