@@ -20,7 +20,7 @@ Json = dict[str, Any]
 Id = Annotated[int, Path(ge=0, lt=2**31)]
 
 # Advisory locks.
-MIGRATING, DISPATCHING, ACCOUNTS = 1, 2, 3
+MIGRATING, DISPATCHING, ACCOUNTS, PINNING = 1, 2, 3, 4
 
 
 class Base(DeclarativeBase):

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from backend.tests.made_up import fio_text
 
@@ -50,3 +51,17 @@ def test_retiring_its_host_does_not_change_a_past_run(server, host):
     before = server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")
     server.call("DELETE", f"/hosts/{server.host(host.name)['id']}")
     assert (server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")) == before
+
+
+def test_pins_at_one_moment_leave_one_baseline(server, host):
+    runs = [host.measure(1000, rounds=1) for _ in range(4)]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        list(pool.map(lambda run_id: server.call("PATCH", f"/runs/{run_id}", {"baseline": True}), runs))
+    assert sum(server.get(f"/runs/{run_id}")["baseline"] for run_id in runs) == 1
+
+
+def test_a_name_cannot_reverse_the_text_after_it(server, host, paste):
+    launched = host.measure(1000, name="night\u202ely")
+    assert server.get(f"/runs/{launched}")["name"] == "nightly"
+    imported = paste(fio_text(777, job="a\u202eb"))["id"]
+    assert "\u202e" not in server.http.post("/exports/json", json={"runs": [imported]}).text

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psycopg
@@ -135,3 +136,12 @@ def test_a_damaged_bundle_is_refused_whole(server, host, damage, cause):
     answer = server.http.post("/bundles", content=damaged.getvalue())
     assert (answer.status_code, cause in answer.text) == (422, True)
     assert server.get(f"/runs?host={host.name}")["runs"] == []
+
+
+def test_a_run_that_is_deleted_while_it_is_shared_leaves_no_link(server, host):
+    with ThreadPoolExecutor(2) as pool:
+        for run_id in [host.measure(1000, rounds=1) for _ in range(5)]:
+            sharing = pool.submit(server.http.post, "/shares", json={"runs": [run_id]})
+            pool.submit(server.call, "DELETE", f"/runs/{run_id}?with_links=true").result()
+            assert sharing.result().status_code in (201, 404)
+            assert server.get(f"/shares?run={run_id}") == []

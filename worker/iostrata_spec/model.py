@@ -1,5 +1,6 @@
 """What every model of a user's input has in common, and how its faults are reported."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -12,10 +13,14 @@ class Spec(BaseModel):
     )
 
 
+# These reorder whatever follows them on a line, so that a name could draw "55.4 µs" backwards.
+_DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+
+
 def _printable(text: str) -> str:
     if any(ord(character) < 32 and character not in "\n\t\r" for character in text):
         raise ValueError("Remove the control characters.")
-    return text
+    return _DIRECTION_CONTROLS.sub("", text)
 
 
 def _one_line(text: str) -> str:

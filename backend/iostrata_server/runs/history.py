@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field
 from sqlalchemy import ColumnElement, delete, func, select, true, update
 
 from iostrata_server.audit.recording import Audit
-from iostrata_server.database import Database, Id, get_or_404
+from iostrata_server.database import PINNING, Database, Id, get_or_404, hold_lock
 from iostrata_server.imports import uploads
 from iostrata_server.imports.models import ImportedFile, Upload
 from iostrata_server.runs.listing import Summary, list_run
@@ -112,6 +112,8 @@ def list_filter_choices(session: Database) -> dict[str, list[str]]:
 
 @router.patch("/runs/{run_id}")
 def edit_run(run_id: Id, edit: RunEdit, session: Database) -> RunRow:
+    if edit.baseline:
+        hold_lock(session, PINNING)
     run = get_or_404(session, Run, run_id, lock=True)
     if (edit.baseline or edit.archived) and run.ended_at is None:
         raise HTTPException(409, f"Run {run_id} has not ended yet.")

@@ -48,7 +48,8 @@ def _drop_unclaimed(session: Session, run: Run) -> None:
 def _end(session: Session, run: Run) -> None:
     outcomes = {each.outcome for each in run.assignments}
     run.state = next(state for state in _PRECEDENCE if state in outcomes)
-    run.ended_at, run.secret = now(), None
+    run.ended_at = max(now(), run.started_at or run.created_at)  # the clock may have been set back
+    run.secret = None
     logger.info("Run %s %s", run.id, run.state, extra={"fields": {"run_id": run.id, "state": run.state}})
     unfinished = update(StepRecord).where(StepRecord.run_id == run.id, StepRecord.state == "running")
     session.execute(unfinished.values(state="cancelled"))

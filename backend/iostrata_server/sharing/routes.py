@@ -66,6 +66,8 @@ def _identifiers(session: Session, report: Report) -> dict[str, str]:
 
 @router.post("/shares", status_code=201)
 def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl, audit: Audit) -> ShareView:
+    for run_id in sorted(set(request.runs)):  # a deletion must either see this link or come before it
+        get_or_404(session, Run, run_id, lock=True)
     report = report_of(session, request)
     share = Share(
         token=secrets.token_hex(16),

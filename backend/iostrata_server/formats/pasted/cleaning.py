@@ -5,7 +5,7 @@ import re
 # fio redraws its progress line with carriage returns. Those are not line ends.
 _PROGRESS = re.compile(r"(?:^|(?<=\r))[ >]{0,8}Jobs: \d[^\r\n]*+\r(?: *+\r)*+(?=[ >]{0,8}Jobs: \d)", re.MULTILINE)
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])?")
-_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _SPACES = re.compile("[\u2000-\u200a\u202f\u205f\u3000]")
 _FULL_WIDTH = re.compile("[\uff01-\uff5e]")
 _FULL_WIDTH_OFFSET = 0xFEE0
