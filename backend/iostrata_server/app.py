@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from redis import RedisError
-from sqlalchemy import select
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,7 +18,7 @@ from iostrata_server.accounts.access import permitted
 from iostrata_server.audit import routes as audit
 from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
-from iostrata_server.database import Admission, Database, connect
+from iostrata_server.database import Admission, Database, connect, prove_writable
 from iostrata_server.errors import Error, handle_errors
 from iostrata_server.hosts import installing
 from iostrata_server.hosts import routes as hosts
@@ -55,10 +54,10 @@ class Health(View):
 
 
 def get_health(request: Request, session: Database, dispatcher: CurrentDispatcher) -> Health:
-    """200 once Postgres and Redis answer, and the local worker, if any, has reported."""
+    """200 once Postgres can write, Redis answers, and the local worker, if any, has reported."""
     if request.app.state.starting:
         raise HTTPException(503, "The local worker is starting.")
-    session.execute(select(1))
+    prove_writable(session)
     try:
         dispatcher.bells.ping()
     except RedisError:

@@ -118,6 +118,12 @@ def hold_lock(session: Session, lock: int) -> None:
     session.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": lock})
 
 
+def prove_writable(session: Session) -> None:
+    """Makes Postgres spill rows to a temporary file, which a full disk refuses. It leaves and flushes nothing."""
+    session.execute(text("SET LOCAL work_mem = '64kB'"))
+    session.execute(text("SELECT count(*) FROM generate_series(1, 5000)"))
+
+
 def migrations_folder() -> FilePath:
     installed = BUNDLED / "migrations"
     return installed if installed.exists() else FilePath(__file__).parents[2] / "migrations"

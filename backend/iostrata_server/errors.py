@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from psycopg.errors import DiskFull
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
@@ -41,4 +42,6 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(OperationalError)
     def database_down(request: Request, error: OperationalError) -> JSONResponse:
+        if isinstance(error.orig, DiskFull):
+            return error_response(503, "The database's disk is full. Free some space on it.")
         return error_response(503, "The database does not answer. Try again in a moment.")

@@ -67,6 +67,7 @@ def test_every_route_holds_to_the_roles(server):
         "get /api/users",
         "get /api/audit",
         "get /api/shares",
+        "get /api/shares/999999/hidden",
     }
     writing = {f"{method} {path}" for method, path in routes(server) if method != "get" and "/worker/" not in path}
     only_reading = (

@@ -2,8 +2,8 @@ import pytest
 
 from backend.tests.made_up import report
 from e2e.definitions import inventory
+from iostrata_server.analysis.cause import Case
 from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.flow import trial_flow
 from iostrata_server.analysis.iscsi_limits import iscsi_limit
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.planner import plan_run
@@ -40,5 +40,5 @@ def test_the_limit_that_binds_is_named(plan, depth, sessions, held, sent, busy, 
         "initiator": {"device queue depth": str(depth), "sessions": str(sessions)},
         "target": {"command depth": "64"},
     }
-    text = iscsi_limit(trial.plan.stack["mpath"], trial, trial_flow(trial), settings)
-    assert (named in text) if named else text is None
+    cause = iscsi_limit(Case(None, trial.plan.stack["mpath"], trial, settings))
+    assert (named in cause.text) if named else cause is None

@@ -52,7 +52,7 @@ def test_a_leader_is_recommended_only_once_fresh_trials_repeat_its_lead():
     assert (before.status, sorted(before.variants), before.finalists[1]) == ("unconfirmed", [2, 3], 1)
     (after,) = swept(DEPTHS, saturating, before.finalists).sweep.recommendations
     assert (after.status, after.gain_percent) == ("tied", pytest.approx(300, abs=8))
-    assert "are best for read, and cannot be told apart" in after.text
+    assert "are best for read, and too close to separate" in after.text
 
     (fluke,) = swept(
         DEPTHS, lambda *at: 5000 if at[1].confirming else saturating(*at), before.finalists

@@ -23,7 +23,7 @@ def require_own_page(request: Request) -> None:
         raise HTTPException(403, "A browser's request needs the header X-Requested-With: iostrata.")
 
 
-def _visitor(request: Request, session: Database, bearer: Bearer) -> User | None:
+def visitor_of(request: Request, session: Database, bearer: Bearer) -> User | None:
     if bearer:
         return tokens.holder(session, bearer.credentials, "api")
     if cookie := request.cookies.get(cookie_name(request)):
@@ -32,7 +32,7 @@ def _visitor(request: Request, session: Database, bearer: Bearer) -> User | None
     return None
 
 
-Visitor = Annotated[User | None, Depends(_visitor)]
+Visitor = Annotated[User | None, Depends(visitor_of)]
 
 
 def signed_in(user: Visitor) -> User:
@@ -51,7 +51,7 @@ _NEEDED: dict[Role, set[str]] = {
         *("preview_run", "compare_runs", "overlay_samples", "export_report"),
     },
     # A link's address is all that it takes to open it.
-    "operator": {"list_shares"},
+    "operator": {"list_shares", "get_hidden"},
     "admin": {
         *("create_enrolment", "retire_host", "list_audit_entries"),
         *("list_users", "invite_user", "change_role", "reset_user", "remove_user"),

@@ -1,17 +1,23 @@
 """From a run's trials to its result."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from iostrata_server.analysis.checks import failed_checks
+from iostrata_server.analysis.checks import failed_check, failed_checks
 from iostrata_server.analysis.comparison import compare_layers
 from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.figures import latency_curve, percentiles_us, pooled
+from iostrata_server.analysis.figures import latency_curve, merged_histograms, percentiles_us, pooled
 from iostrata_server.analysis.findings import find
 from iostrata_server.analysis.result import Convergence, Ideal, Result, Row, TrialResult, WorkloadResult
+from iostrata_server.analysis.slow_members import (
+    SLOW_MEMBER,
+    Suspicion,
+    evidence_text,
+    slow_member_findings,
+    suspicions,
+)
 from iostrata_server.analysis.sync import SyncEvidence, analyse_sync
 from iostrata_server.analysis.sync_findings import sync_findings
 from iostrata_server.analysis.unlike import withdraw_across_fio_versions
@@ -21,8 +27,8 @@ from iostrata_spec.points import Point
 from iostrata_spec.steady_state import is_steady
 from iostrata_spec.workload import Workload
 
-# Raise it with any change that alters a result, so that stored ones are derived again.
-ANALYSIS_VERSION = 3
+# Raise it with any change that alters a result, so that stored output is read and analysed again.
+ANALYSIS_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,21 @@ class Observations:
     _by_build: dict[int, dict[str, Reported]] = field(default_factory=dict, init=False)
 
     @cached_property
-    def judged(self) -> dict[int, TrialResult]:
+    def _judged_alone(self) -> dict[int, TrialResult]:
         return {trial.index: _judge(trial, self.read_back(trial.plan)) for trial in self.trials}
+
+    @cached_property
+    def slow_members(self) -> list[Suspicion]:
+        return suspicions(trial for trial in self.trials if self._judged_alone[trial.index].valid)
+
+    @cached_property
+    def judged(self) -> dict[int, TrialResult]:
+        judged = self._judged_alone
+        for sighting in (seen for found in self.slow_members if found.is_certain for seen in found.sightings):
+            plan, checks = sighting.trial.plan, judged[sighting.trial.index].checks
+            if all(check.code != SLOW_MEMBER for check in checks):
+                checks.append(failed_check(SLOW_MEMBER, evidence_text(sighting, plan, self.read_back(plan))))
+        return judged
 
     def read_back(self, plan: Plan) -> Mapping[str, Reported]:
         """By layer, what the kernel last reported of the plan's current build."""
@@ -89,10 +108,14 @@ def analyse_variant(plan: Plan, observed: Observations) -> Result:
     )
     _relate_rows(result, plan)
     result.syncs = [analyse_sync(each, result) for each in observed.syncs if each.plan.build is plan.build]
+    suspected = [
+        found for found in observed.slow_members if any(seen.trial.index in judged for seen in found.sightings)
+    ]
+    slow = list(slow_member_findings(suspected, plan, observed.read_back(plan)))
     result.findings = [
         *withdraw_across_fio_versions(result),
         *sync_findings(result, plan),
-        *find(result, plan, {each.index: each for each in trials}, observed.read_back(plan)),
+        *find(result, plan, {each.index: each for each in trials}, observed.read_back(plan), slow),
     ]
     return result
 
@@ -125,9 +148,9 @@ def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mappi
     valid = [trial for trial in trials if judged[trial.index].valid]
     reports = [trial.report for trial in valid if trial.report]
     figures, intervals = pooled([trial.figures for trial in valid])
-    histogram: Counter[int] = sum((report.histogram for report in reports), Counter())
-    if histogram:
-        (figures["clat_p99_us"],) = percentiles_us(histogram, [99])
+    histograms = merged_histograms(reports, among=figures)
+    for metric, histogram in histograms.items():
+        (figures[metric],) = percentiles_us(histogram, [99])
     return Row(
         layer=point.key,
         title=point.title,
@@ -138,8 +161,9 @@ def _row(point: Point, workload: Workload, trials: list[Evidence], judged: Mappi
         figures=figures,
         intervals=intervals,
         device_side_estimate=None if valid else _mean(_device_side(trial, judged[trial.index]) for trial in trials),
-        latency_curve=latency_curve(histogram),
-        sync_mean_us=_mean(trial.sync_mean_us for trial in valid),
+        latency_curve=latency_curve(histograms.get("clat_p99_us", {})),
+        sync_curve=latency_curve(histograms.get("sync_p99_us", {})),
+        sync_mean_us=figures.get("sync_mean_us"),
         overlaps_fsync=valid[-1].overlaps_fsync if valid else None,
         cpu_us_per_io=_mean(trial.cpu_us_per_io for trial in valid),
         cache_hit_percent=_mean(trial.cache_hit_percent for trial in valid),
@@ -165,9 +189,7 @@ def _relate_rows(result: Result, plan: Plan) -> None:
 
 def set_against_references(result: Result) -> None:
     for row in result.rows:
-        reference = result.row(row.against, row.workload)
-        if reference and "lat_mean_us" in row.figures and "lat_mean_us" in reference.figures:
-            row.added_latency_us = row.figures["lat_mean_us"] - reference.figures["lat_mean_us"]
+        row.set_against(result.row(row.against, row.workload))
     for change in result.changes:
         own, base = (result.row(key, change.workload) for key in (change.layer, change.against))
         if change.primary and own and base and base.device_side_estimate and change.metric in own.figures:

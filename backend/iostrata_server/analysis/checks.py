@@ -75,6 +75,7 @@ _TEXTS = {
     ),
     "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
     "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
+    "slow-member": ("A member is slow", "Check or replace that device, or leave it out of the stack."),
     "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),
 }
 

@@ -2,29 +2,68 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from iostrata_server.analysis.figures import HIGHER_IS_BETTER, METRICS, Metric
+from iostrata_server.analysis.figures import HIGHER_IS_BETTER, Figures, Metric, metrics_in
 from iostrata_server.analysis.result import Change, Drift, TrialResult
-from iostrata_server.analysis.statistics import ALPHA, Estimate, explained_by_drift, holm, paired, verdict, welch
+from iostrata_server.analysis.statistics import (
+    ALPHA,
+    Estimate,
+    by_round,
+    explained_by_drift,
+    holm_level,
+    paired,
+    trials_to_settle,
+    verdict,
+    welch,
+)
 
-_ByRound = dict[int, dict[Metric, float]]
+_ByRound = dict[int, Figures]
 
 
-def _estimate(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
-    pairs = [
-        (base[number][metric], figures[metric])
-        for number, figures in new.items()
-        if metric in figures and metric in base.get(number, {})
-    ]
-    return paired(pairs) if pairs else None
+@dataclass(frozen=True)
+class Contrast:
+    """One metric of one row against its reference. Its verdict depends on how many others the page has."""
+
+    layer: str
+    against: str
+    workload: str
+    metric: Metric
+    primary: bool
+    estimate: Estimate | None
+    # A drift of the bottom layer could account for it.
+    within_drift: bool = False
 
 
-def _over_all_valid(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
-    """From the very trials that the two rows show. They are in pairs unless a round has only one of them."""
-    sides = [{number: figures[metric] for number, figures in side.items() if metric in figures} for side in (base, new)]
-    if all(sides) and sides[0].keys() != sides[1].keys():
-        return welch(*(list(side.values()) for side in sides))
-    return _estimate(base, new, metric)
+def judge(contrasts: Sequence[Contrast], threshold_percent: float) -> list[Change]:
+    """All of a page's changes, in the same order, with Holm's correction over the primary ones."""
+    level = holm_level([contrast.estimate.p_value for contrast in contrasts if contrast.primary and contrast.estimate])
+    return [_change(contrast, threshold_percent, level) for contrast in contrasts]
+
+
+def _change(contrast: Contrast, threshold_percent: float, level: float) -> Change:
+    estimate = contrast.estimate
+    change = Change(
+        layer=contrast.layer,
+        against=contrast.against,
+        workload=contrast.workload,
+        metric=contrast.metric,
+        primary=contrast.primary,
+        change_percent=estimate.percent if estimate else None,
+        interval_percent=estimate.interval_percent if estimate else None,
+        trials=estimate.trials if estimate else 0,
+        verdict="no-valid-trials",
+    )
+    if estimate is None:
+        return change
+    change.verdict = verdict(estimate, contrast.metric in HIGHER_IS_BETTER, threshold_percent, level)
+    change.would_stand_alone = verdict(estimate, True, threshold_percent) in ("better", "worse")
+    if contrast.within_drift and change.would_stand_alone:
+        change.verdict = "inconclusive"
+    elif change.verdict == "too-little-evidence":
+        change.trials_needed = trials_to_settle(estimate, threshold_percent, level)
+    change.confirmed = change.primary and change.verdict in ("better", "worse")
+    return change
 
 
 def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Metric) -> Estimate | None:
@@ -32,27 +71,15 @@ def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Me
     return welch(*sides) if all(sides) else None
 
 
-def change_of(
-    estimate: Estimate | None, names: tuple[str, str, str], metric: Metric, primary: Metric, threshold_percent: float
-) -> Change:
-    """`names` are the layer, its reference and the workload."""
-    return Change(
-        layer=names[0],
-        against=names[1],
-        workload=names[2],
-        metric=metric,
-        change_percent=estimate.percent if estimate else None,
-        interval_percent=estimate.interval_percent if estimate else None,
-        verdict=verdict(estimate, metric in HIGHER_IS_BETTER, threshold_percent) if estimate else "no-valid-trials",
-        trials=estimate.trials if estimate else 0,
-        primary=metric == primary,
-    )
+def _values(rounds: _ByRound, metric: Metric) -> dict[int, float]:
+    return {number: figures[metric] for number, figures in rounds.items() if metric in figures}
 
 
-def confirm(candidates: Sequence[tuple[Change, float]]) -> None:
-    """Holm's correction over a page's primary changes, each given with its p-value."""
-    for (change, _), believed in zip(candidates, holm([p_value for _, p_value in candidates]), strict=True):
-        change.confirmed = believed and change.verdict in ("better", "worse")
+def _within_rounds(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | None:
+    """From only the rounds that have both."""
+    before, after = _values(base, metric), _values(new, metric)
+    pairs = [(before[number], value) for number, value in after.items() if number in before]
+    return paired(pairs) if pairs else None
 
 
 def compare_layers(
@@ -60,21 +87,23 @@ def compare_layers(
     references: Mapping[str, str],
     primary_metrics: Mapping[str, Metric],
     threshold_percent: float,
-    metrics: Sequence[Metric] = METRICS,
+    metrics: Sequence[Metric] | None = None,
 ) -> tuple[list[Change], list[Drift]]:
     """`references` gives each layer's reference, and `primary_metrics` each workload's metric."""
     valid: dict[tuple[str, str, bool], _ByRound] = defaultdict(dict)
+    measured: dict[str, list[Figures]] = defaultdict(list)
     for trial in trials:
+        measured[trial.workload].append(trial.figures)
         rounds = valid[trial.layer, trial.workload, trial.control]
         if trial.valid:
             rounds[trial.round] = trial.figures
 
-    changes, drifts = [], []
-    candidates: list[tuple[Change, float]] = []
+    contrasts, drifts = [], []
     for workload, primary in primary_metrics.items():
+        own_metrics = metrics or metrics_in(measured[workload])
         bottom = next((layer for layer, name, control in valid if control and name == workload), "")
         before, after = (valid.get((bottom, workload, control), {}) for control in (False, True))
-        drift = {metric: _estimate(before, after, metric) for metric in metrics}
+        drift = {metric: _within_rounds(before, after, metric) for metric in own_metrics}
         if moved := drift[primary]:
             drifts.append(
                 Drift(
@@ -90,15 +119,10 @@ def compare_layers(
             new, base = valid.get((layer, workload, False)), valid.get((against, workload, False))
             if new is None or base is None:
                 continue
-            for metric in metrics:
-                estimate = _over_all_valid(base, new, metric)
-                change = change_of(estimate, (layer, against, workload), metric, primary, threshold_percent)
-                if estimate and (control := drift[metric]) and change.verdict in ("better", "worse"):
-                    from_control = _estimate(after, new, metric) if against == bottom else None
-                    if explained_by_drift(estimate, control, from_control):
-                        change.verdict = "inconclusive"
-                changes.append(change)
-                if estimate and change.primary:
-                    candidates.append((change, estimate.p_value))
-    confirm(candidates)
-    return changes, drifts
+            for metric in own_metrics:
+                estimate, within_drift = by_round(_values(base, metric), _values(new, metric)), False
+                if estimate and (control := drift[metric]):
+                    from_control = _within_rounds(after, new, metric) if against == bottom else None
+                    within_drift = explained_by_drift(estimate, control, from_control)
+                contrasts.append(Contrast(layer, against, workload, metric, metric == primary, estimate, within_drift))
+    return judge(contrasts, threshold_percent), drifts

@@ -19,6 +19,8 @@ from iostrata_spec.protocol import CARRYING_PARTS, COUNTERS
 from iostrata_spec.workload import Workload
 
 _SECTORS = [COUNTERS["device"].index(name) for name in ("sectors_read", "sectors_written")]
+# The counters of reads and writes come first.
+_REQUEST_COUNTERS = COUNTERS["device"].index("busy_ms")
 
 
 def carrying_keys(layer: Layer, keys: Mapping[str, object]) -> list[str]:
@@ -76,19 +78,16 @@ class Evidence:
 
     @cached_property
     def figures(self) -> dict[Metric, float]:
-        return figures_of(self.report, self.workload.block_size_bytes) if self.report else {}
+        if self.report is None:
+            return {}
+        timed = self.workload.calls_fsync and times_fsync(self.workload.engine, self.report.version)
+        return figures_of(self.report, self.workload.block_size_bytes, with_fsync=timed)
 
     @property
     def overlaps_fsync(self) -> bool | None:
         """None unless the workload's meaning depends on fio's version."""
         if self.report and self.workload.calls_fsync:
             return overlaps_fsync(self.workload.engine, self.report.version)
-        return None
-
-    @property
-    def sync_mean_us(self) -> float | None:
-        if self.report and self.report.sync_mean_ns and times_fsync(self.workload.engine, self.report.version):
-            return self.report.sync_mean_ns / 1000
         return None
 
     @property
@@ -139,12 +138,13 @@ class Evidence:
         first, last = np.searchsorted(rows[:, 0], [first_ms, last_ms + 1])
         return rows[first:last]
 
-    def _moved(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
+    def counters_of(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
+        """Summed over the devices that carry the layer's I/O, and whether they were read at the trial's edges."""
         if keys := carrying_keys(layer, self.counters):
-            return 512 * np.sum([np.take(self.counters[key], _SECTORS) for key in keys], axis=0), True
+            return np.sum([self.counters[key][:_REQUEST_COUNTERS] for key in keys], axis=0), True
         around = [self.summed_around[key] for key in carrying_keys(layer, self.summed_around)]
         if around and None not in around:
-            return 512 * np.array(around).sum(axis=0)[_SECTORS], False
+            return np.array(around).sum(axis=0)[:_REQUEST_COUNTERS], False
         return None
 
     @cached_property
@@ -160,10 +160,10 @@ class Evidence:
             # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
             hosted = [layer for layer in layers if layer.traits.provides in ("file", "directory")]
             unamplified &= all(layer.passes_io_unchanged(writes) for layer in hosted)
-            moved = [each for layer in layers if (each := self._moved(layer))]
-            if len(moved) == len(layers):
-                read, written = np.sum([sizes for sizes, _ in moved], axis=0).tolist()
-                yield Level(layers, read, written, all(exact for _, exact in moved), unamplified, behind_cache)
+            counted = [own for layer in layers if (own := self.counters_of(layer))]
+            if len(counted) == len(layers):
+                read, written = (512 * np.sum([counters[_SECTORS] for counters, _ in counted], axis=0)).tolist()
+                yield Level(layers, read, written, all(exact for _, exact in counted), unamplified, behind_cache)
             unamplified &= all(layer.passes_io_unchanged(writes) for layer in layers)
             behind_cache |= any(layer.kind == "cache" for layer in layers)
             if not any(layer.on for layer in layers):

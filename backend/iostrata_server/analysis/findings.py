@@ -1,28 +1,52 @@
 """The sentences at the top of a result, most important first. Each follows from a rule."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from iostrata_server.analysis.applied_settings import adjustment_findings
 from iostrata_server.analysis.causes import causes
 from iostrata_server.analysis.checks import FailedCheck
 from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.analysis.figures import Metric
 from iostrata_server.analysis.result import Change, Finding, Result, Row, TrialResult
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted, duration, percent, signed, some, span
+from iostrata_server.analysis.slow_members import SLOW_MEMBER
+from iostrata_server.analysis.wording import (
+    METRIC_NAMES,
+    amount,
+    between,
+    counted,
+    duration,
+    percent,
+    signed,
+    some,
+    span,
+    would_settle,
+)
 from iostrata_spec.plan import Plan
 from iostrata_spec.steady_state import MOST_PASSES
 
 
 def find(
-    result: Result, plan: Plan, evidence: Mapping[int, Evidence], settings: Mapping[str, Mapping[str, str]]
+    result: Result,
+    plan: Plan,
+    evidence: Mapping[int, Evidence],
+    settings: Mapping[str, Mapping[str, str]],
+    slow: Sequence[Finding],
 ) -> list[Finding]:
+    """`slow` are the findings about slow members, which come first."""
     primary = [change for change in result.changes if change.primary]
     confirmed = sorted((each for each in primary if each.confirmed), key=lambda each: each.change_percent or 0)
+    counted_trials: dict[tuple[str, str], list[Evidence]] = defaultdict(list)
+    for trial in result.trials:
+        if trial.valid and not trial.control:
+            counted_trials[trial.layer, trial.workload].append(evidence[trial.step])
+    held_back = {finding.workload for finding in slow if finding.code == SLOW_MEMBER}
     explained = {
-        (row.layer, row.workload): list(causes(row, trial, result, plan, settings))
+        (row.layer, row.workload): list(causes(row, trials, settings, row.workload in held_back))
         for row in result.rows
-        if (trial := evidence.get(_shown_trial(row, result) or -1))
+        if (trials := counted_trials[row.layer, row.workload])
     }
-    findings = [*check_findings(result, invalidating=True)]
+    findings = [*slow, *check_findings(result, invalidating=True)]
     for change in confirmed:
         findings += [*change_findings(change, result), *explained.pop((change.layer, change.workload), [])]
     findings += [*_drifts(result), *(finding for each in explained.values() for finding in each)]
@@ -34,18 +58,12 @@ def find(
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
 
 
-def _shown_trial(row: Row, result: Result) -> int | None:
-    """The row's last valid trial."""
-    own = (each for each in reversed(result.trials) if (each.layer, each.workload) == (row.layer, row.workload))
-    return next((each.step for each in own if each.valid and not each.control), None)
-
-
 def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
     """One for each check and workload, however many trials failed it."""
     failures: dict[tuple[str, str], list[tuple[TrialResult, FailedCheck]]] = {}
     for trial in result.trials:
         for check in trial.checks:
-            if check.invalidates == invalidating:
+            if check.invalidates == invalidating and check.code != SLOW_MEMBER:
                 failures.setdefault((check.code, trial.workload), []).append((trial, check))
     for (code, workload), failed in failures.items():
         trial, check = failed[0]
@@ -59,7 +77,14 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
             workload=workload,
             layer=trial.layer,
             step=trial.step,
+            figures={"trials": len(failed)},
         )
+
+
+def change_figures(value: float | None, interval: tuple[float, float] | None, **more: float | None) -> dict[str, float]:
+    low, high = interval or (None, None)
+    figures = {"change_percent": value, "low_percent": low, "high_percent": high, **more}
+    return {name: figure for name, figure in figures.items() if figure is not None}
 
 
 def change_findings(change: Change, result: Result, repeat: str = "round") -> Iterator[Finding]:
@@ -69,38 +94,49 @@ def change_findings(change: Change, result: Result, repeat: str = "round") -> It
     what = f"{METRIC_NAMES[change.metric]} on {change.workload}"
     value, interval = change.change_percent, change.interval_percent
     finding = Finding(code=change.verdict, tone="neutral", text="", workload=change.workload, layer=change.layer)
+    finding.figures = change_figures(value, interval, trials_needed=change.trials_needed)
     if value is None:
-        if base.valid_trials or not row.valid_trials:
-            return
-        finding.code, finding.tone = "reference-invalid", "warning"
-        finding.text = f"What {row.title} costs in {what} is not known: its reference, {base.title}, is invalid."
-        if base.device_side_estimate and change.estimate_percent is not None:
-            estimate = amount(change.metric, base.device_side_estimate)
-            finding.text += f" Estimate from the device's counters: {estimate}, "
-            finding.text += f"which would make it {signed(change.estimate_percent)}."
-    elif interval is None:
-        trials = counted(change.trials, repeat)
-        finding.text = (
-            f"{row.title} shows {signed(value)} {what} against {base.title}. With {trials}, that may be noise."
-        )
+        if not base.valid_trials and row.valid_trials:
+            yield _reference_invalid(change, row, base, what)
+        return
+    shows = f"{row.title} shows {signed(value)} {what} against {base.title}"
+    if interval is None:
+        finding.text = f"{shows}. With {counted(change.trials, repeat)}, that may be noise."
     elif change.confirmed:
         finding.tone = "worse" if value < 0 else "better"
         verb = f"costs {percent(-value)}% of" if value < 0 else f"gives {percent(value)}% more"
-        added = row.added_latency_us or 0
-        latency = f" and adds {duration(added)}" if added > 0 > value else ""
-        finding.text = f"{row.title} {verb} {what} ({span(interval)}){latency}, against {base.title}."
+        finding.text = f"{row.title} {verb} {what} ({span(interval)})"
+        if value < 0 and (row.added_sync_us or 0) > max(0, row.added_latency_us or 0):
+            finding.figures["added_sync_us"] = added = row.added_sync_us or 0
+            finding.text += f" and adds {duration(added)} to each sync"
+        elif value < 0 < (added := row.added_latency_us or 0):
+            finding.figures["added_latency_us"] = added
+            finding.text += f" and adds {duration(added)}" + " to each request" * ("sync_mean_us" in row.figures)
+        finding.text += f", against {base.title}."
     elif change.verdict == "no-difference":
         bound = percent(max(map(abs, interval)))
         finding.text = f"No difference found for {row.title} in {what}, within ±{bound}% of {base.title}."
+    elif change.verdict == "inconclusive":
+        finding.text = f"{shows}, but a drift of the bottom layer could account for it."
     else:
-        finding.code = "inconclusive"
-        why = (
-            "a drift of the bottom layer could account for it"
-            if change.verdict == "inconclusive"
-            else "among this many comparisons it may be chance"
-        )
-        finding.text = f"{row.title} shows {signed(value)} {what} against {base.title}, but {why}."
+        finding.text = f"{shows} ({between(interval)}), {too_little_evidence(change, repeat)}"
     yield finding
+
+
+def too_little_evidence(change: Change, repeat: str) -> str:
+    """The end of a sentence that has given the change and its interval."""
+    among = " among this many comparisons" if change.would_stand_alone else ""
+    return f"which is too little evidence to tell{among}. {would_settle(change.trials_needed, repeat)}"
+
+
+def _reference_invalid(change: Change, row: Row, base: Row, what: str) -> Finding:
+    text = f"What {row.title} costs in {what} is not known: its reference, {base.title}, is invalid."
+    finding = Finding(code="reference-invalid", tone="warning", text=text, workload=row.workload, layer=row.layer)
+    if base.device_side_estimate and change.estimate_percent is not None:
+        finding.figures = {"estimate": base.device_side_estimate, "estimate_percent": change.estimate_percent}
+        finding.text += f" Estimate from the device's counters: {amount(change.metric, base.device_side_estimate)}, "
+        finding.text += f"which would make it {signed(change.estimate_percent)}."
+    return finding
 
 
 def _drifts(result: Result) -> Iterator[Finding]:
@@ -113,18 +149,40 @@ def _drifts(result: Result) -> Iterator[Finding]:
                 f"on {drift.workload} within a round. Changes no larger than that are inconclusive.",
                 workload=drift.workload,
                 layer=drift.layer,
+                figures=change_figures(drift.change_percent, drift.interval_percent),
             )
 
 
 def plain_figures(result: Result) -> Iterator[Finding]:
     metrics = {workload.name: workload.primary_metric for workload in result.workloads}
     for row in result.rows:
-        if (value := row.figures.get(metrics[row.workload])) is not None:
-            latency = (
-                f", at a mean latency of {duration(row.figures['lat_mean_us'])}" if "lat_mean_us" in row.figures else ""
+        metric = metrics[row.workload]
+        if metric not in row.figures:
+            continue
+        latencies = _latencies_to_tell(row)
+        text = f"{row.title} gives {amount(metric, row.figures[metric])} on {row.workload}"
+        if latencies:
+            text += ", at " + " and ".join(
+                f"a {METRIC_NAMES[name]} of {duration(row.figures[name])}" for name in latencies
             )
-            text = f"{row.title} gives {amount(metrics[row.workload], value)} on {row.workload}{latency}."
-            yield Finding(code="figure", tone="neutral", text=text, workload=row.workload, layer=row.layer)
+        figures: dict[str, float] = {name: row.figures[name] for name in (metric, *latencies)}
+        yield Finding(
+            code="figure", tone="neutral", text=f"{text}.", workload=row.workload, layer=row.layer, figures=figures
+        )
+
+
+def _latencies_to_tell(row: Row) -> list[Metric]:
+    """A write that is followed by a sync is done only when the sync is."""
+    wanted: list[Metric] = ["lat_mean_us"]
+    if row.overlaps_fsync is False:  # fio could not time the syncs
+        wanted = []
+    elif row.limiting_mean == "sync_mean_us":
+        wanted = ["sync_mean_us", "sync_p99_us"]
+    elif "sync_mean_us" in row.figures:
+        wanted = ["lat_mean_us", "sync_mean_us"]
+    elif "read_lat_mean_us" in row.figures:
+        wanted = ["read_lat_mean_us", "write_lat_mean_us"]
+    return [metric for metric in wanted if metric in row.figures]
 
 
 def _steady_state(result: Result) -> Iterator[Finding]:

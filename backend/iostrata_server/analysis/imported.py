@@ -7,8 +7,8 @@ from statistics import fmean
 
 from iostrata_server.analysis.analyse import set_against_references
 from iostrata_server.analysis.checks import FailedCheck
-from iostrata_server.analysis.comparison import change_of, confirm, unpaired
-from iostrata_server.analysis.figures import METRICS, Metric, pooled
+from iostrata_server.analysis.comparison import Contrast, judge, unpaired
+from iostrata_server.analysis.figures import Metric, metrics_in, pooled
 from iostrata_server.analysis.findings import change_findings, check_findings, plain_figures
 from iostrata_server.analysis.result import Finding, Result, Row, TrialResult, WorkloadResult
 from iostrata_server.analysis.shape import Shape
@@ -26,11 +26,14 @@ class Measured(View):
     figures: dict[Metric, float]
     # (percentile, µs)
     latency_curve: list[tuple[float, float]] = []
+    sync_curve: list[tuple[float, float]] = []
     checks: list[FailedCheck] = []
     # Of its reads, when the text has the device's counters.
     device_read_share: float | None = None
     from_iostat: bool = False
     overlaps_fsync: bool | None = None
+    # Tells apart two runs whose figures came out the same.
+    pid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,32 +47,57 @@ class Assigned:
 def analyse_import(assigned: Sequence[Assigned], groups: Sequence[str], layered: bool) -> Result:
     """Each layer is compared with the nearest one beneath that has the workload, and each variant with the first."""
     cells: dict[str, dict[str, list[Assigned]]] = defaultdict(lambda: defaultdict(list))
+    assigned, repeats = _without_repeats(assigned)
     for each in assigned:
         cells[each.workload][each.group].append(each)
     result = Result(workloads=[], threshold_percent=THRESHOLD_PERCENT, rows=[], changes=[], drifts=[], trials=[])
-    candidates = []
+    contrasts = []
     unlike: list[Finding] = []
     for workload, by_group in cells.items():
         primary = _primary_metric([each.measured for own in by_group.values() for each in own])
         result.workloads.append(WorkloadResult(name=workload, primary_metric=primary))
         present = [group for group in groups if group in by_group]
         trials = {group: [_trial(each, n) for n, each in enumerate(by_group[group], 1)] for group in present}
+        metrics = metrics_in(trial.figures for own in trials.values() for trial in own)
         for index, group in enumerate(present):
             against = present[index - 1 if layered else 0] if index else None
             result.trials += trials[group]
             result.rows.append(_row(by_group[group], against, primary))
             unlike += _unlike(by_group[group], by_group[against or group][0])
-            for metric in METRICS if against else ():
+            for metric in metrics if against else ():
                 estimate = unpaired(trials[against or ""], trials[group], metric)
-                change = change_of(estimate, (group, against or "", workload), metric, primary, THRESHOLD_PERCENT)
-                result.changes.append(change)
-                if estimate and change.primary:
-                    candidates.append((change, estimate.p_value))
-    confirm(candidates)
+                contrasts.append(Contrast(group, against or "", workload, metric, metric == primary, estimate))
+    result.changes = judge(contrasts, THRESHOLD_PERCENT)
     set_against_references(result)
     withdrawn = list(withdraw_across_fio_versions(result))
-    result.findings = [*withdrawn, *_findings(_with_prose_quoted(result)), *unlike, *_unchecked(result, assigned)]
+    told = _findings(_with_prose_quoted(result))
+    result.findings = [*withdrawn, *told, *repeats, *unlike, *_unchecked(result, assigned)]
     return result
+
+
+def _without_repeats(assigned: Sequence[Assigned]) -> tuple[list[Assigned], list[Finding]]:
+    """A result that was pasted again is no second trial, and would make the first look certain."""
+    copies: dict[tuple[object, ...], list[Assigned]] = defaultdict(list)
+    for entry in assigned:
+        same = (entry.measured.pid, *entry.measured.figures.items()) if entry.measured.figures else (entry.step,)
+        copies[entry.group, entry.workload, *same].append(entry)
+    left_out: dict[tuple[str, str], list[Assigned]] = defaultdict(list)
+    for first, *others in copies.values():
+        left_out[first.group, first.workload] += others
+    findings = [
+        Finding(
+            code="repeated-result",
+            tone="warning",
+            text=f"{group} has {counted(len(others), 'exact repeat')} of a result on {workload}. "
+            "Repeats are not counted.",
+            workload=workload,
+            layer=group,
+            figures={"repeats": len(others)},
+        )
+        for (group, workload), others in left_out.items()
+        if others
+    ]
+    return [own[0] for own in copies.values()], findings
 
 
 def _primary_metric(measured: Sequence[Measured]) -> Metric:
@@ -117,6 +145,8 @@ def _row(own: Sequence[Assigned], against: str | None, primary: Metric) -> Row:
         overlaps_fsync=valid[-1].overlaps_fsync if valid else None,
         # Percentiles of several trials cannot be merged without their histograms.
         latency_curve=valid[0].latency_curve if len(valid) == 1 else [],
+        sync_curve=valid[0].sync_curve if len(valid) == 1 else [],
+        sync_mean_us=figures.get("sync_mean_us"),
     )
 
 

@@ -1,17 +1,15 @@
 """What holds an iSCSI layer back: one of its queues, the device behind it, or the CPU."""
 
-from collections.abc import Mapping
-
-from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.flow import Flow, members_flow
+from iostrata_server.analysis.cause import Case, Cause
+from iostrata_server.analysis.flow import members_flow
 from iostrata_server.analysis.wording import number
-from iostrata_spec.layers.base import Layer
 
 # Work that passes between threads leaves short gaps even on a core that is the limit.
 _LIMITING_CORE_PERCENT = 80
 
 
-def iscsi_limit(top: Layer, trial: Evidence, flow: Flow, settings: Mapping[str, Mapping[str, str]]) -> str | None:
+def iscsi_limit(case: Case) -> Cause | None:
+    top, trial, settings = case.layer, case.trial, case.settings
     stack, joined = trial.plan.stack, top.kind == "multipath"
     layer = stack[top.on[0]] if joined else top
     if layer.kind != "iscsi_initiator":
@@ -23,6 +21,7 @@ def iscsi_limit(top: Layer, trial: Evidence, flow: Flow, settings: Mapping[str, 
         "the target's command depth is": target.get("command depth", ""),
     }
     limits = {name: int(value) for name, value in read_back.items() if value.isdigit()}
+    flow = case.flow
     behind = members_flow(layer, flow, stack)
     if not limits or not behind:
         return None
@@ -32,17 +31,19 @@ def iscsi_limit(top: Layer, trial: Evidence, flow: Flow, settings: Mapping[str, 
     sent = sum(each.queue_length for each in flow.values() if each.layer == layer.id) if joined else 0
     start = f"{offered} requests were offered on {trial.workload.name}"
     device = f"the device behind the target held {number(held)} on average"
+    figures = {"offered": offered, "held": held, "limit": limit}
     if offered >= 1.1 * limit and (0.7 <= held / limit <= 1.15 or 0.9 <= sent / limit <= 1.15):
         each = f" in each of {sessions} sessions" if sessions > 1 else ""
-        return f"{start}, but {name} {limits[name]}{each}: {device}."
+        return Cause(f"{start}, but {name} {limits[name]}{each}: {device}.", figures, "queue")
     # Only among variants does it tell the reader something that no queue is in the way.
     if not trial.plan.dimensions or offered == 1:
         return None
     if held >= 0.8 * offered:
-        return f"{start}, and {device}: the limit is that device at this depth, and no iSCSI queue."
+        text = f"{start}, and {device}: the limit is that device at this depth, and no iSCSI queue."
+        return Cause(text, figures, "device")
     if limit < offered:
         return None
     start += f" and the iSCSI queues had room for them all, but {device}"
     if (busy := trial.busiest_core_percent) is not None and busy >= _LIMITING_CORE_PERCENT:
-        return f"{start} and a core was {busy:.0f}% busy: the limit is the CPU."
-    return f"{start}: the rest were on their way, in the network or the software at its ends."
+        return Cause(f"{start} and a core was {busy:.0f}% busy: the limit is the CPU.", figures, "cpu")
+    return Cause(f"{start}: the rest were on their way, in the network or the software at its ends.", figures, "path")

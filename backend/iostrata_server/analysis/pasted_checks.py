@@ -6,6 +6,7 @@ from iostrata_server.analysis.checks import BUSY_PERCENT, LEAST_ARRIVING, Failed
 from iostrata_server.formats.pasted.model import DiskStats, FioResult, GroupReads
 from iostrata_spec.fio_versions import overlaps_fsync
 from iostrata_spec.units import MIB, format_size
+from iostrata_spec.versions import version_of
 
 # fio samples the disks every 250 ms, and can miss the last interval.
 _UNCOUNTED_MS = 300
@@ -14,6 +15,7 @@ _SHORTEST_MS = 500
 _LARGEST_REQUEST_BYTES = 4 * MIB
 # No disk answers this soon.
 _MEMORY_LATENCY_US = 5
+_FIRST_WITH_SYNC_TIMES = (3, 5)
 
 
 def checks_of(result: FioResult) -> list[FailedCheck]:
@@ -23,12 +25,33 @@ def checks_of(result: FioResult) -> list[FailedCheck]:
     if result.state == "interrupted":
         asked_s, ran = result.settings.fixed_runtime_s, f"fio was stopped after {result.runtime_ms / 1000:.1f} s"
         return [failed_check("interrupted", f"{ran} of {asked_s:g}." if asked_s else f"{ran}.", True)]
-    fsync = libaio_fsync_checks(fsync_overlap(result) or None, result.version)  # no sync time is shown for imports
+    fsync = libaio_fsync_checks(fsync_overlap(result), result.version)
     return [*_arrival(result), *fsync, *_cpu(result), *_latency(result), *_depth(result)]
 
 
 def fsync_overlap(result: FioResult) -> bool | None:
-    return overlaps_fsync(result.settings.engine, result.version) if result.settings.calls_fsync else None
+    return overlaps_fsync(result.settings.engine, result.version) if calls_fsync(result) else None
+
+
+def calls_fsync(result: FioResult) -> bool | None:
+    if result.sync_mean_us:
+        return True
+    # The CPU line follows the sync times, in the versions that print them.
+    is_whole = result.kind != "fio-terse" and result.cpu_user_percent is not None
+    if (
+        result.settings.calls_fsync is None
+        and is_whole
+        and (version_of(result.version) or ()) >= _FIRST_WITH_SYNC_TIMES
+    ):
+        return False
+    return result.settings.calls_fsync
+
+
+def sync_times(result: FioResult) -> tuple[float | None, dict[float, float]]:
+    """The mean and the percentiles, unless this fio timed its syncs wrongly."""
+    if fsync_overlap(result) is False:
+        return None, {}
+    return result.sync_mean_us, result.sync_percentiles_us
 
 
 def device_read_share(result: FioResult) -> float | None:

@@ -4,11 +4,21 @@ The leader among many noisy variants is partly the luckiest, so its lead counts 
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
 from statistics import geometric_mean
 
 from iostrata_server.analysis.result import Recommendation
-from iostrata_server.analysis.statistics import FEWEST_TRIALS, Estimate, paired, verdict
-from iostrata_server.analysis.wording import counted, percent, some, span
+from iostrata_server.analysis.statistics import (
+    ALPHA,
+    FEWEST_TRIALS,
+    Estimate,
+    Verdict,
+    by_round,
+    trials_to_settle,
+    verdict,
+)
+from iostrata_server.analysis.wording import between, counted, percent, signed, some, span, would_settle
 
 # By variant, then by round. Higher is better.
 Scores = Mapping[int, Mapping[int, float]]
@@ -27,9 +37,32 @@ def overall(workloads: Sequence[Scores]) -> Scores:
 
 
 def _lead(scores: Scores, leader: int, other: int) -> Estimate | None:
-    own, theirs = scores.get(leader, {}), scores.get(other, {})
-    pairs = [(theirs[number], value) for number, value in own.items() if number in theirs]
-    return paired(pairs) if len(pairs) >= FEWEST_TRIALS else None
+    lead = by_round(scores.get(other, {}), scores.get(leader, {}))
+    return lead if lead and lead.trials >= FEWEST_TRIALS else None
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The variants of a sweep on one score."""
+
+    # None is over all workloads.
+    workload: str | None
+    # Names the score in a sentence.
+    what: str
+    labels: Sequence[str]
+    scores: Scores
+    fresh: Scores
+    threshold_percent: float
+
+    @property
+    def where(self) -> str:
+        return f"for {self.workload}" if self.workload else "overall"
+
+    def verdict(self, lead: Estimate, level: float = ALPHA) -> Verdict:
+        return verdict(lead, True, self.threshold_percent, level)
+
+    def names(self, variants: Sequence[int]) -> str:
+        return some([self.labels[variant] for variant in variants], "; ")
 
 
 def recommend(
@@ -41,52 +74,86 @@ def recommend(
     threshold_percent: float,
     repeats: int = 0,
 ) -> Recommendation:
-    """`what` names the score in a sentence. `repeats` counts the variants that are left out as equal to another."""
-    where = f"for {workload}" if workload else "overall"
+    """`repeats` counts the variants that are left out as equal to another."""
+    contest = Contest(workload, what, labels, scores, fresh, threshold_percent)
     ranked = sorted(
         (variant for variant, rounds in scores.items() if len(rounds) >= FEWEST_TRIALS),
         key=lambda variant: -geometric_mean(scores[variant].values()),
     )
     if len(ranked) < 2:
-        text = f"No setting is recommended {where}: that takes three valid rounds of at least two variants that differ."
+        text = f"No setting is recommended {contest.where}: "
+        text += "that takes three valid rounds of at least two variants that differ."
         return Recommendation(workload=workload, status="too-few-trials", variants=[], finalists=[], text=text)
 
-    def wins(lead: Estimate | None) -> bool:
-        return lead is not None and verdict(lead, True, threshold_percent) == "better"
-
-    leader, *others = ranked
-    rival = next((other for other in others if wins(_lead(scores, leader, other))), None)
-    tied = [leader, *(other for other in others if not wins(_lead(scores, leader, other)))]
-    again = None if rival is None else _lead(fresh, leader, rival)
-    answer = Recommendation(
-        workload=workload,
-        status="tied",
-        variants=[*tied, rival] if rival is not None and again and not wins(again) else tied,
-        finalists=[] if rival is None else [leader, rival],
-        gain_percent=again.percent if again else None,
-        interval_percent=again.interval_percent if again else None,
-        text="",
-    )
-    names = some([labels[variant] for variant in answer.variants], "; ")
-    if rival is None:
-        leads = (_lead(scores, leader, other) for other in others)
-        bounds = [abs(end) for lead in leads if lead for end in lead.interval_percent or ()]
-        within = f", within ±{percent(max(bounds))}%" if bounds else ""
-        answer.text = f"The {len(ranked)} variants cannot be told apart {where}{within}."
-    elif again is None:
-        answer.status = "unconfirmed"
-        verb = "leads" if len(tied) == 1 else "lead together"
-        answer.text = f"{names} {verb} {where}, ahead of {labels[rival]}. No fresh trials have confirmed that."
-    elif not wins(again):
-        answer.text = f"These cannot be told apart {where}: {names}. Fresh trials did not repeat the first one's lead."
+    leader = ranked[0]
+    leads = {other: lead for other in ranked[1:] if (lead := _lead(scores, leader, other))}
+    beaten = [other for other, lead in leads.items() if contest.verdict(lead) == "better"]
+    close = {other: lead for other, lead in leads.items() if other not in beaten}
+    answer = Recommendation(workload=workload, status="tied", variants=[leader, *close], finalists=[], text="")
+    if beaten:
+        answer.finalists = [leader, beaten[0]]
+        _with_rival(answer, contest, list(close.values()), pairs=comb(len(ranked), 2))
+    elif _note_open_leads(answer, contest, list(close.values())):
+        answer.text = f"There is too little evidence to say which variant is best {contest.where}. "
+        answer.text += f"{labels[leader]} leads so far. {would_settle(answer.rounds_needed)}"
     else:
-        gain = f"{percent(again.percent)}% more {what} than {labels[rival]} ({span(again.interval_percent or (0, 0))})"
-        if len(tied) == 1:
-            answer.status, answer.text = "best", f"{names} is best {where}: in fresh trials it gave {gain}."
-        else:
-            answer.text = (
-                f"These are best {where}, and cannot be told apart: {names}. In fresh trials the first gave {gain}."
-            )
+        bound = percent(max(abs(end) for lead in close.values() for end in lead.interval_percent or ()))
+        others = labels[ranked[1]] if len(close) == 1 else f"the other {len(close)} variants"
+        answer.text = f"No difference found {contest.where} between {labels[leader]} and {others}, within ±{bound}%."
     if left_out := len(labels) - repeats - len(ranked):
         answer.text += f" {counted(left_out, 'variant')} had too few valid trials to take part."
     return answer
+
+
+def _note_open_leads(answer: Recommendation, contest: Contest, leads: Sequence[Estimate]) -> bool:
+    """Whether any of these leads has too little evidence. If so the answer says how many rounds they need."""
+    needed = [
+        trials_to_settle(lead, contest.threshold_percent)
+        for lead in leads
+        if contest.verdict(lead) == "too-little-evidence"
+    ]
+    if needed:
+        answer.status = "too-little-evidence"
+        answer.rounds_needed = None if None in needed else max(filter(None, needed))
+    return bool(needed)
+
+
+def _with_rival(answer: Recommendation, contest: Contest, close: Sequence[Estimate], pairs: int) -> None:
+    """The rival is the nearest variant that the leader beat. `close` are its leads over those that it did not."""
+    leader, rival = answer.finalists
+    first, second, where = contest.labels[leader], contest.labels[rival], contest.where
+    again = _lead(contest.fresh, leader, rival)
+    if again is None:
+        answer.status = "unconfirmed"
+        answer.text = f"{contest.names(answer.variants)} {'lead together' if close else 'leads'} {where}, "
+        answer.text += f"ahead of {second}. No fresh trials have confirmed that."
+        return
+    gain, source, outcome = again, "In fresh trials", contest.verdict(again)
+    if outcome == "too-little-evidence":
+        # All rounds can count if the lead would stand whichever two variants had come to be compared.
+        both = {variant: {**contest.scores[variant], **contest.fresh[variant]} for variant in (leader, rival)}
+        whole = _lead(both, leader, rival)
+        if whole and contest.verdict(whole, ALPHA / pairs) == "better":
+            gain, source, outcome = whole, f"Over all {whole.trials} rounds", "better"
+    answer.gain_percent, answer.interval_percent = gain.percent, gain.interval_percent
+    interval = gain.interval_percent or (0, 0)
+    if outcome == "better":
+        gave = f"gave {percent(gain.percent)}% more {contest.what} than {second} ({span(interval)})."
+        if not close:
+            answer.status, answer.text = "best", f"{first} is best {where}. {source} it {gave}"
+        elif _note_open_leads(answer, contest, close):
+            answer.text = f"The best {where} is one of these: {contest.names(answer.variants)}. {source} {first} {gave}"
+            answer.text += f" There is too little evidence to tell which. {would_settle(answer.rounds_needed)}"
+        else:
+            answer.text = f"These are best {where}, and too close to separate: {contest.names(answer.variants)}. "
+            answer.text += f"{source} {first} {gave}"
+        return
+    answer.variants.append(rival)
+    showed = f"{signed(gain.percent)} {contest.what} ({between(interval)})"
+    answer.text = f"{first} led {second} {where} in the first rounds, "
+    if _note_open_leads(answer, contest, [again]):
+        answer.text += f"and showed {showed} in fresh trials. That is too little evidence to recommend it. "
+        answer.text += would_settle(answer.rounds_needed, "fresh round")
+    else:
+        answer.refuted = True
+        answer.text += f"but fresh trials did not repeat that: they showed {showed}. No setting is recommended."

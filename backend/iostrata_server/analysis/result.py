@@ -3,7 +3,7 @@
 from typing import Literal
 
 from iostrata_server.analysis.checks import FailedCheck
-from iostrata_server.analysis.figures import Metric
+from iostrata_server.analysis.figures import Metric, slowest
 from iostrata_server.analysis.statistics import Verdict
 from iostrata_server.schema import View
 from iostrata_spec.plan import Variant
@@ -57,7 +57,11 @@ class Row(View):
     device_side_estimate: float | None = None
     # (percentile, µs), from the merged histograms.
     latency_curve: list[tuple[float, float]] = []
+    # The same for the time of each fsync or fdatasync.
+    sync_curve: list[tuple[float, float]] = []
     added_latency_us: float | None = None
+    added_sync_us: float | None = None
+    # The same as in `figures`.
     sync_mean_us: float | None = None
     # For libaio with fsync, whether its fio writes on while one is pending. Rows that differ in it are not compared.
     overlaps_fsync: bool | None = None
@@ -69,6 +73,24 @@ class Row(View):
     same_as: int | None = None
     # In a sweep, the share of the baseline's loss against the layer beneath that this variant does not have.
     won_back_percent: float | None = None
+
+    def set_against(self, reference: "Row | None") -> None:
+        def added(metric: Metric) -> float | None:
+            if reference and metric in self.figures and metric in reference.figures:
+                return self.figures[metric] - reference.figures[metric]
+            return None
+
+        self.added_latency_us, self.added_sync_us = added("lat_mean_us"), added("sync_mean_us")
+
+    @property
+    def limiting_mean(self) -> Metric:
+        """The mean latency, or the mean sync time where that is longer."""
+        return slowest(self.figures, "lat_mean_us", "sync_mean_us") or "lat_mean_us"
+
+    @property
+    def limiting_p99(self) -> Metric | None:
+        """What a limit on p99 latency is held against. None where fio could not time the syncs."""
+        return None if self.overlaps_fsync is False else slowest(self.figures, "clat_p99_us", "sync_p99_us")
 
 
 class Change(View):
@@ -82,8 +104,12 @@ class Change(View):
     # The valid trials of whichever side has fewer.
     trials: int
     primary: bool
-    # Still believed after Holm's correction over the run's primary changes.
+    # A primary change that is better or worse.
     confirmed: bool = False
+    # With too little evidence, how many trials of each side would settle it. None if no run could have so many.
+    trials_needed: int | None = None
+    # It would be better or worse, were it the only comparison on its page.
+    would_stand_alone: bool = False
     # Against the reference's device-side estimate, when its own trials are invalid.
     estimate_percent: float | None = None
 
@@ -117,6 +143,8 @@ class Finding(View):
     # The trial that shows it.
     step: int | None = None
     variant: int | None = None
+    # What the text says, unrounded.
+    figures: dict[str, float] = {}
 
 
 class WorkloadResult(View):
@@ -127,7 +155,7 @@ class WorkloadResult(View):
 class Recommendation(View):
     # None is over all workloads.
     workload: str | None
-    status: Literal["best", "tied", "unconfirmed", "too-few-trials"]
+    status: Literal["best", "tied", "unconfirmed", "too-little-evidence", "too-few-trials"]
     # The leader, and then those that cannot be told from it.
     variants: list[int]
     # The leader and the nearest variant that it beat, which fresh trials compare again.
@@ -135,6 +163,10 @@ class Recommendation(View):
     # The leader over that variant, in the fresh trials.
     gain_percent: float | None = None
     interval_percent: tuple[float, float] | None = None
+    # Fresh trials showed that the leader is no better than that variant.
+    refuted: bool = False
+    # With too little evidence, how many rounds would settle it. None if no run could have so many.
+    rounds_needed: int | None = None
     text: str
 
 

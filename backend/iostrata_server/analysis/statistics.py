@@ -1,22 +1,36 @@
 """Whether a change is real: intervals on the logarithms of the trials, and Holm's correction."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
 import scipy  # it loads `special` on first use, which spares most commands half a second
 
+from iostrata_spec.run_definition import MOST_ROUNDS
+
 FEWEST_TRIALS = 3
 ALPHA = 0.05
 # An interval must clear zero by this much, or it would print as "0 to 12%" beside the word "worse".
 _MARGIN = 0.005
 
+# "No difference found" must rule out a change of this size, or of twice the threshold if that is more.
+_RULED_OUT_PERCENT = 10
+
 Verdict = Literal[
-    "better", "worse", "no-difference", "inconclusive", "too-few-trials", "no-valid-trials", "not-comparable"
+    "better",
+    "worse",
+    "no-difference",
+    "too-little-evidence",
+    "inconclusive",
+    "too-few-trials",
+    "no-valid-trials",
+    "not-comparable",
 ]
+SETTLED: tuple[Verdict, ...] = ("better", "worse", "no-difference")
 
 
 def _percent(log_ratio: float) -> float:
@@ -55,6 +69,15 @@ class Estimate:
             return 0
         return 2 * float(scipy.special.stdtr(self.degrees_of_freedom, -beyond_margin / self.standard_error))
 
+    def with_trials(self, trials: int) -> "Estimate":
+        """As it would be if that many trials had the same mean and spread."""
+        return replace(
+            self,
+            standard_error=self.standard_error * math.sqrt(self.trials / trials),
+            degrees_of_freedom=self.degrees_of_freedom * (trials - 1) / (self.trials - 1),
+            trials=trials,
+        )
+
 
 def paired(pairs: Sequence[tuple[float, float]]) -> Estimate:
     """From (base, new) pairs, one for each round."""
@@ -73,6 +96,15 @@ def welch(base: Sequence[float], new: Sequence[float]) -> Estimate:
     return Estimate(second.mean - first.mean, math.sqrt(variance), freedom, min(len(base), len(new)))
 
 
+def by_round(base: Mapping[int, float], new: Mapping[int, float]) -> Estimate | None:
+    """From every value of both sides. They are in pairs, unless a round has only one of them."""
+    if not base or not new:
+        return None
+    if base.keys() != new.keys():
+        return welch(list(base.values()), list(new.values()))
+    return paired([(base[number], value) for number, value in new.items()])
+
+
 def spread(values: Sequence[float]) -> tuple[float, float] | None:
     """The 95% interval of their geometric mean."""
     if len(values) < FEWEST_TRIALS:
@@ -81,12 +113,27 @@ def spread(values: Sequence[float]) -> tuple[float, float] | None:
     return math.exp(estimate.mean - estimate.half_width), math.exp(estimate.mean + estimate.half_width)
 
 
-def verdict(estimate: Estimate, higher_is_better: bool, threshold_percent: float) -> Verdict:
-    if estimate.trials < FEWEST_TRIALS:
+def verdict(estimate: Estimate, higher_is_better: bool, threshold_percent: float, level: float = ALPHA) -> Verdict:
+    """`level` is the p-value to beat, which is lower for one of many comparisons."""
+    if (interval := estimate.interval_percent) is None:
         return "too-few-trials"
-    if estimate.p_value >= ALPHA or abs(estimate.percent) <= threshold_percent:
+    p_value = estimate.p_value if abs(estimate.percent) > threshold_percent else 1
+    if p_value < level:
+        return "better" if (estimate.mean > 0) == higher_is_better else "worse"
+    if p_value >= ALPHA and max(map(abs, interval)) <= max(_RULED_OUT_PERCENT, 2 * threshold_percent):
         return "no-difference"
-    return "better" if (estimate.mean > 0) == higher_is_better else "worse"
+    return "too-little-evidence"
+
+
+def trials_to_settle(estimate: Estimate, threshold_percent: float, level: float = ALPHA) -> int | None:
+    """How many in all would give a verdict, if the mean and spread stayed. None when a run cannot have so many."""
+
+    def settles(trials: int) -> bool:
+        return verdict(estimate.with_trials(trials), True, threshold_percent, level) in SETTLED
+
+    counts = range(estimate.trials + 1, MOST_ROUNDS + 1)
+    found = bisect_left(counts, True, key=settles)
+    return counts[found] if found < len(counts) else None
 
 
 def explained_by_drift(change: Estimate, drift: Estimate, from_control: Estimate | None) -> bool:
@@ -107,11 +154,9 @@ def explained_by_drift(change: Estimate, drift: Estimate, from_control: Estimate
     return abs(change.mean) <= largest_drift
 
 
-def holm(p_values: Sequence[float]) -> list[bool]:
-    """Which to believe, so that any false claim at all among them has a chance of at most 5%."""
-    believed = [False] * len(p_values)
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        if p_values[index] >= ALPHA / (len(p_values) - rank):
-            break
-        believed[index] = True
-    return believed
+def holm_level(p_values: Sequence[float]) -> float:
+    """Holm's correction. If the p-values under this are believed, any false claim has a chance of at most 5%."""
+    for rank, p_value in enumerate(sorted(p_values)):
+        if p_value >= (level := ALPHA / (len(p_values) - rank)):
+            return level
+    return ALPHA

@@ -78,7 +78,8 @@ def _withdraw_equal(result: Result, same_as: Mapping[int, int]) -> None:
     repeats = {row.layer for row in result.rows if row.variant in same_as}
     for row in result.rows:
         if row.variant is not None and row.variant in same_as:
-            row.same_as, row.added_latency_us, row.won_back_percent = same_as[row.variant], None, None
+            row.same_as, row.won_back_percent = same_as[row.variant], None
+            row.set_against(None)
     for change in result.changes:
         if change.layer in repeats:
             withdraw(change)
@@ -127,11 +128,10 @@ def _rows(plan: Plan, details: list[Result], trials: list[TrialResult], workload
         against = plan.variants[0].label if index else None
         named = {"layer": variant.label, "title": variant.label, "against": against, "variant": index}
         if top:
-            row = top.model_copy(update=named | {"added_latency_us": None})
+            row = top.model_copy(update=named)
+            row.set_against(tops[0] if index else None)
             if index and tops[0] and variant.load == 0:
                 row.won_back_percent = _won_back(top, details[index], tops[0], details[0], metric)
-            if index and tops[0] and all("lat_mean_us" in each.figures for each in (top, tops[0])):
-                row.added_latency_us = top.figures["lat_mean_us"] - tops[0].figures["lat_mean_us"]
             yield row
         elif own := [each.figures for each in trials if (each.variant, each.workload) == (index, workload)]:
             figures, intervals = pooled(own)
@@ -193,7 +193,7 @@ def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:
     for (workload, label), points in groups.items():
         rows = [row for _, row in sorted(points, key=lambda point: point[0])]
         # Kleinrock's power: past its peak, latency grows by a larger share than throughput does.
-        peak = max(rows, key=lambda row: row.figures["iops"] / row.figures["lat_mean_us"])
+        peak = max(rows, key=lambda row: row.figures["iops"] / row.figures[row.limiting_mean])
         variants = [row.variant or 0 for row in rows]
         yield LoadCurve(
             workload=workload, label=label, variants=variants, knee=None if peak is rows[-1] else peak.variant

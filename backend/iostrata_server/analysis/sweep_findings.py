@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 
-from iostrata_server.analysis.findings import change_findings, check_findings
+from iostrata_server.analysis.findings import change_figures, change_findings, check_findings
 from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
-from iostrata_server.analysis.wording import amount, duration, number, percent, some
+from iostrata_server.analysis.slow_members import SLOW_MEMBER
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, duration, number, percent, some
 from iostrata_spec.sweep import label_of
 
 # Of one variant's own findings, those that explain its figure.
 _CAUSES = ("queue-limit", "split-and-merge", "idle-members", "ideal", "cache-hits", "sync-rate", "sync-cap")
-_CAVEATS = ("drift", "not-steady", "not-cross-checked")
+_CAVEATS = ("drift", "not-steady", "not-cross-checked", "uneven-members")
 _MOST_OF_A_KIND = 6
+_NOT_WON_BACK: dict[str | None, str] = {"worse": "nothing", "no-difference": "nothing that can be shown"}
 
 
 def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) -> list[Finding]:
     leaders = [each.variants[0] for each in sweep.recommendations if each.variants]
+    # The first rounds' figure for a leader that fresh trials refuted was luck.
+    lucky = {(sweep.variants[each.variants[0]].label, each.workload) for each in sweep.recommendations if each.refuted}
     confirmed = sorted(
-        (change for change in result.changes if change.primary and change.confirmed),
+        (change for change in result.changes if change.confirmed and (change.layer, change.workload) not in lucky),
         key=lambda change: -abs(change.change_percent or 0),
     )
     unsure = [change for change in result.changes if change.primary and change.verdict == "too-few-trials"]
@@ -44,13 +48,18 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
             tone="better" if each.status == "best" else "neutral",
             text=each.text,
             workload=each.workload,
+            figures=change_figures(each.gain_percent, each.interval_percent, trials_needed=each.rounds_needed),
         )
         for each in sweep.recommendations
         if each.status != "too-few-trials"
     ]
     scaling = [*_scaling(result, sweep), *_under_limit(result, sweep)]
     answers = [*scaling, *advice, *_won_back(result, sweep, leaders)]
+    slow = {
+        finding.workload: finding for detail in details for finding in detail.findings if finding.code == SLOW_MEMBER
+    }
     return [
+        *slow.values(),
         *check_findings(result, invalidating=True),
         *_equal_variants(result, sweep),
         *(causes + told if result.syncs else answers + causes[:2] + told + causes[2:]),
@@ -85,8 +94,8 @@ def _of_variant(finding: Finding, index: int, sweep: SweepResult) -> Finding:
     return finding.model_copy(update={"text": f"With {sweep.variants[index].label}: {finding.text}", "variant": index})
 
 
-def _finding(code: str, row: Row, text: str) -> Finding:
-    return Finding(code=code, tone="neutral", text=text, workload=row.workload, layer=row.layer)
+def _finding(code: str, row: Row, text: str, **figures: float) -> Finding:
+    return Finding(code=code, tone="neutral", text=text, workload=row.workload, layer=row.layer, figures=figures)
 
 
 def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
@@ -101,30 +110,32 @@ def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
         elif (knee := rows[curve.knee]) is first:
             text += "The knee is at the lightest load or below it: more load adds more latency than IOPS."
         else:
-            latency = duration(knee.figures["lat_mean_us"])
-            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}."
-        yield _finding("knee", first, text)
+            latency = duration(knee.figures[knee.limiting_mean])
+            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}"
+            text += " a sync." if knee.limiting_mean == "sync_mean_us" else "."
+        yield _finding("knee", first, text, lightest_iops=low, heaviest_iops=high)
 
 
 def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:
     if (limit := sweep.p99_limit_us) is None:
         return
     for workload in result.workloads:
-        distinct = (row for row in result.rows if row.workload == workload.name and row.same_as is None)
-        rows = [row for row in distinct if "clat_p99_us" in row.figures]
-        if within := [row for row in rows if row.figures["clat_p99_us"] <= limit]:
-            row = max(within, key=lambda each: each.figures["iops"])
+        rows = [row for row in result.rows if row.workload == workload.name and row.same_as is None]
+        judged = [(row, metric, row.figures[metric]) for row in rows if (metric := row.limiting_p99)]
+        if within := [(row, metric, p99) for row, metric, p99 in judged if p99 <= limit]:
+            row, metric, p99 = max(within, key=lambda entry: entry[0].figures["iops"])
             text = f"Under a p99 of {duration(limit)}, the best on {row.workload} is "
-            text += (
-                f"{amount('iops', row.figures['iops'])}, with {row.title} (p99 {duration(row.figures['clat_p99_us'])})."
-            )
-            yield _finding("under-p99-limit", row, text)
-        elif rows:
-            row = min(rows, key=lambda each: each.figures["clat_p99_us"])
+            text += f"{amount('iops', row.figures['iops'])}, with {row.title} ({METRIC_NAMES[metric]} {duration(p99)})."
+            yield _finding("under-p99-limit", row, text, iops=row.figures["iops"], **{metric: p99})
+        elif judged:
+            row, metric, p99 = min(judged, key=lambda entry: entry[2])
             text = f"No variant keeps p99 under {duration(limit)} on {row.workload}. "
-            yield _finding(
-                "over-p99-limit", row, f"{text}The nearest is {row.title}, at {duration(row.figures['clat_p99_us'])}."
-            )
+            text += f"The nearest is {row.title}, with a {METRIC_NAMES[metric]} of {duration(p99)}."
+            yield _finding("over-p99-limit", row, text, **{metric: p99})
+        if untimed := [row for row in rows if row.overlaps_fsync is False]:
+            text = f"Whether {some([row.title for row in untimed], '; ')} kept p99 under {duration(limit)} on "
+            text += f"{workload.name} is not known: this fio cannot time libaio's fsync."
+            yield _finding("p99-limit-unknown", untimed[0], text)
 
 
 def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterator[Finding]:
@@ -136,7 +147,11 @@ def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterato
             if row.workload != workload.name or row.won_back_percent is None or row.variant is None:
                 continue
             verdict = verdicts.get((row.layer, row.workload))
-            share = f"{percent(row.won_back_percent)}%" if verdict == "better" else "nothing that can be shown"
+            share = (
+                f"{percent(row.won_back_percent)}%"
+                if verdict == "better"
+                else _NOT_WON_BACK.get(verdict, "an unknown share")
+            )
             changed = [
                 (each, pick)
                 for each, pick in zip(sweep.dimensions, sweep.variants[row.variant].picks, strict=True)
@@ -150,4 +165,5 @@ def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterato
         if alone and any(verdicts.get((row.layer, row.workload)) == "better" for row, _ in alone + best):
             each_alone = "; ".join(text for _, text in alone[:_MOST_OF_A_KIND])
             text = f"Of the baseline's loss on {workload.name}, each change alone: {each_alone}."
-            yield _finding("won-back", alone[0][0], text + "".join(text for _, text in best))
+            text += "".join(text for _, text in best)
+            yield _finding("won-back", alone[0][0], text, won_back_percent=alone[0][0].won_back_percent or 0)

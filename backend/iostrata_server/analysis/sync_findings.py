@@ -17,24 +17,27 @@ def sync_findings(result: Result, plan: Plan) -> list[Finding]:
     sync = next((each for each in reversed(result.syncs) if each.bytes_per_s), next(iter(result.syncs[-1:]), None))
     if sync is None:
         return []
-    texts = _texts(sync, result.syncs, plan)
-    return [Finding(code=code, tone="neutral", text=text, variant=sync.variant) for code, text in texts]
+    return [
+        Finding(
+            code=code, tone="neutral", text=text, variant=sync.variant, figures={"bytes_per_s": speed} if speed else {}
+        )
+        for code, speed, text in _texts(sync, result.syncs, plan)
+    ]
 
 
-def _texts(sync: SyncResult, rounds: list[SyncResult], plan: Plan) -> Iterator[tuple[str, str]]:
+def _texts(sync: SyncResult, rounds: list[SyncResult], plan: Plan) -> Iterator[tuple[str, float | None, str]]:
+    """Each with its code and the rate that it tells of."""
     alone = [(phase, phase.bytes_per_s) for phase in sync.phases if phase.bytes_per_s and not phase.workload]
     if sync.bytes_per_s and sync.whole_seconds:
-        yield "sync-rate", _headline(sync, sync.bytes_per_s, sync.whole_seconds, rounds, plan)
+        yield "sync-rate", sync.bytes_per_s, _headline(sync, sync.bytes_per_s, sync.whole_seconds, rounds, plan)
     elif sync.fraction == 1:
-        yield (
-            "sync-too-short",
-            f"{sync.title} came into sync too soon to give a rate. Make it larger, or lower its cap.",
-        )
-    if sync.bytes_per_s and sync.members_bytes_per_s:
-        share = percent(100 * sync.bytes_per_s / sync.members_bytes_per_s)
-        yield "sync-members", f"That is {share}% of the {rate(sync.members_bytes_per_s)} that its members can stream."
+        text = f"{sync.title} came into sync too soon to give a rate. Make it larger, or lower its cap."
+        yield "sync-too-short", None, text
+    if sync.bytes_per_s and (streams := sync.members_bytes_per_s):
+        share = percent(100 * sync.bytes_per_s / streams)
+        yield "sync-members", streams, f"That is {share}% of the {rate(streams)} that its members can stream."
     for phase, value in alone[-3:]:
-        yield "sync-cap", _cap(phase, value)
+        yield "sync-cap", value, _cap(phase, value)
     if sync.busy_members and sync.busy_members < len(sync.members):
         text = f"The sync keeps {spelled(sync.busy_members)} of {spelled(len(sync.members))} disks busy at a time, "
         text += "and the rest idle."
@@ -42,10 +45,10 @@ def _texts(sync: SyncResult, rounds: list[SyncResult], plan: Plan) -> Iterator[t
             size = (plan.sync and plan.sync.project_to_bytes) or sync.volume_bytes
             text += f" All pairs at once could stream {rate(sync.parallel_bytes_per_s)}, which would take "
             text += f"{format_duration(size / sync.parallel_bytes_per_s)} for {format_size(size)}."
-        yield "sync-idle-disks", text
+        yield "sync-idle-disks", sync.parallel_bytes_per_s, text
     for phase in sync.phases:
         if phase.workload and phase.bytes_per_s:
-            yield "sync-under-load", _under_load(phase, phase.bytes_per_s, alone)
+            yield "sync-under-load", phase.bytes_per_s, _under_load(phase, phase.bytes_per_s, alone)
 
 
 def _headline(sync: SyncResult, value: float, whole_seconds: float, rounds: list[SyncResult], plan: Plan) -> str:

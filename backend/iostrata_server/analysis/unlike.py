@@ -12,8 +12,9 @@ def differ_in_fsync(row: Row, other: Row) -> bool:
 
 
 def withdraw(change: Change) -> None:
-    change.verdict, change.confirmed = "not-comparable", False
-    change.change_percent = change.interval_percent = change.estimate_percent = None
+    change.verdict = "not-comparable"
+    change.confirmed = change.would_stand_alone = False
+    change.change_percent = change.interval_percent = change.estimate_percent = change.trials_needed = None
 
 
 def withdraw_across_fio_versions(result: Result) -> Iterator[Finding]:
@@ -23,7 +24,8 @@ def withdraw_across_fio_versions(result: Result) -> Iterator[Finding]:
         row, base = (flagged.get((layer, change.workload)) for layer in (change.layer, change.against))
         if row and base and differ_in_fsync(row, base):
             withdraw(change)
-            row.added_latency_us = row.ideal = row.won_back_percent = None
+            row.set_against(None)
+            row.ideal = row.won_back_percent = None
             if change.primary:
                 text = (
                     f"{row.title} is not compared with {base.title} on {row.workload}: their versions of fio differ, "

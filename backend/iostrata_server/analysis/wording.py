@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import ceil, floor
 
 from iostrata_server.analysis.figures import Metric
+from iostrata_spec.run_definition import MOST_ROUNDS
 from iostrata_spec.units import format_size
 
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
@@ -13,6 +14,16 @@ METRIC_NAMES: dict[Metric, str] = {
     "bw_bytes_per_s": "throughput",
     "lat_mean_us": "mean latency",
     "clat_p99_us": "p99 latency",
+    "sync_mean_us": "mean sync time",
+    "sync_p99_us": "p99 sync time",
+    "read_iops": "read IOPS",
+    "read_bw_bytes_per_s": "read throughput",
+    "read_lat_mean_us": "mean read latency",
+    "read_clat_p99_us": "p99 read latency",
+    "write_iops": "write IOPS",
+    "write_bw_bytes_per_s": "write throughput",
+    "write_lat_mean_us": "mean write latency",
+    "write_clat_p99_us": "p99 write latency",
 }
 
 
@@ -31,9 +42,9 @@ def duration(microseconds: float) -> str:
 
 
 def amount(metric: Metric, value: float) -> str:
-    if metric == "iops":
+    if metric.endswith("iops"):
         return f"{number(value)} IOPS"
-    return f"{format_size(value)}/s" if metric == "bw_bytes_per_s" else duration(value)
+    return f"{format_size(value)}/s" if metric.endswith("bytes_per_s") else duration(value)
 
 
 def counted(count: int, noun: str) -> str:
@@ -51,6 +62,18 @@ def span(interval_percent: tuple[float, float]) -> str:
         # Rounded outwards, so that a tight interval does not read as a point.
         return f"{floor(10 * low) / 10:,.1f} to {ceil(10 * high) / 10:,.1f}%"
     return f"{percent(low)} to {percent(high)}%"
+
+
+def between(interval_percent: tuple[float, float]) -> str:
+    """Of an interval that may lie on both sides of zero."""
+    low, high = map(signed, interval_percent)
+    return f"{low.removesuffix('%')} to {high}"
+
+
+def would_settle(needed: int | None, repeat: str = "round") -> str:
+    if needed is None:
+        return f"At this spread, even {MOST_ROUNDS} {repeat}s would not settle it."
+    return f"About {needed} {repeat}s in all would settle it."
 
 
 def rate(bytes_per_s: float) -> str:

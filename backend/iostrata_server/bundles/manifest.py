@@ -69,6 +69,7 @@ class Manifest(View):
     created_at: AwareDatetime
     started_at: AwareDatetime | None
     ended_at: AwareDatetime
+    paused_s: float = Field(0, ge=0, allow_inf_nan=False)
     source: Launched | FromText
 
 

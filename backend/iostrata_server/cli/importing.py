@@ -44,7 +44,7 @@ def import_files(
         if len(data) > MOST_BYTES:
             fail(f"{file} is larger than {MOST_BYTES // 1_000_000} MB, the limit for one file. Split it.")
         upload = api.call("POST", "/uploads", content=data, about=file)
-        uploads.append(upload | {"name": "Standard input" if file == "-" else _printable(Path(file).name)})
+        uploads.append(upload | {"name": "Standard input" if file == "-" else _printable(_name_of(file, files))})
         for problem in upload["contents"]["problems"]:
             print(f"{file}:{problem['line'] or ''}: {problem['message']}", file=sys.stderr)
     if not any(upload["contents"]["items"] for upload in uploads):
@@ -60,6 +60,12 @@ def import_files(
     return _report(
         api, api.call("POST", "/imports", json=request | {"arrangement": arrangement, "again": again}), as_json
     )
+
+
+def _name_of(file: str, files: list[str]) -> str:
+    """With its folders, if another file has the same name."""
+    name = Path(file).name
+    return file if sum(Path(other).name == name for other in files) > 1 else name
 
 
 def _printable(name: str) -> str:

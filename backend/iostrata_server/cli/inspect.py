@@ -12,7 +12,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.pasted_checks import checks_of
+from iostrata_server.analysis.pasted_checks import checks_of, sync_times
 from iostrata_server.analysis.wording import counted, duration, number
 from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
@@ -65,6 +65,7 @@ def _document_of(reading: Reading) -> dict[str, Any]:
 
 def _result_entries(result: FioResult) -> list[dict[str, Any]]:
     codes = [check.code for check in checks_of(result)]
+    sync_mean_us, sync_percentiles_us = sync_times(result)
     return [
         {
             "job": result.job,
@@ -73,6 +74,8 @@ def _result_entries(result: FioResult) -> list[dict[str, Any]]:
             "bw_bytes_per_s": figures.bw_bytes_per_s,
             "lat_mean_us": figures.lat_mean_us,
             "clat_p99_us": figures.clat_p99_us,
+            "sync_mean_us": None if direction == "read" else sync_mean_us,
+            "sync_p99_us": None if direction == "read" else sync_percentiles_us.get(99),
             "checks": [code for code in codes if direction == "read" or code != "reads-not-from-device"],
             "state": result.state,
             "host": result.host,
@@ -139,6 +142,10 @@ def _print_results(results: list[FioResult], console: Console) -> None:
                 f"{format_size(figures.bw_bytes_per_s)}/s" if figures.bw_bytes_per_s else _MISSING,
                 *(duration(each) if each else _MISSING for each in (figures.lat_mean_us, figures.clat_p99_us)),
             )
+        mean_us, percentiles_us = sync_times(result)
+        if mean_us:
+            p99 = duration(percentiles_us[99]) if 99 in percentiles_us else _MISSING
+            table.add_row("", "", "sync", "", "", duration(mean_us), p99)
     if table.row_count:
         console.print(table)
     for result in results:

@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.figures import METRICS
+from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted
 from iostrata_spec.units import format_duration, format_size
 
@@ -71,7 +71,9 @@ def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
     changes = {(each["layer"], each["workload"]): each for each in result["changes"] if each["primary"]}
     for workload in result["workloads"]:
-        figures = (Column(name, justify="right") for name in ("IOPS", "Throughput", "Mean", "p99", "Change"))
+        rows = [row for row in result["rows"] if row["workload"] == workload["name"]]
+        columns = columns_for(row["figures"] for row in rows)
+        figures = (Column(name, justify="right") for name in (*(HEADINGS[column] for column in columns), "Change"))
         table = Table(
             "Variant" if result["sweep"] else "Layer",
             *figures,
@@ -80,13 +82,11 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
             title_justify="left",
             box=None,
         )
-        for row in (row for row in result["rows"] if row["workload"] == workload["name"]):
+        for row in rows:
             change = changes.get((row["layer"], row["workload"]), {})
-            table.add_row(
-                row["title"],
-                *(amount(m, row["figures"][m]).removesuffix(" IOPS") if m in row["figures"] else "–" for m in METRICS),
-                *_change_cells(change, row),
-            )
+            table.add_row(row["title"], *cells_of(row["figures"], columns), *_change_cells(change, row))
+            for direction, cells in direction_cells(row["figures"], columns).items():
+                table.add_row(f"  {direction}", *cells, style="dim")
         if table.row_count:
             console.print(table, "")
     for finding in result["findings"]:

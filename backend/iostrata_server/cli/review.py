@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from iostrata_server.analysis.statistics import SETTLED
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import run_number
 from iostrata_server.cli.report import print_comparison
@@ -18,6 +19,9 @@ Runs = Annotated[
     list[str], typer.Argument(metavar="RUN…", help="Several make a comparison, with the first as its base.")
 ]
 HideHosts = Annotated[bool, typer.Option("--hide-hosts", help="Hide host names, addresses and serials.")]
+HiddenWords = Annotated[
+    list[str] | None, typer.Option("--hide", metavar="WORD", help="Hide this word. Can be repeated.")
+]
 
 
 class Format(StrEnum):
@@ -90,7 +94,7 @@ def _unjudged(comparison: dict[str, Any]) -> list[str]:
         found += [
             f"{line['title']}, {line['workload']}, in run {run}: {verdict.replace('-', ' ')}"
             for run, verdict in verdicts.items()
-            if verdict not in ("better", "worse", "no-difference")
+            if verdict not in SETTLED
         ]
     return found if of_base else [f"Run {base} has no trials."]
 
@@ -99,12 +103,17 @@ def _unjudged(comparison: dict[str, Any]) -> list[str]:
 def share(
     runs: Runs,
     hide_hosts: HideHosts = False,
+    words: HiddenWords = None,
     days: Annotated[float | None, typer.Option(help="The link expires after so many days.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a link that opens with no account, and freezes today's figures."""
     api = Api()
-    link = api.call("POST", "/shares", json=_request(api, runs) | {"hide_hosts": hide_hosts, "expires_in_days": days})
+    hiding = {"hide_hosts": hide_hosts, "hidden_words": words or []}
+    link = api.call("POST", "/shares", json=_request(api, runs) | hiding | {"expires_in_days": days})
+    if hide_hosts or words:
+        for replaced in api.call("GET", f"/shares/{link['id']}/hidden")["replacements"]:
+            print(f"{replaced['text']} is shown as {replaced['stand_in']}", file=sys.stderr)
     print(json.dumps(link) if as_json else link["url"])
 
 
@@ -116,13 +125,15 @@ def export(
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
     hide_hosts: HideHosts = False,
+    words: HiddenWords = None,
 ) -> None:
     """Write a run or a comparison as Markdown, CSV, JSON or HTML, or a run as a bundle."""
     api = Api()
     form = form or Format.__members__.get(output.suffix.lower()[1:] if output else "", Format.md)
     if form is not Format.zip:
-        answer = api.request("POST", f"/exports/{form}", json=_request(api, runs) | {"hide_hosts": hide_hosts})
-    elif len(runs) > 1 or hide_hosts or not (output or not sys.stdout.isatty()):
+        hiding = {"hide_hosts": hide_hosts, "hidden_words": words or []}
+        answer = api.request("POST", f"/exports/{form}", json=_request(api, runs) | hiding)
+    elif len(runs) > 1 or hide_hosts or words or not (output or not sys.stdout.isatty()):
         fail("A bundle holds one run, whole, with its host names. Give one run and --output.")
     else:
         answer = api.request("GET", f"/runs/{run_number(runs[0])}/bundle")

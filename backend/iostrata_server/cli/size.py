@@ -1,5 +1,6 @@
 """`iostrata size`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -78,7 +79,14 @@ def _measured(run_id: int, workload: str) -> dict[str, Any]:
         fail(f"Run {run_id} has no valid trial of one bottom device by itself.")
     if len(matching) != 1:
         fail("\n".join(["Name one of these with --workload:", *(each["title"] for each in offered)]))
-    return {key: value for key, value in matching[0].items() if key != "title"}
+    volume = matching[0]
+    print(
+        f"{volume['title']} was measured with {format_size(volume['block_size_bytes'])} requests and "
+        f"{volume['read_percent']}% reads. That is taken for the need too, unless you give "
+        "--block-size and --read-percent.",
+        file=sys.stderr,
+    )
+    return {key: value for key, value in volume.items() if key != "title"}
 
 
 def _print(sized: Answer) -> None:
@@ -93,7 +101,7 @@ def _print(sized: Answer) -> None:
             format_size(each.usable_bytes) if each.usable_bytes else "–",
             str(each.queue_depth or "–"),
             format_duration(each.sync_seconds) if each.sync_seconds else "–",
-            each.binds or "unreachable",
+            each.binds or "–",
         )
     chosen = next(each for each in sized.layouts if each.layout == sized.layout)
     reasons = (f"{each.title}: {each.unreachable}" for each in sized.layouts if each.unreachable)

@@ -1,13 +1,15 @@
 """Sets runs against a base run. Their trials are not in pairs, so intervals are Welch's."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 
-from iostrata_server.analysis.comparison import change_of, confirm, unpaired
-from iostrata_server.analysis.figures import METRICS, Metric
+from iostrata_server.analysis.comparison import Contrast, judge, unpaired
+from iostrata_server.analysis.figures import Metric, metrics_in
+from iostrata_server.analysis.findings import change_figures, too_little_evidence
 from iostrata_server.analysis.result import Change, Finding, Row
-from iostrata_server.analysis.shape import Shape
-from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync
-from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, signed, span
+from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync, withdraw
+from iostrata_server.analysis.wording import METRIC_NAMES, between, counted, percent, signed, span
 from iostrata_server.comparisons.pairing import pair_layers, pair_workloads
 from iostrata_server.comparisons.setup import Difference, differences, workload_section
 from iostrata_server.comparisons.subjects import Subject
@@ -28,6 +30,8 @@ class Cell(View):
     changes: list[RunChange] = []
     # Within its own run, from the layer beneath.
     costs: list[Change]
+    # The title of that layer.
+    reference: str | None = None
     # Its last valid trial, from first to last millisecond. Imports have none.
     window_ms: tuple[int, int] | None
 
@@ -40,6 +44,8 @@ class Line(View):
     cells: list[Cell]
     # Why some or all of it is not compared.
     reasons: list[str] = []
+    # The runs' costs at this layer are against layers that are not paired.
+    references_differ: bool = False
 
 
 class WorkloadLines(View):
@@ -67,7 +73,7 @@ class Comparison(View):
     # Every run's layers, the base's too.
     layers: list[LayerPair]
     changes: list[RunChange]
-    # A primary metric is worse, and still is after Holm's correction.
+    # A primary metric is worse.
     regression: bool
     # Until the user picks one: the first workload's highest layer that several runs have.
     opening_line: int = 0
@@ -77,12 +83,22 @@ class Comparison(View):
         return [line for workload in self.workloads for line in workload.lines]
 
 
+@dataclass(frozen=True)
+class _Pending:
+    """One of a cell's changes, until all are known and can be judged together."""
+
+    cell: Cell
+    contrast: Contrast
+    comparable: bool
+
+
 def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Mapping[str, str | None]]) -> Comparison:
     threshold = base.result.threshold_percent
     tables: dict[tuple[int | None, str], WorkloadLines] = {}
     lines: dict[tuple[str, str], Line] = {}
     layers: list[LayerPair] = []
-    setups, candidates = {}, []
+    setups = {}
+    pending: list[_Pending] = []
     for subject in [base, *(each for each in subjects if each is not base)]:
         run = subject.run.id
         titles = {row.layer: row.title for row in subject.result.rows}
@@ -108,9 +124,12 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
                     lacks = "no layer paired with it" if row.workload in names else "no such workload"
                     line.reasons.append(f"Only run {run} has this: the base has {lacks}.")
             else:
-                candidates += _set_against(cell, subject, line, base, table.primary_metric)
+                pending += _set_against(cell, subject, line, base, table.primary_metric, partners)
             line.cells.append(cell)
-    confirm(candidates)
+    for entry, change in zip(pending, judge([entry.contrast for entry in pending], threshold), strict=True):
+        if not entry.comparable:
+            withdraw(change)
+        entry.cell.changes.append(RunChange(run=entry.cell.run, **vars(change)))
     for line in lines.values():
         if absent := [str(each.run.id) for each in subjects if all(cell.run != each.run.id for cell in line.cells)]:
             line.reasons.append(f"Nothing is paired with this in run {' or '.join(absent)}.")
@@ -120,7 +139,11 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
         base=base.run.id,
         threshold_percent=threshold,
         differences=differences([setups[each.run.id] for each in subjects], [each.run.imported for each in subjects]),
-        findings=[*_answers(list(lines.values()), base.run.id), *_caveats(subjects)],
+        findings=[
+            *_answers(list(lines.values()), base.run.id),
+            *_other_references(list(lines.values())),
+            *_caveats(subjects),
+        ],
         workloads=list(tables.values()),
         layers=layers,
         changes=changes,
@@ -136,35 +159,41 @@ def _opening_line(lines: Sequence[Line]) -> int:
 
 def _cell(subject: Subject, row: Row) -> Cell:
     last = next((each for each in reversed(subject.trials(row)) if each.valid and each.ended_ms), None)
+    reference = subject.result.row(row.against, row.workload)
     return Cell(
         run=subject.run.id,
         row=row,
         costs=[each for each in subject.result.changes if each.layer == row.layer and each.workload == row.workload],
+        reference=reference and reference.title,
         window_ms=last and (last.started_ms, last.ended_ms),
     )
 
 
-def _set_against(cell: Cell, own: Subject, line: Line, base: Subject, primary: Metric) -> list[tuple[Change, float]]:
-    """Fills in the cell's changes. Returns the primary one with its p-value, if there is one."""
-    row, reference = cell.row, line.cells[0].row
-    unlike = own.shapes.get(row.workload, Shape()).differences(base.shapes.get(reference.workload, Shape()))
+def _set_against(
+    cell: Cell, own: Subject, line: Line, base: Subject, primary: Metric, partners: Mapping[str, str]
+) -> Iterator[_Pending]:
+    """Also notes on the line what keeps the two apart. `partners` gives the base's layer for each of the run's."""
+    first = line.cells[0]
+    row, reference = cell.row, first.row
+    shapes = product(own.shapes_of(row), base.shapes_of(reference))
+    unlike = list(dict.fromkeys(difference for mine, theirs in shapes for difference in mine.differences(theirs)))
     if differ_in_fsync(row, reference):
         unlike.append(ACROSS_FIO_VERSIONS)
     if unlike:
         line.reasons.append(f"Run {cell.run}'s workload differs from the base's: {', '.join(unlike)}.")
-    candidates: list[tuple[Change, float]] = []
-    for metric in METRICS:
+    if row.against and reference.against and partners.get(row.against) != reference.against:
+        line.references_differ = True
+    for metric in metrics_in([row.figures, reference.figures]):
         estimate = None if unlike else unpaired(base.trials(reference), own.trials(row), metric)
-        names = (row.layer, reference.layer, line.workload)
-        change = RunChange(
-            run=cell.run, **vars(change_of(estimate, names, metric, primary, base.result.threshold_percent))
-        )
-        if unlike:
-            change.verdict = "not-comparable"
-        cell.changes.append(change)
-        if estimate and change.primary:
-            candidates.append((change, estimate.p_value))
-    return candidates
+        contrast = Contrast(row.layer, reference.layer, line.workload, metric, metric == primary, estimate)
+        yield _Pending(cell, contrast, comparable=not unlike)
+
+
+def _other_references(lines: Sequence[Line]) -> Iterator[Finding]:
+    for title, line in {line.title: line for line in lines if line.references_differ}.items():
+        references = ", and ".join(f"{cell.reference} in run {cell.run}" for cell in line.cells if cell.reference)
+        text = f"What {title} costs is against {references}. Those costs are not like for like."
+        yield Finding(code="other-references", tone="warning", text=text)
 
 
 def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
@@ -196,24 +225,26 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
         if change.verdict != "no-difference":
             yield _answer(change, title, base)
     if unchanged:
-        bound = percent(max(abs(end) for change in unchanged for end in change.interval_percent or ()))
+        bound = max(abs(end) for change in unchanged for end in change.interval_percent or ())
         which = "the other " * (len(unchanged) < len(found)) + counted(len(unchanged), "comparison")
-        text = f"No difference found from run {base} in {which}, within ±{bound}%."
-        yield Finding(code="no-difference", tone="neutral", text=text)
+        text = f"No difference found from run {base} in {which}, within ±{percent(bound)}%."
+        yield Finding(code="no-difference", tone="neutral", text=text, figures={"within_percent": bound})
 
 
 def _answer(change: RunChange, title: str, base: int) -> Finding:
     value, what = change.change_percent or 0, f"{METRIC_NAMES[change.metric]} on {change.workload}"
     finding = Finding(code=change.verdict, tone="neutral", text="", workload=change.workload, layer=change.layer)
+    finding.figures = change_figures(value, change.interval_percent, run=change.run, trials_needed=change.trials_needed)
     if change.confirmed and change.interval_percent:
         finding.tone = "worse" if value < 0 else "better"
         amount = f"{percent(abs(value))}% {'less' if value < 0 else 'more'} {what} ({span(change.interval_percent)})"
         finding.text = f"Run {change.run} is {finding.tone} than run {base} at {title}: {amount}."
         return finding
-    doubt = f"With {counted(change.trials, 'trial')}, that may be noise."
+    finding.text = f"At {title}, run {change.run} shows {signed(value)} {what} against run {base}"
     if change.interval_percent:
-        finding.code, doubt = "inconclusive", "Among this many comparisons, that may be chance."
-    finding.text = f"At {title}, run {change.run} shows {signed(value)} {what} against run {base}. {doubt}"
+        finding.text += f" ({between(change.interval_percent)}), {too_little_evidence(change, 'trial')}"
+    else:
+        finding.text += f". With {counted(change.trials, 'trial')}, that may be noise."
     return finding
 
 

@@ -33,8 +33,15 @@ def pair_workloads(own: Subject, base: Subject) -> dict[str, str]:
     def namesakes(name: str, other: str) -> bool:
         return name.casefold() == other.casefold()
 
+    def sole(name: str, other: str) -> bool:
+        """Only where the comparison can then say how they differ."""
+        mine, theirs = own.shapes.get(name, Shape()), base.shapes.get(other, Shape())
+        return len(own.shapes) == len(base.shapes) == 1 and bool(mine.differences(theirs))
+
     names = ([each.name for each in subject.result.workloads] for subject in (own, base))
-    return _match(next(names), next(names), [lambda a, b: alike(a, b) and namesakes(a, b), alike, namesakes, akin], {})
+    return _match(
+        next(names), next(names), [lambda a, b: alike(a, b) and namesakes(a, b), alike, namesakes, akin, sole], {}
+    )
 
 
 def pair_layers(own: Subject, base: Subject, by_hand: Mapping[str, str | None]) -> dict[str, str]:

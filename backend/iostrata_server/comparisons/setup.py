@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from iostrata_server.imports.contents import Item
+from iostrata_server.imports.arrangement import Arrangement, Placement
+from iostrata_server.imports.contents import Item, busiest
 from iostrata_server.schema import View
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.plan import Plan
@@ -16,6 +17,8 @@ from iostrata_spec.workload import Workload
 # By section, then by name.
 Setup = dict[str, dict[str, str]]
 
+# What an import has in place of a stack.
+_AS_IMPORTED = "Measured"
 # Of what the kernel reports, these change from run to run and explain nothing.
 _INCIDENTAL = {"device", "host disk device", "path", "lies on", "free", "sync", "mounted at"}
 # These mostly follow from another difference, and are listed last.
@@ -107,13 +110,18 @@ def _host(name: str, inventory: Inventory) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-def setup_of_import(placed: Sequence[tuple[str, Item]]) -> Setup:
-    """From each item that counts, with its workload's name."""
+def setup_of_import(arrangement: Arrangement, placed: Sequence[tuple[Placement, Item]]) -> Setup:
+    """From each item that counts."""
     found: dict[str, dict[str, dict[str, None]]] = {}
-    for workload, item in placed:
+    for placement, item in placed:
         shape = item.measured.shape.described() if item.measured else {}
         sections: dict[str, Mapping[str, str | None]] = {
-            workload_section(workload): shape | {"engine": item.engine},
+            _AS_IMPORTED: {
+                arrangement.groups_are: arrangement.groups[placement.group or 0],
+                "fio's target": item.target,
+                "devices": _devices(placement, item),
+            },
+            workload_section(placement.workload): shape | {"engine": item.engine},
             "Host": {"name": ", ".join(item.hosts), "fio": (item.fio_version or "").removeprefix("fio-")},
         }
         for section, facts in sections.items():
@@ -124,8 +132,14 @@ def setup_of_import(placed: Sequence[tuple[str, Item]]) -> Setup:
     return setup | {"Method": {"source": "imported text"}}
 
 
+def _devices(placement: Placement, item: Item) -> str:
+    if item.stretch:
+        return placement.device or busiest(item.stretch.devices)[0].name
+    return ", ".join(item.devices)
+
+
 def differences(setups: Sequence[Setup], partial: Sequence[bool]) -> list[Difference]:
-    """A `partial` set-up is an import's: what it lacks is unknown, and so no difference."""
+    """A `partial` set-up is an import's: a layer or a setting that it lacks is unknown, and so no difference."""
     return sorted(_differences(setups, partial), key=lambda each: each.name in _CONSEQUENT)
 
 
@@ -139,7 +153,9 @@ def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[D
             at = sections.index(section) + 1
     for section in sections:
         present = [bool(setup.get(section)) for setup in setups]
-        if any(not has and not unsure for has, unsure in zip(present, partial, strict=True)):
+        is_workload = section.startswith(workload_section(""))
+        lacking = (not has and (is_workload or not unsure) for has, unsure in zip(present, partial, strict=True))
+        if section != _AS_IMPORTED and any(lacking):
             yield Difference(section=section, name="", values=["present" if has else None for has in present])
         for name in dict.fromkeys(name for setup in setups for name in setup.get(section, {})):
             values = [setup.get(section, {}).get(name) for setup in setups]

@@ -1,7 +1,7 @@
 """Loads what a comparison needs of a run, launched or imported."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -27,6 +27,8 @@ class Subject:
     shapes: dict[str, Shape]
     # By a row's layer, what it is whatever its id: its kind, whether several, and which of its measurements.
     roles: dict[str, tuple[str, bool, str]]
+    # Of an import, whose rows need not share one shape: by layer and workload.
+    row_shapes: dict[tuple[str, str], list[Shape]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._trials: dict[tuple[str, str], list[TrialResult]] = defaultdict(list)
@@ -37,17 +39,29 @@ class Subject:
     def trials(self, row: Row) -> list[TrialResult]:
         return self._trials[row.layer, row.workload]
 
+    def shapes_of(self, row: Row) -> list[Shape]:
+        return self.row_shapes.get((row.layer, row.workload)) or [self.shapes.get(row.workload, Shape())]
+
+
+def _imported_subject(session: Session, run: Run, result: Result) -> Subject:
+    arrangement = Arrangement.model_validate(run.arrangement)
+    placements = zip(arrangement.placements, imported_items(session, run), strict=True)
+    placed = [(placement, item) for placement, item in placements if placement.group is not None]
+    subject = Subject(RunRow.model_validate(run), result, setup_of_import(arrangement, placed), {}, {})
+    for placement, item in placed:
+        shape = item.measured.shape if item.measured else Shape()
+        subject.shapes.setdefault(placement.workload, shape)
+        own = subject.row_shapes.setdefault((arrangement.groups[placement.group or 0], placement.workload), [])
+        if shape not in own:
+            own.append(shape)
+    return subject
+
 
 def subject_of(session: Session, run: Run) -> Subject:
     result = result_of(session, run)
-    row = RunRow.model_validate(run)
     if run.imported:
-        placements = zip(
-            Arrangement.model_validate(run.arrangement).placements, imported_items(session, run), strict=True
-        )
-        placed = [(placement.workload, item) for placement, item in placements if placement.group is not None]
-        shapes = {workload: item.measured.shape for workload, item in reversed(placed) if item.measured}
-        return Subject(row, result, setup_of_import(placed), shapes, {})
+        return _imported_subject(session, run, result)
+    row = RunRow.model_validate(run)
     plan = plan_of(run)
     roles = {
         point.key: (plan.stack[point.layers[0]].kind, len(point.layers) > 1, point.key.partition("@")[2])

@@ -121,7 +121,12 @@ def _finding(shift: ShiftView, line: TrendLine, runs: Sequence[TrendRun]) -> Fin
     if near := [change for each in runs[max(0, shift.index - 2) : shift.index + 3] for change in each.changes]:
         text += f" Changed at about that time: {some(near, '; ')}."
     return Finding(
-        code="shift", tone="worse" if fell else "better", text=text, workload=line.workload, layer=line.layer
+        code="shift",
+        tone="worse" if fell else "better",
+        text=text,
+        workload=line.workload,
+        layer=line.layer,
+        figures={"change_percent": shift.percent, "run": run.id},
     )
 
 

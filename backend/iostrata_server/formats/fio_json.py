@@ -28,7 +28,9 @@ class FioReport(BaseModel):
     cpu_percent: float
     # The share of submissions made at each depth, by the lowest depth of each of fio's bands.
     depth_percent: dict[int, float]
+    # Of fsync and fdatasync calls.
     sync_mean_ns: float | None
+    sync_histogram: dict[int, int] = {}
 
     @property
     def histogram(self) -> Counter[int]:
@@ -50,6 +52,7 @@ def read_report(output: str) -> FioReport | None:
             cpu_percent=job["usr_cpu"] + job["sys_cpu"],
             depth_percent={int(band.removeprefix(">=")): share for band, share in job["iodepth_level"].items()},
             sync_mean_ns=sync["mean"] or None,
+            sync_histogram=sync.get("bins", {}),
         )
     except (ValueError, KeyError, TypeError):
         return None

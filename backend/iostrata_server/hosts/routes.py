@@ -90,7 +90,7 @@ def refresh_host(host_id: Id, session: Database) -> None:
 def retire_host(host_id: Id, session: Database, dispatcher: CurrentDispatcher, audit: Audit) -> None:
     """Revokes the host's credentials and ends its runs. Past runs keep their results."""
     host = _active(session, host_id)
-    lifecycle.abandon_runs_of(session, host)
+    lifecycle.abandon_runs_of(session, host, f"{host.name} was retired.")
     host.retired_at = now()
     audit("retired host", host.name)
     session.commit()

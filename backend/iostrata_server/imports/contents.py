@@ -3,16 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from iostrata_server.analysis.figures import Metric
+from iostrata_server.analysis.figures import Figures, Metric, for_direction
 from iostrata_server.analysis.imported import Measured
-from iostrata_server.analysis.pasted_checks import checks_of, device_read_share, fsync_overlap
-from iostrata_server.analysis.shape import Shape
+from iostrata_server.analysis.pasted_checks import calls_fsync, checks_of, device_read_share, fsync_overlap, sync_times
+from iostrata_server.analysis.shape import READ_SHARE_STEP, Shape
 from iostrata_server.formats.pasted import Reading
 from iostrata_server.formats.pasted.iostat_averages import DeviceTable
 from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
+from iostrata_server.formats.pasted.model import Figures as Printed
 from iostrata_server.formats.pasted.model import (
-    Figures,
     FioResult,
     IostatReport,
     PastedWorkload,
@@ -53,6 +54,8 @@ class Item(View):
     heading: str | None
     label: str | None
     target: str | None = None
+    # From fio's disk statistics.
+    devices: list[str] = []
     hosts: list[str]
     job: str | None = None
     fio_version: str | None = None
@@ -68,14 +71,22 @@ class Contents(View):
     workloads: list[PastedWorkload]
     problems: list[Problem]
     understood: list[Span]
+    # Of every prompt and banner, so that a link can hide them.
+    host_names: list[str] = []
 
 
 def contents_of(reading: Reading) -> Contents:
     items = sorted([*_fio_items(reading.results), *_iostat_items(reading.reports)], key=lambda each: each.first_line)
-    return Contents(items=items, workloads=reading.workloads, problems=reading.problems, understood=reading.understood)
+    return Contents(
+        items=items,
+        workloads=reading.workloads,
+        problems=reading.problems,
+        understood=reading.understood,
+        host_names=reading.host_names,
+    )
 
 
-def _usable(figures: dict[Metric, float | None]) -> dict[Metric, float]:
+def _usable(figures: dict[Metric, float | None]) -> Figures:
     return {metric: value for metric, value in figures.items() if value and 1e-9 < value < 1e18}
 
 
@@ -93,8 +104,41 @@ def _fio_items(results: Sequence[FioResult]) -> Iterator[Item]:
 
 
 def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
-    first, settings = jobs[0], jobs[0].settings
+    first, figures = jobs[0], _figures(jobs)
     directions = list(dict.fromkeys(direction for job in jobs for direction in job.directions))
+    shape = _shape(jobs, directions, figures)
+    words = {None: " and ".join(directions) or "I/O", 100: "read", 0: "trim" if "trim" in directions else "write"}
+    name = shape.named(words.get(shape.read_percent, f"{shape.read_percent}% read"))
+    parts = [part for job in jobs for part in job.directions.values()]
+    return Item(
+        first_line=min(job.first_line for job in jobs),
+        last_line=max(job.last_line for job in jobs),
+        heading=first.heading,
+        label=first.label,
+        target=first.target,
+        devices=[disk.name for disk in first.disks],
+        hosts=sorted({job.host for job in jobs if job.host}),
+        job=first.job,
+        fio_version=first.version,
+        engine=first.settings.engine,
+        workload=name
+        + (f" ({first.job[:40]})" if first.job and not shape.is_told else "")
+        + (", beside other jobs" if beside_others else ""),
+        measured=Measured(
+            shape=shape,
+            figures=figures,
+            latency_curve=_curve(parts[0].clat_percentiles_us) if len(parts) == 1 else [],
+            sync_curve=_curve(sync_times(first)[1]) if len(jobs) == 1 else [],
+            checks=list({check.code: check for job in reversed(jobs) for check in checks_of(job)}.values()),
+            device_read_share=device_read_share(first),
+            overlaps_fsync=fsync_overlap(first),
+            pid=first.pid,
+        ),
+    )
+
+
+def _shape(jobs: Sequence[FioResult], directions: Sequence[str], figures: Figures) -> Shape:
+    settings = jobs[0].settings
     shape = Shape(
         block_size_bytes=settings.block_size_bytes,
         pattern=settings.rw and ("random" if settings.rw.startswith("rand") else "sequential"),
@@ -102,39 +146,46 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
         depth=settings.depth,
         jobs=sum(job.settings.jobs or 1 for job in jobs) if settings.jobs else None,
         direct=settings.direct,
+        sync=settings.sync,
+        calls_fsync=calls_fsync(jobs[0]),
         engine=settings.engine,
     )
+    if shape.jobs == 1:
+        shape.region_bytes = settings.size_bytes
+    else:
+        shape.job_size_bytes = settings.size_bytes
     if shape.read_percent is None and directions in (["read"], ["write"]):
         shape.read_percent = 100 if directions == ["read"] else 0
-    direction = {None: " and ".join(directions) or "I/O", 100: "read", 0: "trim" if "trim" in directions else "write"}
-    name = shape.named(direction.get(shape.read_percent, f"{shape.read_percent}% read"))
-    parts = [figures for job in jobs for figures in job.directions.values()]
-    percentiles = parts[0].clat_percentiles_us if len(parts) == 1 else {}
-    return Item(
-        first_line=min(job.first_line for job in jobs),
-        last_line=max(job.last_line for job in jobs),
-        heading=first.heading,
-        label=first.label,
-        target=first.target,
-        hosts=sorted({job.host for job in jobs if job.host}),
-        job=first.job,
-        fio_version=first.version,
-        engine=settings.engine,
-        workload=name
-        + (f" ({first.job[:40]})" if first.job and not shape.is_told else "")
-        + (", beside other jobs" if beside_others else ""),
-        measured=Measured(
-            shape=shape,
-            figures=_usable(_summed(parts) | {"clat_p99_us": percentiles.get(99)}),
-            latency_curve=[(share, us) for share, us in sorted(percentiles.items()) if 0 < share < 100 and us > 0],
-            checks=list({check.code: check for job in reversed(jobs) for check in checks_of(job)}.values()),
-            device_read_share=device_read_share(first),
-            overlaps_fsync=fsync_overlap(first),
-        ),
-    )
+    elif shape.read_percent is None and {"iops", "read_iops"} <= figures.keys():
+        steps = round(100 * figures["read_iops"] / figures["iops"] / READ_SHARE_STEP)
+        shape.read_percent, shape.read_share_is_measured = min(99, max(1, steps * READ_SHARE_STEP)), True
+    return shape
 
 
-def _summed(parts: Sequence[Figures]) -> dict[Metric, float | None]:
+def _figures(jobs: Sequence[FioResult]) -> Figures:
+    """Percentiles cannot be added up, so only what fio printed in one piece has them."""
+
+    def basic(parts: Sequence[Printed]) -> Figures:
+        return _usable(_summed(parts) | {"clat_p99_us": parts[0].clat_p99_us if len(parts) == 1 else None})
+
+    figures = basic([part for job in jobs for part in job.directions.values()])
+    reads, writes = ([job.directions[name] for job in jobs if name in job.directions] for name in ("read", "write"))
+    if reads and writes:
+        figures |= for_direction("read", basic(reads)) | for_direction("write", basic(writes))
+    # Like jobs sync once for so many writes, so their writes weigh their means.
+    syncs = [(sync_times(job)[0], write.iops) for job in jobs if (write := job.directions.get("write"))]
+    if syncs and all(mean_us and iops for mean_us, iops in syncs):
+        mean_us = fmean([mean_us or 0 for mean_us, _ in syncs], [iops or 0 for _, iops in syncs])
+        p99_us = sync_times(jobs[0])[1].get(99) if len(jobs) == 1 else None
+        figures |= _usable({"sync_mean_us": mean_us, "sync_p99_us": p99_us})
+    return figures
+
+
+def _curve(percentiles: dict[float, float]) -> list[tuple[float, float]]:
+    return [(share, us) for share, us in sorted(percentiles.items()) if 0 < share < 100 and us > 0]
+
+
+def _summed(parts: Sequence[Printed]) -> dict[Metric, float | None]:
     """Over the longest runtime: a job that ended early was not adding its rate all along."""
     longest = max((part.runtime_ms or 0 for part in parts), default=0)
     shares = [part.runtime_ms / longest if part.runtime_ms else 1 for part in parts]

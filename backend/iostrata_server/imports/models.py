@@ -15,8 +15,9 @@ class Upload(Base):
     # Of the text with plain line ends, so that a paste and a file of the same are one.
     digest: Mapped[str] = mapped_column(primary_key=True)
     data: Mapped[bytes] = mapped_column(deferred=True)
-    # As read then. A run's placements count on these items, so a later reader must migrate both.
     contents: Mapped[Json] = mapped_column(deferred=True)
+    # Under which the contents were read.
+    analysis_version: Mapped[int | None]
     uploaded_at: Mapped[datetime] = mapped_column(default=now)
 
 

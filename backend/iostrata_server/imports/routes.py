@@ -63,7 +63,7 @@ def _upload(session: Database, digest: str) -> Upload:
 
 @router.get("/uploads/{digest}/contents")
 def get_contents(digest: Digest, session: Database) -> Contents:
-    return Contents.model_validate(_upload(session, digest).contents)
+    return uploads.contents_in(_upload(session, digest))
 
 
 @router.get("/uploads/{digest}", response_class=Response)

@@ -1,6 +1,7 @@
 """Makes a run of uploaded texts."""
 
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import Field
@@ -11,8 +12,8 @@ from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import DISPATCHING, hold_lock, now
 from iostrata_server.imports.arrangement import MOST_ITEMS, Arrangement, Found, assign, suggest
-from iostrata_server.imports.contents import Contents
 from iostrata_server.imports.models import ImportedFile, Upload
+from iostrata_server.imports.uploads import contents_in
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.results import result_of
 from iostrata_server.schema import View
@@ -42,12 +43,15 @@ class ImportPreview(View):
 
 def _found(session: Session, files: Sequence[GivenFile]) -> list[Found]:
     found: list[Found] = []
+    namesakes: Counter[str] = Counter()
     for index, file in enumerate(files):
         if twin := next((each for each in files[:index] if each.digest == file.digest), None):
             raise refusal(f"{file.name} is the same text as {twin.name}, and would count twice.", "files", index)
         if (upload := session.get(Upload, file.digest)) is None:
             raise refusal(f"{file.name} is no longer on the server. Add it again.", "files", index)
-        found += [(file.name, item) for item in Contents.model_validate(upload.contents).items]
+        namesakes[file.name] += 1
+        name = file.name if namesakes[file.name] == 1 else f"{file.name[:110]} ({namesakes[file.name]})"
+        found += [(name, item) for item in contents_in(upload).items]
         if len(found) > MOST_ITEMS:
             raise refusal(f"One import takes at most {MOST_ITEMS:,} results.", "files")
     return found

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
+from iostrata_server.analysis.analyse import ANALYSIS_VERSION
 from iostrata_server.database import now, without_nul
 from iostrata_server.formats.pasted import read_bytes
 from iostrata_server.imports.arrangement import MOST_ITEMS
@@ -36,7 +37,8 @@ def store(session: Session, data: bytes) -> tuple[str, Contents]:
     _require_few(len(contents.items))
     digest = hashlib.sha256(text_of(data).replace("\r\n", "\n").rstrip().encode()).hexdigest()
     forget_unused(session, Upload.uploaded_at < now() - _UNUSED_KEPT)
-    new = insert(Upload).values(digest=digest, data=data, contents=without_nul(contents.model_dump(mode="json")))
+    stored = without_nul(contents.model_dump(mode="json"))
+    new = insert(Upload).values(digest=digest, data=data, contents=stored, analysis_version=ANALYSIS_VERSION)
     session.execute(new.on_conflict_do_update(index_elements=["digest"], set_={"uploaded_at": now()}))
     return digest, contents
 
@@ -45,7 +47,19 @@ def forget_unused(session: Session, among: ColumnElement[bool]) -> None:
     session.execute(delete(Upload).where(among, ~exists().where(ImportedFile.digest == Upload.digest)))
 
 
+def contents_in(upload: Upload) -> Contents:
+    """Read again after an upgrade. Runs place its items by number, so a reading that finds others is not taken."""
+    contents = Contents.model_validate(upload.contents)
+    if upload.analysis_version != ANALYSIS_VERSION:
+        fresh = contents_of(read_bytes(upload.data))
+        if [item.first_line for item in fresh.items] == [item.first_line for item in contents.items]:
+            upload.contents = without_nul(fresh.model_dump(mode="json"))
+            contents = Contents.model_validate(upload.contents)
+        upload.analysis_version = ANALYSIS_VERSION
+    return contents
+
+
 def files_of(session: Session, run_id: int) -> list[tuple[ImportedFile, Contents]]:
-    stored = select(ImportedFile, Upload.contents).join(Upload).where(ImportedFile.run_id == run_id)
-    rows = session.execute(stored.order_by(ImportedFile.position))
-    return [(file, Contents.model_validate(contents)) for file, contents in rows]
+    stored = select(ImportedFile).where(ImportedFile.run_id == run_id).order_by(ImportedFile.position)
+    files = session.scalars(stored.options(joinedload(ImportedFile.upload).undefer(Upload.contents)))
+    return [(file, contents_in(file.upload)) for file in files]

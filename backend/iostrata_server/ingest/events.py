@@ -4,10 +4,9 @@ from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import without_nul
-from iostrata_server.formats.fio_json import read_report
 from iostrata_server.runs import lifecycle, rounds
 from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark, Trial
-from iostrata_server.runs.observations import keep_digests
+from iostrata_server.runs.observations import keep_digests, parse_output
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples import store
 from iostrata_spec.protocol import (
@@ -33,6 +32,7 @@ _EVENTS_BETWEEN_ASKING = 32
 
 def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     run = assignment.run
+    assignment.idle_since = None
     # A power cut can roll a spool's numbers back, so an ending counts whatever its number.
     events = [
         event
@@ -95,10 +95,7 @@ def _apply_to_step(session: Session, run_id: int, event: StepEvent) -> None:
 
 def trial_of(run_id: int, event: TrialEnded) -> Trial:
     columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
-    report = read_report(event.output)
-    return Trial(
-        run_id=run_id,
-        evidence=event.model_dump(exclude=columns | {"type"}),
-        report=report.model_dump(mode="json") if report else None,
-        **event.model_dump(include=columns),
-    )
+    evidence = event.model_dump(exclude=columns | {"type"})
+    trial = Trial(run_id=run_id, evidence=evidence, **event.model_dump(include=columns))
+    parse_output(trial, event.output)
+    return trial

@@ -79,6 +79,7 @@ def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
     assignment.state = "claimed"
     assignment.attempt += 1
     run.state, run.started_at = "running", run.started_at or now()
+    run.end_pause()
     run.revision += 1
     return Claim(
         attempt=assignment.attempt,

@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 from alembic.util import CommandError
-from sqlalchemy import Engine, inspect, make_url
+from sqlalchemy import Engine, inspect, make_url, select
 from sqlalchemy.exc import OperationalError
 
-from iostrata_server.database import connect, migrate
+from iostrata_server.database import connect, migrate, open_session
 from iostrata_server.local.children import StartError, find_program
 from iostrata_server.local.stores import postgres_folders
 
@@ -55,4 +55,18 @@ def restore(data_dir: Path, database_url: str, file: Path) -> None:
     options = ("--no-owner", "--no-privileges", "--no-comments", "--single-transaction")
     _call("pg_restore", data_dir, database_url, *options, str(file.absolute()))
     upgrade(engine)
+    _end_unfinished_runs(engine)
     engine.dispose()
+
+
+def _end_unfinished_runs(engine: Engine) -> None:
+    """Whatever became of them is not in the backup. A queued one must not overwrite its devices a second time."""
+    from iostrata_server.models import hosts  # with every table, and slow to import
+    from iostrata_server.runs.lifecycle import abandon_runs_of
+
+    with open_session(engine) as session:
+        for host in session.scalars(select(hosts.Host)).all():
+            abandon_runs_of(
+                session, host, "The dashboard was restored from a backup that was taken before this run ended."
+            )
+        session.commit()

@@ -50,6 +50,7 @@ def _end(session: Session, run: Run) -> None:
     run.state = next(state for state in _PRECEDENCE if state in outcomes)
     run.ended_at = max(now(), run.started_at or run.created_at)  # the clock may have been set back
     run.secret = None
+    run.end_pause()
     logger.info("Run %s %s", run.id, run.state, extra={"fields": {"run_id": run.id, "state": run.state}})
     unfinished = update(StepRecord).where(StepRecord.run_id == run.id, StepRecord.state == "running")
     session.execute(unfinished.values(state="cancelled"))
@@ -65,11 +66,13 @@ def cancel(session: Session, run: Run) -> None:
         _drop_unclaimed(session, run)
 
 
-def abandon_runs_of(session: Session, host: Host) -> None:
+def abandon_runs_of(session: Session, host: Host, reason: str) -> None:
+    """Ends its part in every run, without waiting to hear from it."""
     unfinished = select(Assignment.run_id).where(Assignment.host_id == host.id, Assignment.state != "finished")
     for run_id in session.scalars(unfinished.order_by(Assignment.run_id)).all():
         get_or_404(session, Run, run_id, lock=True)
         assignment = session.get_one(Assignment, (run_id, host.id))
         leftovers = ["The host did not confirm its clean-up."] if assignment.state == "claimed" else []
-        failure = Failure(message=f"{host.name} was retired.")
-        finish(session, assignment, Finished(outcome="interrupted", failure=failure, leftovers=leftovers))
+        finish(
+            session, assignment, Finished(outcome="interrupted", failure=Failure(message=reason), leftovers=leftovers)
+        )

@@ -79,6 +79,9 @@ class Run(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+    # How long it stood between stopping and going on again, and since when it stands now.
+    paused_s: Mapped[float] = mapped_column(default=0, server_default="0")
+    paused_at: Mapped[datetime | None]
     # When someone last followed it live.
     watched_at: Mapped[datetime | None]
 
@@ -88,6 +91,11 @@ class Run(Base):
 
     def __str__(self) -> str:
         return f"run {self.id}, {self.name}"
+
+    def end_pause(self) -> None:
+        if self.paused_at:
+            self.paused_s += max(0, (now() - self.paused_at).total_seconds())
+            self.paused_at = None
 
     def lacks_seconds_after(self, moment_ms: int = 0) -> bool:
         return self.thinned or moment_ms < (self.thinned_until_ms or 0)
@@ -109,6 +117,8 @@ class Assignment(Base):
     attempt: Mapped[int] = mapped_column(default=0)
     last_event: Mapped[int] = mapped_column(BigInteger, default=0)
     rung_at: Mapped[datetime | None]
+    # Since when its worker has said that it has no run, and has sent no events.
+    idle_since: Mapped[datetime | None]
     unwinding: Mapped[list[str] | None]
     outcome: Mapped[Outcome | None] = mapped_column(Text)
     failure: Mapped[Json | None]
@@ -175,3 +185,5 @@ class Trial(Base):
     evidence: Mapped[Json]
     # The output, parsed. None when fio printed no report.
     report: Mapped[Json | None]
+    # Under which it was parsed.
+    analysis_version: Mapped[int | None]

@@ -9,11 +9,11 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.analyse import Observations
+from iostrata_server.analysis.analyse import ANALYSIS_VERSION, Observations
 from iostrata_server.analysis.evidence import Evidence, TrialDigest
 from iostrata_server.analysis.sync import MOST_SPANS, SHORTEST_SPAN_MS, SyncEvidence
 from iostrata_server.database import Json
-from iostrata_server.formats.fio_json import FioReport
+from iostrata_server.formats.fio_json import FioReport, read_report
 from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples.models import SampleDigest
@@ -38,7 +38,20 @@ def digests_of(session: Session, run: Run, steps: Sequence[int] | None = None) -
     return dict(session.execute(chosen).all())
 
 
+def parse_output(trial: Trial, output: str) -> None:
+    report = read_report(output)
+    trial.report, trial.analysis_version = report.model_dump(mode="json") if report else None, ANALYSIS_VERSION
+
+
+def _parse_stale(session: Session, run: Run, trials: Sequence[Trial]) -> None:
+    if stale := {trial.step: trial for trial in trials if trial.analysis_version != ANALYSIS_VERSION}:
+        outputs = select(Trial.step, Trial.output).where(Trial.run_id == run.id, Trial.step.in_(stale))
+        for step, output in session.execute(outputs):
+            parse_output(stale[step], output)
+
+
 def evidence_of(session: Session, run: Run, trials: Sequence[Trial]) -> list[Evidence]:
+    _parse_stale(session, run, trials)
     plan, digests = plan_of(run), digests_of(session, run, [trial.step for trial in trials])
     samples = {}
     if recent := [trial for trial in trials if trial.step not in digests]:

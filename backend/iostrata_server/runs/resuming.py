@@ -1,5 +1,7 @@
 """Takes up a run that ended early, from the last point at which none of its stack stood."""
 
+from datetime import UTC, datetime, timedelta
+
 from fastapi import HTTPException
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
@@ -67,6 +69,17 @@ def _last_bare_step(steps: dict[int, Step], up_to: int) -> int:
     return bare
 
 
+def _last_activity(run: Run, records: dict[int, StepRecord]) -> datetime | None:
+    """A run whose host went down ends only when the host is back, which may be long after it stopped."""
+    if not (run.started_at and run.ended_at):
+        return None
+    # An earlier pause is accounted for already.
+    earliest = run.started_at + timedelta(seconds=run.paused_s)
+    last_ms = max((record.ended_ms or record.started_ms for record in records.values()), default=0)
+    last = datetime.fromtimestamp(min(last_ms / 1000, run.ended_at.timestamp()), UTC)
+    return max(earliest, last)
+
+
 def resume(session: Session, run: Run, request: Resumption) -> None:
     records = step_records(session, run)
     if remainder_of(run, records) is None:
@@ -89,9 +102,10 @@ def resume(session: Session, run: Run, request: Resumption) -> None:
         )
     for each in run.assignments:
         each.state, each.last_event, each.leftovers = "waiting", 0, []
-        each.rung_at = each.unwinding = each.outcome = each.failure = None
+        each.rung_at = each.idle_since = each.unwinding = each.outcome = each.failure = None
     if run.thinned:
         run.thinned_until_ms = max(stored_extent(session, series_of(session, run.id)), default=None)
+    run.paused_at = _last_activity(run, records)
     run.state, run.secret = "queued", new_secret()
     run.ended_at = run.result = run.result_version = run.rate_change = None
     run.cancel_requested = run.release_requested = run.archived = run.thinned = False

@@ -22,7 +22,7 @@ def after_step(session: Session, run: Run, index: int) -> None:
             run.finalists = sorted({variant for each in sweep.recommendations for variant in each.finalists})
         return
     precision = Precision.model_validate((run.definition or {})["precision"])
-    spent = now() - (run.started_at or now())
+    spent = now() - (run.started_at or now()) - timedelta(seconds=run.paused_s)
     out_of_time = spent + spent / number > timedelta(minutes=precision.budget_minutes)
     # More rounds would not help a comparison whose trials are all invalid.
     changes = [each for each in result_of(session, run).changes if each.primary and each.trials]

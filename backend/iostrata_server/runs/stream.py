@@ -15,6 +15,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import Engine, select
 from sqlalchemy.exc import OperationalError
 
+from iostrata_server.accounts.access import Bearer, visitor_of
 from iostrata_server.analysis.flow import DeviceFlow
 from iostrata_server.database import Database, Id, get_or_404, now, open_session
 from iostrata_server.runs.latest_samples import latest_samples
@@ -29,6 +30,8 @@ _TICK_S = 0.25
 _NEXT_RING_WITHIN_S = 1.3
 # Progress also changes when nothing arrives: a host falls silent, or the run ahead ends.
 _REPEAT_S = 3
+# Then the viewer's session or token is looked up again, since it may have been ended.
+_ADMITTED_FOR_S = 3
 _WATCHED_FOR = timedelta(seconds=30)
 
 
@@ -109,10 +112,16 @@ def _existing_run(run_id: Id, session: Database) -> int:
     return get_or_404(session, Run, run_id).id
 
 
+def _is_signed_in(request: Request, bearer: Bearer) -> bool:
+    with open_session(request.app.state.engine) as session:
+        return visitor_of(request, session, bearer) is not None
+
+
 @router.get("/runs/{run_id}/events", response_class=EventSourceResponse, responses={200: {"model": Update}})
 async def follow_run(
     run_id: Annotated[int, Depends(_existing_run)],
     request: Request,
+    bearer: Bearer,
     since: Annotated[int | None, Query(ge=0, lt=2**31, description="A revision.")] = None,
     last_event_id: Annotated[int | None, Header(ge=0, lt=2**31)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
@@ -120,9 +129,14 @@ async def follow_run(
     revision = since if last_event_id is None else last_event_id
     feed: Feed = request.app.state.feed
     bell, repeat, rung = feed.bell(run_id), True, False
+    admitted_at = time.monotonic()
     while not request.app.state.closing:
         next_ring, asked_at = bell.next_ring, time.monotonic()
         try:
+            if asked_at - admitted_at > _ADMITTED_FOR_S:
+                if not await run_in_threadpool(_is_signed_in, request, bearer):
+                    return
+                admitted_at = asked_at
             news = await feed.news(run_id, revision, repeat)
         except OperationalError:
             return  # the browser reconnects

@@ -35,6 +35,8 @@ class RunRow(View):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    # Of a resumed run, how long it stood still between the two.
+    paused_s: float = 0
 
 
 class StepView(View):

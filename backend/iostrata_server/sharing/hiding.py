@@ -1,75 +1,106 @@
-"""Takes host names, addresses and serials out of a report."""
+"""Takes host names, addresses, serials and the sharer's own words out of a report."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from ipaddress import ip_address
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from iostrata_server.runs.models import Run
-from iostrata_server.runs.results import imported_items
+from iostrata_server.formats.pasted.host_names import host_names_in
+from iostrata_server.schema import View
+from iostrata_server.sharing.identifiers import Identifiers, identifiers_of
 from iostrata_server.sharing.report import Report
-from iostrata_spec.inventory import BlockDevice, Inventory
 
-_ADDRESS = re.compile(
-    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)|(?<![\w:])[0-9a-f]*:[0-9a-f]*:[0-9a-f:]+", re.IGNORECASE
+# Unlike \b, these take _ for a separator.
+_START, _END = r"(?<![^\W_])", r"(?![^\W_])"
+_OCTET = r"\d{1,3}"
+_ADDRESS = (
+    rf"(?<!\d)(?<!\d\.){_OCTET}(?:\.{_OCTET}){{3}}(?!\.?\d)"
+    # As file names and cloud hosts write a private one.
+    rf"|{_START}(?:10|100|172|192)(?:(?:-{_OCTET}){{3}}|(?:_{_OCTET}){{3}}){_END}"
+    rf"|{_START}(?<!:)[0-9a-f]*:[0-9a-f]*:[0-9a-f:]+"
 )
-_NAMED_BY_SERIAL = re.compile(r"/dev/disk/by-[\w-]+/[^\s,;]+|\b(?:iqn|nqn|eui|naa)\.[\w.:-]+")
-_PROMPT_HOST = re.compile(r"(?<=\w@)[\w.-]+")
+_NAMED_BY_SERIAL = r"/dev/disk/by-[\w-]+/[^\s,;()]*[^\s,;().]|" + rf"{_START}(?:iqn|nqn|eui|naa)\.[\w.:-]*\w"
+_DOMAIN = r"(?:\.[a-z0-9-]+)*\.(?:com|net|org|edu|gov|io|corp|internal|local|localdomain|lan)|(?:\.[a-z][a-z0-9-]*){2,}"
+# Of a row's key, such as lv@first, which is no prompt.
+_OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
-_CODED |= {"pattern", "engine", "files", "stop", "made_at", "created_at", "started_at", "ended_at"}
+_CODED |= {"pattern", "engine", "files", "stop"}
 
 
-def identifiers_of(session: Session, runs: Iterable[Run]) -> dict[str, str]:
-    """Each with its stand-in. Two that differ still differ afterwards, so that a comparison stays true."""
-    names: dict[str, str] = {}
-    serials: list[str] = []
-    for run in runs:
-        hosts = [[name, Inventory.model_validate(each).hostname] for name, each in run.inventories.items()]
-        for item in imported_items(session, run) if run.imported else []:
-            hosts += [[name] for name in (*item.hosts, *_PROMPT_HOST.findall(f"{item.heading} {item.label}"))]
-        for aliases in hosts:
-            stand_in = names.get(aliases[0]) or f"host {len(set(names.values())) + 1}"
-            names = dict.fromkeys(aliases, stand_in) | names
-        for inventory in map(Inventory.model_validate, run.inventories.values()):
-            serials += [*_serials(inventory.devices), *(each.identity for each in inventory.allowed if each.identity)]
-    return {serial: f"serial {number}" for number, serial in enumerate(dict.fromkeys(serials), 1)} | names
+class Replacement(View):
+    text: str
+    stand_in: str
 
 
-def _serials(devices: list[BlockDevice]) -> Iterator[str]:
-    for device in devices:
-        yield from [*filter(None, [device.serial]), *_serials(device.children)]
-
-
-def hidden(report: Report, identifiers: Mapping[str, str]) -> Report:
+def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) -> tuple[Report, list[Replacement]]:
+    """The report as others may see it, and what was replaced in it."""
+    if not hosts and not words:
+        return report, []
+    known = identifiers_of(session, (run.id for run in report.runs)) if hosts else Identifiers()
+    if hosts:
+        _add_names_in_prose(report, known)
+    for word in words:
+        known.add("word", word)
     # A host called 1 must not change the figures in a sentence.
-    stand_ins = {name.lower(): stand_in for name, stand_in in identifiers.items() if name.strip()}
-    words = sorted((name for name in stand_ins if len(name) > 5 or not name.isdigit()), key=len, reverse=True)
-    known = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![^\W_])", re.IGNORECASE)
-    numbered: dict[str, dict[str, int]] = {"address": {}, "device": {}}
+    names = [name for name in known.stand_ins if len(name) > 5 or not name.isdigit()]
+    patterns = {"device": _NAMED_BY_SERIAL, "address": _ADDRESS} if hosts else {}
+    patterns |= {
+        "name": f"{_START}{_any_of(names)}{_END}",
+        "word": _any_of(word for word in words if not word.isdigit()),
+    }
+    anything = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in patterns.items()), re.IGNORECASE)
+    replaced: dict[str, Replacement] = {}
 
-    def number(kind: str, text: str) -> str:
-        return f"{kind} {numbered[kind].setdefault(text, len(numbered[kind]) + 1)}"
+    def stand_in(match: re.Match[str]) -> str:
+        kind, text = str(match.lastgroup), match[0]
+        if kind == "address" and not _is_address(text):
+            return text
+        entry = Replacement(text=text, stand_in=known.add(kind, text))
+        return replaced.setdefault(text.lower(), entry).stand_in
 
-    def address(match: re.Match[str]) -> str:
-        with suppress(ValueError):
-            return number("address", str(ip_address(match[0])))
-        return match[0]
+    hidden: Report = _rewritten(report, cache(lambda text: anything.sub(stand_in, text)))
+    return hidden, list(replaced.values())
 
-    def walk(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: each if key in _CODED else walk(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [walk(each) for each in value]
-        if not isinstance(value, str):
-            return value
-        text = _ADDRESS.sub(address, _NAMED_BY_SERIAL.sub(lambda match: number("device", match[0]), value))
-        return known.sub(lambda match: stand_ins.get(match[0].lower(), "host"), text)
 
-    document = walk(report.model_dump(mode="json"))
-    if report.run:  # the only keys that hold a user's words
-        document["run"]["setup"] = {walk(section): facts for section, facts in document["run"]["setup"].items()}
-    return Report.model_validate(document)
+def _any_of(texts: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(texts, key=len, reverse=True))) or '(?!)'})"
+
+
+def _is_address(text: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(re.sub("[-_]", ".", text)))
+    return False
+
+
+def _add_names_in_prose(report: Report, known: Identifiers) -> None:
+    """A note or a title may quote a prompt, or give a known host its full name."""
+    texts: dict[str, None] = {}
+    _rewritten(report, lambda text: texts.setdefault(text) or text)
+    prose = "\n".join(text for text in texts if not _OUR_SUFFIX.search(text))
+    for name in host_names_in(prose):
+        known.add_host(name)
+    hosts = [name for name, stand_in in known.stand_ins.items() if stand_in.startswith("host")]
+    for match in re.finditer(f"{_START}({_any_of(hosts)})(?:{_DOMAIN}){_END}", prose, re.IGNORECASE):
+        known.add_host(match[1], match[0])
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """A copy, which is not validated again: a stand-in may make a name longer than a user could have."""
+    if isinstance(value, str):
+        return rewrite(value)
+    if isinstance(value, list):
+        return [_rewritten(item, rewrite) for item in value]
+    if isinstance(value, dict):
+        return {key: _rewritten(item, rewrite) for key, item in value.items()}
+    if not isinstance(value, BaseModel):
+        return value
+    fields = {name: _rewritten(item, rewrite) for name, item in value if name not in _CODED}
+    if "setup" in fields:  # the only keys that hold a user's words
+        fields["setup"] = {rewrite(section): facts for section, facts in fields["setup"].items()}
+    return value.model_copy(update=fields)

@@ -17,9 +17,9 @@ class Share(Base):
     run_ids: Mapped[list[int]] = mapped_column(ARRAY(Integer))
     author: Mapped[str]
     report: Mapped[Json] = mapped_column(JSON, deferred=True)  # JSONB would lose the order of settings
-    # The host names and serials in the report, with what stands in for each when they are hidden.
-    identifiers: Mapped[Json] = mapped_column(deferred=True)
     hide_hosts: Mapped[bool]
+    # The sharer's own, such as a customer's name.
+    hidden_words: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
     created_at: Mapped[datetime] = mapped_column(default=now)
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]

@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from iostrata_server.accounts.access import CurrentUser
 from iostrata_server.audit.recording import Audit
@@ -18,18 +17,24 @@ from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
 from iostrata_server.sharing.exports import Format, exported
-from iostrata_server.sharing.hiding import hidden, identifiers_of
+from iostrata_server.sharing.hiding import Replacement, hide
 from iostrata_server.sharing.models import Share
 from iostrata_server.sharing.report import Report, ReportRequest, report_of
-from iostrata_spec.model import Spec
+from iostrata_server.sharing.tables import to_markdown
+from iostrata_spec.model import Name, Spec
 
 router = APIRouter(tags=["sharing"])
+
+HiddenWords = Annotated[
+    list[Name], Field(max_length=200, description="Hidden wherever they occur, in any letter case.")
+]
 
 
 class ShareEdit(Spec):
     """What is left out stays as it is."""
 
     hide_hosts: bool = Field(False, description="Hides host names, addresses and serials.")
+    hidden_words: HiddenWords = []
     expires_in_days: float | None = Field(None, gt=0, le=3660, description="From now. None is never.")
 
 
@@ -39,6 +44,13 @@ class ShareRequest(ReportRequest, ShareEdit):
 
 class ExportRequest(ReportRequest):
     hide_hosts: bool = False
+    hidden_words: HiddenWords = []
+
+
+class Hidden(View):
+    replacements: list[Replacement]
+    # What the link's holder sees, as Markdown.
+    preview: str
 
 
 class ShareView(View):
@@ -47,6 +59,7 @@ class ShareView(View):
     run_ids: list[int]
     author: str
     hide_hosts: bool
+    hidden_words: list[str]
     created_at: datetime
     expires_at: datetime | None
 
@@ -60,10 +73,6 @@ def _expiry(edit: ShareEdit) -> datetime | None:
     return now() + timedelta(days=edit.expires_in_days) if edit.expires_in_days else None
 
 
-def _identifiers(session: Session, report: Report) -> dict[str, str]:
-    return identifiers_of(session, (session.get_one(Run, run.id) for run in report.runs))
-
-
 @router.post("/shares", status_code=201)
 def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl, audit: Audit) -> ShareView:
     for run_id in sorted(set(request.runs)):  # a deletion must either see this link or come before it
@@ -74,8 +83,8 @@ def create_share(request: ShareRequest, session: Database, user: CurrentUser, ur
         run_ids=[run.id for run in report.runs],
         author=user.name,
         report=json.loads(report.model_dump_json()),
-        identifiers=_identifiers(session, report),
         hide_hosts=request.hide_hosts,
+        hidden_words=request.hidden_words,
         expires_at=_expiry(request),
     )
     session.add(share)
@@ -99,24 +108,36 @@ def edit_share(share_id: Id, edit: ShareEdit, session: Database, url: BaseUrl, a
     audit("changed", f"{share}: {edit.model_dump_json(exclude_unset=True)}")
     if "hide_hosts" in edit.model_fields_set:
         share.hide_hosts = edit.hide_hosts
+    if "hidden_words" in edit.model_fields_set:
+        share.hidden_words = edit.hidden_words
     if "expires_in_days" in edit.model_fields_set:
         share.expires_at = _expiry(edit)
     return _view(share, url)
+
+
+@router.get("/shares/{share_id}/hidden")
+def get_hidden(share_id: Id, session: Database) -> Hidden:
+    """What the link replaces, for its sharer to check."""
+    share = get_or_404(session, Share, share_id)
+    if share.revoked_at:
+        raise HTTPException(410, "This link has been revoked.")
+    report, replacements = hide(session, Report.model_validate(share.report), share.hide_hosts, share.hidden_words)
+    return Hidden(replacements=replacements, preview=to_markdown(report, ""))
 
 
 @router.delete("/shares/{share_id}", status_code=204)
 def revoke_share(share_id: Id, session: Database, audit: Audit) -> None:
     share = get_or_404(session, Share, share_id)
     audit("revoked", share)
-    share.revoked_at, share.report, share.identifiers = now(), {}, {}
+    share.revoked_at, share.report = now(), {}
 
 
 @router.post("/exports/{form}", response_class=Response)
 def export_report(form: Format, request: ExportRequest, session: Database, url: BaseUrl) -> Response:
     """Markdown ends with the page's own address, which needs an account. A link's export ends with the link."""
     report = report_of(session, request)
-    if request.hide_hosts:
-        return exported(hidden(report, _identifiers(session, report)), form, "")
+    if request.hide_hosts or request.hidden_words:
+        return exported(hide(session, report, request.hide_hosts, request.hidden_words)[0], form, "")
     if not report.comparison:
         return exported(report, form, f"{url}/runs/{request.runs[0]}")
     query = {"runs": "-".join(str(run.id) for run in report.runs), "base": report.comparison.base}

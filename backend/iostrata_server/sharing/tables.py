@@ -6,9 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from iostrata_server.analysis.figures import METRICS, Metric
+from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.figures import Metric, metrics_in
 from iostrata_server.analysis.result import Change, Row
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent
+from iostrata_server.analysis.wording import METRIC_NAMES, percent
 from iostrata_server.sharing.report import Report
 
 # A row, with its run and its changes.
@@ -49,21 +50,25 @@ def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures: range =
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
 
 
-def _cells(entry: Entry, metric: Metric, compared: bool) -> list[str]:
+def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) -> Iterator[list[str]]:
     run, row, changes = entry
     change = next((each for each in changes if each.metric == metric), None)
     interval = change and change.interval_percent
     verdict = change.verdict.replace("-", " ") if change else "" if row.valid_trials else "no valid trials"
     if interval and verdict == "no difference":
         verdict = f"no difference found, within ±{percent(max(map(abs, interval)))}%"
-    return [
+    elif change and change.trials_needed:
+        verdict += f": needs about {change.trials_needed} trials"
+    yield [
         _plain(row.title) + f", run {run}" * compared,
-        *(amount(each, row.figures[each]).removesuffix(" IOPS") if each in row.figures else "–" for each in METRICS),
+        *cells_of(row.figures, columns),
         "" if change is None or change.change_percent is None else f"{_signed(change.change_percent)}%",
         f"{_signed(interval[0])} to {_signed(interval[1])}%" if interval else "",
         str(row.trials) if row.valid_trials == row.trials else f"{row.valid_trials} of {row.trials}",
         verdict,
     ]
+    for direction, cells in direction_cells(row.figures, columns).items():
+        yield [f"↳ {direction}", *cells, "", "", "", ""]
 
 
 def to_markdown(report: Report, url: str) -> str:
@@ -88,11 +93,21 @@ def to_markdown(report: Report, url: str) -> str:
         ]
         blocks.append(_table(heads, rows))
     for name, primary, entries in _tables(report):
-        metric = next((each for each in METRICS if each == report.view.metric), primary)
-        figures = ["IOPS", "Throughput", "Mean", "p99", f"Change in {METRIC_NAMES[metric]}", "95% interval", "Trials"]
-        rows = [_cells(entry, metric, comparison is not None) for entry in entries]
+        measured = [row.figures for _, row, _ in entries]
+        metric = next((each for each in metrics_in(measured) if each == report.view.metric), primary)
+        columns = columns_for(measured)
+        figures = [
+            *(HEADINGS[column] for column in columns),
+            f"Change in {METRIC_NAMES[metric]}",
+            "95% interval",
+            "Trials",
+        ]
+        rows = [line for entry in entries for line in _lines(entry, columns, metric, comparison is not None)]
         if rows:
-            blocks += [f"**{_plain(name)}**", _table(["Measured", *figures, "Verdict"], rows, range(1, 8))]
+            blocks += [
+                f"**{_plain(name)}**",
+                _table(["Measured", *figures, "Verdict"], rows, range(1, len(figures) + 1)),
+            ]
     if caveats:
         blocks += ["**Caveats**", "\n".join(f"- {_plain(text)}" for text in caveats)]
     blocks.append(f"[Open in iostrata](<{url}>)" if url else "")
@@ -112,8 +127,9 @@ def to_csv(report: Report) -> str:
     writer.writerow(_COLUMNS)
     runs = {run.id: run for run in report.runs}
     for workload, _, entries in _tables(report):
+        metrics = metrics_in(row.figures for _, row, _ in entries)
         for run, row, changes in entries:
-            for metric in METRICS:
+            for metric in metrics:
                 change = next((each for each in changes if each.metric == metric), None)
                 cells: list[object] = [
                     run,

@@ -35,8 +35,8 @@ class Answer(View):
 def answer(question: Question) -> Answer:
     layouts = [_with_test(each, question) for each in size_layouts(question)]
     notes = []
-    if question.capacity_bytes and not question.volume_size_bytes:
-        notes.append("With no size for a volume, capacity counts only towards the sync time.")
+    if question.capacity_bytes and not question.volume_size_bytes and (question.iops or question.bytes_per_s):
+        notes.append("With no size for a volume, the capacity is not checked, and may take more volumes than these.")
     if question.latency_limit_us and not question.volume_latency_us:
         notes.append(
             "With no latency for a volume, the limit is not checked, and the queue depth is the most that it allows."

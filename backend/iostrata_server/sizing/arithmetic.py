@@ -81,6 +81,11 @@ def _up(value: float) -> int:
 def _size(question: Question, layout: Layout) -> LayoutAnswer:
     geometry = GEOMETRIES[layout]
     answer = LayoutAnswer(layout=layout, title=geometry.title, failures_survived=geometry.parity + geometry.copies - 1)
+    if not (question.iops or question.bytes_per_s or question.volume_size_bytes):
+        answer.unreachable = "Give the size of one volume, to divide the capacity by."
+        if not geometry.parity:  # with parity, the sync time depends on the number of volumes
+            _add_sync(answer, question, 1)
+        return answer
     counts: dict[Limit, int] = {}
     for limit, exact, line in _demands(question, layout):
         counts[limit] = max(counts.get(limit, 0), _up(exact))

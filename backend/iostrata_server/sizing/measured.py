@@ -57,7 +57,7 @@ def measured_volumes(run_id: int, variants: list[tuple[Plan, Result]]) -> list[M
             block_size_bytes=workload.block_size_bytes,
             read_percent=workload.read_percent,
             volume_iops=round(row.figures["iops"], 1),
-            volume_latency_us=round(row.figures["lat_mean_us"], 1) if "lat_mean_us" in row.figures else None,
+            volume_latency_us=round(row.figures[row.limiting_mean], 1) if row.limiting_mean in row.figures else None,
             volume_bytes_per_s=round(min(streams)) if streams else None,
             volume_size_bytes=plan.build.sizes[layers[0]] if plan.stack[layers[0]].binds == "disk" else None,
             sync_bytes_per_s=round(max(syncs)) if syncs else None,

@@ -3,9 +3,10 @@ from datetime import datetime
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json, now
+from iostrata_server.editing import Versioned
 
 
-class SavedTopology(Base):
+class SavedTopology(Versioned, Base):
     __tablename__ = "topologies"
 
     id: Mapped[int] = mapped_column(primary_key=True)

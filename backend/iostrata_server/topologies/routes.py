@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.editing import EditedVersion
 from iostrata_server.schema import View
 from iostrata_server.topologies.models import SavedTopology
 from iostrata_server.topologies.outline import LayerOutline, outline
@@ -40,6 +41,7 @@ class LayerKind(View):
 class TopologyView(View):
     id: int
     topology: Topology
+    version: int
     updated_at: datetime
 
 
@@ -120,8 +122,12 @@ def get_topology(topology_id: Id, session: Database) -> TopologyView:
 
 
 @router.put("/topologies/{topology_id}")
-def update_topology(topology_id: Id, topology: Topology, session: Database) -> TopologyView:
-    return _save(session, get_or_404(session, SavedTopology, topology_id), topology)
+def update_topology(
+    topology_id: Id, topology: Topology, session: Database, version: EditedVersion = None
+) -> TopologyView:
+    saved = get_or_404(session, SavedTopology, topology_id, lock=True)
+    saved.advance(version, saved.topology, topology.model_dump(mode="json"))
+    return _save(session, saved, topology)
 
 
 @router.delete("/topologies/{topology_id}", status_code=204)

@@ -3,9 +3,10 @@ from datetime import datetime
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json, now
+from iostrata_server.editing import Versioned
 
 
-class SavedWorkload(Base):
+class SavedWorkload(Versioned, Base):
     __tablename__ = "workloads"
 
     id: Mapped[int] = mapped_column(primary_key=True)

@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.editing import EditedVersion
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
 from iostrata_server.workloads.presets import PRESETS, Preset
@@ -21,6 +22,7 @@ router = APIRouter(tags=["workloads"])
 class WorkloadView(View):
     id: int
     workload: Workload
+    version: int
     updated_at: datetime
 
 
@@ -76,8 +78,12 @@ def create_workload(workload: Workload, session: Database) -> WorkloadView:
 
 
 @router.put("/workloads/{workload_id}")
-def update_workload(workload_id: Id, workload: Workload, session: Database) -> WorkloadView:
-    return _save(session, get_or_404(session, SavedWorkload, workload_id), workload)
+def update_workload(
+    workload_id: Id, workload: Workload, session: Database, version: EditedVersion = None
+) -> WorkloadView:
+    saved = get_or_404(session, SavedWorkload, workload_id, lock=True)
+    saved.advance(version, saved.workload, workload.model_dump(mode="json"))
+    return _save(session, saved, workload)
 
 
 @router.delete("/workloads/{workload_id}", status_code=204)

@@ -4,12 +4,6 @@ import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
 import type { Fields, RunState } from "./types";
 
-export const sessionQuery = queryOptions({
-  queryKey: ["session"],
-  queryFn: () => unwrap(api.GET("/api/session")),
-  staleTime: 5000,
-});
-
 export const hostsQuery = queryOptions({
   queryKey: ["hosts"],
   queryFn: () => unwrap(api.GET("/api/hosts")),

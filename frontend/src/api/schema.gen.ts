@@ -13,7 +13,7 @@ export interface paths {
         };
         /**
          * Get Health
-         * @description 200 once Postgres and Redis answer, and the local worker, if any, has reported.
+         * @description 200 once Postgres can write, Redis answers, and the local worker, if any, has reported.
          */
         get: operations["get_health"];
         put?: never;
@@ -1139,6 +1139,26 @@ export interface paths {
         patch: operations["edit_share"];
         trace?: never;
     };
+    "/api/shares/{share_id}/hidden": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Hidden
+         * @description What the link replaces, for its sharer to check.
+         */
+        get: operations["get_hidden"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/exports/{form}": {
         parameters: {
             query?: never;
@@ -1819,6 +1839,8 @@ export interface components {
             changes: components["schemas"]["RunChange"][];
             /** Costs */
             costs: components["schemas"]["Change"][];
+            /** Reference */
+            reference: string | null;
             /** Window Ms */
             window_ms: [
                 number,
@@ -1837,7 +1859,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Change Percent */
             change_percent: number | null;
             /** Interval Percent */
@@ -1849,7 +1871,7 @@ export interface components {
              * Verdict
              * @enum {string}
              */
-            verdict: "better" | "worse" | "no-difference" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
+            verdict: "better" | "worse" | "no-difference" | "too-little-evidence" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
             /** Trials */
             trials: number;
             /** Primary */
@@ -1859,6 +1881,13 @@ export interface components {
              * @default false
              */
             confirmed: boolean;
+            /** Trials Needed */
+            trials_needed: number | null;
+            /**
+             * Would Stand Alone
+             * @default false
+             */
+            would_stand_alone: boolean;
             /** Estimate Percent */
             estimate_percent: number | null;
         };
@@ -1971,6 +2000,11 @@ export interface components {
             problems: components["schemas"]["iostrata_server__formats__pasted__model__Problem"][];
             /** Understood */
             understood: components["schemas"]["Span"][];
+            /**
+             * Host Names
+             * @default []
+             */
+            host_names: string[];
         };
         /** Convergence */
         Convergence: {
@@ -1984,7 +2018,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Values */
             values: number[];
             /** Steady */
@@ -2335,7 +2369,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Change Percent */
             change_percent: number;
             /** Interval Percent */
@@ -2505,6 +2539,12 @@ export interface components {
              * @default false
              */
             hide_hosts?: boolean;
+            /**
+             * Hidden Words
+             * @description Hidden wherever they occur, in any letter case.
+             * @default []
+             */
+            hidden_words?: string[];
         };
         /** Ext4 */
         "Ext4-Input": {
@@ -2678,7 +2718,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Value */
             value: number;
         };
@@ -2771,6 +2811,13 @@ export interface components {
             step: number | null;
             /** Variant */
             variant: number | null;
+            /**
+             * Figures
+             * @default {}
+             */
+            figures: {
+                [key: string]: number;
+            };
         };
         /** Finished */
         Finished: {
@@ -2845,6 +2892,13 @@ export interface components {
             /** Protocol */
             protocol: number;
             inventory: components["schemas"]["Inventory-Input"];
+        };
+        /** Hidden */
+        Hidden: {
+            /** Replacements */
+            replacements: components["schemas"]["Replacement"][];
+            /** Preview */
+            preview: string;
         };
         /**
          * HostFacts
@@ -3302,6 +3356,11 @@ export interface components {
             label: string | null;
             /** Target */
             target: string | null;
+            /**
+             * Devices
+             * @default []
+             */
+            devices: string[];
             /** Hosts */
             hosts: string[];
             /** Job */
@@ -3417,6 +3476,11 @@ export interface components {
              * @default []
              */
             reasons: string[];
+            /**
+             * References Differ
+             * @default false
+             */
+            references_differ: boolean;
         };
         /** LinearLv */
         "LinearLv-Input": {
@@ -4821,7 +4885,7 @@ export interface components {
              * Status
              * @enum {string}
              */
-            status: "best" | "tied" | "unconfirmed" | "too-few-trials";
+            status: "best" | "tied" | "unconfirmed" | "too-little-evidence" | "too-few-trials";
             /** Variants */
             variants: number[];
             /** Finalists */
@@ -4833,6 +4897,13 @@ export interface components {
                 number,
                 number
             ] | null;
+            /**
+             * Refuted
+             * @default false
+             */
+            refuted: boolean;
+            /** Rounds Needed */
+            rounds_needed: number | null;
             /** Text */
             text: string;
         };
@@ -4862,6 +4933,13 @@ export interface components {
             trials: number;
             /** Overwrites */
             overwrites: components["schemas"]["Overwrite"][];
+        };
+        /** Replacement */
+        Replacement: {
+            /** Text */
+            text: string;
+            /** Stand In */
+            stand_in: string;
         };
         /** Report */
         Report: {
@@ -4971,8 +5049,18 @@ export interface components {
                 number,
                 number
             ][];
+            /**
+             * Sync Curve
+             * @default []
+             */
+            sync_curve: [
+                number,
+                number
+            ][];
             /** Added Latency Us */
             added_latency_us: number | null;
+            /** Added Sync Us */
+            added_sync_us: number | null;
             /** Sync Mean Us */
             sync_mean_us: number | null;
             /** Overlaps Fsync */
@@ -5004,7 +5092,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Change Percent */
             change_percent: number | null;
             /** Interval Percent */
@@ -5016,7 +5104,7 @@ export interface components {
              * Verdict
              * @enum {string}
              */
-            verdict: "better" | "worse" | "no-difference" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
+            verdict: "better" | "worse" | "no-difference" | "too-little-evidence" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable";
             /** Trials */
             trials: number;
             /** Primary */
@@ -5026,6 +5114,13 @@ export interface components {
              * @default false
              */
             confirmed: boolean;
+            /** Trials Needed */
+            trials_needed: number | null;
+            /**
+             * Would Stand Alone
+             * @default false
+             */
+            would_stand_alone: boolean;
             /** Estimate Percent */
             estimate_percent: number | null;
             /** Run */
@@ -5296,6 +5391,11 @@ export interface components {
             started_at: string | null;
             /** Ended At */
             ended_at: string | null;
+            /**
+             * Paused S
+             * @default 0
+             */
+            paused_s: number;
         };
         /** RunView */
         RunView: {
@@ -5332,6 +5432,11 @@ export interface components {
             started_at: string | null;
             /** Ended At */
             ended_at: string | null;
+            /**
+             * Paused S
+             * @default 0
+             */
+            paused_s: number;
             /** Url */
             url: string;
             progress: components["schemas"]["Progress"];
@@ -5461,6 +5566,11 @@ export interface components {
             pattern: string | null;
             /** Read Percent */
             read_percent: number | null;
+            /**
+             * Read Share Is Measured
+             * @default false
+             */
+            read_share_is_measured: boolean;
             /** Depth */
             depth: number | null;
             /** Jobs */
@@ -5469,6 +5579,14 @@ export interface components {
             direct: boolean | null;
             /** Sync */
             sync: string | null;
+            /** Calls Fsync */
+            calls_fsync: boolean | null;
+            /** Engine */
+            engine: string | null;
+            /** Region Bytes */
+            region_bytes: number | null;
+            /** Job Size Bytes */
+            job_size_bytes: number | null;
         };
         /**
          * ShareEdit
@@ -5481,6 +5599,12 @@ export interface components {
              * @default false
              */
             hide_hosts?: boolean;
+            /**
+             * Hidden Words
+             * @description Hidden wherever they occur, in any letter case.
+             * @default []
+             */
+            hidden_words?: string[];
             /**
              * Expires In Days
              * @description From now. None is never.
@@ -5498,6 +5622,12 @@ export interface components {
              * @default false
              */
             hide_hosts?: boolean;
+            /**
+             * Hidden Words
+             * @description Hidden wherever they occur, in any letter case.
+             * @default []
+             */
+            hidden_words?: string[];
             /**
              * Expires In Days
              * @description From now. None is never.
@@ -5531,6 +5661,8 @@ export interface components {
             author: string;
             /** Hide Hosts */
             hide_hosts: boolean;
+            /** Hidden Words */
+            hidden_words: string[];
             /**
              * Created At
              * Format: date-time
@@ -6435,6 +6567,8 @@ export interface components {
             /** Id */
             id: number;
             topology: components["schemas"]["Topology-Output"];
+            /** Version */
+            version: number;
             /**
              * Updated At
              * Format: date-time
@@ -6477,7 +6611,7 @@ export interface components {
              * Metric
              * @enum {string}
              */
-            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Against */
             against: string | null;
             /**
@@ -6989,7 +7123,7 @@ export interface components {
              * Primary Metric
              * @enum {string}
              */
-            primary_metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            primary_metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
             /** Lines */
             lines: components["schemas"]["Line"][];
         };
@@ -7001,13 +7135,15 @@ export interface components {
              * Primary Metric
              * @enum {string}
              */
-            primary_metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us";
+            primary_metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
         };
         /** WorkloadView */
         WorkloadView: {
             /** Id */
             id: number;
             workload: components["schemas"]["Workload-Output"];
+            /** Version */
+            version: number;
             /**
              * Updated At
              * Format: date-time
@@ -7128,7 +7264,11 @@ export interface components {
          * @description One imported trial.
          */
         iostrata_server__analysis__imported__Measured: {
-            /** @default {} */
+            /**
+             * @default {
+             *       "read_share_is_measured": false
+             *     }
+             */
             shape: components["schemas"]["Shape"];
             /** Figures */
             figures: {
@@ -7139,6 +7279,14 @@ export interface components {
              * @default []
              */
             latency_curve: [
+                number,
+                number
+            ][];
+            /**
+             * Sync Curve
+             * @default []
+             */
+            sync_curve: [
                 number,
                 number
             ][];
@@ -7156,6 +7304,8 @@ export interface components {
             from_iostat: boolean;
             /** Overlaps Fsync */
             overlaps_fsync: boolean | null;
+            /** Pid */
+            pid: number | null;
         };
         /** Problem */
         iostrata_server__formats__pasted__model__Problem: {
@@ -8371,7 +8521,10 @@ export interface operations {
     };
     update_topology: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The version that was edited. If another has been saved since, the answer is 409. */
+                version?: number | null;
+            };
             header?: never;
             path: {
                 topology_id: number;
@@ -8577,7 +8730,10 @@ export interface operations {
     };
     update_workload: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The version that was edited. If another has been saved since, the answer is 409. */
+                version?: number | null;
+            };
             header?: never;
             path: {
                 workload_id: number;
@@ -10275,6 +10431,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ShareView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_hidden: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                share_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hidden"];
                 };
             };
             /** @description Unprocessable Entity */

@@ -1,8 +1,8 @@
 import { Container, Group, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Link, Outlet, useLocation } from "@tanstack/react-router";
-import { sessionQuery } from "../api/queries";
 import { useRole } from "../api/roles";
+import { sessionQuery } from "../api/session";
 import { ButtonLink } from "../components/Links";
 import { Loaded } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
@@ -68,7 +68,9 @@ export function Shell() {
         </Container>
       </header>
       <Container component="main" size={1400} pt="lg" pb={64}>
-        <Loaded query={session}>{() => (user || pathname === "/sign-in" ? <Outlet /> : <SignInPage />)}</Loaded>
+        <Loaded query={session}>
+          {() => (user || pathname === "/sign-in" ? <Outlet key={`${user?.name} ${user?.role}`} /> : <SignInPage />)}
+        </Loaded>
       </Container>
     </>
   );

@@ -1,6 +1,7 @@
 import { Button, type ButtonProps, Group, Modal, Stack, Text } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
+import { OnceButton } from "./OnceButton";
 import { Failure } from "./Page";
 
 type Props = { label: string; question: string; consequence: string; action: () => Promise<unknown> };
@@ -36,9 +37,9 @@ export function ConfirmDialog({
           <Button variant="default" onClick={close} data-autofocus>
             Go back
           </Button>
-          <Button color="red" loading={doing.isPending} onClick={() => doing.mutate()}>
+          <OnceButton color="red" loading={doing.isPending} onClick={() => doing.mutate()}>
             {label}
-          </Button>
+          </OnceButton>
         </Group>
       </Stack>
     </Modal>

@@ -7,6 +7,8 @@ import type { Schemas } from "../api/types";
 import { copy } from "../lib/download";
 import { moment } from "../lib/format";
 import { Code } from "./Code";
+import { HiddenInLink } from "./HiddenInLink";
+import { OnceButton } from "./OnceButton";
 import { Failure, Warnings } from "./Page";
 import type { View } from "./result/view";
 
@@ -53,9 +55,9 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
   };
   return (
     <>
-      <Button leftSection={<IconLink size={16} />} disabled={shares.isPending} onClick={share}>
+      <OnceButton leftSection={<IconLink size={16} />} disabled={shares.isPending} onClick={share}>
         Share
-      </Button>
+      </OnceButton>
       <Modal opened={opened} onClose={close} title="Share" size="lg">
         <Stack>
           <Text size="sm">
@@ -73,9 +75,9 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
           {links.map((link) => (
             <LinkCard key={link.id} link={link} />
           ))}
-          <Button variant="default" mr="auto" loading={creating.isPending} onClick={() => creating.mutate()}>
+          <OnceButton variant="default" mr="auto" loading={creating.isPending} onClick={() => creating.mutate()}>
             {links.length ? "Make another, of the page as it is now" : "Make a link"}
-          </Button>
+          </OnceButton>
         </Stack>
       </Modal>
     </>
@@ -85,6 +87,7 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
 export function LinkCard({ link }: { link: Link }) {
   const params = { path: { share_id: link.id } };
   const editing = useMutation({
+    scope: { id: `share ${link.id}` }, // in order, so that a quick second edit is the one that stays
     mutationFn: (body: Schemas["ShareEdit"]) => unwrap(api.PATCH("/api/shares/{share_id}", { params, body })),
     onSuccess: refresh,
   });
@@ -111,6 +114,13 @@ export function LinkCard({ link }: { link: Link }) {
             onChange={({ target }) => editing.mutate({ expires_in_days: Number(target.value) || null })}
           />
         </Group>
+        {(link.hide_hosts || link.hidden_words.length > 0) && (
+          <HiddenInLink
+            link={link}
+            words={(editing.isPending ? editing.variables.hidden_words : undefined) ?? link.hidden_words}
+            onWords={(hidden_words) => editing.mutate({ hidden_words })}
+          />
+        )}
         <Group gap="sm">
           <Text size="xs" c="dimmed" mr="auto">
             {link.run_ids.length > 1 ? "Runs" : "Run"} {link.run_ids.join(", ")} · made by {link.author},{" "}

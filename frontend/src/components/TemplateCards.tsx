@@ -1,4 +1,4 @@
-import { Button, Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
+import { Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, unwrap } from "../api/client";
@@ -7,6 +7,7 @@ import { useRole } from "../api/roles";
 import type { Schemas } from "../api/types";
 import { duration } from "../lib/format";
 import { ButtonLink } from "./Links";
+import { OnceButton } from "./OnceButton";
 import { Failure, Loaded } from "./Page";
 
 type Template = Schemas["TemplateView"];
@@ -111,9 +112,9 @@ function QuickStart({ host }: { host?: string }) {
       )}
       <Failure error={starting.error} />
       <Group gap="xs">
-        <Button disabled={!useRole("operator")} loading={starting.isPending} onClick={() => starting.mutate()}>
+        <OnceButton disabled={!useRole("operator")} loading={starting.isPending} onClick={() => starting.mutate()}>
           Run the quick start
-        </Button>
+        </OnceButton>
         <ButtonLink to="/launch" search={{ template: "quick-start", host }} variant="default">
           See what it does
         </ButtonLink>

@@ -24,12 +24,14 @@ export function describeRun({
   created_at,
   started_at,
   ended_at,
+  paused_s,
 }: RunRow): string {
-  const took = started_at && ended_at && duration((Date.parse(ended_at) - Date.parse(started_at)) / 1000);
+  const took =
+    started_at && ended_at && duration(Math.max(0, (Date.parse(ended_at) - Date.parse(started_at)) / 1000 - paused_s));
   return [
     `Run ${id}${hosts.length ? ` on ${hosts.join(hosts.length > 2 ? ", " : " and ")}` : ""}`,
     `${imported ? "imported" : "launched"} by ${author}, ${moment(created_at)}`,
-    ...(took ? [`took ${took}`] : []),
+    ...(took ? [`took ${took}${paused_s ? `, not counting a pause of ${duration(paused_s)}` : ""}`] : []),
   ].join(" · ");
 }
 

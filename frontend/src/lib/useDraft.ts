@@ -1,10 +1,14 @@
 import { useEffect, useRef, useState } from "react";
+import { keepDraft, keptDraft } from "./keptDrafts";
+import { same } from "./same";
 
 const MOST_UNDOS = 200;
 const TYPING_PAUSE_MS = 1000;
 
 export type Draft<T> = {
   value: T;
+  /** For code that has waited for something, during which `value` may have gone stale. */
+  latest: () => T;
   /** Changes in quick succession with the same `field` undo as one. */
   set: (value: T, field?: string) => void;
   undo?: () => void;
@@ -13,31 +17,41 @@ export type Draft<T> = {
   forget: () => void;
 };
 
+type History<T> = { states: T[]; at: number };
+
 /** What the user is editing. It outlives a reload or a visit to another page, until it is forgotten. */
 export function useDraft<T>(key: string, saved: T): Draft<T> {
-  const [{ states, at }, setHistory] = useState(() => {
-    const kept = sessionStorage.getItem(key);
-    return kept ? { states: [saved, JSON.parse(kept) as T], at: 1 } : { states: [saved], at: 0 };
+  const [shown, show] = useState((): History<T> => {
+    const kept = keptDraft<T>(key);
+    return kept ? { states: [saved, kept], at: 1 } : { states: [saved], at: 0 };
   });
+  const history = useRef(shown);
   const lastEdit = useRef({ field: "", time: 0 });
-  const value = states[at] as T;
-  const text = JSON.stringify(value);
-  const changed = text !== JSON.stringify(saved);
+  const value = shown.states[shown.at] as T;
+  const changed = !same(value, saved);
 
-  useEffect(() => (changed ? sessionStorage.setItem(key, text) : sessionStorage.removeItem(key)), [key, text, changed]);
+  useEffect(() => keepDraft(key, changed ? value : undefined), [key, value, changed]);
 
+  const move = (next: History<T>) => {
+    history.current = next;
+    // The page may have been left, and then no effect runs.
+    keepDraft(key, same(next.states[next.at], saved) ? undefined : next.states[next.at]);
+    show(next);
+  };
   return {
     value,
     changed,
+    latest: () => history.current.states[history.current.at] as T,
     set: (next, field = "") => {
+      const { states, at } = history.current;
       const typing =
         field !== "" && field === lastEdit.current.field && Date.now() - lastEdit.current.time < TYPING_PAUSE_MS;
       lastEdit.current = { field, time: Date.now() };
       const kept = [...states.slice(0, typing && at > 0 ? at : at + 1), next].slice(-MOST_UNDOS);
-      setHistory({ states: kept, at: kept.length - 1 });
+      move({ states: kept, at: kept.length - 1 });
     },
-    undo: at > 0 ? () => setHistory({ states, at: at - 1 }) : undefined,
-    redo: at < states.length - 1 ? () => setHistory({ states, at: at + 1 }) : undefined,
-    forget: () => sessionStorage.removeItem(key),
+    undo: shown.at > 0 ? () => move({ ...shown, at: shown.at - 1 }) : undefined,
+    redo: shown.at < shown.states.length - 1 ? () => move({ ...shown, at: shown.at + 1 }) : undefined,
+    forget: () => keepDraft(key, undefined),
   };
 }

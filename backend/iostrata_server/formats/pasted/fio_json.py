@@ -89,6 +89,7 @@ class FioJsonReader:
         for direction in get_args(Direction):
             if figures := _figures_of(mapping(job.get(direction))):
                 result.directions[direction] = figures
+        result.sync_mean_us, result.sync_percentiles_us = _latency_of(mapping(job.get("sync")), "lat")
         own = _options_of(job.get("job options"))
         if shared is not None and (own or shared) and result.job != ALL_CLIENTS:
             options = {name: value for name, value in shared.items() if name not in own} | own

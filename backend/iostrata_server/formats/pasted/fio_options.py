@@ -98,12 +98,20 @@ def is_direct(options: Mapping[str, str]) -> bool | None:
     return None if chosen is None else chosen != (last == "buffered")
 
 
+def _sync_of(options: Mapping[str, str]) -> str:
+    for call in ("fsync", "fdatasync"):
+        if every := whole(options.get(call, "")):
+            return f"{call} every {every}"
+    return {"1": "o_sync", "sync": "o_sync", "dsync": "o_dsync"}.get(options.get("sync", "").lower(), "none")
+
+
 def settings_of(options: Mapping[str, str]) -> Settings:
     """From all of a job's options, so that a missing one has fio's default."""
     sizes = {size_bytes(size, options.get("kb_base")) for size in options.get("bs", "4096").split(",")[:2]}
     varies = len(sizes) > 1 or "bssplit" in options or "bsrange" in options
     timed = switch(options.get("time_based", "0")) and not any(name in options for name in _ENDS_EARLY)
     grouped = switch(options.get("group_reporting", "0"))
+    sync = "none" if read_percent(options) == 100 else _sync_of(options)
     return Settings(
         rw=pattern_word(options.get("rw", "read")),
         read_percent=read_percent(options),
@@ -112,8 +120,9 @@ def settings_of(options: Mapping[str, str]) -> Settings:
         jobs=whole(options.get("numjobs", "1")) if grouped else 1,
         engine=options.get("ioengine"),
         direct=is_direct(options),
-        calls_fsync=read_percent(options) != 100
-        and any(whole(options.get(name, "")) for name in ("fsync", "fdatasync")),
+        calls_fsync=sync.startswith("f"),
+        sync=sync,
+        size_bytes=size_bytes(options.get("size", ""), options.get("kb_base")),
         ramp_s=duration_s(options.get("ramp_time", "0")),
         fixed_runtime_s=duration_s(options.get("runtime", "")) if timed else None,
         seeks_depth="latency_target" in options,

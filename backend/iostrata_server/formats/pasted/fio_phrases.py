@@ -43,7 +43,10 @@ _PHRASES = {
         rf"{_DIRECTION} io=",
         rf"{_DIRECTION} io= ({AMOUNT}), bw= ({AMOUNT})/s, iops= ({AMOUNT}) , runt= ({_WHOLE}) msec",
     ),
-    "mean": (rf"\bc?lat {_UNIT} : min", rf"(c?lat) {_UNIT} : min=[^=]{{1,40}}=[^=]{{1,40}}= ({NUMBER}) ,(?!\d)"),
+    "mean": (
+        rf"\b(?:c?lat|sync) {_UNIT} : min",
+        rf"(c?lat|sync) {_UNIT} : min=[^=]{{1,40}}=[^=]{{1,40}}= ({NUMBER}) ,(?!\d)",
+    ),
     "percentiles": (
         rf"\b\w{{1,8}} percentiles {_UNIT}",
         rf"(\w+?) percentiles {_UNIT} :((?: \|? {NUMBER}th=\[ {_WHOLE}\],?){{0,100}}+)",

@@ -222,16 +222,24 @@ class FioTextReader:
     def _on_mean(self, phrase: re.Match[str]) -> None:
         if not self._block or not (figures := self._open_block().figures):
             return
+        name, result = phrase[1].lower(), self._block.result
         mean_us = (measure(phrase[3]) or 0) * _MICROSECONDS[phrase[2].lower()] or None
-        if phrase[1].lower() == "lat":
+        if name == "lat":
             figures.lat_mean_us = figures.lat_mean_us or mean_us
-        else:
+        elif name == "clat":
             figures.clat_mean_us = figures.clat_mean_us or mean_us
+        else:
+            result.sync_mean_us = result.sync_mean_us or mean_us
 
     def _on_percentiles(self, phrase: re.Match[str]) -> None:
-        if not (figures := self._open_block().figures):
+        block = self._open_block()
+        if not (figures := block.figures):
             return
-        percentiles = {"clat": figures.clat_percentiles_us, "lat": figures.lat_percentiles_us}.get(phrase[1].lower())
+        percentiles = {
+            "clat": figures.clat_percentiles_us,
+            "lat": figures.lat_percentiles_us,
+            "sync": block.result.sync_percentiles_us,
+        }.get(phrase[1].lower())
         if percentiles == {}:
             unit_us = _MICROSECONDS[phrase[2].lower()]
             for rank, value in fio_phrases.PERCENTILE.findall(phrase[3]):

@@ -61,6 +61,10 @@ class Settings:
     engine: str | None = None
     direct: bool | None = None
     calls_fsync: bool | None = None
+    # In a workload's words, such as "fdatasync every 1" or "none".
+    sync: str | None = None
+    # fio's `size`, which is for each of its `numjobs`.
+    size_bytes: int | None = None
     ramp_s: float | None = None
     # Only for a job that nothing but the clock should stop.
     fixed_runtime_s: float | None = None
@@ -121,6 +125,9 @@ class FioResult:
     target: str | None = None
     settings: Settings = field(default_factory=Settings)
     directions: dict[Direction, Figures] = field(default_factory=dict)
+    # The time of its fsync and fdatasync calls, which fio reports from 3.5.
+    sync_mean_us: float | None = None
+    sync_percentiles_us: dict[float, float] = field(default_factory=dict)
     # The mean over its jobs, of one core.
     cpu_user_percent: float | None = None
     cpu_system_percent: float | None = None
@@ -183,6 +190,8 @@ class Reading:
     problems: list[Problem] = field(default_factory=list)
     # In order. Lines outside them were not understood.
     understood: list[Span] = field(default_factory=list)
+    # Of its prompts and banners.
+    host_names: list[str] = field(default_factory=list)
 
     @property
     def usable(self) -> bool:

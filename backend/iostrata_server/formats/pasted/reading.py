@@ -12,6 +12,7 @@ from iostrata_server.formats.pasted.fio_printout import Printout
 from iostrata_server.formats.pasted.fio_terse import read_fio_terse
 from iostrata_server.formats.pasted.fio_text import FioTextReader
 from iostrata_server.formats.pasted.fio_workloads import workloads_of
+from iostrata_server.formats.pasted.host_names import host_names_in
 from iostrata_server.formats.pasted.iostat_json import IostatJsonReader
 from iostrata_server.formats.pasted.iostat_text import read_iostat_text
 from iostrata_server.formats.pasted.json_objects import json_objects
@@ -67,6 +68,7 @@ def read_text(text: str) -> Reading:
     reading.workloads.sort(key=lambda each: each.first_line)
     reading.problems = sorted(dict.fromkeys(transcript.problems), key=lambda each: each.line or 0)
     reading.understood = transcript.spans()
+    reading.host_names = host_names_in(text)
     if not reading.usable:
         reading.problems.append(Problem(None, _why_nothing(text, reading)))
     return reading

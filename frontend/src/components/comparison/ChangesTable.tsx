@@ -1,7 +1,7 @@
 import type { Comparison, Line, Metric } from "../../api/types";
 import { seriesColour } from "../../lib/colours";
 import { interval, MISSING, signedPercent } from "../../lib/format";
-import { commonUnit, exactly, METRICS, scaled, verdictColour, verdictText } from "../result/metrics";
+import { axisTitle, commonUnit, exactly, scaled, verdictColour, verdictText } from "../result/metrics";
 import { entryOf } from "./runs";
 
 type Props = { comparison: Comparison; lines: Line[]; metric: Metric };
@@ -24,7 +24,7 @@ export function ChangesTable({ comparison, lines, metric }: Props) {
           <tr>
             <th>Layer</th>
             <th>Run</th>
-            <th className="figure">{metric === "iops" ? "IOPS" : `${METRICS[metric].title} (${unit.name})`}</th>
+            <th className="figure">{axisTitle(metric, unit)}</th>
             <td className="wide-only" />
             <th className="figure">Change</th>
             <th className="figure not-on-phones">95% interval</th>

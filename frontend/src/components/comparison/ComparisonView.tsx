@@ -13,19 +13,31 @@ import { hasCosts, LossChart } from "./LossChart";
 import { entryOf, lineInView, linesOf } from "./runs";
 
 const MOST_LOSS_CHARTS = 4;
+const CURVES = [
+  ["sync_curve", "Sync time"],
+  ["latency_curve", "Completion latency"],
+] as const;
 
 /** `overlay` holds the samples of the line in view. */
 export function ComparisonView({ comparison, overlay }: { comparison: Comparison; overlay?: Trace[] }) {
   const [view, show, frozen] = useView();
-  const [chosen, metricControl] = useMetric(comparison.workloads);
+  const workloads = comparison.workloads.map((each) => ({
+    ...each,
+    rows: each.lines.flatMap((line) => line.cells.map((cell) => cell.row)),
+  }));
+  const [metricFor, metricControl] = useMetric(workloads);
+  const tables = workloads.map((each) => ({ ...each, metric: metricFor(each) }));
   const lines = linesOf(comparison);
   const inView = lineInView(comparison, view.line);
   const line = lines[inView];
   const toEvidence = ({ workload }: Finding) =>
     document.getElementById(workloadAnchor(comparison, workload))?.scrollIntoView();
-  const costed = comparison.workloads.filter((workload) => workload.lines.some(hasCosts));
+  const costed = tables.filter((workload) => workload.lines.some(hasCosts));
   const charted = costed.length > MOST_LOSS_CHARTS ? costed.filter((each) => each.name === line?.workload) : costed;
-  const curves = line?.cells.map(({ run, row }) => ({ ...entryOf(comparison, run), points: row.latency_curve })) ?? [];
+  const percentiles = CURVES.map(([kind, title]) => ({
+    title,
+    curves: line?.cells.map(({ run, row }) => ({ ...entryOf(comparison, run), points: row[kind] })) ?? [],
+  })).filter(({ curves }) => curves.some((curve) => curve.points.length > 0));
   const traces = (overlay ?? []).map(({ run, title, seconds, metrics }) => {
     const entry = entryOf(comparison, run);
     return { ...entry, title: `${entry.title}: ${title}`, xs: seconds, metrics };
@@ -35,7 +47,7 @@ export function ComparisonView({ comparison, overlay }: { comparison: Comparison
       <Differences comparison={comparison} />
       <Answers findings={comparison.findings} toEvidence={toEvidence} />
       <Caveats findings={comparison.findings} />
-      {comparison.workloads.map(({ name, lines, primary_metric }, index) => (
+      {tables.map(({ name, lines, metric }, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: unpaired workloads can share a name
         <div key={index} id={`workload-${index + 1}`}>
           <Section
@@ -43,7 +55,7 @@ export function ComparisonView({ comparison, overlay }: { comparison: Comparison
             lead={`Each change is from run ${comparison.base}.`}
             actions={index === 0 && metricControl}
           >
-            <ChangesTable comparison={comparison} lines={lines} metric={chosen ?? primary_metric} />
+            <ChangesTable comparison={comparison} lines={lines} metric={metric} />
           </Section>
         </div>
       ))}
@@ -53,9 +65,9 @@ export function ComparisonView({ comparison, overlay }: { comparison: Comparison
           lead={`Against its reference within the same run. Whiskers are 95% intervals.${charted.length < costed.length ? " The choice below picks the workload." : ""}`}
         >
           <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
-            {charted.map(({ name, lines, primary_metric }) => (
+            {charted.map(({ name, lines, metric }) => (
               <ChartFigure key={`${name} ${lines[0]?.cells[0]?.run}`} label={`Losses on ${name}`} title={name}>
-                <LossChart comparison={comparison} lines={lines.filter(hasCosts)} metric={chosen ?? primary_metric} />
+                <LossChart comparison={comparison} lines={lines.filter(hasCosts)} metric={metric} />
               </ChartFigure>
             ))}
           </SimpleGrid>
@@ -78,11 +90,11 @@ export function ComparisonView({ comparison, overlay }: { comparison: Comparison
           }
         >
           <SimpleGrid cols={{ base: 1, sm: 2, lg: 3 }}>
-            {curves.some((curve) => curve.points.length > 0) && (
-              <ChartFigure label="Latency percentiles" title="Completion latency">
+            {percentiles.map(({ title, curves }) => (
+              <ChartFigure key={title} label={`${title} percentiles`} title={title}>
                 <LatencyCurves curves={curves} />
               </ChartFigure>
-            )}
+            ))}
             {["tps", "kB/s", "await", "aqu-sz"].map((column) => (
               <ColumnChart key={column} column={column} traces={traces} xTitle="Seconds into the trial" />
             ))}

@@ -1,9 +1,10 @@
+import { Text } from "@mantine/core";
 import { Bar, BarChart, CartesianGrid, ErrorBar, LabelList, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
 import type { Comparison, Line, Metric } from "../../api/types";
 import { seriesColour } from "../../lib/colours";
 import { interval, signedPercent, ticksAround } from "../../lib/format";
 import { AXIS, GRID, Legend, Tip } from "../result/ChartParts";
-import { METRICS, verdictText } from "../result/metrics";
+import { inSentence, verdictText } from "../result/metrics";
 import { entryOf } from "./runs";
 
 const BAR_HEIGHT = 16;
@@ -31,7 +32,7 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
         barGap={1}
         style={{ height: lines.length * (runs.length * (BAR_HEIGHT + 1) + 16) + 50 }}
         margin={{ top: 4, right: 0 }}
-        aria-label={`Change in ${METRICS[metric].title} at each layer, by run`}
+        aria-label={`Change in ${inSentence(metric)} at each layer, by run`}
       >
         <CartesianGrid {...GRID} horizontal={false} />
         <XAxis
@@ -43,7 +44,7 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
           padding={{ right: 64 }}
           height={42}
           tickFormatter={(value) => signedPercent(value).replace(".0", "")}
-          label={{ value: `Change in ${METRICS[metric].title}`, position: "insideBottom" }}
+          label={{ value: `Change in ${inSentence(metric)}`, position: "insideBottom" }}
         />
         <YAxis
           {...AXIS}
@@ -61,11 +62,12 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
             const line: Line | undefined = first?.payload;
             const values = runs.flatMap((run) => {
               const cost = line && costOf(line, run.id, metric);
+              const reference = line?.cells.find((cell) => cell.run === run.id)?.reference;
               if (!cost || cost.change_percent === null) return [];
               const range = cost.interval_percent ? ` (${interval(cost.interval_percent)})` : "";
               return {
                 ...run,
-                title: `${run.title}: ${verdictText(cost)}`,
+                title: `${run.title}${reference ? `, against ${reference}` : ""}: ${verdictText(cost)}`,
                 value: signedPercent(cost.change_percent) + range,
               };
             });
@@ -105,6 +107,14 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
         ))}
       </BarChart>
       <Legend entries={runs} />
+      {lines
+        .filter((line) => line.references_differ)
+        .map(({ title, cells }) => (
+          <Text key={title} size="xs" c="var(--caution)" className="wraps">
+            {title} is against{" "}
+            {cells.flatMap(({ run, reference }) => (reference ? `${reference} in run ${run}` : [])).join(", and ")}.
+          </Text>
+        ))}
     </>
   );
 }

@@ -27,7 +27,7 @@ export function LatencyCurves({ curves }: { curves: Curve[] }) {
         data={percentiles.map((percentile) => ({ percentile, x: nines(percentile) }))}
         style={{ height: 220 }}
         margin={{ top: 12, right: 24 }}
-        aria-label="Completion latency by percentile"
+        aria-label="Latency by percentile"
       >
         <CartesianGrid {...GRID} />
         <XAxis

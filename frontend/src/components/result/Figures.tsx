@@ -32,14 +32,11 @@ const CHARTS = {
 /** `next` offers what to do about the findings. */
 export function Figures({ about, result, next }: { about: About; result: Result; next?: ReactNode }) {
   const [, show, frozen] = useView();
-  const [chosen, metricControl] = useMetric(result.workloads);
-  const workloads = result.workloads
-    .map((each) => ({
-      ...each,
-      metric: chosen ?? each.primary_metric,
-      rows: result.rows.filter((row) => row.workload === each.name),
-    }))
+  const measured = result.workloads
+    .map((each) => ({ ...each, rows: result.rows.filter((row) => row.workload === each.name) }))
     .filter((each) => each.rows.length > 0);
+  const [metricFor, metricControl] = useMetric(measured);
+  const workloads = measured.map((each) => ({ ...each, metric: metricFor(each) }));
   const { run } = about;
   const toEvidence = ({ step, variant, workload }: Finding) =>
     step !== null
@@ -51,9 +48,14 @@ export function Figures({ about, result, next }: { about: About; result: Result;
   const chart = CHARTS[about.sync ? "sync" : ofVariants ? "variants" : "layers"];
   // Beside a sync, the trials of one member are evidence and not a comparison.
   const charted = workloads.filter(({ rows }) => !about.sync || rows.length > 1);
-  const curved = charted.filter(
-    ({ rows }) => rows.length <= MOST_CURVES && rows.some((row) => row.latency_curve.length > 0),
-  );
+  const curved = charted
+    .filter(({ rows }) => rows.length <= MOST_CURVES)
+    .flatMap(({ name, rows }) => [
+      { title: `${name}: sync time`, rows, kind: "sync_curve" as const },
+      { title: name, rows, kind: "latency_curve" as const },
+    ])
+    .filter(({ rows, kind }) => rows.some((row) => row[kind].length > 0));
+  const timed = `Completion latency${curved.some(({ kind }) => kind === "sync_curve") ? " and sync time" : ""}`;
   const columns = { base: 1, md: Math.min(2, workloads.length) };
   return (
     <Stack>
@@ -131,16 +133,14 @@ export function Figures({ about, result, next }: { about: About; result: Result;
           title="Latency percentiles"
           lead={
             run.imported
-              ? "Completion latency, as fio printed it."
-              : "Completion latency over all valid trials, as far into the tail as there are requests to tell."
+              ? `${timed}, as fio printed it.`
+              : `${timed} over all valid trials, as far into the tail as there are requests to tell.`
           }
         >
-          <SimpleGrid cols={columns} spacing="xl">
-            {curved.map(({ name, rows }) => (
-              <ChartFigure key={name} label={`Latency percentiles of ${name}`} title={name}>
-                <LatencyCurves
-                  curves={rows.map((row, index) => ({ title: row.title, index, points: row.latency_curve }))}
-                />
+          <SimpleGrid cols={{ base: 1, md: Math.min(2, curved.length) }} spacing="xl">
+            {curved.map(({ title, rows, kind }) => (
+              <ChartFigure key={title} label={`Latency percentiles of ${title}`} title={title}>
+                <LatencyCurves curves={rows.map((row, index) => ({ title: row.title, index, points: row[kind] }))} />
               </ChartFigure>
             ))}
           </SimpleGrid>

@@ -63,7 +63,9 @@ export function Rules({ thresholdPercent }: { thresholdPercent: number }) {
   const [, , frozen] = useView();
   return (
     <Text size="sm" c="dimmed">
-      Better and worse need three trials, a 95% interval clear of zero and a change of over {thresholdPercent}%.{" "}
+      Better and worse need three trials, a 95% interval clear of zero and a change of over {thresholdPercent}%, and
+      more evidence the more comparisons a page has. No difference found needs an interval within ±
+      {Math.max(10, 2 * thresholdPercent)}%.{" "}
       {!frozen && (
         <>
           {manualLink("method", "The method")} and {manualLink("checks", "the checks")}

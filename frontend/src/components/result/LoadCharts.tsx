@@ -18,7 +18,7 @@ import { Section } from "../Page";
 import { ChartFigure } from "./ChartFigure";
 import { AXIS, GRID, Legend, Tip } from "./ChartParts";
 import type { Shown } from "./SweepCharts";
-import { bestUnder } from "./sweep";
+import { bestUnder, limitingP99 } from "./sweep";
 import { useView } from "./view";
 
 export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Shown[] }) {
@@ -27,7 +27,10 @@ export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Show
   const limitUs = 1000 * Number(typed.replace(/\s*ms\s*$/i, "").replace(/^(\d+),(\d\d?)$/, "$1.$2"));
   const usable = Number.isFinite(limitUs) && limitUs > 0;
   const shown = workloads
-    .map((each) => ({ ...each, rows: each.rows.filter((row) => row.figures.clat_p99_us && row.figures.iops) }))
+    .map((each) => ({
+      ...each,
+      rows: each.rows.filter((row) => row.same_as === null && limitingP99(row) && row.figures.iops),
+    }))
     .filter((each) => each.rows.length > 0);
   if (shown.length === 0) return null;
   return (
@@ -64,7 +67,7 @@ export function LoadCharts({ sweep, workloads }: { sweep: Sweep; workloads: Show
   );
 }
 
-const pointOf = (row: Row) => ({ x: row.figures.iops ?? 0, y: row.figures.clat_p99_us ?? 0, title: row.title });
+const pointOf = (row: Row) => ({ x: row.figures.iops ?? 0, y: limitingP99(row) ?? 0, title: row.title });
 
 function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: Row[]; limitUs?: number }) {
   const find = (variant: number | null) => rows.filter((row) => row.variant === variant);
@@ -77,6 +80,8 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
   const yTicks = logTicks(Math.min(...latencies), Math.max(...latencies));
   const xTicks = ticksUpTo(1.08 * Math.max(...points.map(({ x }) => x)));
   const best = limitUs ? bestUnder(rows, limitUs) : undefined;
+  const ofSyncs = rows.filter((row) => limitingP99(row) === row.figures.sync_p99_us).length;
+  const what = ofSyncs === 0 ? "p99 latency" : ofSyncs === rows.length ? "p99 sync time" : "p99 of I/O or sync";
   const ring = (row: Row, r: number, colour: string, value: string, position: "top" | "bottom") => (
     <ReferenceDot
       key={`${value} ${row.layer}`}
@@ -95,7 +100,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
         responsive
         style={{ height: 260 }}
         margin={{ top: 12, right: 24 }}
-        aria-label="p99 latency against IOPS"
+        aria-label={`${what} against IOPS`}
       >
         <CartesianGrid {...GRID} />
         <XAxis
@@ -117,7 +122,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
           ticks={yTicks}
           tickFormatter={(us) => latency(us).replace(" ", "\u00a0")}
           width={72}
-          label={{ value: "p99 latency", angle: -90, position: "insideLeft", textAnchor: "middle" }}
+          label={{ value: what, angle: -90, position: "insideLeft", textAnchor: "middle" }}
         />
         <ZAxis range={[44, 44]} />
         {limitUs && (

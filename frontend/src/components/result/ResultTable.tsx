@@ -3,30 +3,47 @@ import { useDisclosure } from "@mantine/hooks";
 import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
 import type { Metric, Result, Row, TrialResult } from "../../api/types";
 import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
-import { changeOf, commonUnit, exactly, METRIC_KEYS, METRICS, scaled, verdictColour, verdictText } from "./metrics";
+import {
+  changeOf,
+  commonUnit,
+  directionFigures,
+  exactly,
+  inSentence,
+  METRICS,
+  metricsIn,
+  scaled,
+  verdictColour,
+  verdictText,
+  withoutDirection,
+} from "./metrics";
 import { useView } from "./view";
 
 type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
-type Units = Record<Metric, Unit>;
+type Column = { key: Metric; unit: Unit };
 
 const hasCpu = (rows: Row[]) => rows.some((row) => row.cpu_us_per_io !== null);
+const hasSyncs = (rows: Row[]) => rows.some((row) => "sync_mean_us" in row.figures);
 
-export function ResultTable({ result, rows, metric, primary, first }: Props & { first: string }) {
-  const units = Object.fromEntries(
-    METRIC_KEYS.map((key) => [
+/** Reads and writes apart are lines of their own, and not columns. */
+const columnsFor = (rows: Row[]): Column[] =>
+  metricsIn(rows)
+    .filter((key) => key === withoutDirection(key))
+    .map((key) => ({
       key,
-      commonUnit(
+      unit: commonUnit(
         key,
         rows.map((row) => row.figures[key]),
       ),
-    ]),
-  ) as Units;
+    }));
+
+export function ResultTable({ result, rows, metric, primary, first }: Props & { first: string }) {
+  const columns = columnsFor(rows);
   const heading = (title: string, unit: string, align: "right" | "left" = "right", minor = false) => (
     <Table.Th
       key={title}
       className={minor ? "not-on-phones" : undefined}
       ta={align}
-      style={{ verticalAlign: "top", whiteSpace: "nowrap" }}
+      style={{ verticalAlign: "top", whiteSpace: hasSyncs(rows) ? undefined : "nowrap" }}
     >
       {title}
       <Text size="xs" c="dimmed">
@@ -40,12 +57,12 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
         <Table.Thead>
           <Table.Tr>
             {heading(first, "", "left")}
-            {METRIC_KEYS.map((key) =>
-              heading(METRICS[key].title, key === "iops" ? "" : units[key].name, "right", key !== metric),
+            {columns.map(({ key, unit }) =>
+              heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
             )}
-            {heading("Adds", "to mean latency", "right", true)}
+            {heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
             {hasCpu(rows) && heading("Host CPU", "µs per I/O", "right", true)}
-            {heading("Change", `in ${metric === "iops" ? "IOPS" : METRICS[metric].title.toLowerCase()}`)}
+            {heading("Change", `in ${inSentence(metric)}`)}
             {heading("95% interval", "", "right", true)}
             {heading("Trials", "valid", "right", true)}
             {heading("Verdict", "", "left")}
@@ -53,7 +70,7 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
         </Table.Thead>
         <Table.Tbody>
           {rows.map((row) => (
-            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, units }} />
+            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns }} />
           ))}
         </Table.Tbody>
       </Table>
@@ -63,17 +80,17 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
 
 const MINOR = "figure not-on-phones";
 
-type FigureProps = { figures: Row["figures"]; units: Units; metric: Metric; struck?: boolean };
+type FigureProps = { figures: Row["figures"]; columns: Column[]; metric: Metric; struck?: boolean };
 
-function FigureCells({ figures, units, metric, struck }: FigureProps) {
-  return METRIC_KEYS.map((key) => (
+function FigureCells({ figures, columns, metric, struck }: FigureProps) {
+  return columns.map(({ key, unit }) => (
     <Table.Td
       key={key}
-      className={key === metric ? "figure" : MINOR}
+      className={key === withoutDirection(metric) ? "figure" : MINOR}
       title={exactly(figures[key], key)}
       td={struck ? "line-through" : undefined}
     >
-      {scaled(figures[key], units[key])}
+      {scaled(figures[key], unit)}
     </Table.Td>
   ));
 }
@@ -92,17 +109,22 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
       ideal.members > 1 &&
       `ideal ${inUnit(ideal.value, unit)}: geometry ${signedPercent(ideal.geometry_percent)}, overhead ${overhead}`,
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
-    row.sync_mean_us !== null && `each sync adds ${latency(row.sync_mean_us)}`,
+    // Links from before sync time had columns.
+    row.sync_mean_us !== null && !hasSyncs([row]) && `each sync adds ${latency(row.sync_mean_us)}`,
     row.device_side_estimate !== null && `estimate from the device: ${inUnit(row.device_side_estimate, unit)}`,
   ].filter((note) => typeof note === "string");
 }
 
-function LayerRows({ result, rows, row, metric, primary, units }: Props & { row: Row; units: Units }) {
+function LayerRows({ result, rows, row, metric, primary, columns }: Props & { row: Row; columns: Column[] }) {
   const [open, { toggle }] = useDisclosure();
   const [, show, frozen] = useView();
   const change = changeOf(result, row, metric);
   const trials = result.trials.filter((trial) => trial.layer === row.layer && trial.workload === row.workload);
-  const added = row.added_latency_us;
+  const added = hasSyncs(rows) ? row.added_sync_us : row.added_latency_us;
+  const primaryUnit = commonUnit(
+    primary,
+    rows.map((each) => each.figures[primary]),
+  );
   const estimate = change?.estimate_percent ?? null;
   return (
     <>
@@ -133,7 +155,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
                   {row.title}
                 </Anchor>
               )}
-              {notesOn(row, rows, units[primary], changeOf(result, row, primary)?.verdict === "better").map((note) => (
+              {notesOn(row, rows, primaryUnit, changeOf(result, row, primary)?.verdict === "better").map((note) => (
                 <Text key={note} size="xs" c="dimmed">
                   {note}
                 </Text>
@@ -141,7 +163,7 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
             </div>
           </Group>
         </Table.Th>
-        <FigureCells metric={metric} figures={row.figures} units={units} />
+        <FigureCells metric={metric} figures={row.figures} columns={columns} />
         <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
         {hasCpu(rows) && (
           <Table.Td className={MINOR}>{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
@@ -170,13 +192,23 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
               : "baseline"}
         </Table.Td>
       </Table.Tr>
+      {"read_iops" in row.figures &&
+        (["read", "write"] as const).map((direction) => (
+          <Table.Tr key={direction} c="dimmed" fz="xs">
+            <Table.Td pl={32} py={2}>
+              {direction}s
+            </Table.Td>
+            <FigureCells metric={metric} figures={directionFigures(row.figures, direction)} columns={columns} />
+            <Table.Td colSpan={6} />
+          </Table.Tr>
+        ))}
       {open &&
         trials.map((trial) => (
           <TrialRow
             key={trial.step}
             trial={trial}
             metric={metric}
-            units={units}
+            columns={columns}
             isSync={result.syncs.some((sync) => sync.step === trial.step)}
           />
         ))}
@@ -187,12 +219,12 @@ function LayerRows({ result, rows, row, metric, primary, units }: Props & { row:
 function TrialRow({
   trial,
   metric,
-  units,
+  columns,
   isSync,
 }: {
   trial: TrialResult;
   metric: Metric;
-  units: Units;
+  columns: Column[];
   isSync: boolean;
 }) {
   const [, show] = useView();
@@ -209,7 +241,7 @@ function TrialRow({
           {trial.confirming && ", fresh trial"}
         </Anchor>
       </Table.Td>
-      <FigureCells metric={metric} figures={trial.figures} units={units} struck={!trial.valid} />
+      <FigureCells metric={metric} figures={trial.figures} columns={columns} struck={!trial.valid} />
       <Table.Td colSpan={6}>
         <Group gap={4} pl="md">
           {trial.checks.map((check) => (

@@ -7,7 +7,7 @@ import { inUnit, number, short, ticksUpTo, type Unit } from "../../lib/format";
 import { Section } from "../Page";
 import { ChartFigure } from "./ChartFigure";
 import { AXIS, GRID, Legend, lineStyle, Tip } from "./ChartParts";
-import { commonUnit, exactly, METRICS, scaled } from "./metrics";
+import { axisTitle, commonUnit, exactly, METRICS, scaled } from "./metrics";
 import { rowAt, type Slice, sliceOf, valuesOf } from "./sweep";
 import { useView } from "./view";
 
@@ -78,9 +78,6 @@ export function SweepCharts({
     </Section>
   );
 }
-
-const axisTitle = (metric: Metric, unit: Unit) =>
-  metric === "iops" ? "IOPS" : `${METRICS[metric].title} (${unit.name})`;
 
 function ValueChart({ sweep, slice, rows, metric, unit }: ChartProps) {
   const along = sweep.dimensions[slice.x];

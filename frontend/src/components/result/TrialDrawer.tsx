@@ -2,7 +2,7 @@ import { Alert, Drawer, Stack, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Result, TrialResult } from "../../api/types";
 import { Facts } from "../Page";
-import { exactly, METRIC_KEYS, METRICS } from "./metrics";
+import { exactly, METRICS, metricsIn } from "./metrics";
 import { useView } from "./view";
 
 type Props = { result?: Result; evidence?: (trial: TrialResult) => ReactNode };
@@ -28,7 +28,7 @@ export function TrialDrawer({ result, evidence }: Props) {
         <Stack>
           <Facts
             facts={Object.fromEntries(
-              METRIC_KEYS.map((key) => [METRICS[key].title, exactly(trial.figures[key], key) ?? "not measured"]),
+              metricsIn([trial]).map((key) => [METRICS[key].title, exactly(trial.figures[key], key) ?? "not measured"]),
             )}
           />
           {trial.checks.map((check) => (

@@ -3,7 +3,7 @@ import type { Change, Metric, Result, Row } from "../../api/types";
 import { counted, interval, inUnit, latency, short, sign, signedPercent, type Unit } from "../../lib/format";
 import { barAxis } from "./barAxis";
 import { AXIS, GRID, Tip } from "./ChartParts";
-import { changeOf, exactly, METRICS, verdictColour, verdictText } from "./metrics";
+import { axisTitle, changeOf, exactly, METRICS, verdictColour, verdictText } from "./metrics";
 
 const ROW_HEIGHT = 54;
 const BAR_HEIGHT = 18;
@@ -57,7 +57,7 @@ export function Waterfall({ result, rows, metric, among = [] }: Chart & { result
         height={42}
         tickFormatter={(value) => short(value / unit.size)}
         label={{
-          value: metric === "iops" ? "IOPS" : `${METRICS[metric].title} (${unit.name})`,
+          value: axisTitle(metric, unit),
           position: "insideBottom",
         }}
       />
@@ -83,11 +83,10 @@ function StepShape({ x, y, width, step, metric, unit }: ShapeProps) {
   const at = (amount: number) => x + (Math.min(amount, step.whole) / step.whole) * width;
   const top = y + 27;
   const middle = top + BAR_HEIGHT / 2;
-  const figure = value === undefined ? "no valid trials" : inUnit(value, unit);
-  const added =
-    metric === "lat_mean_us" && row.added_latency_us !== null && width > 480
-      ? ` (${sign(row.added_latency_us)}${latency(Math.abs(row.added_latency_us))})`
-      : "";
+  const figure = value !== undefined ? inUnit(value, unit) : row.valid_trials ? "not measured" : "no valid trials";
+  const addedUs =
+    metric === "lat_mean_us" ? row.added_latency_us : metric === "sync_mean_us" ? row.added_sync_us : null;
+  const added = addedUs !== null && width > 480 ? ` (${sign(addedUs)}${latency(Math.abs(addedUs))})` : "";
   const word = change?.verdict.replaceAll("-", " ").replace("no difference", "no difference found");
   const verdict =
     change && change.change_percent !== null ? `${signedPercent(change.change_percent)}${added}, ${word}` : "";

@@ -31,8 +31,14 @@ export function rowAt(
   return rows.find((row) => sweep.variants[row.variant ?? -1]?.picks.join() === wanted);
 }
 
+/** What a limit on p99 is held against: the syncs' where that is longer. Unknown where fio could not time them. */
+export function limitingP99({ figures, overlaps_fsync }: Row): number | undefined {
+  if (overlaps_fsync === false) return undefined;
+  return Math.max(figures.clat_p99_us ?? 0, figures.sync_p99_us ?? 0) || undefined;
+}
+
 export function bestUnder(rows: Row[], limitUs: number): Row | undefined {
   return rows
-    .filter(({ figures }) => figures.clat_p99_us !== undefined && figures.clat_p99_us <= limitUs)
+    .filter((row) => (limitingP99(row) ?? Number.POSITIVE_INFINITY) <= limitUs)
     .sort((a, b) => (b.figures.iops ?? 0) - (a.figures.iops ?? 0))[0];
 }

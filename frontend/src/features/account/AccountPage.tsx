@@ -2,10 +2,11 @@ import { Alert, Button, Group, PasswordInput, SimpleGrid, Stack, Text, TextInput
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { api, problemsOf, queryClient, unwrap } from "../../api/client";
-import { sessionQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
+import { sessionQuery } from "../../api/session";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
+import { OnceButton } from "../../components/OnceButton";
 import { Failure, Page, Section } from "../../components/Page";
 import { LinkCard, sharesQuery } from "../../components/ShareButton";
 import { moment } from "../../lib/format";
@@ -82,9 +83,9 @@ function Password({ exists }: { exists: boolean }) {
         <PasswordInput label="New password" autoComplete="new-password" {...field("new")} />
         {problems.length === 0 && <Failure error={saving.error} />}
         {saving.isSuccess && <Alert color="teal">The password is set.</Alert>}
-        <Button type="submit" mr="auto" loading={saving.isPending}>
+        <OnceButton type="submit" mr="auto" loading={saving.isPending}>
           Set password
-        </Button>
+        </OnceButton>
       </Stack>
     </Section>
   );
@@ -131,9 +132,9 @@ function Tokens() {
             error={messageAt(problemsOf(creating.error)) ?? creating.error?.message}
             onChange={(event) => setName(event.target.value)}
           />
-          <Button type="submit" variant="default" loading={creating.isPending}>
+          <OnceButton type="submit" variant="default" loading={creating.isPending}>
             Make a token
-          </Button>
+          </OnceButton>
         </Group>
         {creating.data && (
           <>

@@ -3,7 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useLocation, useNavigate } from "@tanstack/react-router";
 import { useEffect, useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
-import { sessionQuery } from "../../api/queries";
+import { entering, sessionQuery } from "../../api/session";
 import { Failure } from "../../components/Page";
 
 export function SignInPage() {
@@ -17,7 +17,7 @@ export function SignInPage() {
   const { mutate, error, isPending } = useMutation({
     mutationFn: (token?: string) =>
       unwrap(token ? api.POST("/api/session/link", { body: { token } }) : api.POST("/api/session", { body: login })),
-    onSuccess: (session) => queryClient.setQueryData(sessionQuery.queryKey, session),
+    onSuccess: (session) => queryClient.setQueryData(sessionQuery.queryKey, entering(session)),
   });
   const linkToken = pathname === "/sign-in" && !signedIn ? hash : "";
   useEffect(() => {

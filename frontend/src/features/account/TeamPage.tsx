@@ -1,4 +1,4 @@
-import { Button, Group, NativeSelect, Stack, Table, Text, TextInput } from "@mantine/core";
+import { Group, NativeSelect, Stack, Table, Text, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, problemsOf, queryClient, unwrap } from "../../api/client";
@@ -6,6 +6,7 @@ import { ROLES, type Role } from "../../api/roles";
 import type { Schemas } from "../../api/types";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
+import { OnceButton } from "../../components/OnceButton";
 import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { messageAt } from "../../lib/problems";
 import { AuditLog } from "./AuditLog";
@@ -137,9 +138,9 @@ function Invite({ onInvited }: { onInvited: (invited: Invited) => void }) {
         value={body.role}
         onChange={({ target }) => setBody({ ...body, role: target.value as Role })}
       />
-      <Button type="submit" loading={inviting.isPending}>
+      <OnceButton type="submit" loading={inviting.isPending}>
         Invite
-      </Button>
+      </OnceButton>
     </Group>
   );
 }

@@ -1,4 +1,4 @@
-import { Alert, Button, Card, Group, Loader, NativeSelect, Stack, Table, Text } from "@mantine/core";
+import { Alert, Card, Group, Loader, NativeSelect, Stack, Table, Text } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
@@ -8,6 +8,7 @@ import type { Host, Schemas } from "../../api/types";
 import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { Code } from "../../components/Code";
 import { TextLink } from "../../components/Links";
+import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
 import { MISSING } from "../../lib/format";
 
@@ -15,9 +16,12 @@ export function HostsPage() {
   const hosts = useQuery(hostsQuery);
   const enrolling = useMutation({ mutationFn: (_known: number[]) => unwrap(api.POST("/api/enrolments")) });
   const add = useRole("admin") && (
-    <Button loading={enrolling.isPending} onClick={() => enrolling.mutate(hosts.data?.map((host) => host.id) ?? [])}>
+    <OnceButton
+      loading={enrolling.isPending}
+      onClick={() => enrolling.mutate(hosts.data?.map((host) => host.id) ?? [])}
+    >
       Add a host
-    </Button>
+    </OnceButton>
   );
   const newcomer = hosts.data?.find((host) => enrolling.variables && !enrolling.variables.includes(host.id));
   return (

@@ -1,4 +1,4 @@
-import { Alert, Button, SimpleGrid, Stack, TextInput } from "@mantine/core";
+import { Alert, SimpleGrid, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useRef } from "react";
@@ -6,6 +6,7 @@ import { api, problemsOf, unwrap } from "../../api/client";
 import { useCheck } from "../../api/queries";
 import type { Result, Schemas } from "../../api/types";
 import { TextLink } from "../../components/Links";
+import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section } from "../../components/Page";
 import { ChartFigure } from "../../components/result/ChartFigure";
 import { Answers } from "../../components/result/Findings";
@@ -77,9 +78,9 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
               <Failure
                 error={importing.error ?? (problems.some(({ path }) => path[0] !== "files") ? null : preview.error)}
               />
-              <Button disabled={!preview.current} loading={importing.isPending} onClick={() => importing.mutate()}>
+              <OnceButton disabled={!preview.current} loading={importing.isPending} onClick={() => importing.mutate()}>
                 {earlier ? "Import it again" : "Import"}
-              </Button>
+              </OnceButton>
             </Stack>
           </Section>
         </Stack>

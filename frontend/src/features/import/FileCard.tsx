@@ -6,6 +6,7 @@ import { workloadsQuery } from "../../api/queries";
 import type { Contents } from "../../api/types";
 import { describeWorkload } from "../../components/describe";
 import { TextLink } from "../../components/Links";
+import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section } from "../../components/Page";
 import { SourceText } from "../../components/SourceText";
 import { counted } from "../../lib/format";
@@ -116,9 +117,9 @@ function PastedJob({
           Saved
         </TextLink>
       ) : (
-        <Button size="xs" variant="default" flex="none" loading={saving.isPending} onClick={() => saving.mutate()}>
+        <OnceButton size="xs" variant="default" flex="none" loading={saving.isPending} onClick={() => saving.mutate()}>
           Save as a workload
-        </Button>
+        </OnceButton>
       )}
     </Group>
   );

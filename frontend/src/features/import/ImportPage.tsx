@@ -1,13 +1,14 @@
 import { Alert, Button } from "@mantine/core";
 import { queryOptions, useMutation, useQueries } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import type { Contents } from "../../api/types";
 import { TextLink } from "../../components/Links";
 import { Loaded, Page } from "../../components/Page";
 import { useDraft } from "../../lib/useDraft";
 import { Arrange } from "./Arrange";
-import { freeName, type ImportDraft, withFile, withoutFile } from "./draft";
+import { type ImportDraft, withFile, withoutFile } from "./draft";
 import { FileCard } from "./FileCard";
 import { Intake } from "./Intake";
 
@@ -29,40 +30,43 @@ const raw = (file: File) => ({
   headers: { "Content-Type": "application/octet-stream" },
 });
 
+type Outcome = { name: string; refusal?: string; bundle?: { id: number; duplicate: boolean } };
+
 export function ImportPage() {
   const navigate = useNavigate();
   const draft = useDraft("import", EMPTY);
   const { files } = draft.value;
+  const [outcomes, setOutcomes] = useState<Outcome[]>([]);
+  const readFile = async (file: File): Promise<Outcome> => {
+    const isBundle = /\.zip$/i.test(file.name);
+    const most = isBundle ? MOST_BUNDLE_BYTES : MOST_TEXT_BYTES;
+    if (file.size > most) throw new Error(`This is larger than ${most / 1e6} MB, the limit for one file.`);
+    if (isBundle) return { name: file.name, bundle: await unwrap(api.POST("/api/bundles", raw(file))) };
+    const { digest, contents } = await unwrap(api.POST("/api/uploads", raw(file)));
+    const twin = draft.latest().files.find((each) => each.digest === digest);
+    if (twin) throw new Error(`This text is here already, as ${twin.name}.`);
+    queryClient.setQueryData(contentsQuery(digest).queryKey, contents as Contents);
+    draft.set(withFile(draft.latest(), file.name, digest, (contents as Contents).items));
+    return { name: file.name };
+  };
   const reading = useMutation({
+    scope: { id: "import" }, // one after the other, so that files keep the order in which they were given
     mutationFn: async (given: File[]) => {
-      const refusals: string[] = [];
-      const bundled: { id: number; duplicate: boolean; name: string }[] = [];
-      let next = draft.value;
+      const own: Outcome[] = [];
       for (const file of given.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))) {
-        const isBundle = /\.zip$/i.test(file.name);
-        const most = isBundle ? MOST_BUNDLE_BYTES : MOST_TEXT_BYTES;
-        try {
-          if (file.size > most) throw new Error(`This is larger than ${most / 1e6} MB, the limit for one file.`);
-          if (isBundle) {
-            bundled.push({ ...(await unwrap(api.POST("/api/bundles", raw(file)))), name: file.name });
-            continue;
-          }
-          const { digest, contents } = await unwrap(api.POST("/api/uploads", raw(file)));
-          const twin = next.files.find((each) => each.digest === digest);
-          if (twin) throw new Error(`This text is here already, as ${twin.name}.`);
-          queryClient.setQueryData(contentsQuery(digest).queryKey, contents as Contents);
-          next = withFile(next, file.name.slice(-120), digest, (contents as Contents).items);
-        } catch (error) {
-          refusals.push(`${file.name}: ${(error as Error).message}`);
-        }
+        own.push(await readFile(file).catch((error: Error) => ({ name: file.name, refusal: error.message })));
       }
-      draft.set(next);
-      if (given.length === 1 && bundled[0]?.duplicate === false) {
-        await navigate({ to: "/runs/$runId", params: { runId: String(bundled[0].id) } });
+      setOutcomes((earlier) => [...earlier, ...own]);
+      if (given.length === 1 && own[0]?.bundle?.duplicate === false) {
+        await navigate({ to: "/runs/$runId", params: { runId: String(own[0].bundle.id) } });
       }
-      return { refusals, bundled };
+      return own.every(({ refusal }) => !refusal);
     },
   });
+  const read = (given: File[]) => {
+    if (!reading.isPending) setOutcomes([]);
+    return reading.mutateAsync(given);
+  };
   const contents = useQueries({ queries: files.map(({ digest }) => contentsQuery(digest)) });
   const items = contents.flatMap(
     ({ data }, index) => data?.items.map((item) => ({ ...item, file: files[index]?.name ?? "" })) ?? [],
@@ -86,28 +90,10 @@ export function ImportPage() {
         )
       }
     >
-      <Intake
-        first={files.length === 0}
-        busy={reading.isPending}
-        pasteName={freeName(
-          "Pasted text",
-          files.map((file) => file.name),
-        )}
-        read={async (given) => (await reading.mutateAsync(given)).refusals.length === 0}
-      />
-      {reading.data?.refusals.map((refusal) => (
-        <Alert key={refusal} color="red" className="wraps">
-          {refusal}
-        </Alert>
-      ))}
-      {reading.data?.bundled.map(({ id, name, duplicate }) => (
-        <Alert key={name} color={duplicate ? "yellow" : "teal"} className="wraps">
-          {name} is {duplicate ? "here already, as" : "now"}{" "}
-          <TextLink to="/runs/$runId" params={{ runId: String(id) }} c="inherit">
-            run {id}
-          </TextLink>
-          .
-        </Alert>
+      <Intake first={files.length === 0} busy={reading.isPending} read={read} />
+      {outcomes.map((outcome, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: pastes share a name, and the list only grows
+        <OutcomeAlert key={index} {...outcome} />
       ))}
       {contents.map((query, index) => {
         const file = files[index];
@@ -125,5 +111,19 @@ export function ImportPage() {
         <Arrange key={files.map((file) => file.digest).join()} draft={draft} items={items} />
       )}
     </Page>
+  );
+}
+
+function OutcomeAlert({ name, refusal, bundle }: Outcome) {
+  if (refusal) return <Alert color="red" className="wraps">{`${name}: ${refusal}`}</Alert>;
+  if (!bundle) return null;
+  return (
+    <Alert color={bundle.duplicate ? "yellow" : "teal"} className="wraps">
+      {name} is {bundle.duplicate ? "here already, as" : "now"}{" "}
+      <TextLink to="/runs/$runId" params={{ runId: String(bundle.id) }} c="inherit">
+        run {bundle.id}
+      </TextLink>
+      .
+    </Alert>
   );
 }

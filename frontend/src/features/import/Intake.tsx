@@ -6,14 +6,16 @@ import { Section } from "../../components/Page";
 // A browser takes long to lay out more than this.
 const MOST_SHOWN_CHARACTERS = 1_000_000;
 
-type Props = { first: boolean; busy: boolean; read: (files: File[]) => Promise<boolean>; pasteName: string };
+type Props = { first: boolean; busy: boolean; read: (files: File[]) => Promise<boolean> };
 
 /** What could not be read stays in the box. */
-export function Intake({ first, busy, read, pasteName }: Props) {
+export function Intake({ first, busy, read }: Props) {
   const [text, setText] = useState("");
   const readText = async (given: string) => {
-    const done = await read([new File([given], pasteName)]);
-    setText(done || given.length > MOST_SHOWN_CHARACTERS ? "" : given);
+    const done = await read([new File([given], "Pasted text")]);
+    const left = done || given.length > MOST_SHOWN_CHARACTERS ? "" : given;
+    // More may have been typed meanwhile.
+    setText((now) => (now.startsWith(given) ? left + now.slice(given.length) : [left, now].filter(Boolean).join("\n")));
   };
   useWindowEvent("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
   useWindowEvent("drop", (event) => {

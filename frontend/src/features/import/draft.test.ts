@@ -13,5 +13,11 @@ test("adding and removing a file keeps what the user arranged", () => {
   const draft = { name: "", files: [{ name: "a", digest: "1", items: 2 }], arrangement };
   const more = withFile(draft, "LV", "2", [{ measured: {}, workload: "Reads" }]);
   expect(more.arrangement).toMatchObject({ groups: ["Disk", "LV", "LV 2"], placements: [0, 1, 2].map(placed) });
-  expect(withoutFile(more, 0).arrangement.placements).toEqual([placed(2)]);
+  expect(withoutFile(more, 0).arrangement).toMatchObject({ groups: ["LV 2"], placements: [placed(0)] });
+  expect(withoutFile(more, 1)).toEqual(draft);
+});
+
+test("files of one name are told apart", () => {
+  const draft = withFile(withFile({ name: "", files: [], arrangement: null }, "fio.txt", "1", []), "fio.txt", "2", []);
+  expect(draft.files.map((file) => file.name)).toEqual(["fio.txt", "fio.txt 2"]);
 });

@@ -6,6 +6,9 @@ export type GivenFile = { name: string; digest: string; items: number };
 /** With no arrangement, the server's suggestion stands. */
 export type ImportDraft = { name: string; files: GivenFile[]; arrangement: Arrangement | null };
 
+// With room for a number.
+const LONGEST_NAME = 115;
+
 export function freeName(wanted: string, taken: string[]): string {
   let name = wanted;
   for (let number = 2; taken.includes(name); number++) name = `${wanted} ${number}`;
@@ -13,7 +16,11 @@ export function freeName(wanted: string, taken: string[]): string {
 }
 
 /** Once the user has arranged things, a new file becomes a group of its own and leaves the rest alone. */
-export function withFile(draft: ImportDraft, name: string, digest: string, items: Item[]): ImportDraft {
+export function withFile(draft: ImportDraft, wanted: string, digest: string, items: Item[]): ImportDraft {
+  const name = freeName(
+    wanted.slice(-LONGEST_NAME),
+    draft.files.map((file) => file.name),
+  );
   const { arrangement } = draft;
   const group = arrangement?.groups.length ?? 0;
   const added = items.map((item) => ({ group: item.measured ? group : null, workload: item.workload, device: null }));
@@ -28,12 +35,22 @@ export function withFile(draft: ImportDraft, name: string, digest: string, items
   };
 }
 
+/** Groups that held only this file's items go with it. */
 export function withoutFile(draft: ImportDraft, index: number): ImportDraft {
-  const start = draft.files.slice(0, index).reduce((sum, file) => sum + file.items, 0);
   const files = draft.files.toSpliced(index, 1);
-  const arrangement = files.length ? draft.arrangement : null;
-  const placements = arrangement?.placements.toSpliced(start, draft.files[index]?.items ?? 0) ?? [];
-  return { ...draft, files, arrangement: arrangement && { ...arrangement, placements } };
+  if (!draft.arrangement || files.length === 0) return { ...draft, files, arrangement: null };
+  const start = draft.files.slice(0, index).reduce((sum, file) => sum + file.items, 0);
+  const placements = [...draft.arrangement.placements];
+  const removed = placements.splice(start, draft.files[index]?.items ?? 0);
+  const holds = (among: typeof placements, group: number) => among.some((each) => each.group === group);
+  const staying = [...draft.arrangement.groups.keys()].filter(
+    (group) => holds(placements, group) || !holds(removed, group),
+  );
+  return {
+    ...draft,
+    files,
+    arrangement: staying.length ? reordered({ ...draft.arrangement, placements }, staying) : null,
+  };
 }
 
 /** `order` lists the old places of the groups that stay. Items keep their group, or are left out with it. */

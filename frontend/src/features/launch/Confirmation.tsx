@@ -1,10 +1,11 @@
-import { Alert, Button, Checkbox, Stack, Text } from "@mantine/core";
+import { Alert, Checkbox, Stack, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
 import type { Host, PlanPreview, RunDefinition, Schemas } from "../../api/types";
 import { EmulatedBadge } from "../../components/Badges";
+import { OnceButton } from "../../components/OnceButton";
 import { Facts, Failure, Section, Warnings } from "../../components/Page";
 import { counted, duration, size } from "../../lib/format";
 import type { Problem } from "../../lib/problems";
@@ -87,13 +88,13 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
           </Alert>
         )}
         <Failure error={launching.error} />
-        <Button
+        <OnceButton
           disabled={!ready}
           loading={launching.isPending}
           onClick={() => ready && launching.mutate({ definition, token: plan.token, overwrite })}
         >
           Launch
-        </Button>
+        </OnceButton>
       </Stack>
     </Section>
   );

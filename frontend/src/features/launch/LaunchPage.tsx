@@ -12,6 +12,7 @@ import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
 import { StackDiagram } from "../../components/StackDiagram";
 import { TemplateCards } from "../../components/TemplateCards";
 import { ExportButton, ImportButton } from "../../components/Yaml";
+import { keepDraft } from "../../lib/keptDrafts";
 import { under } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
@@ -124,6 +125,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
               {...{ draftKey, draft, update }}
               name={template}
               defaults={start.parameters}
+              original={start.definition}
               onScale={setScale}
             />
           )}
@@ -142,7 +144,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
             hosts={hosts}
             onLaunched={() => {
               forget();
-              sessionStorage.removeItem(`${draftKey} parameters`);
+              keepDraft(`${draftKey} parameters`, undefined);
             }}
           />
           <Section title="Stack" lead="Select a layer to change it for this run.">

@@ -7,39 +7,47 @@ import { Failure, Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { useDraft } from "../../lib/useDraft";
 import { type RunDraft, scaleOf, type Update } from "./draft";
+import { rescaled } from "./rescale";
 
 type Props = {
   name: string;
   draftKey: string;
   defaults: Fields;
+  /** The template with its defaults. */
+  original: RunDraft;
   draft: RunDraft;
   update: Update;
   /** Told the workloads' scale, or null while the draft does not yet follow the parameters. */
   onScale: (scale: Fields | null) => void;
 };
 
-export function TemplateParameters({ name, draftKey, defaults, draft, update, onScale }: Props) {
+export function TemplateParameters({ name, draftKey, defaults, original, draft, update, onScale }: Props) {
   const schema = useQuery(formsQuery).data?.template;
-  const { value, set } = useDraft(`${draftKey} parameters`, defaults);
+  const parameters = useDraft(`${draftKey} parameters`, { typed: defaults, filled: original });
+  const value = parameters.value.typed;
   const filling = useMutation({
-    mutationFn: (typed: Fields) => fillTemplate(name, draft.host ?? undefined, typed),
-    onSuccess: ({ definition: { topology, workloads, sync } }, typed) => {
-      if (typed !== value) return;
-      const scale = scaleOf(workloads);
-      update({ topology, sync, workloads: draft.workloads.map((each) => ({ ...each, ...scale })) });
-      onScale(scale);
+    // For another host, a template may draw another stack.
+    mutationFn: (typed: Fields) => fillTemplate(name, original.host ?? undefined, typed),
+    onSuccess: ({ definition }, typed) => {
+      if (typed !== parameters.latest().typed) return;
+      update(rescaled(draft, parameters.latest().filled, definition));
+      parameters.set({ typed, filled: definition });
+      onScale(scaleOf(definition.workloads));
     },
   });
   const refill = useDebouncedCallback(filling.mutate, 300);
   const problems = problemsOf(filling.error);
   const change = (key: string, typed: unknown) => {
     const next = { ...value, [key]: typed };
-    set(next);
+    parameters.set({ ...parameters.latest(), typed: next });
     onScale(null);
     refill(next);
   };
   return (
-    <Section title="Scale" lead="A change here makes the stack anew, and applies to every workload below.">
+    <Section
+      title="Scale"
+      lead="A change here applies to the stack and to every workload below. Your other edits stay."
+    >
       {schema && (
         <SchemaForm
           schema={schema}

@@ -37,8 +37,9 @@ export async function startFrom({ template, topology, workload, run, host }: Sou
     saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
   );
   const chosen = library.saved.filter(({ id }) => id === workload);
-  const workloads = (chosen.length > 0 ? chosen : library.presets.slice(0, 2)).map((each) => each.workload);
+  const workloads = (workload === undefined ? library.presets.slice(0, 2) : chosen).map((each) => each.workload);
   return {
+    note: workloads.length === 0 ? "The workload in this link has been deleted. Add one below." : null,
     definition: {
       name: "",
       host: (able ?? hosts[0])?.name ?? null,

@@ -4,10 +4,19 @@ import { useState } from "react";
 import { api, unwrap } from "../../api/client";
 import type { Fields, Schemas } from "../../api/types";
 import { Failure } from "../../components/Page";
+import { size } from "../../lib/format";
 
-type Props = { efficiencies: Schemas["Efficiency"][]; onTake: (figures: Fields) => void };
+type Props = { question?: Schemas["Question"] | null; onTake: (figures: Fields) => void };
 
-export function FromRun({ efficiencies, onTake }: Props) {
+/** What the run measured of the volume. The need, and what the run did not measure, stay as they were typed. */
+const figuresOf = ({ title, block_size_bytes, read_percent, ...figures }: Schemas["iostrata_server__sizing__measured__Measured"]): Fields =>
+  Object.fromEntries(Object.entries(figures).filter(([, value]) => value !== null));
+
+const load = (of: { block_size_bytes: number; read_percent: number }) =>
+  `${size(of.block_size_bytes)} requests and ${of.read_percent}% reads`;
+
+export function FromRun({ question, onTake }: Props) {
+  const efficiencies = question?.efficiencies ?? [];
   const [runId, setRunId] = useState(0);
   const [taken, setTaken] = useState("");
   const runs = useQuery({
@@ -21,6 +30,7 @@ export function FromRun({ efficiencies, onTake }: Props) {
       : skipToken,
   });
   const ended = runs.data?.runs.filter((run) => run.ended_at) ?? [];
+  const volume = volumes.data?.find((each) => each.title === taken);
   if (ended.length === 0 && efficiencies.length === 0) return null;
   return (
     <>
@@ -48,11 +58,18 @@ export function FromRun({ efficiencies, onTake }: Props) {
           value={taken}
           onChange={({ target }) => {
             setTaken(target.value);
-            onTake(volumes.data?.find((each) => each.title === target.value) ?? {});
+            const picked = volumes.data?.find((each) => each.title === target.value);
+            if (picked) onTake(figuresOf(picked));
           }}
         />
       </SimpleGrid>
       <Failure error={volumes.error} />
+      {volume && question && load(volume) !== load(question) && (
+        <Text size="xs" c="var(--caution)">
+          That was measured with {load(volume)}, and your need has {load(question)}. The volume may give other IOPS
+          under it.
+        </Text>
+      )}
       {efficiencies.length > 0 && (
         <Text size="xs" c="dimmed">
           Measured efficiency:{" "}

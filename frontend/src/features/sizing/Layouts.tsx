@@ -1,8 +1,9 @@
-import { Button, Card, Stack, Table, Text } from "@mantine/core";
+import { Card, Stack, Table, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import type { Schemas } from "../../api/types";
+import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section, Warnings } from "../../components/Page";
 import { counted, duration, MISSING, size } from "../../lib/format";
 
@@ -60,7 +61,7 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
                         {each.sync_seconds ? duration(each.sync_seconds) : MISSING}
                       </Table.Td>
                       <Table.Td ta="right" py={4}>
-                        <Button
+                        <OnceButton
                           size="xs"
                           variant="default"
                           aria-label={`Test it: ${each.title}`}
@@ -74,12 +75,13 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
                           onClick={() => testing.mutate(each)}
                         >
                           Test it
-                        </Button>
+                        </OnceButton>
                       </Table.Td>
                     </>
                   ) : (
                     <Table.Td colSpan={6} c="var(--caution)">
                       {each.unreachable}
+                      {each.sync_seconds ? ` Its first sync takes ${duration(each.sync_seconds)}.` : ""}
                     </Table.Td>
                   )}
                 </Table.Tr>

@@ -57,7 +57,7 @@ export function SizingPage() {
                 <Section title="What one volume gives">
                   <Stack gap="sm">
                     <SchemaForm {...form} only={VOLUME} onChange={onChange} />
-                    <FromRun efficiencies={question?.efficiencies ?? []} onTake={change} />
+                    <FromRun question={question} onTake={change} />
                   </Stack>
                 </Section>
               </Stack>

@@ -1,18 +1,20 @@
-import { ActionIcon, Button, Card, Group, SimpleGrid, Stack, Text, TextInput, UnstyledButton } from "@mantine/core";
+import { ActionIcon, Card, Group, SimpleGrid, Stack, Text, TextInput, UnstyledButton } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { IconArrowBackUp, IconArrowForwardUp } from "@tabler/icons-react";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useNavigate, useParams, useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import { layerKindsQuery, topologiesQuery, useTopologyCheck } from "../../api/queries";
 import type { LayerKind, Schemas, TopologyDraft } from "../../api/types";
+import { useSavedDraft } from "../../api/useSavedDraft";
+import { ConflictAlert } from "../../components/ConflictAlert";
 import { byKind, draftNodes, type Kinds } from "../../components/layerNodes";
+import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
 import { StackDiagram } from "../../components/StackDiagram";
 import { ExportButton, ImportButton, TextButton } from "../../components/Yaml";
 import { messageAt, under } from "../../lib/problems";
-import { useDraft } from "../../lib/useDraft";
 import { addSource, type Edit, sourceKinds } from "./edits";
 import { Inspector } from "./Inspector";
 import { KindMenu } from "./KindMenu";
@@ -24,24 +26,51 @@ export function EditorPage() {
   const { copy } = useSearch({ from: "/topologies/$topologyId" });
   const [topologies, kinds] = [useQuery(topologiesQuery), useQuery(layerKindsQuery)];
   const open = (list: Schemas["TopologyView"][], kindList: LayerKind[]) => {
-    const saved = list.find((each) => String(each.id) === topologyId);
-    if (!saved && topologyId !== "new")
-      return <Empty title="There is no such topology">It may have been deleted.</Empty>;
+    const id = topologyId === "new" ? undefined : Number(topologyId);
     const original = list.find((each) => each.id === copy)?.topology;
-    const start = saved?.topology ?? (original ? { ...original, name: `${original.name} (copy)` } : BLANK);
-    const key = `topology ${topologyId} ${copy ?? ""}`;
-    return <Editor key={key} draftKey={key} savedId={saved?.id} start={start} kinds={byKind(kindList)} />;
+    return (
+      <Editor
+        key={`${topologyId} ${copy}`}
+        id={id}
+        copy={copy}
+        listed={list.find((each) => each.id === id)}
+        blank={original ? { ...original, name: `${original.name} (copy)` } : BLANK}
+        kinds={byKind(kindList)}
+      />
+    );
   };
   return (
     <Loaded query={topologies}>{(list) => <Loaded query={kinds}>{(kindList) => open(list, kindList)}</Loaded>}</Loaded>
   );
 }
 
-type Props = { draftKey: string; savedId?: number; start: TopologyDraft; kinds: Kinds };
+type Props = { id?: number; copy?: number; listed?: Schemas["TopologyView"]; blank: TopologyDraft; kinds: Kinds };
 
-function Editor({ draftKey, savedId, start, kinds }: Props) {
+const asSaved = ({ id, version, topology }: Schemas["TopologyView"]) => ({
+  id,
+  version,
+  value: topology as TopologyDraft,
+});
+
+function Editor({ id, copy, listed, blank, kinds }: Props) {
   const navigate = useNavigate();
-  const draft = useDraft(draftKey, start);
+  const { draft, base, saving, error, conflict, keepMine, takeTheirs } = useSavedDraft({
+    keyOf: (own) => `topology ${own ?? `new ${copy}`}`,
+    id,
+    listed: listed && asSaved(listed),
+    blank,
+    write: (body: Schemas["Topology-Input"], over) =>
+      unwrap(
+        over
+          ? api.PUT("/api/topologies/{topology_id}", {
+              params: { path: { topology_id: over.id }, query: { version: over.version } },
+              body,
+            })
+          : api.POST("/api/topologies", { body }),
+      ).then(asSaved),
+    refreshList: () => queryClient.invalidateQueries(topologiesQuery),
+    open: (made) => navigate({ to: "/topologies/$topologyId", params: { topologyId: String(made) }, replace: true }),
+  });
   const { name, description, layers } = draft.value;
   const [selectedId, select] = useState<string>();
   const check = useTopologyCheck(draft.value);
@@ -57,28 +86,18 @@ function Editor({ draftKey, savedId, start, kinds }: Props) {
     draft.set({ ...draft.value, layers: change.layers }, field);
     select(change.selected);
   };
-  const saving = useMutation({
-    mutationFn: ({ body }: { body: Schemas["Topology-Input"]; launch: boolean }) =>
-      unwrap(
-        savedId
-          ? api.PUT("/api/topologies/{topology_id}", { params: { path: { topology_id: savedId } }, body })
-          : api.POST("/api/topologies", { body }),
-      ),
-    onSuccess: async ({ id, topology }, { launch }) => {
-      await queryClient.invalidateQueries(topologiesQuery);
-      if (savedId && !launch) return draft.set(topology);
-      await (launch
-        ? navigate({ to: "/launch", search: { topology: id } })
-        : navigate({ to: "/topologies/$topologyId", params: { topologyId: String(id) }, replace: true }));
-      draft.forget();
-    },
-  });
-  const unsaved = draft.changed || !savedId;
+  const unsaved = draft.changed || !base;
+  const toLaunch = (topology?: number) => navigate({ to: "/launch", search: { topology } });
+  const launch = () =>
+    unsaved && valid
+      ? saving.mutate({ body: valid, leaving: true }, { onSuccess: ({ saved }) => toLaunch(saved.id) })
+      : toLaunch(id);
   const addPicked = ([kind]: LayerKind[]) => kind && edit(addSource(layers, kind));
 
+  if (id !== undefined && !base) return <Empty title="There is no such topology">It may have been deleted.</Empty>;
   return (
     <Page
-      title={savedId ? start.name : "New topology"}
+      title={base?.value.name ?? "New topology"}
       actions={
         <>
           <ImportButton
@@ -93,24 +112,26 @@ function Editor({ draftKey, savedId, start, kinds }: Props) {
             extension="sh"
             fetchText={valid ? () => unwrap(api.POST("/api/topologies/script", { body: valid })) : undefined}
           />
-          <Button
+          <OnceButton
             variant="default"
-            disabled={!valid || !unsaved}
-            onClick={() => valid && saving.mutate({ body: valid, launch: false })}
+            disabled={!valid || !unsaved || Boolean(conflict) || saving.isPending}
+            onClick={() => valid && saving.mutate({ body: valid })}
           >
-            {unsaved ? "Save" : "Saved"}
-          </Button>
-          <Button
-            disabled={!valid}
-            loading={saving.isPending}
-            onClick={() => valid && saving.mutate({ body: valid, launch: true })}
-          >
+            {unsaved || conflict ? "Save" : "Saved"}
+          </OnceButton>
+          <OnceButton disabled={!valid || Boolean(conflict)} loading={saving.isPending} onClick={launch}>
             {unsaved ? "Save and launch" : "Launch"}
-          </Button>
+          </OnceButton>
         </>
       }
     >
-      <Failure error={saving.error ?? check.error} />
+      <ConflictAlert
+        {...{ conflict, takeTheirs }}
+        name={base?.value.name}
+        busy={saving.isPending}
+        keepMine={valid ? () => keepMine(valid) : undefined}
+      />
+      <Failure error={error ?? check.error} />
       <div className="with-aside">
         <Card>
           <Stack>

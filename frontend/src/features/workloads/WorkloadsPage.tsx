@@ -1,16 +1,19 @@
 import { Button, Card, SegmentedControl, Stack, Text } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { Fragment, useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import { useWorkloadCheck, workloadsQuery } from "../../api/queries";
 import type { Schemas, WorkloadDraft } from "../../api/types";
+import { useSavedDraft } from "../../api/useSavedDraft";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
-import { Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
+import { ConflictAlert } from "../../components/ConflictAlert";
+import { ButtonLink } from "../../components/Links";
+import { OnceButton } from "../../components/OnceButton";
+import { Empty, Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { ExportButton, ImportButton } from "../../components/Yaml";
-import { useDraft } from "../../lib/useDraft";
 
 type Library = Schemas["WorkloadLibrary"];
 
@@ -19,18 +22,14 @@ export function WorkloadsPage() {
   return (
     <Loaded query={useQuery(workloadsQuery)}>
       {(library) => {
-        const saved = library.saved.find((each) => each.id === search.saved);
         const preset = library.presets.find((each) => each.key === search.preset) ?? library.presets[0];
-        const key = `workload ${saved?.id ?? preset?.key}`;
-        const start = saved?.workload ?? preset?.workload ?? { name: "" };
         return (
           <Editor
-            key={key}
-            draftKey={key}
+            key={search.saved ?? preset?.key}
             library={library}
-            start={start}
-            savedId={saved?.id}
-            presetKey={saved ? undefined : preset?.key}
+            blank={preset?.workload ?? { name: "" }}
+            savedId={search.saved}
+            presetKey={search.saved === undefined ? preset?.key : undefined}
           />
         );
       }}
@@ -38,30 +37,50 @@ export function WorkloadsPage() {
   );
 }
 
-type Props = { library: Library; draftKey: string; start: WorkloadDraft; savedId?: number; presetKey?: string };
+type Props = { library: Library; blank: WorkloadDraft; savedId?: number; presetKey?: string };
 
-function Editor({ library, draftKey, start, savedId, presetKey }: Props) {
+const asSaved = ({ id, version, workload }: Schemas["WorkloadView"]) => ({
+  id,
+  version,
+  value: workload as WorkloadDraft,
+});
+
+function Editor({ library, blank, savedId, presetKey }: Props) {
   const navigate = useNavigate();
-  const draft = useDraft(draftKey, start);
+  const listed = library.saved.find((each) => each.id === savedId);
+  const path = { workload_id: savedId ?? 0 };
+  const refreshList = () => queryClient.invalidateQueries(workloadsQuery);
+  const { draft, base, saving, error, conflict, keepMine, takeTheirs } = useSavedDraft({
+    keyOf: (id) => `workload ${id ?? presetKey}`,
+    id: savedId,
+    listed: listed && asSaved(listed),
+    blank,
+    write: (body: Schemas["Workload-Input"], over) =>
+      unwrap(
+        over
+          ? api.PUT("/api/workloads/{workload_id}", { params: { path, query: { version: over.version } }, body })
+          : api.POST("/api/workloads", { body }),
+      ).then(asSaved),
+    refreshList,
+    open: (saved) => navigate({ to: "/workloads", search: { saved } }),
+  });
+  const start = base?.value ?? blank;
   const check = useWorkloadCheck(draft.value);
   const [place, setPlace] = useState("device");
   const workload = check.current ? check.data?.workload : null;
-  const params = { path: { workload_id: savedId ?? 0 } };
-  const saving = useMutation({
-    mutationFn: ({ body, asNew }: { body: Schemas["Workload-Input"]; asNew: boolean }) =>
-      unwrap(asNew ? api.POST("/api/workloads", { body }) : api.PUT("/api/workloads/{workload_id}", { params, body })),
-    onSuccess: async (saved, { asNew }) => {
-      await queryClient.invalidateQueries(workloadsQuery);
-      if (!asNew) return draft.set(saved.workload);
-      await navigate({ to: "/workloads", search: { saved: saved.id } });
-      draft.forget();
-    },
-  });
   const remove = async () => {
-    await unwrap(api.DELETE("/api/workloads/{workload_id}", { params }));
+    await unwrap(api.DELETE("/api/workloads/{workload_id}", { params: { path } }));
     draft.forget();
-    await queryClient.invalidateQueries(workloadsQuery);
+    await navigate({ to: "/workloads", search: {} });
+    await refreshList();
   };
+  if (savedId !== undefined && !base) {
+    return (
+      <Empty title="There is no such workload" actions={<ButtonLink to="/workloads">See all workloads</ButtonLink>}>
+        It may have been deleted.
+      </Empty>
+    );
+  }
   const jobFile = place === "device" ? check.data?.job_file_on_device : check.data?.job_file_on_filesystem;
   return (
     <Page
@@ -71,7 +90,7 @@ function Editor({ library, draftKey, start, savedId, presetKey }: Props) {
         <>
           <ImportButton what="workload" pick={(parsed) => parsed.workload} onImport={draft.set} />
           <ExportButton name={draft.value.name} body={workload && { workload }} />
-          {savedId && (
+          {listed && (
             <ConfirmButton
               label="Delete"
               question={`Delete “${start.name}”?`}
@@ -79,25 +98,31 @@ function Editor({ library, draftKey, start, savedId, presetKey }: Props) {
               action={remove}
             />
           )}
-          <Button
+          <OnceButton
             variant={savedId ? "default" : "filled"}
-            disabled={!workload}
+            disabled={!workload || saving.isPending}
             onClick={() => workload && saving.mutate({ body: workload, asNew: true })}
           >
             Save as new
-          </Button>
+          </OnceButton>
           {savedId && (
-            <Button
-              disabled={!workload || !draft.changed}
-              onClick={() => workload && saving.mutate({ body: workload, asNew: false })}
+            <OnceButton
+              disabled={!workload || !draft.changed || Boolean(conflict) || saving.isPending}
+              onClick={() => workload && saving.mutate({ body: workload })}
             >
-              {draft.changed ? "Save" : "Saved"}
-            </Button>
+              {draft.changed || conflict ? "Save" : "Saved"}
+            </OnceButton>
           )}
         </>
       }
     >
-      <Failure error={saving.error ?? check.error} />
+      <ConflictAlert
+        {...{ conflict, takeTheirs }}
+        name={start.name}
+        busy={saving.isPending}
+        keepMine={workload ? () => keepMine(workload) : undefined}
+      />
+      <Failure error={error ?? check.error} />
       <div className="workloads">
         <LibraryList library={library} savedId={savedId} presetKey={presetKey} />
         <Section

@@ -1,0 +1,33 @@
+"""A row's figures as the cells of a text table, for the terminal and for Markdown."""
+
+from collections.abc import Iterable, Mapping
+
+from iostrata_server.analysis.figures import BASIC_METRICS, Metric, for_direction, metrics_in
+from iostrata_server.analysis.wording import amount
+
+HEADINGS: dict[Metric, str] = {
+    "iops": "IOPS",
+    "bw_bytes_per_s": "Throughput",
+    "lat_mean_us": "Mean",
+    "clat_p99_us": "p99",
+    "sync_mean_us": "Sync mean",
+    "sync_p99_us": "Sync p99",
+}
+
+
+def columns_for(rows: Iterable[Mapping[Metric, float]]) -> list[Metric]:
+    return [metric for metric in metrics_in(rows) if metric in HEADINGS]
+
+
+def cells_of(figures: Mapping[Metric, float], columns: Iterable[Metric]) -> list[str]:
+    return [amount(metric, figures[metric]).removesuffix(" IOPS") if metric in figures else "–" for metric in columns]
+
+
+def direction_cells(figures: Mapping[Metric, float], columns: list[Metric]) -> dict[str, list[str]]:
+    """Of a mix, a line for its reads and one for its writes."""
+    lines = {}
+    for direction in ("read", "write"):
+        own = list(for_direction(direction, dict.fromkeys(BASIC_METRICS, 0)))
+        if any(metric in figures for metric in own):
+            lines[f"{direction}s"] = cells_of(figures, own) + [""] * (len(columns) - len(own))
+    return lines

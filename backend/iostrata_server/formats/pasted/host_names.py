@@ -1,0 +1,16 @@
+"""The host names that a shell session shows."""
+
+import re
+
+_NAME = r"[A-Za-z0-9][\w.-]{0,252}"
+# A prompt, or the target of ssh or scp. The search is for the @, which is far quicker than for the user's name.
+_AFTER_USER = re.compile(rf"@(?<=[\w)]@)({_NAME})")
+# `uname -a`, and the banner of iostat and sar.
+_BANNER = re.compile(rf"Linux (?:({_NAME}) \d+\.\d|\d\S{{1,100}} \(({_NAME})\))")
+# SUSE's and BusyBox's prompts have no user.
+_BARE_PROMPT = re.compile(rf"\n({_NAME}):[~/][^\s#$]{{0,200}} ?[#$] ")
+
+
+def host_names_in(text: str) -> list[str]:
+    matches = (match for pattern in (_AFTER_USER, _BANNER, _BARE_PROMPT) for match in pattern.finditer(f"\n{text}"))
+    return list(dict.fromkeys(match[match.lastindex or 0].rstrip(".-") for match in matches))

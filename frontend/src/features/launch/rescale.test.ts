@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { rescaled } from "./rescale";
+
+const filled = (disks, size) => {
+  const members = Array.from({ length: disks }, (_, index) => ({ id: `d${index}`, kind: "disk", on: [] }));
+  const array = { id: "md", kind: "md", on: members.map(({ id }) => id), size_bytes: size, chunk_bytes: 65536 };
+  return { topology: { layers: [...members, array] }, workloads: [{ region_bytes: size, runtime_s: 10 }] };
+};
+
+test.each([2, 3])("a new size or %i disks leave what the user edited", (disks) => {
+  const draft = filled(2, 100);
+  draft.topology.layers[2].chunk_bytes = "16k";
+  draft.workloads[0].runtime_s = 99;
+  const wanted = filled(disks, 200);
+  wanted.topology.layers[disks].chunk_bytes = "16k";
+  wanted.workloads[0].runtime_s = 99;
+  expect(rescaled(draft, filled(2, 100), filled(disks, 200))).toEqual(wanted);
+});

@@ -1,0 +1,14 @@
+const OWNER = "owner of the drafts";
+
+/** Drafts last as long as the tab. */
+export const keptDraft = <T>(key: string): T | undefined =>
+  JSON.parse(sessionStorage.getItem(key) ?? "null") ?? undefined;
+
+export const keepDraft = (key: string, value: unknown): void =>
+  value === undefined ? sessionStorage.removeItem(key) : sessionStorage.setItem(key, JSON.stringify(value));
+
+/** They outlast a session, for the same person to sign in again, and go when anyone else does. */
+export function claimDrafts(user: string): void {
+  if (keptDraft(OWNER) !== user) sessionStorage.clear();
+  keepDraft(OWNER, user);
+}
