@@ -64,6 +64,10 @@ def edit_workload(page, name, **fields):
 
 def paste(page, text):
     page.goto("/import")
+    paste_more(page, text)
+
+
+def paste_more(page, text):
     page.get_by_label("fio or iostat output").evaluate(
         """(box, text) => {
             const clipboardData = new DataTransfer();

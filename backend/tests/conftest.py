@@ -1,4 +1,5 @@
 import httpx
+import psycopg
 import pytest
 
 from backend.tests.made_up import fio_output
@@ -86,6 +87,17 @@ def paste(server):
         return server.call("POST", "/imports", {"files": files} | request)
 
     return paste
+
+
+@pytest.fixture
+def sql(server):
+    """For states that only time or an older release would bring about."""
+
+    def sql(statement, *values):
+        with psycopg.connect(server.instance.database_url) as connection:
+            connection.execute(statement, values)
+
+    return sql
 
 
 @pytest.fixture

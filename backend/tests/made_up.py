@@ -1,5 +1,6 @@
 import json
 
+from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.formats.fio_json import FioReport
 
 
@@ -39,3 +40,16 @@ def fio_text(iops, rw="randread", depth=8, job="job"):
         f"({40 * iops}KiB/10000msec)\n"
         f"     lat (usec): min=1, max=99999, avg={depth * 1e6 / iops:.2f}, stdev=1.00\n\n"
     )
+
+
+def trials_of(plan, report_of, counters_of=lambda *_: {}, finalists=()):
+    """Evidence for every trial of a plan. Both functions are given the plan at the trial's variant, and its step."""
+    steps = ((index, plan.at(step), step) for index, step in plan.performed(finalists) if step.kind == "trial")
+    return [
+        Evidence(own, index, 0, 10_000, report_of(own, step), counters=counters_of(own, step))
+        for index, own, step in steps
+    ]
+
+
+def coded(result, *codes):
+    return [finding for finding in result.findings if finding.code in codes]

@@ -1,4 +1,5 @@
 import re
+from itertools import islice
 
 import httpx
 import psycopg
@@ -48,6 +49,16 @@ def test_every_route_refuses_strangers_link_holders_and_the_other_kind_of_token(
             bearers = ({"Authorization": f"Bearer {token}"} for token in (wrong_kind, link))
             for headers in ({}, {"Cookie": f"iostrata_session_{server.port}={link}"}, *bearers):
                 assert stranger.request(method, path, headers=headers, json={}).status_code == 401, (method, path)
+
+
+def test_a_removed_persons_event_stream_ends(server, host):
+    run_id = server.launch(definition([layer("file")], host=host.name))
+    with invited(server, "Leaver", "viewer").stream("GET", f"/api/runs/{run_id}/events") as stream:
+        events = (line for line in stream.iter_lines() if line.startswith("data: "))
+        next(events)
+        server.call("DELETE", f"/users/{user_id(server, 'Leaver')}")
+        assert len(list(islice(events, 5))) < 5
+    assert server.get(f"/runs/{run_id}")["state"] == "queued"
 
 
 def test_every_route_holds_to_the_roles(server):

@@ -83,6 +83,19 @@ def test_a_loss_is_told_with_its_interval_and_added_latency():
     assert result.findings[0].text == "Linear LV costs 60% of IOPS on read (59 to 61%) and adds 261 µs, against Disk."
 
 
+@pytest.mark.parametrize(("idle_in", "trials"), [({3}, []), ({1, 2}, [2]), ({1, 2, 3}, [3])])
+def test_a_cause_needs_most_of_the_trials_and_not_only_the_last(idle_in, trials):
+    def seen(_, step):
+        second = 0 if step.round in idle_in else 5000
+        return {"linear-lv": counters(10_000), "d1": counters(10_000 - second), "d2": counters(second)}
+
+    planned = plan(chain(disks(2), "volume_group", "linear_lv"), [LOAD], rounds=3, measure=["linear-lv"])
+    result = analyse_variant(
+        planned, Observations(made_up.trials_of(planned, lambda *_: made_up.report(1000, 16), seen))
+    )
+    assert [finding.figures["trials"] for finding in made_up.coded(result, "idle-members")] == trials
+
+
 def test_pooled_percentiles_come_from_merged_histograms():
     histograms = iter([{100_000: 10_000}, {100_000: 9500, 9_000_000: 500}, {100_000: 10_000}])
     trials = [evidence(index, read={"histogram": next(histograms)}) for index in TRIALS[::3]]

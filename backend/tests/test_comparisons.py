@@ -134,3 +134,41 @@ def test_a_trend_with_too_few_valid_points_claims_nothing(server, host):
     runs = [host.measure(1000, workloads=[READ | {"runtime_s": 60}], rounds=1) for _ in range(6)]  # all end early
     (finding,) = server.get(f"/runs/{runs[-1]}/trend")["findings"]
     assert finding["text"] == "Finding a shift takes 6 valid results, and no layer has more than 0 in these 6 runs."
+
+
+def mix_text(reads, writes):
+    write_lines = fio_text(writes, "randwrite").partition("2026\n")[2]
+    return fio_text(reads).replace("rw=randread", "rw=randrw").rstrip("\n") + f"\n{write_lines}"
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "differing"),
+    [
+        (
+            fio_text(810),
+            fio_text(811, "write").replace("4096B", "1024KiB"),
+            {"block size", "pattern", "read share (%)"},
+        ),
+        (mix_text(900, 100), mix_text(100, 900), {"read share (%)"}),
+    ],
+    ids=["kind", "mix"],
+)
+def test_imports_of_other_workloads_are_not_compared_and_say_how_they_differ(server, paste, base, new, differing):
+    comparison = compared(server, paste(base)["id"], paste(new)["id"])
+    assert {each["name"] for each in comparison["differences"]} == differing
+    assert set(verdicts(comparison).values()) == {"not-comparable"}
+
+
+def test_imports_of_other_layers_and_devices_say_so(server, paste):
+    def measured(title, device):
+        return paste(f"## {title}\n$ fio --name=job --filename=/dev/{device}\n{fio_text(820)}")["id"]
+
+    differences = compared(server, measured("Disk", "sdb"), measured("LV", "vg/lv"))["differences"]
+    assert [each["values"] for each in differences] == [["Disk", "LV"], ["/dev/sdb", "/dev/vg/lv"]]
+
+
+def test_costs_against_different_references_are_named(server, paste):
+    base = paste(f"## Disk\n{fio_text(1003)}## iSCSI\n{fio_text(503)}")["id"]
+    new = paste(f"## Disk\n{fio_text(1004)}## LV\n{fio_text(604)}## iSCSI\n{fio_text(504)}")["id"]
+    (finding,) = (each for each in compared(server, base, new)["findings"] if each["code"] == "other-references")
+    assert f"Disk in run {base}, and LV in run {new}" in finding["text"]

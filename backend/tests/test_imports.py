@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.tests.made_up import fio_text
+from backend.tests.made_up import coded, fio_text
 from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.formats.pasted import read_text
 from iostrata_server.imports.arrangement import assign, suggest
@@ -37,6 +37,18 @@ def test_headings_become_layers_and_repeats_become_trials():
     text = sections(Disk=[1000, 1010, 990], LV=[1001, 1011, 991], iSCSI=[500, 505, 495])
     assert primary(analysed(text)) == [("LV", "Disk", 0, "no-difference"), ("iSCSI", "LV", -50, "worse")]
     assert primary(analysed(text, groups_are="variants"))[1] == ("iSCSI", "Disk", -50, "worse")
+
+
+def test_a_result_that_is_pasted_three_times_is_one_trial():
+    result = analysed(sections(Disk=[1000] * 3, LV=[400] * 3))
+    assert primary(result) == [("LV", "Disk", -60, "too-few-trials")]
+    assert [finding.figures for finding in coded(result, "repeated-result")] == [{"repeats": 2}] * 2
+
+
+def test_two_files_of_one_name_stay_two_layers(server):
+    digests = [server.http.post("/uploads", content=fio_text(iops)).json()["digest"] for iops in (1001, 401)]
+    run = server.call("POST", "/imports", {"files": [{"name": "fio.txt", "digest": digest} for digest in digests]})
+    assert [row["figures"]["iops"] for row in server.get(f"/runs/{run['id']}/result")["rows"]] == [1001, 401]
 
 
 def test_a_single_trial_shows_its_change_and_gives_no_verdict():

@@ -4,6 +4,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import redis
 
 from e2e.definitions import chain, definition, disks, layer
@@ -206,3 +207,39 @@ def test_on_resuming_an_initiator_waits_for_its_target_to_be_built_again(server,
     assert (claim["attempt"], claim["first_step"], claim["kept_trials"]) == (2, 0, [trial])
     assert other_host.post("/heartbeat", {"run_id": run_id}).json()["steps_done"] == 0
     assert other_host.send(run_id, 2, SUCCEEDED, attempt=1).status_code == 410
+
+
+def test_a_resumed_run_is_not_charged_for_its_pause(server, host, sql):
+    run_id = server.launch(on_file(host, rounds=2))
+    host.claim(run_id)
+    host.send(run_id, 1, {"type": "finished", "outcome": "interrupted"})
+    sql("UPDATE runs SET started_at = started_at - interval '1 hour' WHERE id = %s", run_id)
+    server.call("POST", f"/runs/{run_id}/resume", {})
+    host.claim(run_id)
+    assert server.get(f"/runs/{run_id}")["paused_s"] == pytest.approx(3600, abs=300)
+
+
+def test_a_run_does_not_end_before_its_start_when_the_clock_is_set_back(server, host, sql):
+    host.claim(run_id := server.launch(on_file(host)))
+    sql("UPDATE runs SET started_at = started_at + interval '1 hour' WHERE id = %s", run_id)
+    host.send(run_id, 1, SUCCEEDED)
+    run = server.get(f"/runs/{run_id}")
+    assert run["ended_at"] == run["started_at"]
+
+
+def test_a_run_that_its_host_no_longer_knows_ends(server, host, sql):
+    host.claim(run_id := server.launch(on_file(host)))
+    host.send(run_id, 1, *SERIES)
+    host.post("/heartbeat", {})
+    assert server.get(f"/runs/{run_id}")["state"] == "running"
+    sql("UPDATE assignments SET idle_since = idle_since - interval '1 hour' WHERE run_id = %s", run_id)
+    host.post("/heartbeat", {})
+    assert server.get(f"/runs/{run_id}")["state"] == "interrupted"
+
+
+def test_a_new_analysis_reads_fios_output_again(server, host, sql):
+    run_id = host.measure(1000)
+    before = server.get(f"/runs/{run_id}/result")
+    sql("UPDATE trials SET report = NULL, analysis_version = 1 WHERE run_id = %s", run_id)
+    sql("UPDATE runs SET result_version = 1 WHERE id = %s", run_id)
+    assert server.get(f"/runs/{run_id}/result") == before

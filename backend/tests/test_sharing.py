@@ -5,7 +5,6 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import psycopg
 import pytest
 
 from backend.tests.made_up import fio_text
@@ -23,9 +22,11 @@ def data(link):
     return httpx.get(link["url"].replace("/s/", "/api/shared/"))
 
 
-def change_link(server, link, assignment):
-    with psycopg.connect(server.instance.database_url) as connection:
-        connection.execute(f"UPDATE shares SET {assignment} WHERE id = %s", [link["id"]])
+def public_text(link):
+    """All that its holder can read, without the page's own code."""
+    url = link["url"].replace("/s/", "/api/shared/")
+    answers = [httpx.get(each).raise_for_status() for each in (link["url"], url, f"{url}/md", f"{url}/csv")]
+    return "".join(answer.text.rpartition("</style>")[2].partition("<script>")[0] for answer in answers).lower()
 
 
 def test_a_link_is_frozen_until_it_is_revoked(server, host):
@@ -40,17 +41,17 @@ def test_a_link_is_frozen_until_it_is_revoked(server, host):
     assert [each.status_code for each in (data(link), httpx.get(link["url"]))] == [410, 410]
 
 
-def test_a_link_expires(server, host):
+def test_a_link_expires(server, host, sql):
     link = share(server, host.measure(1000), expires_in_days=1)
     assert data(link).status_code == 200
-    change_link(server, link, "expires_at = expires_at - interval '25 hours'")
+    sql("UPDATE shares SET expires_at = expires_at - interval '25 hours' WHERE id = %s", link["id"])
     assert "expired" in data(link).json()["message"]
 
 
-def test_a_later_correction_adds_a_banner(server, host):
+def test_a_later_correction_adds_a_banner(server, host, sql):
     link = share(server, host.measure(1000))
     assert not data(link).json()["corrected"]
-    change_link(server, link, """report = (report::jsonb || '{"analysis_version": 0}')::json""")
+    sql("""UPDATE shares SET report = (report::jsonb || '{"analysis_version": 0}')::json WHERE id = %s""", link["id"])
     assert data(link).json()["corrected"]
 
 
@@ -75,6 +76,39 @@ def test_host_names_addresses_and_serials_can_be_hidden(server, host, other_host
     comparison = data(link).json()["report"]["comparison"]
     assert {"section": "Host", "name": "name", "values": ["host 1", "host 2"]} in comparison["differences"]
     assert comparison["changes"] == shown.json()["report"]["comparison"]["changes"]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "secrets"),
+    [
+        ("Linux 6.1.0 (orion7.acme.example) \t01/05/26 \t_x86_64_\n## orion7 disk\n", "On Orion7", ["orion7", "acme"]),
+        ("## Disk at acme.example\nroot@vega3.acme.example:~# fio job.fio\n", "Before", ["vega3", "acme"]),
+        ("[sam@lyra2 ~]$ fio job.fio\n", "lyra2_before", ["lyra2"]),
+        ("## san_10.20.30.40-a\n", "to-10.20.30.41_b, ip-10-20-30-42", ["10.20.30", "10-20-30"]),
+    ],
+    ids=["short name", "domain", "prompt", "addresses"],
+)
+def test_hiding_finds_a_host_however_an_import_names_it(server, paste, text, name, secrets):
+    run_id = paste(text + fio_text(640))["id"]
+    server.call("PATCH", f"/runs/{run_id}", {"name": name})
+    shown, hidden = (public_text(share(server, run_id, hide_hosts=hide)) for hide in (False, True))
+    assert secrets[0] in shown or secrets[1] in shown
+    assert [secret for secret in secrets if secret in hidden] == []
+
+
+def test_the_sharer_sees_what_is_replaced_and_adds_words(server, host):
+    link = share(server, host.measure(1000, name=f"Project Zebra on {host.name}"), hide_hosts=True)
+    server.call("PATCH", f"/shares/{link['id']}", {"hidden_words": ["zebra"]})
+    hidden = server.get(f"/shares/{link['id']}/hidden")
+    assert {"text": "Zebra", "stand_in": "word 1"} in hidden["replacements"]
+    assert hidden["preview"].startswith("### Project word 1 on host 1\n")
+    assert "zebra" not in public_text(link)
+
+
+def test_a_stand_in_may_make_a_name_longer_than_a_user_could(server, host):
+    name = " ".join(["q7"] * 40)
+    link = share(server, host.measure(1000, name=name, workloads=[READ | {"name": name}]), hidden_words=["q7"])
+    assert "word 1 " * 39 in public_text(link)
 
 
 def test_names_stay_text_in_every_export(server, host):

@@ -80,6 +80,10 @@ def test_a_need_that_cannot_be_met_or_read_names_its_cause(fields, field, says):
     assert (problem.path, says in problem.message) == ((field,), True), problem
 
 
+def test_a_capacity_with_no_size_for_a_volume_gives_no_count():
+    assert {each.volumes for each in layouts(capacity_bytes="60 TiB").values()} == {None}
+
+
 def test_too_many_volumes_are_unreachable():
     assert "5,000 volumes for the IOPS" in layouts(iops="3M", volume_iops=600)["striped"].unreachable
 

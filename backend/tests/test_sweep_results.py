@@ -77,19 +77,60 @@ def test_each_setting_is_told_with_the_share_of_the_loss_that_it_wins_back():
     assert "Queue depth 64 wins back 34%" in texts(result, "won-back")[0]
 
 
+def test_a_lead_in_every_round_is_never_called_a_tie():
+    """Depth 32 gave 1.9 to 4.4 times the IOPS of depth 1."""
+    flat = dict.fromkeys(range(3), 1.0)
+    first, fresh = (
+        {0: flat, 1: {0: 3.6, 1: 3.8, 2: 4.1}},
+        {0: dict.fromkeys((3, 4, 5), 1.0), 1: {3: 1.9, 4: 4.4, 5: 2.0}},
+    )
+    answer = recommend("read", "IOPS", ["Depth 1", "Depth 32"], first, fresh, 3)
+    assert (answer.status, answer.variants, answer.refuted) == ("best", [1], False)
+
+
+def test_a_wide_interval_is_too_little_evidence_and_says_how_many_rounds_would_do():
+    scores = {0: dict.fromkeys(range(3), 1.0), 1: {0: 0.9, 1: 1.3, 2: 1.7}}
+    answer = recommend("read", "IOPS", ["A", "B"], scores, {}, 3)
+    assert (answer.status, answer.rounds_needed) == ("too-little-evidence", 11)
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.1])
+def test_a_true_gain_is_seldom_denied_at_three_rounds(noise):
+    generator, denied, found = random.Random(6), 0, 0
+
+    def scores(rounds):
+        return {v: {n: 1.15**v * math.exp(generator.gauss(0, noise)) for n in rounds} for v in (0, 1)}
+
+    for _ in range(2000):
+        answer = recommend("read", "IOPS", ["A", "B"], scores(range(3)), scores(range(3, 6)), 3)
+        denied += answer.status == "tied"
+        found += answer.status == "best"
+    print(f"noise {noise}: denied {denied / 20}%, found {found / 20}%")
+    assert denied / 2000 <= 0.01
+
+
 @pytest.mark.parametrize(
-    ("noise", "lead", "least", "most"), [(0.03, 1, 0, 0.01), (0.1, 1, 0, 0.01), (0.03, 1.15, 0.9, 1)]
+    ("rounds", "noise", "lead", "least", "most"),
+    [
+        (5, 0.03, 1, 0, 0.01),
+        (5, 0.1, 1, 0, 0.01),
+        (5, 0.03, 1.15, 0.9, 1),
+        (3, 0.03, 1, 0, 0.01),
+        (3, 0.1, 1, 0, 0.01),
+        (3, 0.03, 1.15, 0.1, 1),
+    ],
 )
-def test_how_often_one_of_twelve_variants_is_called_best(noise, lead, least, most):
+def test_how_often_one_of_twelve_variants_is_called_best(rounds, noise, lead, least, most):
     generator, labels, called = random.Random(5), [str(variant) for variant in range(12)], 0
 
-    def scores():
+    def scores(first):
+        numbers = range(first, first + rounds)
         return {
-            v: {n: (lead if v == 7 else 1) * math.exp(generator.gauss(0, noise)) for n in range(5)} for v in range(12)
+            v: {n: (lead if v == 7 else 1) * math.exp(generator.gauss(0, noise)) for n in numbers} for v in range(12)
         }
 
     for _ in range(1000):
-        answer = recommend("read", "IOPS", labels, scores(), scores(), 3)
+        answer = recommend("read", "IOPS", labels, scores(0), scores(rounds), 3)
         called += answer.status == "best" and (lead == 1 or answer.variants == [7])
-    print(f"noise {noise}, lead {lead}: {called / 10}%")
+    print(f"{rounds} rounds, noise {noise}, lead {lead}: {called / 10}%")
     assert least <= called / 1000 <= most

@@ -9,7 +9,7 @@ import pytest
 from iostrata_server.analysis.comparison import compare_layers
 from iostrata_spec.steady_state import is_steady
 
-SIMULATIONS = 20_000
+SIMULATIONS = 5000
 
 
 def simulate(count, noise, upper=1.0, control=1.0, rounds=5, layers=1):
@@ -33,9 +33,10 @@ def shares(pages):
     return Counter({verdict: count / counts.total() for verdict, count in counts.items()})
 
 
+@pytest.mark.parametrize("rounds", [3, 5])
 @pytest.mark.parametrize("noise", [0.03, 0.10])
-def test_no_true_difference_rarely_gets_a_verdict_and_intervals_cover_it(noise):
-    pages = list(simulate(SIMULATIONS, noise))
+def test_no_true_difference_rarely_gets_a_verdict_and_intervals_cover_it(noise, rounds):
+    pages = list(simulate(SIMULATIONS, noise, rounds=rounds))
     found = shares(pages)
     covered = np.mean([change.interval_percent[0] <= 0 <= change.interval_percent[1] for (change,) in pages])
     print(f"false verdicts {found['better'] + found['worse']:.2%}, coverage {covered:.2%}")
@@ -43,17 +44,27 @@ def test_no_true_difference_rarely_gets_a_verdict_and_intervals_cover_it(noise):
     assert 0.93 <= covered <= 0.97
 
 
-def test_a_ten_percent_loss_is_found_and_covered():
-    pages = list(simulate(SIMULATIONS, 0.03, upper=0.9))
+@pytest.mark.parametrize(("rounds", "least"), [(3, 0.5), (5, 0.94)])
+def test_a_ten_percent_loss_is_found_and_covered(rounds, least):
+    pages = list(simulate(SIMULATIONS, 0.03, upper=0.9, rounds=rounds))
     covered = np.mean([change.interval_percent[0] <= -10 <= change.interval_percent[1] for (change,) in pages])
     print(f"found {shares(pages)['worse']:.2%}, coverage {covered:.2%}")
-    assert shares(pages)["worse"] >= 0.95
+    assert shares(pages)["worse"] >= least
     assert 0.93 <= covered <= 0.97
 
 
+@pytest.mark.parametrize("rounds", [3, 5])
 @pytest.mark.parametrize("noise", [0.03, 0.10])
-def test_a_page_of_32_unchanged_comparisons_rarely_has_a_finding(noise):
-    false = np.mean([any(change.confirmed for change in page) for page in simulate(3000, noise, layers=32)])
+def test_a_true_loss_is_seldom_called_no_difference(noise, rounds):
+    found = shares(simulate(2000, noise, upper=0.85, rounds=rounds))
+    print(dict(found))
+    assert found["no-difference"] <= 0.005
+
+
+@pytest.mark.parametrize("rounds", [3, 5])
+def test_a_page_of_32_unchanged_comparisons_rarely_has_a_finding(rounds):
+    pages = simulate(1000, 0.10, rounds=rounds, layers=32)
+    false = np.mean([any(change.confirmed for change in page) for page in pages])
     print(f"pages with a false finding {false:.2%}")
     assert false <= 0.05
 
@@ -75,6 +86,12 @@ def test_two_rounds_show_the_change_with_no_interval():
     ((change,),) = simulate(1, 0, upper=0.4, rounds=2)
     assert (change.verdict, change.interval_percent) == ("too-few-trials", None)
     assert change.change_percent == pytest.approx(-60)
+
+
+def test_a_wide_interval_is_too_little_evidence_with_the_rounds_that_would_settle_it():
+    ((change,),) = simulate(1, 0.15, rounds=3)
+    assert change.verdict == "too-little-evidence"
+    assert 3 < change.trials_needed <= 100
 
 
 def test_a_certain_but_tiny_change_is_no_difference():

@@ -67,10 +67,27 @@ def test_geometry_gives_what_theory_says(lab, volume, count, read_disks, write_d
         assert ideal["value"] == pytest.approx(worth * DISK_IOPS, rel=0.15)
         assert ideal["times_one_member"] == pytest.approx(worth, rel=0.2)
     assert len(outcome.findings("ideal")) == 2
+    assert outcome.findings("slow-member") == []
     step = outcome.result["trials"][-1]["step"]
     flow = lab.dashboard.get(f"/runs/{outcome.run['id']}/trials/{step}")["flow"]
     marks = next(each["marks"] for each in flow if (each["layer"], each["part"]) == ("lv", None))
     assert any(mark.startswith("writes × ") for mark in marks) == (volume["kind"] == "raid_lv")
+
+
+def test_a_slow_member_is_named_by_its_device(lab):
+    stack = chain([*disks(2), layer("disk", "slow")], layer("mdraid", "md", level="raid0"))
+    outcome = lab.measure(stack, READ | {"runtime_s": 4})
+    first = outcome.result["findings"][0]
+    assert (first["code"], first["figures"]["await_us"]) == ("slow-member", pytest.approx(100_000, rel=0.3))
+    assert f"/dev/{outcome.settings('slow')['device']} " in first["text"]
+    assert "drags that ideal down" in outcome.findings("ideal")[0]
+
+
+@full
+def test_equal_members_are_not_called_slow(lab):
+    loads = [READ | {"name": f"depth {depth}", "depth": depth, "runtime_s": 3} for depth in (8, 32)]
+    outcome = lab.measure(chain(disks(3), layer("mdraid", "md", level="raid0")), *loads, rounds=3, measure=["md"])
+    assert (outcome.invalid, outcome.findings("slow-member")) == ([], [])
 
 
 @full

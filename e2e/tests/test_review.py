@@ -106,6 +106,10 @@ def test_runs_are_filtered_compared_and_shared(page, browser, dashboard, runs):
     assert_accessible(page)
     page.get_by_role("button", name="Share").click()
     url = page.get_by_role("region", name="Link", exact=True).text_content()
+    page.get_by_label("Hide host names").click()
+    page.get_by_label("Also hide these words").first.fill("nightly")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("status")).to_contain_text(re.compile("→ host 1.*|nightly → word 1"))
     assert_accessible(page)
 
     with browser.new_context(viewport={"width": 390, "height": 800}) as context:

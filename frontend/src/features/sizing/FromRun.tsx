@@ -9,7 +9,12 @@ import { size } from "../../lib/format";
 type Props = { question?: Schemas["Question"] | null; onTake: (figures: Fields) => void };
 
 /** What the run measured of the volume. The need, and what the run did not measure, stay as they were typed. */
-const figuresOf = ({ title, block_size_bytes, read_percent, ...figures }: Schemas["iostrata_server__sizing__measured__Measured"]): Fields =>
+const figuresOf = ({
+  title,
+  block_size_bytes,
+  read_percent,
+  ...figures
+}: Schemas["iostrata_server__sizing__measured__Measured"]): Fields =>
   Object.fromEntries(Object.entries(figures).filter(([, value]) => value !== null));
 
 const load = (of: { block_size_bytes: number; read_percent: number }) =>
