@@ -87,7 +87,7 @@ def test_a_loss_is_told_with_its_interval_and_added_latency():
 def test_a_cause_needs_most_of_the_trials_and_not_only_the_last(idle_in, trials):
     def seen(_, step):
         second = 0 if step.round in idle_in else 5000
-        return {"linear-lv": counters(10_000), "d1": counters(10_000 - second), "d2": counters(second)}
+        return {"linear-lv": counters(10_000), "d1": counters(10_000), "d2": counters(second)}
 
     planned = plan(chain(disks(2), "volume_group", "linear_lv"), [LOAD], rounds=3, measure=["linear-lv"])
     result = analyse_variant(

@@ -161,7 +161,8 @@ def test_imports_of_other_workloads_are_not_compared_and_say_how_they_differ(ser
 
 def test_imports_of_other_layers_and_devices_say_so(server, paste):
     def measured(title, device):
-        return paste(f"## {title}\n$ fio --name=job --filename=/dev/{device}\n{fio_text(820)}")["id"]
+        command = f"fio --name=job --rw=randread --ioengine=libaio --iodepth=8 --filename=/dev/{device}"
+        return paste(f"## {title}\n$ {command}\n{fio_text(820)}")["id"]
 
     differences = compared(server, measured("Disk", "sdb"), measured("LV", "vg/lv"))["differences"]
     assert [each["values"] for each in differences] == [["Disk", "LV"], ["/dev/sdb", "/dev/vg/lv"]]

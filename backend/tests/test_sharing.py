@@ -82,7 +82,11 @@ def test_host_names_addresses_and_serials_can_be_hidden(server, host, other_host
     ("text", "name", "secrets"),
     [
         ("Linux 6.1.0 (orion7.acme.example) \t01/05/26 \t_x86_64_\n## orion7 disk\n", "On Orion7", ["orion7", "acme"]),
-        ("## Disk at acme.example\nroot@vega3.acme.example:~# fio job.fio\n", "Before", ["vega3", "acme"]),
+        (
+            "## Disk at acme.example\nroot@vega3.acme.example:~# fio job.fio\n",
+            "vega3 at acme.example",
+            ["vega3", "acme"],
+        ),
         ("[sam@lyra2 ~]$ fio job.fio\n", "lyra2_before", ["lyra2"]),
         ("## san_10.20.30.40-a\n", "to-10.20.30.41_b, ip-10-20-30-42", ["10.20.30", "10-20-30"]),
     ],

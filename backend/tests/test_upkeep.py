@@ -15,7 +15,7 @@ from iostrata_server.database import connect, migrate
 from iostrata_server.local.stores import private_postgres
 
 # The rows that a dashboard at the first migration held after one real run, by table, and what it answered for it.
-# The host's inventory and fio's raw output are cut out.
+# The host's inventory is cut out, and fio's output is rebuilt from the fields that the dashboard had read of it.
 FIRST_SCHEMA = json.loads((Path(__file__).parent / "first_schema.json").read_text())
 
 

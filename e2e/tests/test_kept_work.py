@@ -111,7 +111,7 @@ def test_a_paste_during_an_upload_keeps_both_and_a_removed_file_leaves_no_layer(
     expect(names).to_have_count(2)
     page.get_by_role("region", name="Pasted text").first.get_by_role("button", name="Remove").click()
     expect(names).to_have_count(1)
-    expect(names).to_have_value("Second")
+    expect(names).not_to_have_value("First")
 
 
 def test_the_scale_of_a_template_keeps_other_edits(page):

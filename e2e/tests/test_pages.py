@@ -1,10 +1,12 @@
 import os
 import re
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from e2e.definitions import definition, layer, workload
+from e2e.instance import wait_for
 from e2e.pages import add_on_top, assert_accessible, draw, edit_workload, expect_state, raw_job, run_id, shown_number
 
 
@@ -151,11 +153,17 @@ def test_a_launch_shows_its_commands_and_can_be_cancelled(page, dashboard):
 
 
 def test_a_failed_step_shows_its_command_and_error(page, dashboard):
-    number = dashboard.launch(definition([layer("file")], [workload(cpus="4000")]))
+    number = dashboard.launch(definition([layer("file")], [workload(runtime_s=120)]))
+    dashboard.wait_for_activity(number, "Measure")
+    family = psutil.Process(dashboard.process.pid)
+    for fio in wait_for(
+        lambda: [child for child in family.children(recursive=True) if child.name() == "fio"], 30, "fio"
+    ):
+        fio.kill()
     page.goto(f"/runs/{number}")
     expect(page.get_by_role("alert")).to_contain_text("This step failed: Measure File: read")
     expect(page.get_by_role("region", name="The command that failed", exact=True)).to_contain_text(
-        re.compile(r"\$ fio .*cpus_allowed=4000", re.DOTALL)
+        re.compile(r"\$ fio --output-format=json")
     )
     assert_accessible(page)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from iostrata_server.imports.arrangement import Arrangement, Placement
+from iostrata_server.imports.arrangement import UNGROUPED, Arrangement, Placement
 from iostrata_server.imports.contents import Item, busiest
 from iostrata_server.schema import View
 from iostrata_spec.inventory import Inventory
@@ -115,9 +115,10 @@ def setup_of_import(arrangement: Arrangement, placed: Sequence[tuple[Placement, 
     found: dict[str, dict[str, dict[str, None]]] = {}
     for placement, item in placed:
         shape = item.measured.shape.described() if item.measured else {}
+        group = arrangement.groups[placement.group or 0]
         sections: dict[str, Mapping[str, str | None]] = {
             _AS_IMPORTED: {
-                arrangement.groups_are: arrangement.groups[placement.group or 0],
+                arrangement.groups_are: item.heading if group == UNGROUPED else group,
                 "fio's target": item.target,
                 "devices": _devices(placement, item),
             },

@@ -13,6 +13,8 @@ from iostrata_spec.model import Name, Problem, Spec, refuse_any
 
 MOST_ITEMS = 5000
 MOST_GROUPS = 256
+# The one group of results that nothing tells apart.
+UNGROUPED = "Imported"
 
 # An item, with the name of its file.
 Found = tuple[str, Item]
@@ -53,7 +55,7 @@ def suggest(found: Sequence[Found]) -> Arrangement:
         for index, (file, item) in enumerate(found)
         if item.measured and (item.stretch is None) == has_fio
     }
-    names = dict.fromkeys(used, "Imported")
+    names = dict.fromkeys(used, UNGROUPED)
     for grouping in _GROUPINGS:
         tried = {index: _as_name(grouping(*each)) or "Other" for index, each in used.items()}
         cells = {(item.workload, tried[index]) for index, (_, item) in used.items()}
