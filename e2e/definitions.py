@@ -1,9 +1,13 @@
 """Short ways to write run definitions in tests."""
 
+from dataclasses import dataclass, replace
+
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import KINDS
-from iostrata_spec.planner import plan_run
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.plan import Pass, Plan, steps_in
+from iostrata_spec.planning.planner import plan_run
+from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.schedule import Round, schedule
 
 
 def layer(kind, id=None, on=None, **settings):
@@ -57,4 +61,28 @@ def plan(layers, workloads=(MIX,), hosts=None, bindings=None, **options):
     """Disks called d1, d2 and so on are bound to the imaginary host's."""
     bound = {each["id"]: f"/dev/{each['id']}" for each in layers if each["kind"] == "disk"} | (bindings or {})
     run = RunDefinition.model_validate(definition(layers, workloads, host="here", bindings=bound, **options))
-    return plan_run(run, hosts or {"here": inventory()}, "0123abcd")
+    return Planned(run, *plan_run(run, hosts or {"here": inventory()}, "0123abcd"))
+
+
+@dataclass
+class Planned:
+    definition: RunDefinition
+    plan: Plan
+    passes: list[Pass]
+
+    @property
+    def variant(self):
+        return self.plan.baseline
+
+    @property
+    def steps(self):
+        return list(steps_in(self.passes).values())
+
+    def followed_by(self, rounds):
+        more = schedule(self.definition, self.plan, rounds, self.passes[-1])
+        return replace(self, passes=[*self.passes, *more])
+
+    def confirming(self, finalists):
+        """As many rounds again, of these variants."""
+        rounds = self.definition.rounds if finalists else 0
+        return self.followed_by(Round(rounds + number, tuple(finalists)) for number in range(1, rounds + 1))

@@ -5,14 +5,18 @@ import os
 from alembic import context
 from sqlalchemy import Connection
 
+from iostrata_server import models
 from iostrata_server.database import connect
 from iostrata_server.local.instance import Instance
-from iostrata_server.models import Base
 from iostrata_spec.locations import default_data_dir
 
 
+def is_ours(name: str | None, *_: object) -> bool:
+    return not (name or "").startswith("procrastinate_")
+
+
 def run_on(connection: Connection) -> None:
-    context.configure(connection=connection, target_metadata=Base.metadata)
+    context.configure(connection=connection, target_metadata=models.Base.metadata, include_name=is_ours)
     with context.begin_transaction():
         context.run_migrations()
 

@@ -12,24 +12,26 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iostrata_server import __version__, forms
+from iostrata_server.access.permissions import permitted
 from iostrata_server.accounts import routes as accounts
 from iostrata_server.accounts import users
-from iostrata_server.accounts.access import permitted
 from iostrata_server.audit import routes as audit
 from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Admission, Database, connect, prove_writable
 from iostrata_server.errors import Error, handle_errors
-from iostrata_server.hosts import installing
-from iostrata_server.hosts import routes as hosts
-from iostrata_server.hosts.broker import Bells
+from iostrata_server.execution import document_routes, stream
+from iostrata_server.execution import routes as runs
+from iostrata_server.execution.dispatch import CurrentDispatcher, Dispatcher
+from iostrata_server.fleet import installing
+from iostrata_server.fleet import routes as hosts
+from iostrata_server.history import routes as history
+from iostrata_server.history.housekeeping import keep_house
+from iostrata_server.hosts.broker import QueueNotifier
 from iostrata_server.imports import routes as imports
 from iostrata_server.ingest import routes as ingest
+from iostrata_server.jobs.running import running_jobs
 from iostrata_server.limits import MOST_REQUEST_BYTES, within_limits
-from iostrata_server.runs import document_routes, history, stream
-from iostrata_server.runs import routes as runs
-from iostrata_server.runs.dispatch import CurrentDispatcher, Dispatcher
-from iostrata_server.runs.housekeeping import keep_house
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED, Settings
 from iostrata_server.sharing import public
@@ -59,7 +61,7 @@ def get_health(request: Request, session: Database, dispatcher: CurrentDispatche
         raise HTTPException(503, "The local worker is starting.")
     prove_writable(session)
     try:
-        dispatcher.bells.ping()
+        dispatcher.notifier.ping()
     except RedisError:
         raise HTTPException(503, "Redis does not answer.") from None
     return Health(version=__version__)
@@ -82,7 +84,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
 
 def create_app(settings: Settings) -> FastAPI:
     engine = connect(settings.database_url)
-    dispatcher = Dispatcher(engine, Bells(settings))
+    dispatcher = Dispatcher(engine, QueueNotifier(settings))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -94,7 +96,8 @@ def create_app(settings: Settings) -> FastAPI:
         housekeeping.start()
         try:
             with dispatcher:
-                yield
+                async with running_jobs(engine):
+                    yield
         finally:
             closing.set()
             housekeeping.join()

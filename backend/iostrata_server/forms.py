@@ -9,7 +9,7 @@ from iostrata_server.schema import View
 from iostrata_server.sizing.question import Question
 from iostrata_server.templates.template import Parameters
 from iostrata_spec.layers.raid import RecoveryRates
-from iostrata_spec.run_definition import SyncStudy
+from iostrata_spec.planning.run_definition import SyncStudy
 
 router = APIRouter(tags=["forms"])
 

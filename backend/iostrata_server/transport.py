@@ -5,6 +5,7 @@ import socket
 from functools import cached_property
 from typing import Any
 
+from fastapi import Request, Response
 from isal import isal_zlib
 from starlette.datastructures import Headers
 from starlette.middleware.gzip import GZipMiddleware, GZipResponder
@@ -37,3 +38,20 @@ def compressing(app: ASGIApp) -> ASGIApp:
         await (_QuickGZip(app, thorough.minimum_size, compresslevel=1) if quick else thorough)(scope, receive, send)
 
     return wrapped
+
+
+class PreparedJson:
+    """An answer that many may ask for, which is written and compressed once."""
+
+    def __init__(self, text: str) -> None:
+        self._body = text.encode()
+
+    @cached_property
+    def _compressed(self) -> bytes:
+        return isal_zlib.compress(self._body, 1, wbits=16 + isal_zlib.MAX_WBITS)
+
+    def response_to(self, request: Request) -> Response:
+        if "gzip" not in request.headers.get("Accept-Encoding", ""):
+            return Response(self._body, media_type="application/json")
+        headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+        return Response(self._compressed, media_type="application/json", headers=headers)

@@ -1,7 +1,10 @@
 import json
 
-from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.analysis.observations import Observations
+from iostrata_server.analysis.sweep import analyse_run
+from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.formats.fio_json import FioReport
+from iostrata_spec.planning.plan import steps_in
 
 
 def report(iops, in_flight, read=None, **changes):
@@ -42,13 +45,18 @@ def fio_text(iops, rw="randread", depth=8, job="job"):
     )
 
 
-def trials_of(plan, report_of, counters_of=lambda *_: {}, finalists=()):
-    """Evidence for every trial of a plan. Both functions are given the plan at the trial's variant, and its step."""
-    steps = ((index, plan.at(step), step) for index, step in plan.performed(finalists) if step.kind == "trial")
+def trials_of(planned, report_of, counters_of=lambda *_: {}):
+    """Evidence for every trial. Both functions are given the trial's variant and its step."""
+    steps = ((index, planned.plan.variant_of(step), step) for index, step in enumerate(planned.steps))
     return [
-        Evidence(own, index, 0, 10_000, report_of(own, step), counters=counters_of(own, step))
-        for index, own, step in steps
+        Evidence(variant, index, step, 0, 10_000, report_of(variant, step), counters=counters_of(variant, step))
+        for index, variant, step in steps
+        if step.kind == "trial"
     ]
+
+
+def analysed(planned, trials, **more):
+    return analyse_run(Observations(planned.plan, steps_in(planned.passes), trials, **more))
 
 
 def coded(result, *codes):

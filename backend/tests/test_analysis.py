@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from backend.tests import made_up
+from backend.tests.made_up import analysed
 from e2e.definitions import READ, chain, disks, layer, plan
-from iostrata_server.analysis.analyse import Observations, analyse_variant
-from iostrata_server.analysis.checks import failed_checks
-from iostrata_server.analysis.evidence import Evidence
+from iostrata_server.analysis.checks.launched import failed_checks
+from iostrata_server.analysis.trials.evidence import Evidence
 
 LOAD = READ | {"runtime_s": 10, "depth": 1, "jobs": 16}
 PLAN = plan(chain(disks(1), "volume_group", "linear_lv"), [LOAD], rounds=3)
@@ -27,7 +27,16 @@ def evidence(index=TRIALS[1], iops=1000, arriving=1.0, report=None, read=None, r
         )
     }
     changes["counters"] = seen | changes.get("counters", {})
-    return Evidence(PLAN, index, 0, 10_000, made_up.report(iops, 16, read, **report or {}), samples=samples, **changes)
+    return Evidence(
+        PLAN.variant,
+        index,
+        PLAN.steps[index],
+        0,
+        10_000,
+        made_up.report(iops, 16, read, **report or {}),
+        samples=samples,
+        **changes,
+    )
 
 
 def test_a_clean_trial_passes_every_check():
@@ -68,7 +77,7 @@ def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
         evidence(index, 90_939) if PLAN.steps[index].point == "linear-lv" else evidence(index, 198_594, arriving=0.489)
         for index in TRIALS
     ]
-    result = analyse_variant(PLAN, Observations(trials))
+    result = analysed(PLAN, trials)
     assert result.row("d1", "read").figures == {}
     change = next(each for each in result.changes if each.primary)
     assert (change.verdict, change.change_percent) == ("no-valid-trials", None)
@@ -79,7 +88,7 @@ def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
 
 def test_a_loss_is_told_with_its_interval_and_added_latency():
     iops = iter([91_745, 36_724, 91_000, 92_000, 37_100, 92_500, 91_300, 36_300, 91_900])
-    result = analyse_variant(PLAN, Observations([evidence(index, next(iops)) for index in TRIALS]))
+    result = analysed(PLAN, [evidence(index, next(iops)) for index in TRIALS])
     assert result.findings[0].text == "Linear LV costs 60% of IOPS on read (59 to 61%) and adds 261 µs, against Disk."
 
 
@@ -90,16 +99,14 @@ def test_a_cause_needs_most_of_the_trials_and_not_only_the_last(idle_in, trials)
         return {"linear-lv": counters(10_000), "d1": counters(10_000), "d2": counters(second)}
 
     planned = plan(chain(disks(2), "volume_group", "linear_lv"), [LOAD], rounds=3, measure=["linear-lv"])
-    result = analyse_variant(
-        planned, Observations(made_up.trials_of(planned, lambda *_: made_up.report(1000, 16), seen))
-    )
+    result = analysed(planned, made_up.trials_of(planned, lambda *_: made_up.report(1000, 16), seen))
     assert [finding.figures["trials"] for finding in made_up.coded(result, "idle-members")] == trials
 
 
 def test_pooled_percentiles_come_from_merged_histograms():
     histograms = iter([{100_000: 10_000}, {100_000: 9500, 9_000_000: 500}, {100_000: 10_000}])
     trials = [evidence(index, read={"histogram": next(histograms)}) for index in TRIALS[::3]]
-    assert analyse_variant(PLAN, Observations(trials)).rows[0].figures["clat_p99_us"] == 9000
+    assert analysed(PLAN, trials).rows[0].figures["clat_p99_us"] == 9000
 
 
 def test_the_disks_of_one_filesystem_are_counted_together():
@@ -130,7 +137,7 @@ def test_a_trial_in_which_nothing_completes_had_no_errors():
 def test_a_change_is_the_ratio_of_its_two_rows_when_some_trials_are_invalid():
     iops = iter([30_000, 25_000, 30_000, 45_000, 35_000, 45_000, 28_000, 36_000, 28_000])
     trials = [evidence(index, next(iops), arriving=0.5 if index == TRIALS[6] else 1) for index in TRIALS]
-    result = analyse_variant(PLAN, Observations(trials))
+    result = analysed(PLAN, trials)
     base, layer = (row.figures["iops"] for row in result.rows)
     assert [row.valid_trials for row in result.rows] == [2, 3]
     assert result.changes[0].change_percent == pytest.approx(100 * (layer / base - 1))

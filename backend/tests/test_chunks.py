@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from iostrata_server.analysis.iostat import metrics_of
+from iostrata_server.analysis.trials.iostat import metrics_of
 from iostrata_server.samples.chunks import Spans, decode, decode_extremes, encode, encode_extremes
 
 

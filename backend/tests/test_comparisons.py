@@ -6,8 +6,8 @@ from scipy import stats
 
 from backend.tests.made_up import fio_text
 from e2e.definitions import READ, workload
-from iostrata_server.analysis.shifts import find_shifts
-from iostrata_server.analysis.statistics import welch
+from iostrata_server.analysis.statistics.estimates import welch
+from iostrata_server.analysis.statistics.shifts import find_shifts
 
 
 def compared(server, *runs, **request):

@@ -9,7 +9,7 @@ from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_server.workloads.presets import PRESETS
 from iostrata_spec.model import Refusal
 from iostrata_spec.validation import describe
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 RUN = TEMPLATES["nested-lvm-iscsi"].define(None)
 TEXT = to_yaml(RUN)

@@ -5,26 +5,24 @@ import random
 
 import pytest
 
-from backend.tests.made_up import fio_output, report
+from backend.tests.made_up import analysed, fio_output, report
 from e2e.definitions import READ, WRITE, chain, disks, inventory, layer, plan
-from iostrata_server.analysis.analyse import Observations, analyse_variant
-from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.sweep import analyse_sweep
+from iostrata_server.analysis.trials.evidence import Evidence
 
 TEN_SECONDS = {"runtime_s": 10}
 FSYNCING = WRITE | {"sync": "fsync"}
 
 
-def observed(planned, read_back=lambda own, layer: {}, fio=lambda step: {}, iops=lambda step: 1000):
+def result_of(planned, read_back=lambda own, layer: {}, fio=lambda step: {}, iops=lambda step: 1000):
     noise, trials, settings = random.Random(1), [], {}
-    for index, step in planned.performed([]):
-        own = planned.at(step)
+    for index, step in enumerate(planned.steps):
+        own = planned.plan.variant_of(step)
         if step.kind == "build":
             settings[index] = {"size": "1 GiB"} | read_back(own, own.stack[step.layers[0]])
         elif step.kind == "trial":
             figures = report(iops(step) * noise.uniform(0.99, 1.01), own.workload_of(step).in_flight, **fio(step))
-            trials.append(Evidence(own, index, 0, 10_000, figures))
-    return Observations(trials, settings)
+            trials.append(Evidence(own, index, step, 0, 10_000, figures))
+    return analysed(planned, trials, settings=settings)
 
 
 def texts(result, code):
@@ -52,8 +50,7 @@ NEW_ZFS = {"ZFS version": "2.3.1-1", "ZFS direct": "standard", "ZFS recordsize":
 )
 def test_a_trial_that_zfs_can_serve_from_memory_is_invalid(settings, load, reason):
     planned = plan(chain("file", "loop"), [load | TEN_SECONDS])
-    on_zfs = observed(planned, lambda own, layer: {"filesystem": "zfs"} | settings if layer.id == "file" else {})
-    result = analyse_variant(planned, on_zfs)
+    result = result_of(planned, lambda own, layer: {"filesystem": "zfs"} | settings if layer.id == "file" else {})
     assert [trial.valid for trial in result.trials] == [reason is None] * 2
     assert [reason in text for text in texts(result, "zfs-cache")] == [True] * bool(reason)
 
@@ -69,7 +66,7 @@ def test_a_trial_that_zfs_can_serve_from_memory_is_invalid(settings, load, reaso
 )
 def test_libaios_fsync_is_timed_only_where_fio_times_it_truly(engine, version, shown_us, warnings):
     planned = plan(disks(1), [FSYNCING | TEN_SECONDS | {"engine": engine}])
-    result = analyse_variant(planned, observed(planned, fio=lambda step: {"version": version, "sync_mean_ns": 2e6}))
+    result = result_of(planned, fio=lambda step: {"version": version, "sync_mean_ns": 2e6})
     assert result.rows[0].sync_mean_us == shown_us
     assert [check.code for check in result.trials[0].checks if "fsync" in check.code] == warnings
 
@@ -79,8 +76,7 @@ def test_two_hosts_on_either_side_of_fio_3_41_are_compared_only_without_fsync():
     hosts["here"].allowed[-1].value = "192.0.2.1"
     loads = [FSYNCING | TEN_SECONDS, READ | TEN_SECONDS]
     planned = plan(stack, loads, hosts, {"iscsi-initiator": "there"}, rounds=3)
-    trials = observed(planned, fio=lambda step: {"version": "fio-3.41" if step.host == "there" else "fio-3.33"})
-    result = analyse_variant(planned, trials)
+    result = result_of(planned, fio=lambda step: {"version": "fio-3.41" if step.host == "there" else "fio-3.33"})
     verdicts = {change.workload: change.verdict for change in result.changes if change.primary}
     assert verdicts == {"write": "not-comparable", "read": "no-difference"}
     assert "their versions of fio differ" in texts(result, "not-comparable")[0]
@@ -120,7 +116,7 @@ def test_variants_that_the_kernel_made_equal_are_not_compared_or_ranked():
         return {"device queue depth": str(min(113, layer.queue_depth))} if layer.id == "initiator" else {}
 
     # The last one has been lucky.
-    result = analyse_sweep(planned, observed(planned, clamped, iops=lambda step: (1000, 3000, 3400)[step.variant]))
+    result = result_of(planned, clamped, iops=lambda step: (1000, 3000, 3400)[step.variant])
     assert [change.verdict for change in result.changes if change.primary] == ["better", "not-comparable"]
     assert result.sweep.recommendations[0].variants == [1]
     assert "too few" not in result.sweep.recommendations[0].text
@@ -140,5 +136,5 @@ def test_variants_that_the_kernel_made_equal_are_not_compared_or_ranked():
     ],
 )
 def test_an_option_that_did_not_take_is_known_as_ignored(model, reported, ignored):
-    built = plan(chain(disks(1), model)).build.layers[1]
+    built = plan(chain(disks(1), model)).variant.build.layers[1]
     assert [each.field for each in built.applied(reported) if each.differs and not each.adjustable] == ignored

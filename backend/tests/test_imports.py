@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.tests.made_up import coded, fio_text
+from backend.tests.made_up import coded, fio_output, fio_text
 from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.formats.pasted import read_text
-from iostrata_server.imports.arrangement import assign, suggest
-from iostrata_server.imports.contents import contents_of
+from iostrata_server.uploads.arrangement import assign, suggest
+from iostrata_server.uploads.contents import contents_of
 
 PASTED = Path(__file__).parent / "pasted"
 TABLE = "Device r/s w/s rkB/s wkB/s aqu-sz %util\nsda 0 {} 0 {} 1 50\nsdb 0 10 0 40 1 50\n\n"
@@ -153,3 +153,31 @@ def test_the_command_saves_a_job_file_as_workloads_once(server, tmp_path):
     first, second = (server.command("import", str(tmp_path / "jobs.fio"), "--json") for _ in range(2))
     assert "verify" in first.stderr
     assert json.loads(second.stdout) == json.loads(first.stdout) | {"duplicate": True}
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda number: fio_text(100 + number),
+        lambda number: fio_text(100 + number).partition("process\n")[2],
+        lambda number: f"  read: IOPS={number + 1}, BW=36KiB/s (36.9kB/s)(360KiB/10000msec)\n",
+        lambda number: f"Linux 6.1.0 (host) 01/05/26 _x86_64_ (2 CPU)\n\nDevice r/s w/s\nsda {number}.00 1.00\n\n",
+        lambda number: fio_output(100 + number).replace('"error"', '"jobname": "job", "error"') + "\n",
+    ],
+    ids=["runs", "jobs", "lines", "iostat", "json"],
+)
+def test_reading_stops_at_the_limit_of_results(result):
+    def reading(count):
+        return read_text("".join(map(result, range(count))), most_results=10)
+
+    assert reading(10).usable
+    assert [problem.message for problem in reading(30).problems] == [
+        "This holds more than 10 results, which is the limit. Split it."
+    ]
+
+
+@pytest.mark.parametrize(
+    "name", ["status-interval.txt", "status-interval.json", "status-interval.terse", "three-formats.txt"]
+)
+def test_reports_of_one_run_count_once_towards_the_limit(name):
+    assert read_text((Path(__file__).parent / "pasted" / name).read_text(), most_results=1).usable

@@ -2,15 +2,15 @@ import pytest
 
 from backend.tests.made_up import report
 from e2e.definitions import inventory
-from iostrata_server.analysis.cause import Case
-from iostrata_server.analysis.evidence import Evidence
-from iostrata_server.analysis.iscsi_limits import iscsi_limit
+from iostrata_server.analysis.findings.cause import Case
+from iostrata_server.analysis.findings.iscsi_limits import iscsi_limit
+from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.templates.catalogue import TEMPLATES
-from iostrata_spec.planner import plan_run
+from iostrata_spec.planning.planner import plan_run
 
 
 @pytest.fixture(scope="module")
-def plan():
+def planned():
     run = TEMPLATES["iscsi-tuning"].define(inventory())
     workloads = [run.workloads[0].model_copy(update={"ramp_s": 0})]
     bound = run.model_copy(update={"host": "host", "bindings": {"disk": "/dev/d1"}, "workloads": workloads})
@@ -29,16 +29,17 @@ def plan():
         (128, 1, 20, 22, 30, None),
     ],
 )
-def test_the_limit_that_binds_is_named(plan, depth, sessions, held, sent, busy, named):
+def test_the_limit_that_binds_is_named(planned, depth, sessions, held, sent, busy, named):
     def holding(requests):
         return [5000, 0, 40_000, *[0] * 6, 10_000 * requests]
 
-    index = next(at for at, step in enumerate(plan.steps) if step.kind == "trial" and step.layers == ["mpath"])
+    index = next(at for at, step in enumerate(planned.steps) if step.kind == "trial" and step.layers == ["mpath"])
     counters = {"disk": holding(held), "initiator": holding(sent), "cpu": [0, 0, 0, 0, 0, busy, 100]}
-    trial = Evidence(plan.at(plan.steps[index]), index, 0, 10_000, report(500, 128), counters=counters)
+    step = planned.steps[index]
+    trial = Evidence(planned.plan.variant_of(step), index, step, 0, 10_000, report(500, 128), counters=counters)
     settings = {
         "initiator": {"device queue depth": str(depth), "sessions": str(sessions)},
         "target": {"command depth": "64"},
     }
-    cause = iscsi_limit(Case(None, trial.plan.stack["mpath"], trial, settings))
+    cause = iscsi_limit(Case(None, trial.variant.stack["mpath"], trial, settings))
     assert (named in cause.text) if named else cause is None

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from backend.tests.made_up import coded, report, trials_of
+from backend.tests.made_up import analysed, coded, report, trials_of
 from e2e.definitions import disks, plan, workload
-from iostrata_server.analysis.analyse import Observations, analyse_variant
-from iostrata_server.analysis.sweep import analyse_sweep
 
 LOG = workload("log", read_percent=0, engine="sync", depth=1, direct=False, sync="fdatasync", runtime_s=10)
 PASTED_LOG = Path(__file__).parent / "pasted/log-writer.txt"
@@ -23,7 +21,8 @@ def log_report(*_):
 
 
 def test_a_log_writers_headline_is_its_sync_time():
-    result = analyse_variant(planned := plan(disks(1), [LOG], rounds=3), Observations(trials_of(planned, log_report)))
+    planned = plan(disks(1), [LOG], rounds=3)
+    result = analysed(planned, trials_of(planned, log_report))
     (headline,) = coded(result, "figure")
     assert headline.figures == pytest.approx({"iops": 900, "sync_mean_us": 1048, "sync_p99_us": 3390})
     assert (99, 3390) in result.rows[0].sync_curve
@@ -33,7 +32,7 @@ def test_a_log_writers_headline_is_its_sync_time():
 def test_a_p99_limit_is_held_against_the_sync_time(limit, code):
     sweep = {"axes": [{"setting": "jobs", "values": [1, 2]}], "p99_limit_us": limit}
     planned = plan(disks(1), [LOG], rounds=3, sweep=sweep)
-    result = analyse_sweep(planned, Observations(trials_of(planned, log_report)))
+    result = analysed(planned, trials_of(planned, log_report))
     (finding,) = coded(result, "over-p99-limit", "under-p99-limit")
     assert (finding.code, finding.figures["sync_p99_us"]) == (code, 3390)
 
@@ -43,7 +42,7 @@ def test_a_mix_has_its_reads_and_writes_apart():
         return report(900, 0.18, write=report(100, 0.5).read)
 
     planned = plan(disks(1), [workload("mix", read_percent=90, runtime_s=10)])
-    (row,) = analyse_variant(planned, Observations(trials_of(planned, mixed))).rows
+    (row,) = analysed(planned, trials_of(planned, mixed)).rows
     expected = {"iops": 1000, "read_iops": 900, "write_iops": 100, "lat_mean_us": 680}
     expected |= {"read_lat_mean_us": 200, "write_lat_mean_us": 5000, "write_clat_p99_us": 5000}
     assert {metric: row.figures[metric] for metric in expected} == pytest.approx(expected)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from iostrata_server.analysis.pasted_checks import checks_of, device_read_share
+from iostrata_server.analysis.checks.pasted import checks_of, device_read_share
 from iostrata_server.formats.pasted import read_text
 
 

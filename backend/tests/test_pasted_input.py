@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from iostrata_server.analysis.pasted_checks import checks_of, device_read_share
+from iostrata_server.analysis.checks.pasted import checks_of, device_read_share
 from iostrata_server.cli import app
 from iostrata_server.formats.pasted import MOST_BYTES, average_devices, read_bytes, read_text, split_lines
 

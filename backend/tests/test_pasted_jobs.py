@@ -2,7 +2,7 @@ import pytest
 
 from iostrata_server.formats.pasted import read_text
 from iostrata_spec.units import GIB, KIB, MIB
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 
 def only(text):

@@ -8,10 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.tests.made_up import coded, report, trials_of
+from backend.tests.made_up import analysed, coded, report, trials_of
 from e2e.definitions import READ, chain, disks, plan
-from iostrata_server.analysis.analyse import Observations, analyse_variant
-from iostrata_server.analysis.sweep import analyse_sweep
 from iostrata_server.analysis.wording import percent
 
 LOAD = READ | {"runtime_s": 10}
@@ -35,14 +33,14 @@ invalid_shares = st.sampled_from([0, 0, 0.2, 0.6])
 seeds = st.integers(0, 10**6)
 
 
-def generated(planned, truth_of, noise, invalid_share, seed, finalists=()):
+def generated(planned, truth_of, noise, invalid_share, seed):
     generator = random.Random(seed)
 
     def noisy(own, step):
         iops = 10_000 * truth_of(step) * math.exp(generator.gauss(0, noise))
         return report(iops, own.workload_of(step).in_flight, error=5 * (generator.random() < invalid_share))
 
-    return Observations(trials_of(planned, noisy, finalists=finalists))
+    return analysed(planned, trials_of(planned, noisy))
 
 
 def assert_changes_agree(result):
@@ -72,8 +70,7 @@ def assert_changes_agree(result):
 @given(st.sampled_from(sorted(PLANS)), truths, noises, invalid_shares, seeds)
 def test_a_layers_sentence_is_its_rows(rounds, truths, noise, invalid_share, seed):
     by_layer = dict(zip(("d1", "linear-lv", "crypt"), truths, strict=True))
-    observed = generated(PLANS[rounds], lambda step: by_layer[step.point], noise, invalid_share, seed)
-    result = analyse_variant(PLANS[rounds], observed)
+    result = generated(PLANS[rounds], lambda step: by_layer[step.point], noise, invalid_share, seed)
     told = assert_changes_agree(result)
     assert len(told) == sum(change.primary and change.change_percent is not None for change in result.changes)
 
@@ -81,11 +78,11 @@ def test_a_layers_sentence_is_its_rows(rounds, truths, noise, invalid_share, see
 @settings(max_examples=200)
 @given(st.sampled_from(sorted(SWEEPS)), truths, noises, invalid_shares, seeds)
 def test_a_recommendation_agrees_with_the_variants_rows(rounds, truths, noise, invalid_share, seed):
-    def analysed(finalists):
-        observed = generated(SWEEPS[rounds], lambda step: truths[step.variant], noise, invalid_share, seed, finalists)
-        return analyse_sweep(SWEEPS[rounds], observed)
+    def confirmed(finalists):
+        planned = SWEEPS[rounds].confirming(finalists)
+        return generated(planned, lambda step: truths[step.variant], noise, invalid_share, seed)
 
-    result = analysed(analysed(()).sweep.recommendations[0].finalists)
+    result = confirmed(confirmed(()).sweep.recommendations[0].finalists)
     told = assert_changes_agree(result)
     (advice,) = result.sweep.recommendations
     ranked = {row.variant: row for row in result.rows if row.valid_trials >= 3}

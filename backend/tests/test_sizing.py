@@ -95,4 +95,4 @@ def test_every_answer_turns_into_a_run_that_plans(iops, read_percent, block):
             disks = [layer.id for layer in each.topology.layers if layer.kind == "disk"]
             bindings = {disk: f"/dev/d{number}" for number, disk in enumerate(disks, 1)}
             planned = plan(each.topology.model_dump()["layers"], [each.workload], bindings=bindings)
-            assert len(planned.build.identities) == each.volumes
+            assert len(planned.variant.build.identities) == each.volumes

@@ -2,14 +2,13 @@
 
 import pytest
 
-from backend.tests.made_up import coded, report, trials_of
+from backend.tests.made_up import analysed, coded, report, trials_of
 from e2e.definitions import READ, chain, disks, layer, plan
-from iostrata_server.analysis.analyse import Observations, analyse_variant
 
 STACK = chain(disks(3), "volume_group", layer("striped_lv", "lv"))
 
 
-def analysed(members_in, rounds=1, measure=None):
+def result_of(members_in, rounds=1, measure=None):
     """`members_in(round)` gives each disk's requests and its await in milliseconds."""
 
     def members(step):
@@ -26,7 +25,7 @@ def analysed(members_in, rounds=1, measure=None):
     planned = plan(STACK, [READ | {"runtime_s": 10}], rounds=rounds, **({"measure": measure} if measure else {}))
     trials = trials_of(planned, lambda _, step: report(requests(step) / 10, 8), counters)
     built = next(index for index, step in enumerate(planned.steps) if step.layers == ["d3"])
-    return analyse_variant(planned, Observations(trials, settings={built: {"device": "sdc"}}))
+    return analysed(planned, trials, settings={built: {"device": "sdc"}})
 
 
 def one_slow_disk(_):
@@ -34,7 +33,7 @@ def one_slow_disk(_):
 
 
 def test_one_trial_names_a_slow_member_first_and_by_its_device():
-    result = analysed(one_slow_disk, measure=["lv"])
+    result = result_of(one_slow_disk, measure=["lv"])
     first = result.findings[0]
     assert (first.code, first.figures) == ("slow-member", {"await_us": 100_000, "peer_await_us": 1250, "trials": 1})
     assert "/dev/sdc" in first.text
@@ -42,7 +41,7 @@ def test_one_trial_names_a_slow_member_first_and_by_its_device():
 
 
 def test_an_ideal_that_a_slow_member_drags_down_is_not_praised():
-    (ideal,) = coded(analysed(one_slow_disk), "ideal")
+    (ideal,) = coded(result_of(one_slow_disk), "ideal")
     assert "the slow member drags that ideal down" in ideal.text
 
 
@@ -56,13 +55,13 @@ def test_an_ideal_that_a_slow_member_drags_down_is_not_praised():
     ids=["equal", "given more work", "too few requests"],
 )
 def test_other_members_are_not_called_slow(members):
-    assert coded(analysed(lambda _: members, rounds=3), "slow-member", "uneven-members") == []
+    assert coded(result_of(lambda _: members, rounds=3), "slow-member", "uneven-members") == []
 
 
 def test_a_queue_that_gathers_at_one_of_equal_capped_disks_is_not_a_slow_member():
     def busiest_waits(number):
         return dict.fromkeys(("d1", "d2", "d3"), (1950, 2)) | {f"d{number}": (2000, 35)}
 
-    one, three = (analysed(busiest_waits, rounds, measure=["lv"]) for rounds in (1, 3))
+    one, three = (result_of(busiest_waits, rounds, measure=["lv"]) for rounds in (1, 3))
     assert [finding.code for finding in coded(one, "slow-member", "uneven-members")] == ["uneven-members"]
     assert coded(three, "slow-member", "uneven-members") == []

@@ -5,25 +5,21 @@ import random
 
 import pytest
 
-from backend.tests.made_up import report
+from backend.tests.made_up import analysed, report, trials_of
 from e2e.definitions import READ, chain, disks, plan
-from iostrata_server.analysis.analyse import Observations
-from iostrata_server.analysis.evidence import Evidence
 from iostrata_server.analysis.recommendation import recommend
-from iostrata_server.analysis.sweep import analyse_sweep
+from iostrata_server.analysis.statistics.estimates import Standard
 
 LOAD = READ | {"runtime_s": 10}
 
 
 def swept(planned, iops, finalists=(), until=None):
-    noise = random.Random(1)
-    trials = []
-    for index, step in list(planned.performed(finalists))[:until]:
-        if step.kind == "trial":
-            own = planned.at(step)
-            value = iops(own, step) * noise.uniform(0.99, 1.01)
-            trials.append(Evidence(own, index, 0, 10_000, report(value, own.workload_of(step).in_flight)))
-    return analyse_sweep(planned, Observations(trials))
+    noise, planned = random.Random(1), planned.confirming(finalists)
+
+    def noisy(variant, step):
+        return report(iops(variant, step) * noise.uniform(0.99, 1.01), variant.workload_of(step).in_flight)
+
+    return analysed(planned, [trial for trial in trials_of(planned, noisy) if until is None or trial.index < until])
 
 
 def texts(result, code):
@@ -84,13 +80,13 @@ def test_a_lead_in_every_round_is_never_called_a_tie():
         {0: flat, 1: {0: 3.6, 1: 3.8, 2: 4.1}},
         {0: dict.fromkeys((3, 4, 5), 1.0), 1: {3: 1.9, 4: 4.4, 5: 2.0}},
     )
-    answer = recommend("read", "IOPS", ["Depth 1", "Depth 32"], first, fresh, 3)
+    answer = recommend("read", "IOPS", ["Depth 1", "Depth 32"], first, fresh, Standard(3))
     assert (answer.status, answer.variants, answer.refuted) == ("best", [1], False)
 
 
 def test_a_wide_interval_is_too_little_evidence_and_says_how_many_rounds_would_do():
     scores = {0: dict.fromkeys(range(3), 1.0), 1: {0: 0.9, 1: 1.3, 2: 1.7}}
-    answer = recommend("read", "IOPS", ["A", "B"], scores, {}, 3)
+    answer = recommend("read", "IOPS", ["A", "B"], scores, {}, Standard(3))
     assert (answer.status, answer.rounds_needed) == ("too-little-evidence", 11)
 
 
@@ -102,7 +98,7 @@ def test_a_true_gain_is_seldom_denied_at_three_rounds(noise):
         return {v: {n: 1.15**v * math.exp(generator.gauss(0, noise)) for n in rounds} for v in (0, 1)}
 
     for _ in range(2000):
-        answer = recommend("read", "IOPS", ["A", "B"], scores(range(3)), scores(range(3, 6)), 3)
+        answer = recommend("read", "IOPS", ["A", "B"], scores(range(3)), scores(range(3, 6)), Standard(3))
         denied += answer.status == "tied"
         found += answer.status == "best"
     print(f"noise {noise}: denied {denied / 20}%, found {found / 20}%")
@@ -130,7 +126,7 @@ def test_how_often_one_of_twelve_variants_is_called_best(rounds, noise, lead, le
         }
 
     for _ in range(1000):
-        answer = recommend("read", "IOPS", labels, scores(0), scores(rounds), 3)
+        answer = recommend("read", "IOPS", labels, scores(0), scores(rounds), Standard(3))
         called += answer.status == "best" and (lead == 1 or answer.variants == [7])
     print(f"{rounds} rounds, noise {noise}, lead {lead}: {called / 10}%")
     assert least <= called / 1000 <= most

@@ -1,31 +1,30 @@
 """Seeded simulations through the analysis that runs use."""
 
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from iostrata_server.analysis.comparison import compare_layers
-from iostrata_spec.steady_state import is_steady
+from iostrata_server.analysis.comparison import Compared, compare_rows
+from iostrata_server.analysis.statistics.estimates import Standard
+from iostrata_spec.workloads.steady_state import is_steady
 
 SIMULATIONS = 5000
 
 
 def simulate(count, noise, upper=1.0, control=1.0, rounds=5, layers=1):
     """Yields each simulated page's changes. The bottom layer truly gives 1, and its control `control`."""
-    names = [f"layer{number}" for number in range(layers)]
-    truths = [("bottom", False, 1.0), *((name, False, upper) for name in names), ("bottom", True, control)]
-    draws = np.exp(np.random.default_rng(2026).normal(0, noise, (count, rounds, len(truths))))
-    for page in draws.tolist():
-        trials = [
-            SimpleNamespace(
-                layer=name, workload="w", control=is_control, round=number, valid=True, figures={"iops": truth * factor}
-            )
-            for number, factors in enumerate(page)
-            for (name, is_control, truth), factor in zip(truths, factors, strict=True)
-        ]
-        yield compare_layers(trials, dict.fromkeys(names, "bottom"), {"w": "iops"}, 3, metrics=["iops"])[0]
+    truths = [1.0, *[upper] * layers, control]
+    draws = truths * np.exp(np.random.default_rng(2026).normal(0, noise, (count, rounds, len(truths))))
+    return (changes_of(page, Standard(3)) for page in draws)
+
+
+def changes_of(page, standard):
+    """A page has a line for each round: the bottom layer, those above it, and the control."""
+    bottom, *above, control = ({n: {"iops": iops} for n, iops in enumerate(column)} for column in page.T.tolist())
+    rows = [Compared("bottom", "w", None, bottom, control, ["iops"])]
+    rows += [Compared(f"layer{n}", "w", "bottom", rounds, {}, ["iops"]) for n, rounds in enumerate(above)]
+    return compare_rows(rows, {"w": "iops"}, standard, has_rounds=True)[0]
 
 
 def shares(pages):
@@ -76,6 +75,28 @@ def test_a_drifting_bottom_is_not_blamed_on_the_layer_above(drift, reached):
     blamed = shares(simulate(4000, 0.03, upper=1 - drift * reached, control=1 - drift))["worse"]
     print(f"blamed {blamed:.2%}")
     assert blamed <= 0.05
+
+
+def after_adding_rounds(page, threshold_percent):
+    """Starts with three rounds, and adds what the page suggests until there is a verdict or the rounds run out."""
+    rounds, looks = 3, 0
+    while True:
+        (change,) = changes_of(page[:rounds], Standard(threshold_percent, looks, can_add_rounds=True))
+        if change.verdict != "too-little-evidence" or rounds == len(page):
+            return change
+        rounds, looks = min(len(page), change.trials_needed or rounds + 10), looks + 1
+
+
+@pytest.mark.parametrize(
+    ("upper", "threshold_percent", "wrong"),
+    [(1, 3, ("better", "worse")), (1, 0, ("better", "worse")), (0.85, 3, ("better", "no-difference"))],
+)
+def test_adding_rounds_until_there_is_a_verdict_is_seldom_wrong(upper, threshold_percent, wrong):
+    pages = [1, upper, 1] * np.exp(np.random.default_rng(2026).normal(0, 0.1, (2000, 100, 3)))
+    found = shares([after_adding_rounds(page, threshold_percent)] for page in pages)
+    print(dict(found))
+    assert sum(found[verdict] for verdict in wrong) <= 0.05
+    assert found["too-little-evidence"] <= 0.05
 
 
 def test_a_loss_well_beyond_the_drift_is_still_found():

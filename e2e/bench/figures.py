@@ -30,6 +30,10 @@ _AT_MOST = {
     "long_chart_spikes_missed": 0,
     "bytes_per_sample": 60,
     "compare_page_ms": 1000,
+    "compare_page_first_visit_ms": 1000,
+    "trial_end_cpu_s": 0.3,
+    "trial_end_50_viewers_cpu_s": 0.3,
+    "analysis_growth": 12,
     "initial_js_kib": 350,
 }
 

@@ -15,7 +15,7 @@ from e2e.bench.figures import Figures, p95, rss_mib, timed
 from e2e.bench.seeding import SeededHost, fio_outputs
 from e2e.definitions import READ, definition, layer
 from e2e.instance import Dashboard
-from iostrata_server.runs.listing import Summary, list_run
+from iostrata_server.results.listing import Summary, list_run
 from iostrata_server.runs.models import Run
 from iostrata_spec.layers import KINDS
 
@@ -47,7 +47,7 @@ def _rows(template: Summary, numbers: range, chance: random.Random) -> Iterator[
 
 
 def _seed(dashboard: Dashboard, template_id: int, numbers: range) -> None:
-    """The other columns, the plan and result among them, are copies of a whole run's."""
+    """The other columns are copies of a whole run's."""
     summary = Summary.model_validate(dashboard.get(f"/runs/{template_id}")["summary"])
     copied = ", ".join(f"runs.{each.name}" for each in Run.__table__.c if each.name not in ("id", *_VARIED.split(", ")))
     with psycopg.connect(dashboard.instance.database_url, autocommit=True) as database:

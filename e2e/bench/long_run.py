@@ -13,7 +13,7 @@ from iostrata_server.database import connect, open_session
 from iostrata_server.samples.chunk_table import add_chunks, roll_up
 from iostrata_server.samples.chunks import CHUNK_SPANS, Spans, row_width
 from iostrata_server.samples.store import series_of
-from iostrata_spec.protocol import Finished
+from iostrata_spec.protocol.events import Finished
 
 _SECONDS = 302_400
 _DEVICES = 30

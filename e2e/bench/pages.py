@@ -11,7 +11,7 @@ from e2e.bench.seeding import SeededHost, file_parts, fio_outputs, sample, serie
 from e2e.definitions import chain, definition, layer, workload
 from e2e.instance import Dashboard
 from e2e.pages import chromium, signed_in
-from iostrata_spec.protocol import Logged
+from iostrata_spec.protocol.events import Logged
 
 # Milliseconds from the start of the navigation to the frame after the last chart has its marks.
 _NOTE_DRAWN = """

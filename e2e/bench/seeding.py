@@ -1,7 +1,7 @@
 """Hosts and samples that exist only to load a throwaway dashboard."""
 
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +9,10 @@ import numpy as np
 
 from e2e.definitions import inventory
 from e2e.instance import Dashboard, wait_for
-from iostrata_server.analysis.iostat import Rows
-from iostrata_spec.protocol import (
-    Claim,
-    Enrolment,
-    Event,
-    Finished,
-    Heartbeat,
-    Sampled,
-    SeriesAdded,
-    StepEnded,
-    StepStarted,
-    TrialEnded,
-)
+from iostrata_server.analysis.trials.iostat import Rows
+from iostrata_spec.planning.plan import Step, steps_in
+from iostrata_spec.protocol.events import Event, Finished, Sampled, SeriesAdded, StepEnded, StepStarted, TrialEnded
+from iostrata_spec.protocol.messages import Claim, Enrolment, Heartbeat
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.spool import Pending
 
@@ -99,19 +90,21 @@ class SeededHost:
 
     def replay(self, run: dict[str, Any], outputs: Sequence[str]) -> int:
         """A whole run, each of whose trials printed one of these."""
-        plan = self.start(run).plan
-        keys = [layer.id for layer in plan.build.layers]
-
-        def events() -> Iterator[Event]:
-            for index, step in enumerate(plan.steps):
-                at_ms = 10**12 + 5000 * index
-                yield StepStarted(step=index, at_ms=at_ms)
-                if step.kind == "trial":
-                    yield from (sample(keys, at_ms + 1000 * second) for second in range(1, 5))
-                    times = {"started_ms": at_ms, "ended_ms": at_ms + 4000, "step": index, "counters": {}}
-                    printed = {"output": outputs[int(RANDOM.integers(len(outputs)))], "job_file": "", "errors": ""}
-                    yield TrialEnded.model_validate(times | printed | {"status": 0, "interrupted": False})
-                yield StepEnded(step=index, at_ms=at_ms + 4000, state="done")
-
-        self.send(*series_events(keys), *events(), Finished(outcome="succeeded"))
+        claim = self.start(run)
+        keys = [layer.id for layer in claim.plan.baseline.build.layers]
+        events = step_events(steps_in(claim.passes), keys, outputs)
+        self.send(*series_events(keys), *events, Finished(outcome="succeeded"))
         return self.run_id
+
+
+def step_events(steps: Mapping[int, Step], keys: Sequence[str], outputs: Sequence[str]) -> Iterator[Event]:
+    """Each trial printed one of these outputs."""
+    for index, step in steps.items():
+        at_ms = 10**12 + 5000 * index
+        yield StepStarted(step=index, at_ms=at_ms)
+        if step.kind == "trial":
+            yield from (sample(keys, at_ms + 1000 * second) for second in range(1, 5))
+            times = {"started_ms": at_ms, "ended_ms": at_ms + 4000, "step": index, "counters": {}}
+            printed = {"output": outputs[int(RANDOM.integers(len(outputs)))], "job_file": "", "errors": ""}
+            yield TrialEnded.model_validate(times | printed | {"status": 0, "interrupted": False})
+        yield StepEnded(step=index, at_ms=at_ms + 4000, state="done")

@@ -14,7 +14,7 @@ from e2e.definitions import MIX, READ, chain, disks, layer
 from e2e.instance import Dashboard
 from e2e.lab.guest import DASHBOARD_ADDRESS, Guest
 from e2e.lab_tests.bench import Bench
-from iostrata_server.hosts.installing import WORKER_WHEEL
+from iostrata_server.fleet.installing import WORKER_WHEEL
 
 pytestmark = pytest.mark.full
 

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 
@@ -150,6 +151,22 @@ def test_a_launch_shows_its_commands_and_can_be_cancelled(page, dashboard):
     page.get_by_role("dialog").get_by_role("button", name="Cancel the run").click()
     expect(page.get_by_role("alert")).to_contain_text("nothing of this run is left")
     assert list((dashboard.data_dir / "scratch").iterdir()) == []
+
+
+@pytest.mark.quiet_disk
+def test_rounds_are_added_to_a_sweep_with_too_few(page, dashboard):
+    sweep = {"axes": [{"setting": "depth", "values": [1, 8]}], "confirm": False}
+    number = dashboard.launch(definition([layer("file")], [workload()], sweep=sweep, rounds=2))
+    dashboard.ended(number)
+    page.goto(f"/runs/{number}")
+    page.get_by_role("button", name="Add rounds").click()
+    expect(page.get_by_label("Rounds to add")).to_have_value("1")
+    assert_accessible(page)
+    page.get_by_role("button", name="Add 1 round").click()
+    expect(page.get_by_text("Rounds were added once")).to_be_visible(timeout=90_000)
+    dashboard.ended(number)
+    added = dashboard.command("add-rounds", str(number), "--rounds", "1", "--json")
+    assert [row["trials"] for row in json.loads(added.stdout)["rows"]] == [4, 4]
 
 
 def test_a_failed_step_shows_its_command_and_error(page, dashboard):

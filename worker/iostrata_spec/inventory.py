@@ -5,13 +5,13 @@ from pydantic import BaseModel, ConfigDict
 from iostrata_spec.layers.base import Binds
 
 
-class Report(BaseModel):
+class Message(BaseModel):
     """Ignores keys that it does not know, so that workers and servers of different ages can talk."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-class BlockDevice(Report):
+class BlockDevice(Message):
     name: str
     type: str
     size_bytes: int
@@ -22,7 +22,7 @@ class BlockDevice(Report):
     children: list["BlockDevice"] = []
 
 
-class Allowed(Report):
+class Allowed(Message):
     """One entry of the host's own list of what iostrata may touch."""
 
     binds: Binds
@@ -38,7 +38,7 @@ class Allowed(Report):
     problems: list[str] = []
 
 
-class Inventory(Report):
+class Inventory(Message):
     hostname: str
     kernel: str
     os: str

@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from iostrata_spec.layers.base import Layer
-from iostrata_spec.plan import Plan
-from iostrata_spec.script import clearing
-from iostrata_spec.stack import Site
-from iostrata_spec.topology import can_sit_on
+from iostrata_spec.planning.step_commands import clearing
+from iostrata_spec.planning.topology import can_sit_on
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, queues
 from iostrata_worker.commands import Runner
 from iostrata_worker.config import Config
@@ -24,15 +23,15 @@ _REMOVAL_ATTEMPTS = 3
 class Builder:
     def __init__(self, journal: Journal, runner: Runner, config: Config, secret: str = "") -> None:
         self.journal = journal
-        self.plan: Plan = journal.record.plan
-        self.stack = self.plan.stack
-        self.site = Site(self.stack, self.plan.token, secret, self._paths)
+        self.variant = journal.record.plan.baseline
+        self.stack = self.variant.stack
+        self.naming = DeviceNaming(self.stack, journal.record.plan.token, secret, self._paths)
         self._runner = runner
-        context = Context(self.plan, self.site, runner, config)
+        context = Context(self.variant, self.naming, runner, config)
         self.drivers: dict[str, Driver[Any]] = {
             layer.id: DRIVERS[layer.kind](layer, context)
             for layer in self.stack.layers
-            if self.plan.build.hosts.get(layer.id) == journal.record.host
+            if self.variant.build.hosts.get(layer.id) == journal.record.host
         }
         # Sources that were proved unused, and that nothing has written to since.
         self._unwritten: set[str] = set()
@@ -41,12 +40,12 @@ class Builder:
     def _paths(self, layer: Layer) -> list[str]:
         if layer.id in self.journal.standing and (paths := self.drivers[layer.id].locate()):
             return paths
-        raise Missing(f"{self.plan.layer_title(layer)} is no longer on this host.")
+        raise Missing(f"{self.variant.layer_title(layer)} is no longer on this host.")
 
     def about_to_write(self, layers: list[Layer]) -> None:
         for layer in layers:
             if layer.traits.binds == "read_only_device":
-                raise StepError(f"{self.site.binding(layer)} may only be read. Nothing was written.")
+                raise StepError(f"{self.naming.binding(layer)} may only be read. Nothing was written.")
             if layer.id in self._unwritten - {self._just_checked}:
                 self.drivers[layer.id].check_before_first_write()
             self._unwritten.discard(layer.id)
@@ -60,7 +59,7 @@ class Builder:
             if lower.id not in self.journal.standing or not can_sit_on(layer.traits, lower.kind):
                 raise StepError(f"The plan builds {layer.id} on {lower.id}, which cannot take it.")
         self.about_to_write(beneath)
-        self._runner.apply(clearing(beneath, self.site))
+        self._runner.apply(clearing(beneath, self.naming))
         driver.check_before_build()
         entry = Entry(layer=layer.id, boot_id=blockdev.boot_id())
         self.journal.add(entry)
@@ -72,14 +71,14 @@ class Builder:
         settings = driver.read_back()
         for setting in layer.applied(settings):
             if setting.differs and not setting.adjustable:
-                raise StepError(f"The kernel ignored a setting of {self.plan.layer_title(layer)}. {setting}.")
+                raise StepError(f"The kernel ignored a setting of {self.variant.layer_title(layer)}. {setting}.")
         return settings
 
     def _tune(self, layer: Layer, entry: Entry) -> None:
         if not (settings := layer.queue_settings()):
             return
         settle(self._runner)  # udev rules set these too
-        names = [name for name in map(blockdev.kernel_name, self.site.paths(layer)) if name]
+        names = [name for name in map(blockdev.kernel_name, self.naming.paths(layer)) if name]
         for name in names:
             if (blockdev.SYS_BLOCK / name / "partition").exists():
                 raise StepError(f"{name} is a partition, and shares its queue settings with the rest of its disk.")
@@ -109,14 +108,14 @@ class Builder:
         """Only a borrowed device outlives the run."""
         if layer.on or not entry.restore or entry.boot_id != blockdev.boot_id():
             return
-        queues.restore(blockdev.kernel_name(self.site.path(layer)) or "", entry.restore, self._runner)
+        queues.restore(blockdev.kernel_name(self.naming.path(layer)) or "", entry.restore, self._runner)
 
     def unwind(self, before_each: Callable[[Layer], None] = lambda layer: None) -> list[str]:
         """Removes all that stands, newest first. Returns what is left, and why."""
         leftovers = []
         blocked: set[str] = set()
         for layer in [self.stack[layer_id] for layer_id in reversed(self.journal.standing)]:
-            subject = f"{self.plan.layer_title(layer)} ({self.site.name(layer)})"
+            subject = f"{self.variant.layer_title(layer)} ({self.naming.name(layer)})"
             if layer.id in blocked:
                 leftovers.append(f"{subject} is still in use by a layer above.")
                 continue

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from iostrata_spec.actions import command
 from iostrata_spec.locations import default_data_dir, worker_dir
 from iostrata_spec.logs import start_logging
-from iostrata_spec.protocol import Enrolment
+from iostrata_spec.protocol.messages import Enrolment
 from iostrata_worker import blockdev, config, unused
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.commands import Runner

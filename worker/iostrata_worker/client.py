@@ -4,16 +4,9 @@ import ssl
 
 import httpx
 
-from iostrata_spec.inventory import Inventory, Report
-from iostrata_spec.protocol import (
-    PROTOCOL_VERSION,
-    Credentials,
-    Enrolment,
-    Heartbeat,
-    Hello,
-    Orders,
-    Welcome,
-)
+from iostrata_spec.inventory import Inventory, Message
+from iostrata_spec.protocol.messages import PROTOCOL_VERSION, Credentials, Enrolment, Heartbeat, Hello, Orders, Welcome
+from iostrata_spec.protocol.plan_fields import todays_fields
 from iostrata_worker.spool import Pending
 
 
@@ -34,7 +27,7 @@ class Client:
             base_url=f"{url.rstrip('/')}/api/worker", headers=headers, timeout=20, verify=ssl.create_default_context()
         )
 
-    def _post(self, path: str, body: Report | str) -> bytes:
+    def _post(self, path: str, body: Message | str) -> bytes:
         response = self._http.post(path, content=body if isinstance(body, str) else body.model_dump_json())
         if response.is_client_error and response.status_code != httpx.codes.TOO_MANY_REQUESTS:
             raise Rejected(response)
@@ -44,7 +37,8 @@ class Client:
         return Credentials.model_validate_json(self._post("/enrol", enrolment))
 
     def hello(self, inventory: Inventory) -> Welcome:
-        return Welcome.model_validate_json(self._post("/hello", Hello(protocol=PROTOCOL_VERSION, inventory=inventory)))
+        hello = Hello(protocol=PROTOCOL_VERSION, inventory=inventory, plan_fields=todays_fields())
+        return Welcome.model_validate_json(self._post("/hello", hello))
 
     def heartbeat(self, heartbeat: Heartbeat) -> Orders:
         return Orders.model_validate_json(self._post("/heartbeat", heartbeat))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from iostrata_spec.protocol import COUNTERS, SeriesKind
+from iostrata_spec.protocol.events import COUNTERS, SeriesKind
 from iostrata_worker import blockdev
 
 _WRAPS_AT = [2**32 if name.endswith("_ms") else None for name in COUNTERS["device"]]

@@ -8,24 +8,22 @@ from dataclasses import dataclass, field
 
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Filesystem
-from iostrata_spec.layers.lvm_mirror import Mirror
-from iostrata_spec.layers.raid import PAUSED, RecoveryRates
+from iostrata_spec.layers.raid import PAUSED, RecoveryRates, Syncing
 from iostrata_spec.model import Refusal
-from iostrata_spec.plan import FIO_STEPS, Step
-from iostrata_spec.protocol import (
-    Claim,
+from iostrata_spec.planning.plan import FIO_STEPS, Pass, PlannedVariant, Step
+from iostrata_spec.planning.topology import checked_stack
+from iostrata_spec.protocol.events import (
     Event,
     Failure,
     Finished,
     Logged,
-    Orders,
     Outcome,
     StepEnded,
     StepProgressed,
     StepStarted,
     Unwinding,
 )
-from iostrata_spec.topology import checked_stack
+from iostrata_spec.protocol.messages import Claim, Orders
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Runner
@@ -35,7 +33,7 @@ from iostrata_worker.errors import CommandError, Missing, StepError, Stopped
 from iostrata_worker.home import Home
 from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
-from iostrata_worker.sampler import Sampler, Series, series_of
+from iostrata_worker.sampler import Sampler, Series, series_for_devices
 from iostrata_worker.sync import SyncWatch
 from iostrata_worker.trials import Fio
 
@@ -57,20 +55,21 @@ class Control:
     spool_error: str | None = None
     # Asks the heartbeat to be quick, while the run waits on another host.
     waiting: bool = False
+    wants_pass: int | None = None
 
 
 class Execution:
     def __init__(
         self, run_id: int, claim: Claim, home: Home, emit: Callable[[Event], None], clock: Clock, control: Control
     ) -> None:
-        self._plan, self._host, self._home = claim.plan, claim.host, home
+        self._claim, self._host, self._home = claim, claim.host, home
+        # Of the step in hand.
+        self._variant = claim.plan.baseline
         self._emit, self._clock, self._control = emit, clock, control
-        self._secret = claim.secret
-        self._first_step, self._kept_trials = claim.first_step, set(claim.kept_trials)
         self._runner = Runner(self._log, claim.secret)
         self._sampler = Sampler(emit, clock)
         self._step: int | None = None
-        record = Record(run_id=run_id, attempt=claim.attempt, host=claim.host, plan=claim.plan.for_undo())
+        record = Record(run_id=run_id, attempt=claim.attempt, host=claim.host, plan=self._variant.for_undo())
         self._journal = Journal(home.journal, record)
         self._config = Config()
         self._builder = Builder(self._journal, self._runner, self._config)
@@ -84,7 +83,7 @@ class Execution:
             try:
                 self._journal.save()
                 self._authorise()
-                set_huge_pages_for(self._plan)
+                set_huge_pages_for(self._claim.plan)
                 self._perform_all()
             except Stopped:
                 outcome, failure = self._why_stopped()
@@ -100,8 +99,8 @@ class Execution:
     def _authorise(self) -> None:
         """The server has checked all this, but the host trusts only itself. No stack is built unless all may be."""
         self._config = load_config(self._home.config)
-        for variant in {each.build: index for index, each in enumerate(self._plan.variants)}.values():
-            build = self._plan.of_variant(variant).build
+        for variant in self._claim.plan.one_variant_per_build:
+            build = variant.build
             try:
                 checked_stack(build.layers)
             except Refusal as refusal:
@@ -115,44 +114,51 @@ class Execution:
                     raise StepError(f"This host cannot build {driver.layer.traits.title}. {' '.join(reasons)}")
                 driver.authorise()
 
-    def _turn_to(self, variant: int) -> None:
+    def _turn_to(self, variant: PlannedVariant) -> None:
         """The journal holds one stack at a time, so the last one must be down."""
         if self._journal.standing:
             raise StepError("The plan starts on another stack before the last one is down.")
-        self._plan = self._plan.of_variant(variant)
-        self._journal.record.plan = self._plan.for_undo()
-        self._builder = Builder(self._journal, self._runner, self._config, self._secret)
+        self._variant = variant
+        self._journal.record.plan = self._variant.for_undo()
+        self._builder = Builder(self._journal, self._runner, self._config, self._claim.secret)
 
     def _perform_all(self) -> None:
-        steps, previous = self._plan.steps, -1
-        for index, step in self._chosen_steps():
-            if index < self._first_step or index in self._kept_trials:
-                continue
-            starts_round = previous >= 0 and steps[previous].round < step.round
-            if step.round > self._plan.rounds and starts_round and not step.confirming:
-                self._step = None
-                if self._await_steps(index).enough_rounds:  # before each extra round, the server judges those so far
-                    return
-            if step.host == self._host:
-                if previous >= 0 and steps[previous].host != self._host:
-                    self._step = None
-                    self._await_steps(previous + 1)
-                self._perform(index, step)
-            previous = index
+        follows_other_host = False
+        for one in self._passes():
+            for index, step in one.steps.items():
+                if step.host == self._host:
+                    if follows_other_host:
+                        self._await_turn(index)
+                    self._perform(index, step)
+                follows_other_host = step.host != self._host
 
-    def _chosen_steps(self) -> Iterator[tuple[int, Step]]:
-        """The server names a sweep's finalists once it has all the rounds before."""
-        certain = list(self._plan.performed(finalists=[]))
-        yield from certain
-        if len(certain) < len(self._plan.steps):
-            self._step = None
-            yield from list(self._plan.performed(self._await_steps(len(certain)).finalists))[len(certain) :]
+    def _passes(self) -> Iterator[Pass]:
+        """Those of the claim need no dashboard. Any later ones depend on the results so far."""
+        yield from self._claim.passes
+        wanted = self._claim.next_pass
+        while wanted is not None:
+            orders = self._await_passes(wanted)
+            yield from orders.passes
+            wanted = orders.passes[-1].number + 1 if orders.more_to_come else None
+
+    def _await_passes(self, first_number: int) -> Orders:
+        def answers(orders: Orders) -> bool:
+            return orders.passes[0].number == first_number if orders.passes else not orders.more_to_come
+
+        self._control.wants_pass = first_number
+        orders = self._await_orders(answers)
+        self._control.wants_pass = None
+        return orders
+
+    def _await_turn(self, index: int) -> None:
+        self._await_orders(lambda orders: orders.steps_done >= index)
 
     def _perform(self, index: int, step: Step) -> None:
         self._raise_if_stopped()
-        if self._plan.at(step).build is not self._plan.build:
-            self._turn_to(step.variant)
-        self._plan = self._plan.at(step)
+        variant = self._claim.plan.variant_of(step)
+        if variant.build is not self._variant.build:
+            self._turn_to(variant)
+        self._variant = variant
         self._step = index
         self._emit(StepStarted(step=index, at_ms=self._clock.now()))
         if self._watch:
@@ -166,21 +172,21 @@ class Execution:
         self._emit(StepEnded(step=index, at_ms=self._clock.now(), state="done", settings=settings))
 
     def _act(self, index: int, step: Step) -> dict[str, str]:
-        builder, layer = self._builder, self._plan.stack[step.layers[0]]
+        builder, layer = self._builder, self._variant.stack[step.layers[0]]
         settings: dict[str, str] = {}
         if step.kind == "build":
             settings = builder.build(layer)
             self._follow()
-            if layer is self._plan.synced_layer:
+            if layer is self._variant.synced_layer:
                 self._watch = SyncWatch(builder.drivers[layer.id], index, self._emit, self._clock)
         elif step.kind == "sync":
             settings = self._sync(index, layer)
         elif step.kind in ("pause", "resume") and self._watch:
             self._watch.set_rates(PAUSED if step.kind == "pause" else self._watch.layer.recovery_rates)
-        elif step.kind == "split" and isinstance(layer, Mirror):
+        elif step.kind == "split" and isinstance(layer, Syncing) and layer.can_split:
             self._await_sync(index, layer)
             self._follow(without=layer)
-            self._runner.apply(layer.split(builder.site))
+            self._runner.apply(layer.split(builder.naming))
         elif step.kind == "hold":
             while not (self._control.orders and self._control.orders.release):
                 self._pause(0.2)
@@ -189,19 +195,19 @@ class Execution:
             builder.remove(layer)
             self._follow()
         elif step.kind in FIO_STEPS:
-            fio = Fio(self._plan, builder, self._runner, self._sampler, self._clock, self._emit, self._should_stop)
+            fio = Fio(self._variant, builder, self._runner, self._sampler, self._clock, self._emit, self._should_stop)
             fio.run(index, step)
         else:
             raise StepError(f"The plan cannot {step.kind} {layer.id}.")
         return settings
 
     def _sync(self, index: int, layer: Layer) -> dict[str, str]:
-        if self._watch and self._plan.sync:
-            self._watch.follow(self._plan.sync, self._pause, lambda: self._rates_ordered(index))
+        if self._watch and self._claim.plan.sync:
+            self._watch.follow(self._claim.plan.sync, self._pause, lambda: self._rates_ordered(index))
             self._stop_watching()
         else:
             self._await_sync(index, layer)
-            self._runner.apply(layer.after_sync(self._builder.site))
+            self._runner.apply(layer.after_sync(self._builder.naming))
         return self._builder.drivers[layer.id].read_back()
 
     def _await_sync(self, index: int, layer: Layer) -> None:
@@ -224,15 +230,16 @@ class Execution:
             driver = self._builder.drivers[layer_id]
             with suppress(Missing):
                 if driver.layer is not without:
-                    series += series_of(layer_id, driver.devices())
+                    series += series_for_devices(layer_id, driver.devices())
                     series += [Series(Source("network", name)) for name in driver.interfaces()]
         self._sampler.follow(series)
 
-    def _await_steps(self, count: int) -> Orders:
+    def _await_orders(self, suffice: Callable[[Orders], bool]) -> Orders:
+        self._step = None
         control = self._control
         control.waiting = True
         try:
-            while not ((orders := control.orders) and orders.steps_done >= count):
+            while not ((orders := control.orders) and suffice(orders)):
                 if time.monotonic() - control.heard_at > SILENCE_PATIENCE_S:
                     raise StepError(f"Waited for the dashboard, and heard nothing from it for {SILENCE_PATIENCE_S} s.")
                 self._pause(0.05)
@@ -245,8 +252,8 @@ class Execution:
         self._emit(Unwinding(standing=self._journal.standing))
         remote = {
             upper.id: host
-            for upper in self._plan.stack.above(layer)
-            if (host := self._plan.build.hosts[upper.id]) != self._host
+            for upper in self._variant.stack.above(layer)
+            if (host := self._variant.build.hosts[upper.id]) != self._host
         }
         deadline = time.monotonic() + TARGET_PATIENCE_S
         self._control.waiting = True

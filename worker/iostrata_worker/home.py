@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from iostrata_spec.protocol import Credentials
+from iostrata_spec.protocol.messages import Credentials
 
 
 class Enrolled(Credentials):

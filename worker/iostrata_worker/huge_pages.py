@@ -7,7 +7,7 @@ Debian's 6.1 does so on large NVMe/TCP writes, and iSCSI sends its pages the sam
 
 import ctypes
 
-from iostrata_spec.plan import Plan
+from iostrata_spec.planning.plan import Plan
 
 _PR_SET_THP_DISABLE = 41
 

@@ -4,9 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
-from iostrata_spec.plan import Plan
+from iostrata_spec.planning.plan import Plan
+from iostrata_spec.protocol.whole_plan import WholePlan
 from iostrata_worker.home import write_durably
 
 
@@ -22,12 +23,18 @@ class Record(BaseModel):
     run_id: int
     attempt: int
     host: str
-    # Without its steps, which undo does not need.
+    # Of the one stack that may be standing.
     plan: Plan
     standing: list[Entry] = []
     # Whether the run's end is in the spool.
     reported: bool = False
     leftovers: list[str] = []
+
+    @field_validator("plan", mode="before")
+    @classmethod
+    def _without_steps(cls, plan: object) -> object:
+        """A worker of protocol 1 wrote a whole plan."""
+        return WholePlan.model_validate(plan).without_steps() if isinstance(plan, dict) and "steps" in plan else plan
 
 
 class Journal:

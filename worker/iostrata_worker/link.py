@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import httpx
 
-from iostrata_spec.protocol import Heartbeat, Orders, Welcome
+from iostrata_spec.protocol.messages import Heartbeat, Orders, Welcome
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.clock import Clock
 from iostrata_worker.config import load_config
@@ -89,6 +89,7 @@ class Link:
         heartbeat = Heartbeat(
             run_id=active[0] if active else None,
             waiting=bool(active and active[1].waiting),
+            wants_pass=active[1].wants_pass if active else None,
             leftovers=journal.record.leftovers if journal else [],
         )
         sent = time.monotonic()

@@ -1,6 +1,6 @@
 """Takes down what an earlier process left, from the journal alone."""
 
-from iostrata_spec.protocol import Failure, Finished
+from iostrata_spec.protocol.events import Failure, Finished
 from iostrata_worker.builder import Builder
 from iostrata_worker.commands import Log, Runner
 from iostrata_worker.config import load_config

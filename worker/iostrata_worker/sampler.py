@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from iostrata_spec.protocol import CARRYING_PARTS, Event, Sampled, SeriesAdded
+from iostrata_spec.protocol.events import CARRYING_PARTS, Event, Sampled, SeriesAdded
 from iostrata_worker.clock import Clock
 from iostrata_worker.counters import CPU, Reading, Source, change, read_counters, source_of
 
@@ -25,7 +25,7 @@ class Series:
         return f"{self.layer}/{self.part}" if self.part else self.layer
 
 
-def series_of(layer: str, devices: Mapping[str | None, str]) -> list[Series]:
+def series_for_devices(layer: str, devices: Mapping[str | None, str]) -> list[Series]:
     """`devices` are a layer's, by part."""
     sources = {part: source_of(name) for part, name in devices.items()}
     sharing = [source for part, source in sources.items() if part and part.startswith(CARRYING_PARTS)]

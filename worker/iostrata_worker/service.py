@@ -13,7 +13,8 @@ import httpx
 from celery import Celery, signals
 from pydantic import ValidationError
 
-from iostrata_spec.protocol import RUN_QUEUE, RUN_TASK, Broker, Claim, Event, Failure, Finished, Welcome
+from iostrata_spec.protocol.events import Event, Failure, Finished
+from iostrata_spec.protocol.messages import RUN_QUEUE, RUN_TASK, Broker, Claim, Welcome
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.commands import raise_file_limit
 from iostrata_worker.execution import Control, Execution

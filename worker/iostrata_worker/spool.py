@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from iostrata_spec.protocol import Event, Sampled, StepProgressed, SyncMarked
+from iostrata_spec.protocol.events import Event, Sampled, StepProgressed, SyncMarked
 
 _MOST_BATCH_BYTES = 2_000_000
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from iostrata_spec.layers.raid import RecoveryRates, Syncing
-from iostrata_spec.protocol import Event, StepProgressed, SyncMarked
-from iostrata_spec.run_definition import SyncStudy
-from iostrata_spec.sync_study import sync_rate
+from iostrata_spec.planning.run_definition import SyncStudy
+from iostrata_spec.planning.sync_study import sync_rate
+from iostrata_spec.protocol.events import Event, StepProgressed, SyncMarked
 from iostrata_worker.clock import Clock
 from iostrata_worker.errors import StepError
 from iostrata_worker.layers.base import Driver

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from iostrata_spec.actions import Command
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import Syncing
-from iostrata_spec.plan import Plan, Step
-from iostrata_spec.protocol import Event, StepProgressed, TrialEnded
-from iostrata_spec.script import clearing, fio_argv, job_file
-from iostrata_spec.steady_state import MOST_PASSES, is_steady
+from iostrata_spec.planning.plan import PlannedVariant, Step
+from iostrata_spec.planning.step_commands import clearing, fio_argv, job_file
+from iostrata_spec.protocol.events import Event, StepProgressed, TrialEnded
 from iostrata_spec.units import MIB
+from iostrata_spec.workloads.steady_state import MOST_PASSES, is_steady
 from iostrata_worker import blockdev
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
@@ -33,7 +33,7 @@ _SPARE_S = 300
 
 @dataclass(frozen=True)
 class Fio:
-    plan: Plan
+    variant: PlannedVariant
     builder: Builder
     runner: Runner
     sampler: Sampler
@@ -42,16 +42,16 @@ class Fio:
     should_stop: Callable[[], bool]
 
     def run(self, index: int, step: Step) -> None:
-        layers = [self.plan.stack[layer_id] for layer_id in step.layers]
+        layers = [self.variant.stack[layer_id] for layer_id in step.layers]
         for layer in layers:
             if not layer.traits.measurable or layer.traits.provides != layers[0].traits.provides:
                 raise StepError(f"The plan measures {layer.id}, which cannot be measured that way.")
-        if self.plan.writes(step):
+        if self.variant.writes(step):
             self.builder.about_to_write(layers)
         if step.kind == "fill":
-            self.runner.apply(clearing(layers, self.builder.site))
-            for layer in (layer for layer in layers if layer.kind == "directory"):
-                require_room(self.builder.site.path(layer), self.plan.workload_of(step).region_bytes)
+            self.runner.apply(clearing(layers, self.builder.naming))
+            for layer in (layer for layer in layers if layer.traits.provides == layer.binds == "directory"):
+                require_room(self.builder.naming.path(layer), self.variant.workload_of(step).region_bytes)
         settle(self.runner)
         with self._reserved(layers):
             if step.kind == "trial":
@@ -62,13 +62,17 @@ class Fio:
                 self._unrecorded(step)
 
     def _command(self, step: Step) -> Command:
-        workload = self.plan.workload_of(step)
+        workload = self.variant.workload_of(step)
         longest_s = workload.longest_s
         if step.kind == "fill":
             longest_s = workload.region_bytes // _SLOWEST_FILL_BYTES_PER_S
         elif step.kind == "precondition":
-            longest_s = 2 * sum(self.plan.build.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
-        return Command(fio_argv(step, self.plan), job_file(step, self.plan, self.builder.site), longest_s + _SPARE_S)
+            longest_s = (
+                2 * sum(self.variant.build.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
+            )
+        return Command(
+            fio_argv(step, self.variant), job_file(step, self.variant, self.builder.naming), longest_s + _SPARE_S
+        )
 
     def _conclude(self, command: Command, result: Result, started: float) -> None:
         shown = replace(command, stdin=None)
@@ -84,7 +88,7 @@ class Fio:
         return result
 
     def _reach_steady_state(self, index: int, step: Step) -> None:
-        key = "iops" if self.plan.workload_of(step).primary_metric == "iops" else "bw_bytes"
+        key = "iops" if self.variant.workload_of(step).primary_metric == "iops" else "bw_bytes"
         values: list[float] = []
         while len(values) < MOST_PASSES and not is_steady(values):
             output = self._unrecorded(step.model_copy(update={"seed": step.seed + 1000 * len(values)})).stdout
@@ -96,7 +100,7 @@ class Fio:
         command, syncing = self._command(step), self._syncing()
         readings = [self.sampler.read()]
         # fio does not count its ramp, so neither do the counters that it is checked against.
-        ramp_end = threading.Timer(self.plan.ramp_s(step), lambda: readings.append(self.sampler.read()))
+        ramp_end = threading.Timer(self.variant.ramp_s(step), lambda: readings.append(self.sampler.read()))
         with kernel_errors() as errors:
             started = time.monotonic()
             if ramp_end.interval:
@@ -104,7 +108,7 @@ class Fio:
             result = self.runner.attempt(command, self.should_stop)
             after, ended = self.sampler.read(), time.monotonic()
             ramp_end.cancel()
-        if self.plan.sync:  # here it must have lasted the whole trial
+        if self.variant.plan.sync:  # here it must have lasted the whole trial
             syncing = self._syncing()
         self.emit(
             TrialEnded(
@@ -136,19 +140,21 @@ class Fio:
     @contextmanager
     def _reserved(self, layers: list[Layer]) -> Iterator[None]:
         """Flushes what earlier steps wrote, and claims each device so that nobody mounts or formats it."""
-        site = self.builder.site
-        for layer in (self.plan.stack[layer_id] for layer_id in reversed(self.builder.journal.standing)):
-            if layer.traits.provides in ("directory", "file"):
-                self.runner.ask(Command(("sync", "--file-system", site.path(layer)), timeout_s=900))
+        naming = self.builder.naming
+        for layer in (self.variant.stack[layer_id] for layer_id in reversed(self.builder.journal.standing)):
+            if layer.traits.is_hosted:
+                self.runner.ask(Command(("sync", "--file-system", naming.path(layer)), timeout_s=900))
         with ExitStack() as claims:
             for layer in layers:
                 if layer.traits.provides == "device" and layer.binds != "read_only_device":
                     try:
-                        descriptor = os.open(site.path(layer), os.O_RDONLY | os.O_EXCL)
+                        descriptor = os.open(naming.path(layer), os.O_RDONLY | os.O_EXCL)
                         claims.callback(os.close, descriptor)
                         os.fsync(descriptor)
                     except OSError as error:
-                        raise StepError(f"{site.path(layer)} cannot be made ready for fio: {error.strerror}.") from None
+                        raise StepError(
+                            f"{naming.path(layer)} cannot be made ready for fio: {error.strerror}."
+                        ) from None
                     with suppress(BlockingIOError):
                         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)  # keeps udev from probing it
             yield

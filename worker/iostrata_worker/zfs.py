@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from iostrata_spec import zfs
 from iostrata_spec.actions import command
+from iostrata_spec.workloads import zfs
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner
 

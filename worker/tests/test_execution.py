@@ -1,15 +1,17 @@
 """A run on a host, against a fake runner."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from pydantic import ValidationError
 
 from e2e.definitions import READ, chain, disks, layer, plan
 from iostrata_spec.actions import as_shell
-from iostrata_spec.plan import Plan
-from iostrata_spec.protocol import Claim, Finished, Logged
-from iostrata_spec.script import shell_site
+from iostrata_spec.planning.plan import Pass, Plan
+from iostrata_spec.planning.step_commands import shell_naming
+from iostrata_spec.protocol.events import Finished, Logged
+from iostrata_spec.protocol.messages import Claim
 from iostrata_worker import builder, commands
 from iostrata_worker.clock import Clock
 from iostrata_worker.execution import Control, Execution
@@ -42,8 +44,11 @@ _DEEP = plan(
     [READ],
     measure=["xfs"],
 )
-DEEP = _DEEP.model_copy(update={"steps": [step for step in _DEEP.steps if step.kind in ("build", "remove")]})
-BUILD_ACTIONS = sum(len(each.build(shell_site(DEEP.stack, DEEP.token))) for each in DEEP.build.layers)
+_BUILDING = [step for step in _DEEP.steps if step.kind in ("build", "remove")]
+DEEP = replace(_DEEP, passes=[Pass(number=0, steps=dict(enumerate(_BUILDING)))])
+BUILD_ACTIONS = sum(
+    len(each.build(shell_naming(DEEP.variant.stack, DEEP.plan.token))) for each in DEEP.variant.build.layers
+)
 
 
 class Crash(BaseException):
@@ -73,7 +78,7 @@ class FakeKernel:
 
             def remove(self):
                 kernel.building = False
-                assert not any(self.layer.id in self.site.stack[other].on for other in kernel.standing)
+                assert not any(self.layer.id in self.naming.stack[other].on for other in kernel.standing)
                 if self.layer.id == kernel.stuck:
                     raise OSError("It is busy.")
                 if self.exists():
@@ -95,9 +100,11 @@ class FakeKernel:
         monkeypatch.setattr(builder, "settle", lambda runner: None)
 
 
-def execute(tmp_path, planned=DEEP):
+def execute(tmp_path, planned=DEEP, forged=None):
+    if forged:
+        planned = replace(planned, plan=Plan.model_validate(forged))
     events = []
-    claim = Claim(attempt=1, host="here", plan=planned, secret=SECRET)
+    claim = Claim(attempt=1, host="here", plan=planned.plan, secret=SECRET, passes=planned.passes, next_pass=None)
     Execution(1, claim, Home(tmp_path), events.append, Clock(), Control()).run()
     assert isinstance(events[-1], Finished)
     return events
@@ -123,12 +130,12 @@ def test_the_commands_that_run_are_those_of_the_preview(tmp_path, monkeypatch):
         for event in events
         if isinstance(event, Logged) and DEEP.steps[event.step].kind == "build"
     ]
-    site = shell_site(DEEP.stack, DEEP.token)
+    naming = shell_naming(DEEP.variant.stack, DEEP.plan.token)
     shown = [
         as_shell(action)
         for step in DEEP.steps
         if step.kind == "build"
-        for action in DEEP.stack[step.layers[0]].build(site)
+        for action in DEEP.variant.stack[step.layers[0]].build(naming)
     ]
     assert ran == [line.split()[0] for line in shown]
 
@@ -163,9 +170,9 @@ def test_a_stuck_layer_keeps_those_beneath_it_and_the_first_error(tmp_path, monk
 @pytest.mark.parametrize("path", ["/etc", "{allowed}/..", "{allowed}\nfilename=/dev/sda", "{allowed}; reboot"])
 def test_the_host_refuses_a_plan_that_names_anything_but_what_it_lists(tmp_path, path):
     (tmp_path / "worker.toml").write_text(f'[allow]\ndirectories = ["{tmp_path}"]\n')
-    forged = plan([layer("file")]).model_dump()
+    forged = (planned := plan([layer("file")])).plan.model_dump()
     forged["builds"][0]["bindings"] = {"file": path.format(allowed=tmp_path)}
-    events = execute(tmp_path, Plan.model_validate(forged))
+    events = execute(tmp_path, planned, forged)
     assert "not on this host's list" in events[-1].failure.message
     assert not any(isinstance(event, Logged) for event in events)
 
@@ -173,9 +180,9 @@ def test_the_host_refuses_a_plan_that_names_anything_but_what_it_lists(tmp_path,
 def test_no_stack_of_a_sweep_is_built_unless_the_host_allows_them_all(tmp_path):
     (tmp_path / "worker.toml").write_text(f'[allow]\ndirectories = ["{tmp_path}"]\n')
     sweep = {"axes": [{"layers": ["file"], "setting": "size_bytes", "values": ["32M", "64M"]}]}
-    forged = plan([layer("file")], sweep=sweep).model_dump()
+    forged = (planned := plan([layer("file")], sweep=sweep)).plan.model_dump()
     forged["builds"][0]["bindings"], forged["builds"][1]["bindings"] = {"file": str(tmp_path)}, {"file": "/etc"}
-    events = execute(tmp_path, Plan.model_validate(forged))
+    events = execute(tmp_path, planned, forged)
     assert "/etc is not on this host's list" in events[-1].failure.message
     assert not any(isinstance(event, Logged) for event in events)
 
@@ -190,7 +197,7 @@ def test_no_stack_of_a_sweep_is_built_unless_the_host_allows_them_all(tmp_path):
     ],
 )
 def test_the_host_refuses_a_plan_that_is_not_typed(part, change):
-    forged = plan([layer("file")]).model_dump()
+    forged = plan([layer("file")]).plan.model_dump()
     (forged["builds"][0]["layers"] if part == "layers" else forged["loads"][0])[0].update(change)
     with pytest.raises(ValidationError):
-        Claim(attempt=1, host="here", plan=forged, secret="")
+        Claim(attempt=1, host="here", plan=forged, secret="", passes=[], next_pass=None)

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from pydantic import ValidationError
 
-from iostrata_spec.fio_job import Place, fill_job, first_touch_job, trial_job
 from iostrata_spec.units import KIB, MIB
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.fio_job import FioTarget, fill_job, first_touch_job, trial_job
+from iostrata_spec.workloads.workload import Workload
 
 
 def load(**options):
@@ -28,15 +28,18 @@ def test_a_trial_moves_the_region_once_inside_what_was_filled(tmp_path, files, p
     folders = [tmp_path / f"a:folder {number}" for number in range(members)]
     for folder in folders:
         folder.mkdir()
-    workload, place = load(jobs=3, files=files, pattern=pattern, read_percent=50), Place(tuple(map(str, folders)), True)
-    fio(fill_job(workload, place))
+    workload, target = (
+        load(jobs=3, files=files, pattern=pattern, read_percent=50),
+        FioTarget(tuple(map(str, folders)), True),
+    )
+    fio(fill_job(workload, target))
     filled = {file: (file.stat().st_ino, file.stat().st_size) for file in tmp_path.glob("*/*")}
     assert len(filled) == members * workload.file_count
     for file, (_, size) in filled.items():
         with file.open("rb") as opened:
             assert os.lseek(opened.fileno(), 0, os.SEEK_HOLE) == size
 
-    report = fio(trial_job(workload, place, seed=1))
+    report = fio(trial_job(workload, target, seed=1))
     assert report["read"]["io_bytes"] + report["write"]["io_bytes"] == 6 * MIB
     assert {file: (file.stat().st_ino, file.stat().st_size) for file in tmp_path.glob("*/*")} == filled
 
@@ -46,7 +49,7 @@ def test_the_seed_alone_decides_which_blocks_a_trial_visits(tmp_path):
 
     def written(seed):
         file.write_bytes(bytes(6 * MIB))
-        fio(trial_job(load(read_percent=0, io_bytes="1M"), Place((str(file),)), seed))
+        fio(trial_job(load(read_percent=0, io_bytes="1M"), FioTarget((str(file),)), seed))
         data = file.read_bytes()
         return [at for at in range(0, len(data), 4 * KIB) if any(data[at : at + 4 * KIB])]
 
@@ -55,14 +58,14 @@ def test_the_seed_alone_decides_which_blocks_a_trial_visits(tmp_path):
 
 def test_a_vanished_device_does_not_become_a_file(tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
-        fio(trial_job(load(read_percent=0), Place((str(tmp_path / "gone"),)), seed=1))
+        fio(trial_job(load(read_percent=0), FioTarget((str(tmp_path / "gone"),)), seed=1))
     assert list(tmp_path.iterdir()) == []
 
 
 def test_first_touch_writes_to_each_chunk_once(tmp_path):
     file = tmp_path / "volume"
     file.write_bytes(bytes(6 * MIB))
-    fio(first_touch_job(load(read_percent=0, jobs=2, stop="time"), Place((str(file),)), 1, 64 * KIB))
+    fio(first_touch_job(load(read_percent=0, jobs=2, stop="time"), FioTarget((str(file),)), 1, 64 * KIB))
     data = file.read_bytes()
     blocks = [any(data[at : at + 4 * KIB]) for at in range(0, len(data), 4 * KIB)]
     assert [sum(blocks[at : at + 16]) for at in range(0, len(blocks), 16)] == [1] * 96
@@ -73,14 +76,14 @@ def test_fio_takes_every_sync_option_and_pinning(tmp_path, sync):
     workload = load(
         read_percent=0, sync=sync, sync_every=64, engine="psync", io_bytes="1M", block_size_bytes="256k", cpus="0"
     )
-    place = Place((str(tmp_path),), True)
-    fio(fill_job(workload, place))
-    assert fio(trial_job(workload, place, seed=1))["write"]["io_bytes"] == MIB
+    target = FioTarget((str(tmp_path),), True)
+    fio(fill_job(workload, target))
+    assert fio(trial_job(workload, target, seed=1))["write"]["io_bytes"] == MIB
 
 
 def test_a_name_never_reaches_the_job_file():
     hostile = load(name="x]\nexec_prerun=touch /tmp/x\n[y $(id)")
-    assert trial_job(hostile, Place(("/dev/x",)), 1) == trial_job(load(), Place(("/dev/x",)), 1)
+    assert trial_job(hostile, FioTarget(("/dev/x",)), 1) == trial_job(load(), FioTarget(("/dev/x",)), 1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from iostrata_spec.actions import Command, command
-from iostrata_spec.protocol import Unwinding
+from iostrata_spec.protocol.events import Unwinding
 from iostrata_worker import config
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Runner

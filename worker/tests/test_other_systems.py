@@ -1,11 +1,13 @@
 """Plans and commands for hosts with other tools and hardware."""
 
+from dataclasses import replace
+
 import pytest
 
 from e2e.definitions import READ, WRITE, chain, disks, inventory, layer, plan
 from iostrata_spec.model import Refusal
-from iostrata_spec.plan import Plan
-from iostrata_spec.script import job_file, shell_site, step_commands
+from iostrata_spec.planning.plan import Plan
+from iostrata_spec.planning.step_commands import job_file, shell_naming, step_commands
 from iostrata_spec.units import MIB
 
 ENGINES = {"libaio": [], "io_uring": [], "psync": [], "sync": []}
@@ -20,8 +22,8 @@ def host(disk=None, **changes):
 
 
 def commands(planned):
-    site = shell_site(planned.stack, planned.token)
-    return "\n".join(line for step in planned.steps for line in step_commands(step, planned, site))
+    naming = shell_naming(planned.variant.stack, planned.plan.token)
+    return "\n".join(line for step in planned.steps for line in step_commands(step, planned.variant, naming))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,9 @@ def test_what_comes_near_those_limits_is_planned():
     hosts = host({"sector_bytes": 4096}, cpu_count=8, tools={"fio": "3.19"})
     loads = [READ | {"block_size_bytes": 512, "direct": False, "cpus": "0-7"}, WRITE | {"sync": "o_sync"}]
     planned = plan(disks(1), loads, hosts)
-    assert "\nsync=1\n" in job_file(planned.steps[-2], planned, shell_site(planned.stack, planned.token))
+    assert "\nsync=1\n" in job_file(
+        planned.steps[-2], planned.variant, shell_naming(planned.variant.stack, planned.plan.token)
+    )
 
 
 def test_options_that_the_rhel_family_lacks_are_not_used():
@@ -97,18 +101,19 @@ def test_old_lvm_sees_only_its_own_devices_and_activates_nothing_by_itself():
 )
 def test_data_starts_on_the_devices_optimal_size_and_has_room(optimal, start):
     stack = chain(disks(1), "partition", "volume_group", "linear_lv")
-    planned = Plan.model_validate_json(plan(stack, hosts=host({"optimal_io_bytes": optimal})).model_dump_json())
+    planned = plan(stack, hosts=host({"optimal_io_bytes": optimal}))
+    planned = replace(planned, plan=Plan.model_validate_json(planned.plan.model_dump_json()))
     assert f"start={start // 512}," in commands(planned)
     assert f"--dataalignment {start // 1024}k" in commands(planned)
-    assert planned.build.sizes["partition"] >= start + planned.build.sizes["linear-lv"]
+    assert planned.variant.build.sizes["partition"] >= start + planned.variant.build.sizes["linear-lv"]
 
 
 def test_a_plan_that_an_older_worker_shares_holds_no_new_field():
     hosts = host({"sector_bytes": 4096}) | {"old": inventory()}
     hosts["here"].allowed[-1].value = "192.0.2.1"
-    assert "facts" in plan(ISCSI, hosts=hosts).model_dump()["builds"][0]
-    assert "facts" not in plan(ISCSI, hosts=hosts, bindings={"iscsi-initiator": "old"}).model_dump()["builds"][0]
-    assert "facts" not in plan(ISCSI, hosts=host()).model_dump()["builds"][0]
+    assert "facts" in plan(ISCSI, hosts=hosts).plan.model_dump()["builds"][0]
+    assert "facts" not in plan(ISCSI, hosts=hosts, bindings={"iscsi-initiator": "old"}).plan.model_dump()["builds"][0]
+    assert "facts" not in plan(ISCSI, hosts=host()).plan.model_dump()["builds"][0]
 
 
 def test_only_a_small_xfs_has_its_log_held_down():

@@ -5,19 +5,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2e.definitions import MIX, READ, WRITE, chain, disks, inventory, layer, plan, workload
-from iostrata_spec.by_hand import by_hand, unbound_script
-from iostrata_spec.estimate import expected_writes
-from iostrata_spec.foresight import plan_warnings
 from iostrata_spec.inventory import Allowed
 from iostrata_spec.model import Refusal
-from iostrata_spec.plan import FIO_STEPS, Plan
-from iostrata_spec.script import job_file, shell_site, step_commands
-from iostrata_spec.topology import checked_stack, failures_survived
+from iostrata_spec.planning.estimate import expected_writes
+from iostrata_spec.planning.launch_warnings import plan_warnings
+from iostrata_spec.planning.plan import FIO_STEPS, Pass, Plan
+from iostrata_spec.planning.shell_script import shell_script, unbound_script
+from iostrata_spec.planning.step_commands import job_file, shell_naming, step_commands
+from iostrata_spec.planning.step_titles import step_title
+from iostrata_spec.planning.topology import checked_stack, failures_survived
 from iostrata_spec.units import GIB, MIB
 
 
 def titles(planned):
-    return [planned.step_title(step) for step in planned.steps if step.round == 1]
+    return [step_title(step, planned.plan) for step in planned.steps if step.round == 1]
 
 
 def refusal(*arguments, **options):
@@ -36,7 +37,7 @@ def test_each_layer_is_measured_before_it_is_built_on_and_the_bottom_again_after
 
 
 def test_a_stripe_is_compared_with_its_members_together_and_with_one():
-    points = plan(chain(disks(3), "volume_group", "striped_lv")).build.points
+    points = plan(chain(disks(3), "volume_group", "striped_lv")).variant.build.points
     assert [(each.key, each.against, each.against_one) for each in points] == [
         ("d1", None, None),
         ("d1+d2+d3", None, None),
@@ -45,12 +46,12 @@ def test_a_stripe_is_compared_with_its_members_together_and_with_one():
 
 
 def test_a_skipped_layer_passes_the_comparison_down():
-    points = plan(chain(disks(1), "crypt", "ext4"), measure=["d1", "ext4"]).build.points
+    points = plan(chain(disks(1), "crypt", "ext4"), measure=["d1", "ext4"]).variant.build.points
     assert [(each.key, each.against) for each in points] == [("d1", None), ("ext4", "d1")]
 
 
 def test_a_filesystem_is_compared_with_the_raw_device_even_through_scratch_filesystems():
-    points = plan(chain(disks(1), "crypt", "xfs"), through="ext4").build.points
+    points = plan(chain(disks(1), "crypt", "xfs"), through="ext4").variant.build.points
     assert {each.key: (each.through_scratch, each.against) for each in points} == {
         "d1": (True, None),
         "crypt": (True, "d1"),
@@ -62,13 +63,13 @@ def test_a_filesystem_is_compared_with_the_raw_device_even_through_scratch_files
 def test_volumes_are_sized_to_the_region():
     sizes = plan(
         chain(disks(6), "volume_group", layer("raid_lv", level="raid5")), [workload(region_bytes="1G")]
-    ).build.sizes
+    ).variant.build.sizes
     assert GIB <= sizes["raid-lv"] < GIB + 20 * MIB
 
 
 def test_a_linear_lv_spans_as_few_devices_as_hold_it():
     planned = plan(chain(disks(3), "volume_group", layer("linear_lv", size_bytes="150G")))
-    assert planned.point("linear-lv").against == "d1+d2"
+    assert planned.variant.point("linear-lv").against == "d1+d2"
 
 
 def test_an_lv_larger_than_its_group_is_refused_on_its_size():
@@ -116,7 +117,7 @@ def test_an_initiator_on_another_host_needs_an_address_that_it_can_reach():
     )
     hosts["here"].allowed.append(Allowed(binds="address", value="192.0.2.1"))
     planned = plan(layers, hosts=hosts, bindings={"iscsi-initiator": "there"})
-    assert planned.build.bindings["iscsi-target"] == "192.0.2.1"
+    assert planned.variant.build.bindings["iscsi-target"] == "192.0.2.1"
     assert [step.host for step in planned.steps if step.kind == "remove"] == ["there", "there", "here", "here"]
 
 
@@ -125,18 +126,20 @@ def test_an_initiator_on_another_host_needs_an_address_that_it_can_reach():
     [("raid0", 2, 0), ("raid1", 3, 2), ("raid5", 4, 1), ("raid6", 6, 2), ("raid10", 4, 1)],
 )
 def test_failures_survived(level, count, survived):
-    stack = plan(chain(disks(count), layer("mdraid", level=level), "ext4")).stack
+    stack = plan(chain(disks(count), layer("mdraid", level=level), "ext4")).variant.stack
     assert failures_survived(stack["ext4"], stack) == survived
 
 
 def test_writes_count_fills_mirrors_and_timed_trials_apart():
     loads = [workload("once", read_percent=0, stop="bytes"), workload("timed", read_percent=0, runtime_s=7)]
-    writes = expected_writes(plan(chain(disks(2), "mdraid"), loads, measure=["mdraid"]))
+    planned = plan(chain(disks(2), "mdraid"), loads, measure=["mdraid"])
+    writes = expected_writes(planned.plan, planned.steps)
     assert (writes.known_bytes, writes.timed_seconds) == ((16 + 2 * 16 + 2 * 16) * MIB, 7)
 
 
 def test_what_can_be_foreseen_is_said_before_the_launch():
-    warnings = " ".join(plan_warnings(plan(disks(1), [workload(engine="psync", direct=False)], fill=False)))
+    planned = plan(disks(1), [workload(engine="psync", direct=False)], fill=False)
+    warnings = " ".join(plan_warnings(planned.plan, planned.steps, adds_rounds=False))
     for cause in ("depth 8 will not be reached", "page cache", "controller's cache", "Nothing is written first"):
         assert cause in warnings
 
@@ -191,14 +194,15 @@ def test_any_valid_topology_plans_and_undo_mirrors_build(layers, through, data):
     measurable = [each["id"] for each in layers if not each["kind"].endswith(("_group", "_pool", "_target"))]
     measure = data.draw(st.none() | st.lists(st.sampled_from(measurable), min_size=1, unique=True))
     planned = plan(layers, [MIX, READ | {"jobs": 3, "files": "per_job"}], through=through, measure=measure, rounds=2)
-    assert Plan.model_validate_json(planned.model_dump_json()).steps == planned.steps
+    assert Plan.model_validate_json(planned.plan.model_dump_json()).model_dump() == planned.plan.model_dump()
+    assert [Pass.model_validate_json(one.model_dump_json()) for one in planned.passes] == planned.passes
 
-    stack, site = planned.stack, shell_site(planned.stack, planned.token)
+    stack, naming = planned.variant.stack, shell_naming(planned.variant.stack, planned.plan.token)
     standing, ever_built = [], set()
     for step in planned.steps:
         layer_id = step.layers[0]
         covered = {lower for each in standing for lower in stack[each].on}
-        step_commands(step, planned, site)
+        step_commands(step, planned.variant, naming)
         if step.kind == "build":
             assert layer_id not in standing
             assert set(stack[layer_id].on) <= set(standing)
@@ -209,13 +213,13 @@ def test_any_valid_topology_plans_and_undo_mirrors_build(layers, through, data):
             standing.remove(layer_id)
         elif step.kind in FIO_STEPS:
             assert set(step.layers) <= set(standing) - covered
-            assert "filename=" in job_file(step, planned, site)
+            assert "filename=" in job_file(step, planned.variant, naming)
     assert standing == []
     assert ever_built == set(stack.by_id)
     assert {(step.point, step.workload) for step in planned.steps if step.kind == "trial"} >= {
-        (each.key, 0) for each in planned.build.points
+        (each.key, 0) for each in planned.variant.build.points
     }
-    assert all(each.against is None or planned.point(each.against) for each in planned.build.points)
+    assert all(each.against is None or planned.variant.point(each.against) for each in planned.variant.build.points)
 
 
 @settings(max_examples=30)
@@ -223,8 +227,8 @@ def test_any_valid_topology_plans_and_undo_mirrors_build(layers, through, data):
 def test_scripts_are_valid_shell_whatever_the_labels(layers):
     planned = plan([each | {"label": "a\n$(reboot) 'x"} for each in layers])
     for script in (
-        by_hand(planned.build.topology, planned.token, planned.build.hosts),
-        unbound_script(checked_stack(planned.build.layers)),
+        shell_script(planned.variant.build.topology, planned.plan.token, planned.variant.build.hosts),
+        unbound_script(checked_stack(planned.variant.build.layers)),
     ):
         subprocess.run(["bash", "-n"], input=script, text=True, check=True)
         assert all(line.lstrip().startswith("#") for line in script.splitlines() if "reboot" in line)

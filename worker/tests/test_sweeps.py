@@ -5,8 +5,8 @@ import pytest
 from e2e.definitions import READ, WRITE, chain, disks, layer, plan
 from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.model import Refusal
-from iostrata_spec.script import shell_site, step_commands
-from iostrata_spec.sync_study import sync_rate
+from iostrata_spec.planning.step_commands import shell_naming, step_commands
+from iostrata_spec.planning.sync_study import sync_rate
 
 STRIPED = chain(disks(2), "volume_group", layer("striped_lv", "lv"))
 STRIPES = {"layers": ["lv"], "setting": "stripe_size_bytes", "values": ["8k", "64 KiB", 1048576]}
@@ -19,7 +19,7 @@ def top_trials(planned, steps):
 
 def test_the_stack_is_rebuilt_only_when_a_layer_setting_changes():
     planned = plan(STRIPED, [READ], sweep={"axes": [JOBS, STRIPES], "confirm": False}, rounds=3)
-    assert [variant.label for variant in planned.variants[:2]] == [
+    assert [variant.label for variant in planned.plan.variants[:2]] == [
         "Jobs 1, Stripe size 8 KiB",
         "Jobs 2, Stripe size 8 KiB",
     ]
@@ -28,7 +28,7 @@ def test_the_stack_is_rebuilt_only_when_a_layer_setting_changes():
     assert all(sorted(order) == list(range(12)) for order in orders)
     assert len(set(map(tuple, orders))) == 3
     for step in top_trials(planned, planned.steps):
-        own, (jobs, stripe) = planned.at(step), planned.variants[step.variant].picks
+        own, (jobs, stripe) = planned.plan.variant_of(step), planned.plan.variants[step.variant].picks
         assert own.workload_of(step).jobs == [1, 2, 4, 8][jobs]
         assert own.stack["lv"].stripe_size_bytes == [8192, 65536, 1048576][stripe]
 
@@ -47,8 +47,8 @@ def test_a_reference_is_not_shared_when_its_own_setting_is_swept():
 
 def test_confirming_rounds_run_only_what_the_finalists_need():
     planned = plan(STRIPED, [READ, WRITE], sweep={"axes": [JOBS, STRIPES]}, rounds=3)
-    assert not any(step.confirming for _, step in planned.performed([]))
-    steps = [step for _, step in planned.performed([1, 2]) if step.confirming]
+    assert not any(step.confirming for step in planned.steps)
+    steps = [step for step in planned.confirming([1, 2]).steps if step.confirming]
     assert sorted(step.variant for step in steps if step.kind == "trial") == [1] * 6 + [2] * 6
     kinds = [step.kind for step in steps if step.round == 4]
     assert kinds == ["build"] * 4 + ["fill"] + ["trial"] * 4 + ["remove"] * 4
@@ -57,12 +57,12 @@ def test_confirming_rounds_run_only_what_the_finalists_need():
 def test_alternatives_share_bindings_by_id_and_each_stack_comes_down_before_the_next():
     other = {"name": "md", "layers": chain(disks(2), "mdraid")}
     planned = plan(STRIPED, sweep={"alternatives": [other]}, rounds=3)
-    assert [build.bindings["d2"] for build in planned.builds] == ["/dev/d2"] * 2
+    assert [build.bindings["d2"] for build in planned.plan.builds] == ["/dev/d2"] * 2
     standing = {}
-    for _, step in planned.performed([0, 1]):
-        own = planned.at(step)
+    for step in planned.confirming([0, 1]).steps:
+        own = planned.plan.variant_of(step)
         assert all(build is own.build for build in standing.values())
-        step_commands(step, own, shell_site(own.stack, own.token))
+        step_commands(step, own, shell_naming(own.stack, own.plan.token))
         if step.kind == "build":
             standing[step.layers[0]] = own.build
         elif step.kind == "remove":
@@ -113,7 +113,7 @@ def test_a_mirror_is_paired_disk_by_disk_and_split_only_after_its_sync():
         "split",
         "remove",
     ]
-    (convert,) = step_commands(steps[0], planned, shell_site(planned.stack, planned.token))
+    (convert,) = step_commands(steps[0], planned.variant, shell_naming(planned.variant.stack, planned.plan.token))
     assert "/dev/d3:0+101 /dev/d4:0+100" in convert
 
 
@@ -132,7 +132,7 @@ def test_the_rate_of_a_sync_is_taken_between_updates_of_its_position():
 
 def test_a_foreground_workload_does_not_shrink_the_volume_that_syncs():
     stack = chain(disks(2), "mdraid")
-    sizes = [plan(stack, workloads, sync={}).build.sizes["mdraid"] for workloads in ([], [READ])]
+    sizes = [plan(stack, workloads, sync={}).variant.build.sizes["mdraid"] for workloads in ([], [READ])]
     assert sizes[0] == sizes[1] >= 1024**3
 
 
@@ -141,8 +141,10 @@ SIBLINGS = chain(disks(2), "volume_group", [layer("striped_lv", "lv"), layer("st
 
 def test_a_sweep_ranks_and_confirms_the_volume_that_it_varies():
     planned = plan(SIBLINGS, [READ], sweep={"axes": [STRIPES]}, rounds=3)
-    assert {build.points[-1].key for build in planned.builds} == {"lv"}
-    assert {step.point for step in planned.steps if step.confirming and step.kind == "trial"} == {"lv"}
+    assert {build.points[-1].key for build in planned.plan.builds} == {"lv"}
+    assert {step.point for step in planned.confirming([0, 1]).steps if step.confirming and step.kind == "trial"} == {
+        "lv"
+    }
 
 
 @pytest.mark.parametrize(

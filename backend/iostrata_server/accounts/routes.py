@@ -5,9 +5,9 @@ from pwdlib import PasswordHash
 from pydantic import Field
 from sqlalchemy import delete, func, select
 
-from iostrata_server.accounts import tokens
-from iostrata_server.accounts.access import CurrentUser, Visitor, cookie_name, require_own_page
-from iostrata_server.accounts.models import FailedSignIn, Role, Token, User
+from iostrata_server.access import tokens
+from iostrata_server.access.models import FailedSignIn, Role, Token, User
+from iostrata_server.access.permissions import CurrentUser, Visitor, cookie_name, require_own_page
 from iostrata_server.audit.recording import Audit, record
 from iostrata_server.database import Database, Id, now
 from iostrata_server.schema import View

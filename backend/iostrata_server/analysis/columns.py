@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from iostrata_server.analysis.figures import BASIC_METRICS, Metric, for_direction, metrics_in
+from iostrata_server.analysis.trials.figures import BASIC_METRICS, Metric, for_direction, metrics_in
 from iostrata_server.analysis.wording import amount
 
 HEADINGS: dict[Metric, str] = {

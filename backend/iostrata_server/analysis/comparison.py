@@ -1,24 +1,38 @@
-"""Compares each layer with its reference: round by round where there are rounds."""
+"""Compares each row with its reference: round by round where there are rounds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from iostrata_server.analysis.figures import HIGHER_IS_BETTER, Figures, Metric, metrics_in
 from iostrata_server.analysis.result import Change, Drift, TrialResult
-from iostrata_server.analysis.statistics import (
+from iostrata_server.analysis.statistics.estimates import (
     ALPHA,
     Estimate,
+    Standard,
     by_round,
     explained_by_drift,
-    holm_level,
+    holm_share,
     paired,
     trials_to_settle,
     verdict,
     welch,
 )
+from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, METRICS, Figures, Metric
 
 _ByRound = dict[int, Figures]
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A row's valid trials."""
+
+    name: str
+    workload: str
+    against: str | None
+    rounds: _ByRound
+    # Of the bottom layer, its trials after each teardown.
+    controls: _ByRound
+    metrics: Sequence[Metric]
 
 
 @dataclass(frozen=True)
@@ -35,13 +49,14 @@ class Contrast:
     within_drift: bool = False
 
 
-def judge(contrasts: Sequence[Contrast], threshold_percent: float) -> list[Change]:
+def judge(contrasts: Sequence[Contrast], standard: Standard) -> list[Change]:
     """All of a page's changes, in the same order, with Holm's correction over the primary ones."""
-    level = holm_level([contrast.estimate.p_value for contrast in contrasts if contrast.primary and contrast.estimate])
-    return [_change(contrast, threshold_percent, level) for contrast in contrasts]
+    p_values = [contrast.estimate.p_value for contrast in contrasts if contrast.primary and contrast.estimate]
+    share = holm_share(p_values, standard.alpha)
+    return [_change(contrast, standard, share) for contrast in contrasts]
 
 
-def _change(contrast: Contrast, threshold_percent: float, level: float) -> Change:
+def _change(contrast: Contrast, standard: Standard, share: float) -> Change:
     estimate = contrast.estimate
     change = Change(
         layer=contrast.layer,
@@ -56,18 +71,20 @@ def _change(contrast: Contrast, threshold_percent: float, level: float) -> Chang
     )
     if estimate is None:
         return change
-    change.verdict = verdict(estimate, contrast.metric in HIGHER_IS_BETTER, threshold_percent, level)
-    change.would_stand_alone = verdict(estimate, True, threshold_percent) in ("better", "worse")
+    change.verdict = verdict(estimate, contrast.metric in HIGHER_IS_BETTER, standard, share)
+    change.would_stand_alone = verdict(estimate, True, standard) in ("better", "worse")
     if contrast.within_drift and change.would_stand_alone:
         change.verdict = "inconclusive"
     elif change.verdict == "too-little-evidence":
-        change.trials_needed = trials_to_settle(estimate, threshold_percent, level)
+        change.trials_needed = trials_to_settle(estimate, standard, share)
     change.confirmed = change.primary and change.verdict in ("better", "worse")
     return change
 
 
 def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Metric) -> Estimate | None:
-    sides = [[each.figures[metric] for each in side if each.valid and metric in each.figures] for side in (base, new)]
+    sides = [
+        [trial.figures[metric] for trial in side if trial.valid and metric in trial.figures] for side in (base, new)
+    ]
     return welch(*sides) if all(sides) else None
 
 
@@ -82,47 +99,50 @@ def _within_rounds(base: _ByRound, new: _ByRound, metric: Metric) -> Estimate | 
     return paired(pairs) if pairs else None
 
 
-def compare_layers(
-    trials: Iterable[TrialResult],
-    references: Mapping[str, str],
-    primary_metrics: Mapping[str, Metric],
-    threshold_percent: float,
-    metrics: Sequence[Metric] | None = None,
+def compare_rows(
+    rows: Iterable[Compared], primary_metrics: Mapping[str, Metric], standard: Standard, has_rounds: bool
 ) -> tuple[list[Change], list[Drift]]:
-    """`references` gives each layer's reference, and `primary_metrics` each workload's metric."""
-    valid: dict[tuple[str, str, bool], _ByRound] = defaultdict(dict)
-    measured: dict[str, list[Figures]] = defaultdict(list)
-    for trial in trials:
-        measured[trial.workload].append(trial.figures)
-        rounds = valid[trial.layer, trial.workload, trial.control]
-        if trial.valid:
-            rounds[trial.round] = trial.figures
-
-    contrasts, drifts = [], []
+    by_workload: dict[str, dict[str, Compared]] = defaultdict(dict)
+    for row in rows:
+        by_workload[row.workload][row.name] = row
+    contrasts: list[Contrast] = []
+    drifts = []
     for workload, primary in primary_metrics.items():
-        own_metrics = metrics or metrics_in(measured[workload])
-        bottom = next((layer for layer, name, control in valid if control and name == workload), "")
-        before, after = (valid.get((bottom, workload, control), {}) for control in (False, True))
-        drift = {metric: _within_rounds(before, after, metric) for metric in own_metrics}
-        if moved := drift[primary]:
+        own = by_workload[workload]
+        bottom = next((row for row in own.values() if row.controls), None)
+        contrasts += _contrasts(own, bottom, primary, has_rounds)
+        if bottom and (drift := _within_rounds(bottom.rounds, bottom.controls, primary)):
             drifts.append(
                 Drift(
-                    layer=bottom,
+                    layer=bottom.name,
                     workload=workload,
                     metric=primary,
-                    change_percent=moved.percent,
-                    interval_percent=moved.interval_percent,
-                    moved=moved.p_value < ALPHA and abs(moved.percent) > threshold_percent,
+                    change_percent=drift.percent,
+                    interval_percent=drift.interval_percent,
+                    moved=drift.p_value < ALPHA and abs(drift.percent) > standard.threshold_percent,
                 )
             )
-        for layer, against in references.items():
-            new, base = valid.get((layer, workload, False)), valid.get((against, workload, False))
-            if new is None or base is None:
-                continue
-            for metric in own_metrics:
-                estimate, within_drift = by_round(_values(base, metric), _values(new, metric)), False
-                if estimate and (control := drift[metric]):
-                    from_control = _within_rounds(after, new, metric) if against == bottom else None
-                    within_drift = explained_by_drift(estimate, control, from_control)
-                contrasts.append(Contrast(layer, against, workload, metric, metric == primary, estimate, within_drift))
-    return judge(contrasts, threshold_percent), drifts
+    return judge(contrasts, standard), drifts
+
+
+def _contrasts(
+    rows: Mapping[str, Compared], bottom: Compared | None, primary: Metric, has_rounds: bool
+) -> Iterator[Contrast]:
+    """`rows` are those of one workload, by name."""
+    present = {metric for row in rows.values() for metric in row.metrics}
+    metrics = [metric for metric in METRICS if metric in present]
+    drifts = {metric: _within_rounds(bottom.rounds, bottom.controls, metric) for metric in metrics} if bottom else {}
+    for row in rows.values():
+        if row.against is None or (base := rows.get(row.against)) is None:
+            continue
+        for metric in metrics:
+            before, after = _values(base.rounds, metric), _values(row.rounds, metric)
+            if has_rounds:
+                estimate = by_round(before, after)
+            else:
+                estimate = welch(list(before.values()), list(after.values())) if before and after else None
+            within_drift = False
+            if estimate and (drift := drifts.get(metric)):
+                from_control = _within_rounds(base.controls, row.rounds, metric)
+                within_drift = explained_by_drift(estimate, drift, from_control)
+            yield Contrast(row.name, base.name, row.workload, metric, metric == primary, estimate, within_drift)

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
-from iostrata_server.analysis.analyse import set_against_references
-from iostrata_server.analysis.checks import FailedCheck
-from iostrata_server.analysis.comparison import Contrast, judge, unpaired
-from iostrata_server.analysis.figures import Metric, metrics_in, pooled
-from iostrata_server.analysis.findings import change_findings, check_findings, plain_figures
-from iostrata_server.analysis.result import Finding, Result, Row, TrialResult, WorkloadResult
-from iostrata_server.analysis.shape import Shape
-from iostrata_server.analysis.unlike import withdraw_across_fio_versions
+from iostrata_server.analysis.checks.catalogue import FailedCheck
+from iostrata_server.analysis.findings.layers import change_findings, check_findings, plain_figures
+from iostrata_server.analysis.findings.unlike import withdraw_across_fio_versions
+from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.result import Finding, Result, RowKey
+from iostrata_server.analysis.statistics.estimates import Standard
+from iostrata_server.analysis.table import Entry, result_with, row_of
+from iostrata_server.analysis.trials.figures import Metric
+from iostrata_server.analysis.trials.shape import Shape
 from iostrata_server.analysis.wording import counted
 from iostrata_server.schema import View
 
@@ -46,29 +46,25 @@ class Assigned:
 
 def analyse_import(assigned: Sequence[Assigned], groups: Sequence[str], layered: bool) -> Result:
     """Each layer is compared with the nearest one beneath that has the workload, and each variant with the first."""
-    cells: dict[str, dict[str, list[Assigned]]] = defaultdict(lambda: defaultdict(list))
     assigned, repeats = _without_repeats(assigned)
-    for each in assigned:
-        cells[each.workload][each.group].append(each)
-    result = Result(workloads=[], threshold_percent=THRESHOLD_PERCENT, rows=[], changes=[], drifts=[], trials=[])
-    contrasts = []
+    cells: dict[str, dict[str, list[Assigned]]] = defaultdict(lambda: defaultdict(list))
+    for item in assigned:
+        cells[item.workload][item.group].append(item)
+    metrics: dict[str, Metric] = {}
+    entries = []
     unlike: list[Finding] = []
     for workload, by_group in cells.items():
-        primary = _primary_metric([each.measured for own in by_group.values() for each in own])
-        result.workloads.append(WorkloadResult(name=workload, primary_metric=primary))
+        metrics[workload] = _primary_metric([item.measured for own in by_group.values() for item in own])
         present = [group for group in groups if group in by_group]
-        trials = {group: [_trial(each, n) for n, each in enumerate(by_group[group], 1)] for group in present}
-        metrics = metrics_in(trial.figures for own in trials.values() for trial in own)
         for index, group in enumerate(present):
             against = present[index - 1 if layered else 0] if index else None
-            result.trials += trials[group]
-            result.rows.append(_row(by_group[group], against, primary))
+            key = RowKey(workload=workload, group=group)
+            trials = [_measurement_of(item, key, number) for number, item in enumerate(by_group[group], 1)]
+            entries.append(Entry(key, name=group, title=group, against=against, measurements=trials))
             unlike += _unlike(by_group[group], by_group[against or group][0])
-            for metric in metrics if against else ():
-                estimate = unpaired(trials[against or ""], trials[group], metric)
-                contrasts.append(Contrast(group, against or "", workload, metric, metric == primary, estimate))
-    result.changes = judge(contrasts, THRESHOLD_PERCENT)
-    set_against_references(result)
+    rows = [row_of(entry, metrics[entry.key.workload]) for entry in entries]
+    result = result_with(rows, entries, metrics, Standard(THRESHOLD_PERCENT), has_rounds=False)
+    result.trials = [trial.shown_under(entry.name) for entry in entries for trial in entry.measurements]
     withdrawn = list(withdraw_across_fio_versions(result))
     told = _findings(_with_prose_quoted(result))
     result.findings = [*withdrawn, *told, *repeats, *unlike, *_unchecked(result, assigned)]
@@ -107,55 +103,18 @@ def _primary_metric(measured: Sequence[Measured]) -> Metric:
     return measured[0].shape.primary_metric
 
 
-def _is_valid(measured: Measured) -> bool:
-    return bool(measured.figures) and not any(check.invalidates for check in measured.checks)
-
-
-def _trial(assigned: Assigned, number: int) -> TrialResult:
-    measured = assigned.measured
-    return TrialResult(
-        step=assigned.step,
-        layer=assigned.group,
-        workload=assigned.workload,
+def _measurement_of(item: Assigned, key: RowKey, number: int) -> Measurement:
+    measured = item.measured
+    return Measurement(
+        key=key,
+        step=item.step,
         round=number,
-        control=False,
-        started_ms=0,
-        ended_ms=0,
-        valid=_is_valid(measured),
         figures=measured.figures,
         checks=measured.checks,
-        cross_checked=False,
+        printed_curves={"clat_p99_us": measured.latency_curve, "sync_p99_us": measured.sync_curve},
+        device_read_share=measured.device_read_share if measured.shape.read_percent == 100 else None,
+        overlaps_fsync=measured.overlaps_fsync,
     )
-
-
-def _row(own: Sequence[Assigned], against: str | None, primary: Metric) -> Row:
-    valid = [each.measured for each in own if _is_valid(each.measured)]
-    figures, intervals = pooled([each.figures for each in valid])
-    estimates = [estimate for each in own if (estimate := _device_side(each.measured, primary))]
-    return Row(
-        layer=own[0].group,
-        title=own[0].group,
-        workload=own[0].workload,
-        against=against,
-        trials=len(own),
-        valid_trials=len(valid),
-        figures=figures,
-        intervals=intervals,
-        device_side_estimate=fmean(estimates) if estimates and not valid else None,
-        overlaps_fsync=valid[-1].overlaps_fsync if valid else None,
-        # Percentiles of several trials cannot be merged without their histograms.
-        latency_curve=valid[0].latency_curve if len(valid) == 1 else [],
-        sync_curve=valid[0].sync_curve if len(valid) == 1 else [],
-        sync_mean_us=figures.get("sync_mean_us"),
-    )
-
-
-def _device_side(measured: Measured, primary: Metric) -> float | None:
-    codes = {check.code for check in measured.checks if check.invalidates}
-    share = measured.device_read_share or 0
-    if codes != {"reads-not-from-device"} or measured.shape.read_percent != 100 or share < 0.001:
-        return None
-    return share * measured.figures.get(primary, 0)
 
 
 def _with_prose_quoted(result: Result) -> Result:

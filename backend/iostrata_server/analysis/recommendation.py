@@ -9,10 +9,10 @@ from math import comb
 from statistics import geometric_mean
 
 from iostrata_server.analysis.result import Recommendation
-from iostrata_server.analysis.statistics import (
-    ALPHA,
+from iostrata_server.analysis.statistics.estimates import (
     FEWEST_TRIALS,
     Estimate,
+    Standard,
     Verdict,
     by_round,
     trials_to_settle,
@@ -52,14 +52,14 @@ class Contest:
     labels: Sequence[str]
     scores: Scores
     fresh: Scores
-    threshold_percent: float
+    standard: Standard
 
     @property
     def where(self) -> str:
         return f"for {self.workload}" if self.workload else "overall"
 
-    def verdict(self, lead: Estimate, level: float = ALPHA) -> Verdict:
-        return verdict(lead, True, self.threshold_percent, level)
+    def verdict(self, lead: Estimate, share: float = 1) -> Verdict:
+        return verdict(lead, True, self.standard, share)
 
     def names(self, variants: Sequence[int]) -> str:
         return some([self.labels[variant] for variant in variants], "; ")
@@ -71,11 +71,11 @@ def recommend(
     labels: Sequence[str],
     scores: Scores,
     fresh: Scores,
-    threshold_percent: float,
+    standard: Standard,
     repeats: int = 0,
 ) -> Recommendation:
     """`repeats` counts the variants that are left out as equal to another."""
-    contest = Contest(workload, what, labels, scores, fresh, threshold_percent)
+    contest = Contest(workload, what, labels, scores, fresh, standard)
     ranked = sorted(
         (variant for variant, rounds in scores.items() if len(rounds) >= FEWEST_TRIALS),
         key=lambda variant: -geometric_mean(scores[variant].values()),
@@ -107,15 +107,15 @@ def recommend(
 
 def _note_open_leads(answer: Recommendation, contest: Contest, leads: Sequence[Estimate]) -> bool:
     """Whether any of these leads has too little evidence. If so the answer says how many rounds they need."""
-    needed = [
-        trials_to_settle(lead, contest.threshold_percent)
-        for lead in leads
-        if contest.verdict(lead) == "too-little-evidence"
-    ]
-    if needed:
-        answer.status = "too-little-evidence"
-        answer.rounds_needed = None if None in needed else max(filter(None, needed))
-    return bool(needed)
+    undecided = [lead for lead in leads if contest.verdict(lead) == "too-little-evidence"]
+    if not undecided:
+        return False
+    needed = [trials_to_settle(lead, contest.standard) for lead in undecided]
+    more = [count - lead.trials for count, lead in zip(needed, undecided, strict=True) if count]
+    answer.status = "too-little-evidence"
+    answer.rounds_needed = None if None in needed else max(filter(None, needed))
+    answer.rounds_to_add = max(more, default=None)
+    return True
 
 
 def _with_rival(answer: Recommendation, contest: Contest, close: Sequence[Estimate], pairs: int) -> None:
@@ -133,7 +133,7 @@ def _with_rival(answer: Recommendation, contest: Contest, close: Sequence[Estima
         # All rounds can count if the lead would stand whichever two variants had come to be compared.
         both = {variant: {**contest.scores[variant], **contest.fresh[variant]} for variant in (leader, rival)}
         whole = _lead(both, leader, rival)
-        if whole and contest.verdict(whole, ALPHA / pairs) == "better":
+        if whole and contest.verdict(whole, 1 / pairs) == "better":
             gain, source, outcome = whole, f"Over all {whole.trials} rounds", "better"
     answer.gain_percent, answer.interval_percent = gain.percent, gain.interval_percent
     interval = gain.interval_percent or (0, 0)

@@ -2,12 +2,29 @@
 
 from typing import Literal
 
-from iostrata_server.analysis.checks import FailedCheck
-from iostrata_server.analysis.figures import Metric, slowest
-from iostrata_server.analysis.statistics import Verdict
+from pydantic import ConfigDict
+
+from iostrata_server.analysis.checks.catalogue import FailedCheck
+from iostrata_server.analysis.statistics.estimates import Verdict
+from iostrata_server.analysis.trials.figures import Metric, slowest
 from iostrata_server.schema import View
-from iostrata_spec.plan import Variant
-from iostrata_spec.sweep import Dimension
+from iostrata_spec.planning.plan import Variant
+from iostrata_spec.planning.points import Phase
+from iostrata_spec.planning.sweep import Dimension
+
+
+class RowKey(View):
+    """What was measured. A row's `layer` is only its name."""
+
+    model_config = ConfigDict(frozen=True)
+
+    workload: str = ""
+    # Of a launched run: the layers that fio drove together, and which of their measurements this is.
+    variant: int = 0
+    layers: tuple[str, ...] = ()
+    phases: tuple[Phase, ...] = ()
+    # Of an import: the layer or variant that the user assigned it to.
+    group: str | None = None
 
 
 class TrialResult(View):
@@ -42,8 +59,9 @@ class Ideal(View):
 class Row(View):
     """One workload at one layer, over its valid trials."""
 
-    # A layer's id; `a+b` for members together; with `@raw`, `@first`, `@paused` or `@syncing` for a
-    # layer's other measurements. In a sweep, a variant's label.
+    # Empty in a link that an older release made.
+    key: RowKey = RowKey()
+    # The name by which changes, trials and findings refer to it.
     layer: str
     title: str
     workload: str
@@ -167,6 +185,7 @@ class Recommendation(View):
     refuted: bool = False
     # With too little evidence, how many rounds would settle it. None if no run could have so many.
     rounds_needed: int | None = None
+    rounds_to_add: int | None = None
     text: str
 
 
@@ -243,6 +262,8 @@ class Result(View):
     trials: list[TrialResult]
     sweep: SweepResult | None = None
     syncs: list[SyncResult] = []
+    # Of a launched run with too little evidence, how many more rounds are likely to settle all that they can.
+    rounds_to_add: int | None = None
 
     def row(self, layer: str | None, workload: str) -> Row | None:
         return next((row for row in self.rows if row.layer == layer and row.workload == workload), None)

@@ -1,75 +1,93 @@
 """A sweep's result. Its rows are the variants, each measured at its top layer and compared with the first."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
-from iostrata_server.analysis.analyse import Observations, analyse_variant
-from iostrata_server.analysis.applied_settings import stack_as_built
-from iostrata_server.analysis.comparison import compare_layers
-from iostrata_server.analysis.figures import Metric, pooled
+from iostrata_server.analysis.findings.applied_settings import stack_as_built
+from iostrata_server.analysis.findings.layers import added_rounds_findings
+from iostrata_server.analysis.findings.sweeps import sweep_findings
+from iostrata_server.analysis.findings.unlike import withdraw, withdraw_across_fio_versions
+from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Scores, overall, recommend
 from iostrata_server.analysis.result import (
     LoadCurve,
     Recommendation,
     Result,
     Row,
+    RowKey,
     SweepResult,
     TrialResult,
-    WorkloadResult,
 )
-from iostrata_server.analysis.sweep_findings import sweep_findings
-from iostrata_server.analysis.unlike import withdraw, withdraw_across_fio_versions
+from iostrata_server.analysis.sync import sync_measurement
+from iostrata_server.analysis.table import Entry, result_with, rounds_to_add, row_of
+from iostrata_server.analysis.trials.figures import Metric
+from iostrata_server.analysis.variant import analyse_variant, entry_at
 from iostrata_server.analysis.wording import METRIC_NAMES
-from iostrata_spec.plan import Plan
-from iostrata_spec.sweep import label_of
-from iostrata_spec.sync_study import MEMBER_WORKLOAD_COUNT
+from iostrata_spec.planning.plan import Plan, PlannedVariant
+from iostrata_spec.planning.sweep import label_of
 
 SYNC = "Sync alone"
 
 
-def analyse_sweep(plan: Plan, observed: Observations) -> Result:
-    details = [analyse_variant(plan.of_variant(index), observed) for index in range(len(plan.variants))]
-    labels, metrics = [variant.label for variant in plan.variants], _primary_metrics(plan)
-    syncs = list({sync.step: sync for detail in details for sync in detail.syncs}.values())
-    trials = [*_relabelled(plan, observed), *_syncs_as_trials(plan, details)]
-    compared = [trial for trial in trials if trial.layer == labels[trial.variant] and not trial.confirming]
-    same_as = _equal_variants(plan, observed)
-    changes, _ = compare_layers(compared, dict.fromkeys(labels[1:], labels[0]), metrics, plan.threshold_percent)
-    result = Result(
-        workloads=[WorkloadResult(name=name, primary_metric=metric) for name, metric in metrics.items()],
-        threshold_percent=plan.threshold_percent,
-        rows=[row for name, metric in metrics.items() for row in _rows(plan, details, compared, name, metric)],
-        changes=changes,
-        drifts=[],
-        trials=trials,
-        syncs=syncs,
-    )
+def analyse_run(observed: Observations) -> Result:
+    plan = observed.plan
+    return analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
+
+
+def analyse_sweep(observed: Observations) -> Result:
+    plan, metrics = observed.plan, _primary_metrics(observed.plan)
+    details = [analyse_variant(variant, observed) for variant in plan.planned_variants]
+    cells = [(variant, workload) for workload in metrics for variant in plan.planned_variants]
+    tabled = [_entry_and_row(variant, workload, details[variant.index], observed) for variant, workload in cells]
+    entries, rows = [entry for entry, _ in filter(None, tabled)], [row for _, row in filter(None, tabled)]
+    result = result_with(rows, entries, metrics, observed.standard, has_rounds=True)
+    result.syncs = list({sync.step: sync for detail in details for sync in detail.syncs}.values())
+    result.trials = [
+        observed.memo.get(("shown", trial.step), trial, partial(_shown_in_sweep, trial, observed))
+        for trial in observed.measurements
+    ]
+    result.trials += [
+        trial.shown_under(entry.name) for entry in entries if not entry.key.layers for trial in entry.measurements
+    ]
+    _add_won_back(result, details, plan)
+    same_as = _equal_variants(observed)
     _withdraw_equal(result, same_as)
     unlike = list(withdraw_across_fio_versions(result))
-    distinct = [trial for trial in trials if trial.variant not in same_as]
+    # A faster sync is bought from the application, so neither end is best.
+    recommendations = [] if plan.sync else list(_recommendations(observed, entries, metrics, same_as))
     result.sweep = SweepResult(
         dimensions=plan.dimensions,
         variants=plan.variants,
-        # A faster sync is bought from the application, so neither end is best.
-        recommendations=[] if plan.sync else list(_recommendations(plan, distinct, metrics, len(same_as))),
+        recommendations=recommendations,
         curves=list(_curves(plan, result)),
         p99_limit_us=plan.p99_limit_us,
     )
-    result.findings = [*unlike, *sweep_findings(result, result.sweep, details)]
+    result.findings = [
+        *unlike,
+        *sweep_findings(result, result.sweep, details),
+        *added_rounds_findings(observed.standard),
+    ]
+    to_recommend = max((advice.rounds_to_add or 0 for advice in recommendations), default=0)
+    result.rounds_to_add = to_recommend or rounds_to_add(result.changes)
     return result
 
 
-def _equal_variants(plan: Plan, observed: Observations) -> dict[int, int]:
+def _equal_variants(observed: Observations) -> dict[int, int]:
     """By variant, the first whose stack the kernel made the same."""
+    stacks = {}
+    for variant in observed.plan.one_variant_per_build:
+        read_back = observed.read_back(variant)
+        as_built = partial(stack_as_built, variant, read_back)
+        stacks[variant.build_index] = observed.memo.get(("as built", variant.build_index), read_back, as_built)
     first: dict[tuple[str, int], int] = {}
-    stacks: dict[int, str | None] = {}
     same_as = {}
-    for index, variant in enumerate(plan.variants):
-        if variant.build not in stacks:
-            own = plan.of_variant(index)
-            stacks[variant.build] = stack_as_built(own, observed.read_back(own))
-        if (stack := stacks[variant.build]) and first.setdefault((stack, variant.load), index) != index:
-            same_as[index] = first[stack, variant.load]
+    for variant in observed.plan.planned_variants:
+        if stack := stacks[variant.build_index]:
+            earliest = first.setdefault((stack, variant.load_index), variant.index)
+            if earliest != variant.index:
+                same_as[variant.index] = earliest
     return same_as
 
 
@@ -87,58 +105,50 @@ def _withdraw_equal(result: Result, same_as: Mapping[int, int]) -> None:
 
 def _primary_metrics(plan: Plan) -> dict[str, Metric]:
     metrics: dict[str, Metric] = {SYNC: "bw_bytes_per_s"} if plan.sync else {}
-    for index, workload in enumerate(plan.workloads[: -MEMBER_WORKLOAD_COUNT if plan.sync else None]):
+    for index, workload in enumerate(plan.baseline.own_workloads):
         # Requests of different sizes can be compared only by their bytes.
         alike = {(load[index].block_size_bytes, load[index].primary_metric) for load in plan.loads}
         metrics[workload.name] = workload.primary_metric if len(alike) == 1 else "bw_bytes_per_s"
     return metrics
 
 
-def _relabelled(plan: Plan, observed: Observations) -> Iterator[TrialResult]:
-    for trial in observed.judged.values():
-        own, label = plan.of_variant(trial.variant), plan.variants[trial.variant].label
-        point = own.point(trial.layer)
-        is_top = point is own.build.points[-1] and not point.signature
-        yield trial.model_copy(update={"layer": label if is_top else f"{point.title}, with {label}"})
+def _entry_and_row(
+    variant: PlannedVariant, workload: str, detail: Result, observed: Observations
+) -> tuple[Entry, Row] | None:
+    """None until the variant has been measured."""
+    against = observed.plan.baseline.label if variant.index else None
+    if observed.plan.sync and workload == SYNC:
+        key = RowKey(workload=SYNC, variant=variant.index)
+        rates = [sync_measurement(sync, key) for sync in detail.syncs if sync.bytes_per_s]
+        entry = Entry(key, variant.label, variant.label, against, rates)
+        row = row_of(entry, "bw_bytes_per_s") if rates else None
+    else:
+        top = variant.build.points[-1]
+        own = entry_at(variant, top, workload, observed)
+        entry = Entry(own.key, variant.label, variant.label, against, own.measurements)
+        row = detail.row(top.key, workload)
+    named = {"layer": entry.name, "title": entry.title, "against": against, "variant": variant.index}
+    return (entry, row.model_copy(update=named)) if row else None
 
 
-def _syncs_as_trials(plan: Plan, details: list[Result]) -> Iterator[TrialResult]:
-    for index, detail in enumerate(details):
-        for sync in detail.syncs:
-            if sync.bytes_per_s:
-                yield TrialResult(
-                    step=sync.step,
-                    layer=plan.variants[index].label,
-                    workload=SYNC,
-                    round=sync.round,
-                    control=False,
-                    variant=index,
-                    started_ms=sync.curve[0][0],
-                    ended_ms=sync.curve[-1][0],
-                    valid=True,
-                    figures={"bw_bytes_per_s": sync.bytes_per_s},
-                    checks=[],
-                    cross_checked=True,
-                )
+def _shown_in_sweep(trial: Measurement, observed: Observations) -> TrialResult:
+    """A trial of a reference has no row in a sweep's table, and is named in full."""
+    step = observed.steps[trial.step]
+    variant = observed.plan.variant_of(step)
+    point = variant.point(step.point)
+    is_top = point is variant.build.points[-1] and not point.signature
+    return trial.shown_under(variant.label if is_top else f"{point.title}, with {variant.label}")
 
 
-def _rows(plan: Plan, details: list[Result], trials: list[TrialResult], workload: str, metric: Metric) -> Iterator[Row]:
-    tops = [detail.row(plan.of_variant(index).build.points[-1].key, workload) for index, detail in enumerate(details)]
-    for index, (variant, top) in enumerate(zip(plan.variants, tops, strict=True)):
-        against = plan.variants[0].label if index else None
-        named = {"layer": variant.label, "title": variant.label, "against": against, "variant": index}
-        if top:
-            row = top.model_copy(update=named)
-            row.set_against(tops[0] if index else None)
-            if index and tops[0] and variant.load == 0:
-                row.won_back_percent = _won_back(top, details[index], tops[0], details[0], metric)
-            yield row
-        elif own := [each.figures for each in trials if (each.variant, each.workload) == (index, workload)]:
-            figures, intervals = pooled(own)
-            counts = {"trials": len(own), "valid_trials": len(own)}
-            yield Row.model_validate(
-                named | counts | {"workload": workload, "figures": figures, "intervals": intervals}
-            )
+def _add_won_back(result: Result, details: Sequence[Result], plan: Plan) -> None:
+    metrics = {workload.name: workload.primary_metric for workload in result.workloads}
+    for row in result.rows:
+        variant = plan.planned_variants[row.key.variant]
+        if variant.index and variant.load_index == 0:
+            top = details[variant.index].row(variant.build.points[-1].key, row.workload)
+            first = details[0].row(plan.baseline.build.points[-1].key, row.workload)
+            if top and first:
+                row.won_back_percent = _won_back(top, details[variant.index], first, details[0], metrics[row.workload])
 
 
 def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Metric) -> float | None:
@@ -152,7 +162,9 @@ def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Me
         ),
         None,
     )
-    if not (change and change.verdict == "worse" and reference and reference == own and metric in top.figures):
+    if not (change and change.verdict == "worse" and reference and own and metric in top.figures):
+        return None
+    if reference.figures != own.figures:
         return None
     if any(row.ideal and row.ideal.geometry_percent < 0 for row in (top, first)):
         return None
@@ -161,22 +173,26 @@ def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Me
 
 
 def _recommendations(
-    plan: Plan, trials: list[TrialResult], metrics: Mapping[str, Metric], repeats: int
+    observed: Observations, entries: Sequence[Entry], metrics: Mapping[str, Metric], repeats: Collection[int]
 ) -> Iterator[Recommendation]:
-    labels = [variant.label for variant in plan.variants]
-    scores: dict[tuple[str, bool], dict[int, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-    for trial in trials:
-        if trial.valid and trial.layer == labels[trial.variant]:
-            scores[trial.workload, trial.confirming][trial.variant][trial.round] = trial.figures[
-                metrics[trial.workload]
-            ]
-    first: list[Scores] = [scores[name, False] for name in metrics]
-    fresh: list[Scores] = [scores[name, True] for name in metrics]
+    """`repeats` are the variants that the kernel made equal to another."""
+
+    def scores(trials: Iterable[Measurement]) -> list[Scores]:
+        found: dict[str, dict[int, dict[int, float]]] = {name: defaultdict(dict) for name in metrics}
+        for trial in trials:
+            key = trial.key
+            if trial.valid and key.variant not in repeats:
+                found[key.workload][key.variant][trial.round] = trial.figures[metrics[key.workload]]
+        return list(found.values())
+
+    first = scores(trial for entry in entries for trial in entry.measurements)
+    fresh = scores(trial for trial in observed.measurements if trial.confirming)
+    labels, standard = [variant.label for variant in observed.plan.variants], observed.standard
     if len(metrics) > 1:
         what = "on the geometric mean of the workloads"
-        yield recommend(None, what, labels, overall(first), overall(fresh), plan.threshold_percent, repeats)
+        yield recommend(None, what, labels, overall(first), overall(fresh), standard, len(repeats))
     for (name, metric), own, again in zip(metrics.items(), first, fresh, strict=True):
-        yield recommend(name, METRIC_NAMES[metric], labels, own, again, plan.threshold_percent, repeats)
+        yield recommend(name, METRIC_NAMES[metric], labels, own, again, standard, len(repeats))
 
 
 def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import ceil, floor
 
-from iostrata_server.analysis.figures import Metric
-from iostrata_spec.run_definition import MOST_ROUNDS
+from iostrata_server.analysis.trials.figures import Metric
+from iostrata_spec.planning.run_definition import MOST_ROUNDS
 from iostrata_spec.units import format_size
 
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
-from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.access.permissions import CurrentUser
 from iostrata_server.audit.models import AuditEntry
 from iostrata_server.database import Database
 

@@ -4,16 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from iostrata_server.analysis.evidence import TrialDigest
-from iostrata_server.imports.arrangement import Arrangement
+from iostrata_server.analysis.trials.evidence import TrialDigest
+from iostrata_server.results.observations import SyncDigest
 from iostrata_server.runs.models import StepState
-from iostrata_server.runs.observations import SyncDigest
 from iostrata_server.schema import View
+from iostrata_server.uploads.arrangement import Arrangement
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Name, Prose
-from iostrata_spec.plan import Plan
-from iostrata_spec.protocol import Finished, Logged, Moment, SeriesAdded, SyncMarked, TrialEnded
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.run_definition import MOST_ROUNDS, RunDefinition
+from iostrata_spec.protocol.events import Finished, Logged, Moment, SeriesAdded, SyncMarked, TrialEnded
+from iostrata_spec.protocol.whole_plan import WholePlan
 
 BUNDLE_FORMAT = 1
 MANIFEST = "run.json"
@@ -41,8 +41,11 @@ class BundledHost(View):
 
 class Launched(View):
     definition: RunDefinition
-    plan: Plan
+    plan: WholePlan
     finalists: list[int]
+    # The indexes of each pass's steps. A bundle without them has its passes worked out from `finalists`.
+    passes: list[list[Annotated[int, Field(ge=0)]]] | None = Field(None, min_length=1)
+    added_at_rounds: list[int] = Field([], max_length=MOST_ROUNDS)
     hosts: list[BundledHost]
     steps: list[BundledStep]
     # Their job files and output are files of their own.

@@ -9,16 +9,18 @@ from sqlalchemy.orm import Session, undefer
 from iostrata_server.bundles import manifest
 from iostrata_server.bundles.manifest import BundledHost, BundledStep, FromText, Launched, Manifest
 from iostrata_server.bundles.sample_files import write_samples
-from iostrata_server.imports.arrangement import Arrangement
-from iostrata_server.imports.uploads import files_of
+from iostrata_server.execution import protocol_1
+from iostrata_server.results.deriving import result_of
+from iostrata_server.results.observations import digests_of
 from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark, Trial
-from iostrata_server.runs.observations import digests_of
-from iostrata_server.runs.plans import plan_of
-from iostrata_server.runs.results import result_of
+from iostrata_server.runs.plans import definition_of, inventories_of, plan_of
+from iostrata_server.runs.schedules import schedule_of
 from iostrata_server.samples.models import Series
 from iostrata_server.samples.store import series_of
-from iostrata_spec.protocol import Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_server.uploads.arrangement import Arrangement
+from iostrata_server.uploads.texts import files_of
+from iostrata_spec.protocol.events import Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
+from iostrata_spec.protocol.whole_plan import WholePlan
 
 
 def pack(session: Session, run: Run, file: IO[bytes]) -> None:
@@ -54,10 +56,13 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
             write_samples(session, each, run.lacks_seconds_after(), file)
     steps = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))
     marks = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id))
+    passes = schedule_of(run).passes
     return Launched(
-        definition=RunDefinition.model_validate(run.definition),
-        plan=plan_of(run),
-        finalists=run.finalists,
+        definition=definition_of(run),
+        plan=WholePlan.of(plan_of(run), protocol_1.all_steps(run)),
+        finalists=sorted({variant for one in passes if one.confirming for variant in one.variants}),
+        passes=[list(one.steps) for one in passes],
+        added_at_rounds=run.execution.added_at_rounds,
         hosts=[_host(session, each, series) for each in run.assignments],
         steps=[BundledStep.model_validate(each) for each in steps],
         trials=trials,
@@ -72,7 +77,7 @@ def _host(session: Session, assignment: Assignment, series: list[Series]) -> Bun
     own = (each for each in series if each.host_id == assignment.host_id)
     return BundledHost(
         name=name,
-        inventory=assignment.run.inventories[name],
+        inventory=inventories_of(assignment.run)[name],
         ending=Finished.model_validate(assignment, from_attributes=True),
         log=[Logged.model_validate(each, from_attributes=True) for each in session.scalars(log)],
         series=[SeriesAdded.model_validate(each, from_attributes=True) for each in own],

@@ -9,7 +9,7 @@ from iostrata_server.samples.chunk_table import BOTH_EXTREMES, add_chunks, read_
 from iostrata_server.samples.chunks import METRIC_NAMES, Spans, row_width
 from iostrata_server.samples.models import SampleChunk, Series
 from iostrata_server.samples.reading import THINNED_STEP_S
-from iostrata_spec.protocol import COUNTERS
+from iostrata_spec.protocol.events import COUNTERS
 
 
 def write_samples(session: Session, series: Series, thinned: bool, file: IO[bytes]) -> None:

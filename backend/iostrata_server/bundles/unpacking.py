@@ -11,20 +11,23 @@ from sqlalchemy import select
 from sqlalchemy.exc import DataError, IntegrityError
 from sqlalchemy.orm import Session
 
-from iostrata_server.accounts import tokens
+from iostrata_server.access import tokens
 from iostrata_server.bundles import manifest
 from iostrata_server.bundles.manifest import FromText, Launched, Manifest
 from iostrata_server.bundles.sample_files import read_samples
 from iostrata_server.database import now, without_nul
+from iostrata_server.execution import protocol_1
+from iostrata_server.execution.views import run_view
 from iostrata_server.hosts.models import Host
-from iostrata_server.imports import uploads
-from iostrata_server.imports.models import ImportedFile
-from iostrata_server.ingest.events import trial_of
-from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark
-from iostrata_server.runs.results import result_of
-from iostrata_server.runs.views import run_view
+from iostrata_server.results.deriving import store_result
+from iostrata_server.results.observations import trial_of
+from iostrata_server.runs.models import Assignment, Execution, LaunchRecord, LogLine, Run, StepRecord, SyncMark
+from iostrata_server.runs.schedules import append_passes
 from iostrata_server.samples.models import SampleDigest, Series
+from iostrata_server.uploads import texts
+from iostrata_server.uploads.models import ImportedFile
 from iostrata_spec.model import refusal
+from iostrata_spec.planning.plan import Pass, steps_in
 
 MOST_BUNDLE_BYTES = 500_000_000
 _MOST_UNPACKED_BYTES = 4_000_000_000
@@ -60,7 +63,7 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
         if earlier.created_at != bundle.created_at:
             raise refusal(f"Run {earlier.id} is another run with this bundle's token, so the two cannot both be here.")
         return earlier, True
-    run = Run(**bundle.model_dump(include=manifest.OWN_FIELDS), inventories={}, summary={})
+    run = Run(**bundle.model_dump(include=manifest.OWN_FIELDS), summary={})
     session.add(run)
     session.flush()
     if isinstance(bundle.source, FromText):
@@ -68,7 +71,7 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
     else:
         _add_launch(session, run, bundle.source, archive)
     session.flush()
-    result_of(session, run)
+    store_result(session, run)
     run_view(session, run, "")  # a run whose page would fail is refused now
     return run, False
 
@@ -76,14 +79,32 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
 def _add_texts(session: Session, run: Run, source: FromText, archive: ZipFile) -> None:
     run.imported, run.arrangement = True, source.arrangement.model_dump(mode="json")
     for position, name in enumerate(source.file_names):
-        digest, _ = uploads.store(session, archive.read(manifest.text_path(position)))
+        digest, _ = texts.store(session, archive.read(manifest.text_path(position)))
         session.add(ImportedFile(run_id=run.id, position=position, name=name, digest=digest))
 
 
+def _passes_of(source: Launched) -> list[Pass]:
+    if source.passes is None:
+        return source.plan.passes_begun(source.finalists, [step.index for step in source.steps])
+    return [
+        Pass(number=number, steps={index: source.plan.steps[index] for index in indexes})
+        for number, indexes in enumerate(source.passes)
+    ]
+
+
 def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) -> None:
-    run.definition, run.plan = source.definition.model_dump(mode="json"), source.plan.model_dump(mode="json")
-    run.finalists, run.thinned = source.finalists, source.digests is not None
-    run.inventories = {host.name: host.inventory.model_dump(mode="json") for host in source.hosts}
+    run.launch = LaunchRecord(
+        definition=source.definition.model_dump(mode="json"),
+        plan=source.plan.without_steps().model_dump(mode="json"),
+        inventories={host.name: host.inventory.model_dump(mode="json") for host in source.hosts},
+    )
+    run.execution, run.thinned = Execution(added_at_rounds=source.added_at_rounds), source.digests is not None
+    passes = _passes_of(source)
+    append_passes(session, run, passes)
+    taken = steps_in(passes)
+    protocol_1.keep_spare_steps(
+        run, {index: step for index, step in enumerate(source.plan.steps) if index not in taken}
+    )
     numbers = count()
     for bundled in source.hosts:
         # Retired from the start: it only names where the run was, and no worker can sign in as it.

@@ -51,7 +51,7 @@ def link(
     data_dir: DataDir = None,
 ) -> None:
     """Print a single-use link that signs a user in."""
-    from iostrata_server.accounts import tokens
+    from iostrata_server.access import tokens
     from iostrata_server.audit.recording import record
     from iostrata_server.database import connect, open_session
 
@@ -73,7 +73,7 @@ def link(
 @commands.command()
 def enrolment_token(data_dir: DataDir = None) -> None:
     """Print a single-use token for `iostrata-worker enrol`."""
-    from iostrata_server.accounts import tokens
+    from iostrata_server.access import tokens
     from iostrata_server.database import connect, open_session
 
     with _explained(), open_session(connect(_urls(data_dir)[0])) as session:

@@ -12,7 +12,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.pasted_checks import checks_of, sync_times
+from iostrata_server.analysis.checks.pasted import checks_of, sync_times
 from iostrata_server.analysis.wording import counted, duration, number
 from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from iostrata_server.analysis.statistics import SETTLED
+from iostrata_server.analysis.statistics.estimates import SETTLED
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import run_number
 from iostrata_server.cli.report import print_comparison

@@ -1,4 +1,4 @@
-"""`iostrata templates`, `run` and `resume`."""
+"""`iostrata templates`, `run`, `resume` and `add-rounds`."""
 
 import json
 import sys
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
+from iostrata_server.analysis.wording import counted
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import RunNumber
 from iostrata_server.cli.report import print_overwrites, print_plan, print_result, result_document
@@ -100,6 +101,31 @@ def resume(run_id: RunNumber, yes: Yes = False, as_json: AsJson = False) -> None
     overwrites = (api.call("GET", f"/runs/{run_id}")["remainder"] or {}).get("overwrites", [])
     print_overwrites(overwrites, messages)
     api.call("POST", f"/runs/{run_id}/resume", json={"overwrite": _confirmed(overwrites, yes)})
+    _follow(api, run_id, messages, as_json)
+
+
+@commands.command()
+def add_rounds(
+    run_id: RunNumber,
+    rounds: Annotated[int | None, typer.Option(help="By default, as many as are likely to settle it.")] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add rounds to a run that ended with too little evidence, and wait for its result."""
+    api, messages = Api(), plain_console(stderr=True)
+    room = api.call("GET", f"/runs/{run_id}")["room_for_rounds"]
+    if room and rounds is None:
+        if (wanted := api.call("GET", f"/runs/{run_id}/result")["rounds_to_add"]) is None:
+            fail(
+                f"Run {run_id} has no open question that more rounds are likely to settle. To add some, give --rounds."
+            )
+        rounds = min(wanted, room["most_to_add"])
+    overwrites = room["overwrites"] if room else []
+    if room and rounds:
+        messages.print(f"{counted(rounds, 'more round')}, about {format_duration(rounds * room['seconds_each'])}.")
+    print_overwrites(overwrites, messages)
+    request = {"rounds": 1 if rounds is None else rounds, "overwrite": _confirmed(overwrites, yes)}
+    api.call("POST", f"/runs/{run_id}/rounds", json=request)
     _follow(api, run_id, messages, as_json)
 
 

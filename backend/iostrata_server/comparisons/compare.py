@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from itertools import product
 
 from iostrata_server.analysis.comparison import Contrast, judge, unpaired
-from iostrata_server.analysis.figures import Metric, metrics_in
-from iostrata_server.analysis.findings import change_figures, too_little_evidence
+from iostrata_server.analysis.findings.layers import change_figures, too_little_evidence
+from iostrata_server.analysis.findings.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync, withdraw
 from iostrata_server.analysis.result import Change, Finding, Row
-from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync, withdraw
+from iostrata_server.analysis.statistics.estimates import Standard
+from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, between, counted, percent, signed, span
 from iostrata_server.comparisons.pairing import pair_layers, pair_workloads
 from iostrata_server.comparisons.setup import Difference, differences, workload_section
 from iostrata_server.comparisons.subjects import Subject
-from iostrata_server.runs.views import RunRow
+from iostrata_server.results.listing import RunRow
 from iostrata_server.schema import View
 
 
@@ -126,7 +127,7 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
             else:
                 pending += _set_against(cell, subject, line, base, table.primary_metric, partners)
             line.cells.append(cell)
-    for entry, change in zip(pending, judge([entry.contrast for entry in pending], threshold), strict=True):
+    for entry, change in zip(pending, judge([entry.contrast for entry in pending], Standard(threshold)), strict=True):
         if not entry.comparable:
             withdraw(change)
         entry.cell.changes.append(RunChange(run=entry.cell.run, **vars(change)))

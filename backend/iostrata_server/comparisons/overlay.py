@@ -27,11 +27,12 @@ def overlay_of(session: Session, line: Line) -> list[Trace]:
         if cell.window_ms is None:
             continue
         run, (start_ms, end_ms) = session.get_one(Run, cell.run), cell.window_ms
-        plan = plan_of(run).of_variant(cell.row.variant or 0)
-        point = next((each for each in plan.build.points if each.key == cell.row.layer), plan.build.points[-1])
-        layers = [plan.stack[point.layers[0]]]
+        key = cell.row.key
+        stack = plan_of(run).planned_variants[key.variant].stack
+        # A sync's own row has no fio target, and shows the layer that synced.
+        layers = [stack[key.layers[0]] if key.layers else stack.bottom_up[-1]]
         for layer in layers:
-            layers += plan.stack.beneath(layer)[:1]
+            layers += stack.beneath(layer)[:1]
         # The first sample is partly of the time before the trial.
         window = window_of(session, run, start_ms + 1000, end_ms, _POINTS)
         found = sorted(window.found, key=lambda each: each[0].part is not None)

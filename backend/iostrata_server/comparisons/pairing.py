@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from iostrata_server.analysis.shape import Shape
+from iostrata_server.analysis.trials.shape import Shape
 from iostrata_server.comparisons.subjects import Subject
 
 Rule = Callable[[str, str], bool]

@@ -9,12 +9,13 @@ from sqlalchemy.orm import Session, selectinload, undefer
 from iostrata_server.comparisons.compare import Comparison, compare
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404
-from iostrata_server.runs.models import Run
+from iostrata_server.runs.models import LaunchRecord, Run
 from iostrata_spec.model import Spec, refusal
 
 MOST_RUNS = 8
 _WITH_ALL_THAT_IS_COMPARED = (
-    *map(undefer, (Run.result, Run.definition, Run.inventories)),
+    selectinload(Run.launch).options(undefer(LaunchRecord.definition), undefer(LaunchRecord.inventories)),
+    selectinload(Run.execution),
     selectinload(Run.assignments),
 )
 

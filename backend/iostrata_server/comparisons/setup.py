@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from iostrata_server.imports.arrangement import UNGROUPED, Arrangement, Placement
-from iostrata_server.imports.contents import Item, busiest
 from iostrata_server.schema import View
+from iostrata_server.uploads.arrangement import UNGROUPED, Arrangement, Placement
+from iostrata_server.uploads.contents import Item, busiest
 from iostrata_spec.inventory import Inventory
-from iostrata_spec.plan import Plan
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import exact_size, format_size
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 # By section, then by name.
 Setup = dict[str, dict[str, str]]
@@ -71,27 +71,33 @@ def workload_settings(workload: Workload) -> dict[str, str]:
 
 
 def setup_of_launch(
-    definition: RunDefinition, plan: Plan, hosts: Mapping[str, Inventory], read_back: Mapping[str, Mapping[str, str]]
+    definition: RunDefinition,
+    variant: PlannedVariant,
+    hosts: Mapping[str, Inventory],
+    read_back: Mapping[str, Mapping[str, str]],
 ) -> Setup:
     """Of a sweep, its first variant. Layers go by their kind, since two runs need not share ids or labels."""
     layers: Setup = {}
     seen: Counter[str] = Counter()
-    for layer in sorted(plan.build.layers, key=lambda each: -len(plan.stack.all_beneath(each))):
+    for layer in sorted(variant.build.layers, key=lambda each: -len(variant.stack.all_beneath(each))):
         seen[title := layer.traits.title] += 1
         reported = read_back.get(layer.id, {}).items()
         layers[title if seen[title] == 1 else f"{title} {seen[title]}"] = (
             _settings(layer, {"kind", "id", "label", "on"})
-            | ({"bound to": plan.build.bindings[layer.id]} if layer.id in plan.build.bindings else {})
-            | {name: value for name, value in reported if name not in _INCIDENTAL and plan.token not in value}
+            | ({"bound to": variant.build.bindings[layer.id]} if layer.id in variant.build.bindings else {})
+            | {name: value for name, value in reported if name not in _INCIDENTAL and variant.plan.token not in value}
         )
     method = _settings(
         definition, set(RunDefinition.model_fields) - {"through", "fill", "precondition", "steady_state"}
     )
     return (
         layers
-        | {"Sweep": {each.title: ", ".join(each.labels) for each in plan.dimensions}}
-        | {workload_section(each.name): workload_settings(each) for each in plan.workloads}
-        | {"Host" if n == 1 else f"Host {n}": _host(name, hosts[name]) for n, name in enumerate(plan.host_names, 1)}
+        | {"Sweep": {each.title: ", ".join(each.labels) for each in variant.plan.dimensions}}
+        | {workload_section(each.name): workload_settings(each) for each in variant.workloads}
+        | {
+            "Host" if n == 1 else f"Host {n}": _host(name, hosts[name])
+            for n, name in enumerate(variant.plan.host_names, 1)
+        }
         | {"Method": {name.replace("_", " "): value for name, value in method.items()}}
     )
 

@@ -1,21 +1,21 @@
 """Loads what a comparison needs of a run, launched or imported."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.result import Result, Row, TrialResult
-from iostrata_server.analysis.shape import Shape
+from iostrata_server.analysis.trials.shape import Shape
 from iostrata_server.comparisons.setup import Setup, setup_of_import, setup_of_launch
-from iostrata_server.imports.arrangement import Arrangement
+from iostrata_server.results.deriving import imported_items, result_of
+from iostrata_server.results.listing import RunRow
 from iostrata_server.runs.models import Run, StepRecord
-from iostrata_server.runs.plans import plan_of
-from iostrata_server.runs.results import imported_items, result_of
-from iostrata_server.runs.views import RunRow
-from iostrata_spec.inventory import Inventory
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_server.runs.plans import definition_of, inventories_of, plan_of
+from iostrata_server.runs.schedules import schedule_of
+from iostrata_server.uploads.arrangement import Arrangement
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Subject:
     # By workload.
     shapes: dict[str, Shape]
     # By a row's layer, what it is whatever its id: its kind, whether several, and which of its measurements.
-    roles: dict[str, tuple[str, bool, str]]
+    roles: dict[str, Hashable]
     # Of an import, whose rows need not share one shape: by layer and workload.
     row_shapes: dict[tuple[str, str], list[Shape]] = field(default_factory=dict)
 
@@ -61,25 +61,23 @@ def subject_of(session: Session, run: Run) -> Subject:
     result = result_of(session, run)
     if run.imported:
         return _imported_subject(session, run, result)
-    row = RunRow.model_validate(run)
     plan = plan_of(run)
-    roles = {
-        point.key: (plan.stack[point.layers[0]].kind, len(point.layers) > 1, point.key.partition("@")[2])
-        for point in ([] if plan.dimensions else plan.build.points)
+    roles: dict[str, Hashable] = {
+        point.key: (plan.baseline.stack[point.layers[0]].kind, len(point.layers) > 1, plan.baseline.phases_of(point))
+        for point in ([] if plan.dimensions else plan.baseline.build.points)
     }
-    return Subject(row, result, _setup(session, run), {each.name: Shape.of(each) for each in plan.workloads}, roles)
+    shapes = {workload.name: Shape.of(workload) for workload in plan.baseline.workloads}
+    return Subject(RunRow.model_validate(run), result, _setup(session, run), shapes, roles)
 
 
 def _setup(session: Session, run: Run) -> Setup:
-    plan = plan_of(run)
-    builds = {
-        step.layers[0]: index
-        for index, step in reversed(list(enumerate(plan.steps)))
-        if step.kind == "build" and plan.variants[step.variant].build == plan.variants[0].build
-    }
+    plan, steps = plan_of(run), schedule_of(run).steps
+    first_builds: dict[str, int] = {}
+    for index, step in steps.items():
+        if step.kind == "build" and plan.variant_of(step).build is plan.baseline.build:
+            first_builds.setdefault(step.layers[0], index)
     stored = select(StepRecord.index, StepRecord.settings).where(
-        StepRecord.run_id == run.id, StepRecord.index.in_(builds.values())
+        StepRecord.run_id == run.id, StepRecord.index.in_(first_builds.values())
     )
-    read_back = {plan.steps[index].layers[0]: settings for index, settings in session.execute(stored)}
-    hosts = {name: Inventory.model_validate(each) for name, each in run.inventories.items()}
-    return setup_of_launch(RunDefinition.model_validate(run.definition), plan, hosts, read_back)
+    read_back = {steps[index].layers[0]: settings for index, settings in session.execute(stored)}
+    return setup_of_launch(definition_of(run), plan.baseline, inventories_of(run), read_back)

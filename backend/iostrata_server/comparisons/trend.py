@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 
-from iostrata_server.analysis.figures import Metric
+from iostrata_server.analysis.findings.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync
 from iostrata_server.analysis.result import Finding, Row
-from iostrata_server.analysis.shifts import FEWEST_RUNS, find_shifts
-from iostrata_server.analysis.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync
+from iostrata_server.analysis.statistics.shifts import FEWEST_RUNS, find_shifts
+from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, some
 from iostrata_server.comparisons.setup import differences
 from iostrata_server.comparisons.subjects import Subject

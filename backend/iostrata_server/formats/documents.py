@@ -13,11 +13,11 @@ from ruamel.yaml.tokens import AliasToken
 
 from iostrata_spec.layers import KINDS
 from iostrata_spec.model import Problem, Refusal
-from iostrata_spec.run_definition import Axis, RunDefinition
-from iostrata_spec.topology import Topology
+from iostrata_spec.planning.run_definition import Axis, RunDefinition
+from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size
 from iostrata_spec.validation import validated
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 MOST_DOCUMENT_CHARACTERS = 200_000
 

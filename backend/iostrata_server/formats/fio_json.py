@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -33,7 +34,9 @@ class FioReport(BaseModel):
     sync_histogram: dict[int, int] = {}
 
     @property
-    def histogram(self) -> Counter[int]:
+    def histogram(self) -> Mapping[int, int]:
+        if not (self.read.histogram and self.write.histogram):
+            return self.read.histogram or self.write.histogram
         return Counter(self.read.histogram) + Counter(self.write.histogram)
 
 

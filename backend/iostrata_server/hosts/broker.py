@@ -8,7 +8,7 @@ from celery import Celery
 
 from iostrata_server.hosts.models import Host
 from iostrata_server.settings import Settings
-from iostrata_spec.protocol import RUN_QUEUE, RUN_TASK, Broker
+from iostrata_spec.protocol.messages import RUN_QUEUE, RUN_TASK, Broker
 
 # What kombu's Redis transport needs.
 _COMMANDS = (
@@ -25,7 +25,7 @@ def _key_prefix(host: Host) -> str:
     return f"iostrata:host:{host.id}:"
 
 
-class Bells:
+class QueueNotifier:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._redis = redis.Redis.from_url(

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import Index, text
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json, now
@@ -17,6 +18,9 @@ class Host(Base):
     token_digest: Mapped[str] = mapped_column(unique=True)
     broker_password_digest: Mapped[str]
     inventory: Mapped[Json | None]
+    # Of its worker.
+    protocol: Mapped[int] = mapped_column(default=1, server_default="1")
+    plan_fields: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True), deferred=True)
     inventory_at: Mapped[datetime | None]
     inventory_wanted: Mapped[bool] = mapped_column(default=False)
     leftovers: Mapped[list[str]] = mapped_column(default=list)

@@ -7,13 +7,13 @@ from fastapi import Depends, HTTPException
 from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
-from iostrata_server.accounts import tokens
-from iostrata_server.accounts.access import Bearer
+from iostrata_server.access import tokens
+from iostrata_server.access.permissions import Bearer
 from iostrata_server.audit.recording import record
 from iostrata_server.database import DISPATCHING, Database, hold_lock
 from iostrata_server.hosts.models import Host
 from iostrata_spec.inventory import Inventory
-from iostrata_spec.protocol import Credentials, Enrolment
+from iostrata_spec.protocol.messages import Credentials, Enrolment
 
 
 def active_hosts(session: Session) -> list[Host]:

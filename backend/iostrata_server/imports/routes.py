@@ -3,17 +3,18 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.access.permissions import CurrentUser
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.formats.pasted import MOST_BYTES, clean
-from iostrata_server.imports import service, uploads
-from iostrata_server.imports.arrangement import Arrangement
-from iostrata_server.imports.contents import Contents
-from iostrata_server.imports.models import Upload
+from iostrata_server.imports import service
 from iostrata_server.runs.models import Run
 from iostrata_server.schema import RAW_BODY, View
 from iostrata_server.settings import BaseUrl
+from iostrata_server.uploads import texts
+from iostrata_server.uploads.arrangement import Arrangement
+from iostrata_server.uploads.contents import Contents
+from iostrata_server.uploads.models import Upload
 
 router = APIRouter(tags=["imports"])
 
@@ -51,7 +52,7 @@ class Lines(View):
 @router.post("/uploads", status_code=201, max_body_size=MOST_BYTES, openapi_extra=RAW_BODY)
 async def upload_text(request: Request, session: Database) -> UploadView:
     """Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day."""
-    digest, contents = await run_in_threadpool(uploads.store, session, await request.body())
+    digest, contents = await run_in_threadpool(texts.store, session, await request.body())
     return UploadView(digest=digest, contents=contents)
 
 
@@ -63,7 +64,7 @@ def _upload(session: Database, digest: str) -> Upload:
 
 @router.get("/uploads/{digest}/contents")
 def get_contents(digest: Digest, session: Database) -> Contents:
-    return uploads.contents_in(_upload(session, digest))
+    return texts.contents_in(_upload(session, digest))
 
 
 @router.get("/uploads/{digest}", response_class=Response)
@@ -79,7 +80,7 @@ def get_lines(
     count: Annotated[int, Query(ge=1, le=2000)] = 500,
 ) -> Lines:
     """Numbered as the reader numbers them, and without colour codes and quoting."""
-    lines = clean(uploads.text_of(_upload(session, digest).data)).split("\n")
+    lines = clean(texts.text_of(_upload(session, digest).data)).split("\n")
     return Lines(lines=[line[:_LONGEST_LINE_SHOWN] for line in lines[first - 1 : first - 1 + count]], total=len(lines))
 
 
@@ -105,6 +106,6 @@ def get_import(run_id: Id, session: Database) -> ImportView:
         raise HTTPException(404, f"Run {run_id} was not imported from text.")
     files = [
         FileView(name=file.name, digest=file.digest, contents=contents)
-        for file, contents in uploads.files_of(session, run_id)
+        for file, contents in texts.files_of(session, run_id)
     ]
     return ImportView(files=files, arrangement=Arrangement.model_validate(run.arrangement))

@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import DISPATCHING, hold_lock, now
-from iostrata_server.imports.arrangement import MOST_ITEMS, Arrangement, Found, assign, suggest
-from iostrata_server.imports.models import ImportedFile, Upload
-from iostrata_server.imports.uploads import contents_in
+from iostrata_server.results.deriving import store_result
 from iostrata_server.runs.models import Run
-from iostrata_server.runs.results import result_of
 from iostrata_server.schema import View
+from iostrata_server.uploads.arrangement import MOST_ITEMS, Arrangement, Found, assign, suggest
+from iostrata_server.uploads.models import ImportedFile, Upload
+from iostrata_server.uploads.texts import contents_in
 from iostrata_spec.model import Label, Name, Spec, refusal
 
 MOST_FILES = 200
@@ -89,12 +89,11 @@ def create(session: Session, request: ImportRequest, author: str) -> tuple[Run, 
         emulated=False,
         imported=True,
         arrangement=previewed.arrangement.model_dump(mode="json"),
-        inventories={},
         summary={},
         ended_at=now(),
     )
     session.add(run)
     session.flush()
     session.add_all(ImportedFile(run_id=run.id, position=n, **dict(file)) for n, file in enumerate(request.files))
-    result_of(session, run)
+    store_result(session, run)
     return run, False

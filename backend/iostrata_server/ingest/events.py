@@ -4,13 +4,13 @@ from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import without_nul
-from iostrata_server.runs import lifecycle, rounds
-from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark, Trial
-from iostrata_server.runs.observations import keep_digests, parse_output
-from iostrata_server.runs.plans import plan_of
+from iostrata_server.execution import lifecycle, protocol_1
+from iostrata_server.job_queue import enqueue
+from iostrata_server.results.observations import trial_of
+from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark
+from iostrata_server.runs.schedules import schedule_of
 from iostrata_server.samples import store
-from iostrata_spec.protocol import (
-    Batch,
+from iostrata_spec.protocol.events import (
     Event,
     Finished,
     Logged,
@@ -23,6 +23,7 @@ from iostrata_spec.protocol import (
     TrialEnded,
     Unwinding,
 )
+from iostrata_spec.protocol.messages import Batch
 
 StepEvent = StepStarted | StepProgressed | StepEnded | SyncMarked | TrialEnded
 
@@ -46,6 +47,9 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     run.revision += 1
     told = [_without_nul(event) for event in events if not isinstance(event, Sampled)]
     store.add_series(session, run.id, assignment.host_id, (each for each in told if isinstance(each, SeriesAdded)))
+    reported = {event.step for event in told if isinstance(event, StepEvent)}
+    if assignment.host.protocol == protocol_1.PROTOCOL and reported and not reported <= schedule_of(run).steps.keys():
+        protocol_1.adopt_steps(session, run, reported)
     for event in told:
         _apply(session, assignment, event)
     if samples := [event for event in events if isinstance(event, Sampled)]:
@@ -53,10 +57,10 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
         time_to_ask = assignment.last_event // _EVENTS_BETWEEN_ASKING > earlier // _EVENTS_BETWEEN_ASKING
         if time_to_ask and (until_ms := store.due_until_ms(session, run, assignment.host_id)):
             store.compact(session, run, until_ms)
-            keep_digests(session, run)
+            enqueue(session, "digest_samples", run.id)
     for event in told:
-        if isinstance(event, StepEnded) and event.state == "done":
-            rounds.after_step(session, run, event.step)
+        if isinstance(event, StepEnded) and event.step + 1 == schedule_of(run).end and run.execution.more_to_come:
+            enqueue(session, "plan_next_passes", run.id)
         elif isinstance(event, Finished):
             lifecycle.finish(session, assignment, event)
 
@@ -72,9 +76,8 @@ def _apply(session: Session, assignment: Assignment, event: Event) -> None:
     elif isinstance(event, Unwinding):
         assignment.unwinding = event.standing
     elif isinstance(event, StepEvent):
-        steps = plan_of(assignment.run).steps
-        own = event.step < len(steps) and steps[event.step].host == assignment.host.name
-        if not own or (isinstance(event, TrialEnded) and steps[event.step].kind != "trial"):
+        step = schedule_of(assignment.run).steps.get(event.step)
+        if not step or step.host != assignment.host.name or (isinstance(event, TrialEnded) and step.kind != "trial"):
             raise HTTPException(422, f"Step {event.step} is not such a step of {assignment.host.name}.")
         _apply_to_step(session, run_id, event)
 
@@ -91,11 +94,3 @@ def _apply_to_step(session: Session, run_id: int, event: StepEvent) -> None:
             record.state, record.ended_ms, record.settings = event.state, event.at_ms, event.settings
         else:
             record.fraction, record.values, record.seconds_left = event.fraction, event.values, event.seconds_left
-
-
-def trial_of(run_id: int, event: TrialEnded) -> Trial:
-    columns = {"step", "started_ms", "ended_ms", "job_file", "output"}
-    evidence = event.model_dump(exclude=columns | {"type"})
-    trial = Trial(run_id=run_id, evidence=evidence, **event.model_dump(include=columns))
-    parse_output(trial, event.output)
-    return trial

@@ -3,27 +3,23 @@
 import time
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import get_or_404, now, without_nul
+from iostrata_server.execution import lifecycle, protocol_1
+from iostrata_server.execution.stream import is_watched
 from iostrata_server.hosts.models import Host
-from iostrata_server.runs import lifecycle
-from iostrata_server.runs.models import Assignment, Run, StepRecord
-from iostrata_server.runs.stream import is_watched
-from iostrata_spec.protocol import Failure, Finished, Heartbeat, Orders, Peer, RateChange
+from iostrata_server.runs.models import Assignment, Run
+from iostrata_server.runs.schedules import next_step, schedule_of
+from iostrata_spec.protocol.events import Failure, Finished
+from iostrata_spec.protocol.messages import Heartbeat, Orders, Peer, RateChange
 
 # With more hosts at work, those that nobody watches report less often, and several samples at a time.
 _HOSTS_HEARD_PER_S = 10
 _SLOWEST_REPORTS_S = 10
 # An idle worker sends what is left in its spool within seconds.
 _FORGOTTEN_AFTER = timedelta(minutes=5)
-
-
-def _steps_done(session: Session, run_id: int) -> int:
-    newly = ~Run.kept_trials.contains(func.to_jsonb(StepRecord.index))
-    done = select(func.max(StepRecord.index) + 1).join(Run).where(Run.id == run_id, StepRecord.state == "done", newly)
-    return session.scalar(done) or 0
 
 
 def _end_forgotten_run(session: Session, host: Host, beat: Heartbeat) -> None:
@@ -51,22 +47,32 @@ def answer_heartbeat(session: Session, host: Host, beat: Heartbeat, busy_hosts: 
     if beat.run_id is None:
         host.leftovers = without_nul(beat.leftovers)
     elif assignment := session.get(Assignment, (beat.run_id, host.id)):
-        # Read before the run, so that a step is never seen done without the decision that came with it.
-        steps_done = _steps_done(session, assignment.run_id) if beat.waiting else 0
-        run = assignment.run
-        if is_watched(run):
-            orders.report_every_s = 1
-        orders.steps_done = max(steps_done, run.first_step)
-        orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
-        orders.release, orders.enough_rounds = run.release_requested, run.enough_rounds
-        orders.finalists = run.finalists
-        orders.rate_change = RateChange.model_validate(run.rate_change) if run.rate_change else None
-        orders.peers = [
-            Peer(host=each.host.name, unwinding=each.unwinding, finished=each.state == "finished")
-            for each in run.assignments
-            if each is not assignment
-        ]
+        orders = _with_orders_for_run(orders, session, assignment, beat)
+        if host.protocol == protocol_1.PROTOCOL:
+            orders = protocol_1.whole_plan_orders(assignment.run, orders)
     else:
         orders.stop = True
     orders.server_time_ms = round(time.time() * 1000)
+    return orders
+
+
+def _with_orders_for_run(orders: Orders, session: Session, assignment: Assignment, beat: Heartbeat) -> Orders:
+    run = assignment.run
+    execution = run.execution
+    if is_watched(run):
+        orders.report_every_s = 1
+    orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
+    orders.release = execution.release_requested
+    orders.rate_change = RateChange.model_validate(execution.rate_change) if execution.rate_change else None
+    orders.peers = [
+        Peer(host=other.host.name, unwinding=other.unwinding, finished=other.state == "finished")
+        for other in run.assignments
+        if other is not assignment
+    ]
+    if beat.waiting:
+        pending = next_step(session, run)
+        orders.steps_done = schedule_of(run).end if pending is None else pending
+    if beat.wants_pass is not None:
+        orders.passes = schedule_of(run).passes[beat.wants_pass :]
+        orders.more_to_come = execution.more_to_come
     return orders

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
-from iostrata_spec.protocol import Batch
+from iostrata_spec.protocol.messages import Batch
 
 
 class _BatchRequest(Request):

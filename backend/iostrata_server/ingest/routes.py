@@ -1,27 +1,29 @@
 """The routes that workers call, each with its own host's token."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 from redis import RedisError
 from sqlalchemy.orm.attributes import set_committed_value
 
 from iostrata_server.database import Database, Id, now, without_nul
+from iostrata_server.execution import lifecycle, protocol_1
+from iostrata_server.execution.claims import claim_for
+from iostrata_server.execution.dispatch import CurrentDispatcher
+from iostrata_server.execution.protocol_1 import WholePlanClaim, WholePlanOrders
 from iostrata_server.hosts import service
 from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import CallingHost
 from iostrata_server.ingest.events import apply_batch
 from iostrata_server.ingest.orders import answer_heartbeat
 from iostrata_server.ingest.parsing import BatchRoute
-from iostrata_server.runs import lifecycle
-from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.runs.models import Assignment, Run
-from iostrata_server.runs.plans import plan_of
-from iostrata_spec.protocol import (
+from iostrata_spec.protocol.events import Finished
+from iostrata_spec.protocol.messages import (
     PROTOCOL_VERSION,
     Batch,
     Claim,
     Credentials,
     Enrolment,
-    Finished,
     Heartbeat,
     Hello,
     Orders,
@@ -39,20 +41,25 @@ def enrol(enrolment: Enrolment, session: Database) -> Credentials:
 
 @router.post("/hello")
 def hello(body: Hello, host: CallingHost, dispatcher: CurrentDispatcher) -> Welcome:
-    if body.protocol != PROTOCOL_VERSION:
-        message = f"This dashboard speaks worker protocol {PROTOCOL_VERSION}, and the worker speaks {body.protocol}."
+    if body.protocol not in (protocol_1.PROTOCOL, PROTOCOL_VERSION):
+        message = (
+            f"This dashboard speaks worker protocols up to {PROTOCOL_VERSION}, and the worker speaks {body.protocol}."
+        )
         raise HTTPException(409, f"{message} Install the worker that its Hosts page offers.")
     host.inventory = without_nul(body.inventory.model_dump(mode="json"))
+    host.protocol, host.plan_fields = body.protocol, without_nul(body.plan_fields)
     host.inventory_at, host.inventory_wanted = now(), False
     try:
-        dispatcher.bells.restore_users([host])
+        dispatcher.notifier.restore_users([host])
     except RedisError:
         raise HTTPException(503, "Redis does not answer. Try again in a moment.") from None
-    return Welcome(host=host.name, broker=dispatcher.bells.address_for(host))
+    return Welcome(host=host.name, broker=dispatcher.notifier.address_for(host))
 
 
 @router.post("/heartbeat")
-def heartbeat(body: Heartbeat, host: CallingHost, session: Database, dispatcher: CurrentDispatcher) -> Orders:
+def heartbeat(
+    body: Heartbeat, host: CallingHost, session: Database, dispatcher: CurrentDispatcher
+) -> WholePlanOrders | Orders:
     return answer_heartbeat(session, host, body, dispatcher.busy_hosts)
 
 
@@ -65,8 +72,8 @@ def _locked_assignment(session: Database, run_id: int, host: Host) -> Assignment
     return assignment
 
 
-@router.post("/runs/{run_id}/claim")
-def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
+@router.post("/runs/{run_id}/claim", response_model=Claim | WholePlanClaim)
+def claim_run(run_id: Id, host: CallingHost, session: Database) -> Response:
     """Can be repeated until the first event arrives, since the answer may have been lost."""
     assignment = _locked_assignment(session, run_id, host)
     run = assignment.run
@@ -81,17 +88,14 @@ def claim_run(run_id: Id, host: CallingHost, session: Database) -> Claim:
     run.state, run.started_at = "running", run.started_at or now()
     run.end_pause()
     run.revision += 1
-    return Claim(
-        attempt=assignment.attempt,
-        host=host.name,
-        plan=plan_of(run),
-        secret=run.secret or "",
-        first_step=run.first_step,
-        kept_trials=run.kept_trials,
-    )
+    return JSONResponse(claim_for(session, assignment))
 
 
-@_batches.post("/runs/{run_id}/events", response_model=Orders, responses={204: {"description": "It had no heartbeat."}})
+@_batches.post(
+    "/runs/{run_id}/events",
+    response_model=WholePlanOrders | Orders,
+    responses={204: {"description": "It had no heartbeat."}},
+)
 def report_events(
     run_id: Id, batch: Batch, host: CallingHost, session: Database, dispatcher: CurrentDispatcher, request: Request
 ) -> Orders | Response:

@@ -17,8 +17,8 @@ import uvicorn
 from fastapi import FastAPI
 from sqlalchemy import Engine, delete
 
-from iostrata_server.accounts import tokens
-from iostrata_server.accounts.models import Token
+from iostrata_server.access import tokens
+from iostrata_server.access.models import Token
 from iostrata_server.app import create_app
 from iostrata_server.database import open_session
 from iostrata_server.local.children import Child, StartError, find_program, free_port, listen

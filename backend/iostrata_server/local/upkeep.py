@@ -61,11 +61,11 @@ def restore(data_dir: Path, database_url: str, file: Path) -> None:
 
 def _end_unfinished_runs(engine: Engine) -> None:
     """Whatever became of them is not in the backup. A queued one must not overwrite its devices a second time."""
-    from iostrata_server.models import hosts  # with every table, and slow to import
-    from iostrata_server.runs.lifecycle import abandon_runs_of
+    from iostrata_server import models  # slow to import
+    from iostrata_server.execution.lifecycle import abandon_runs_of
 
     with open_session(engine) as session:
-        for host in session.scalars(select(hosts.Host)).all():
+        for host in session.scalars(select(models.hosts.Host)).all():
             abandon_runs_of(
                 session, host, "The dashboard was restored from a backup that was taken before this run ended."
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from iostrata_server.accounts import tokens
+from iostrata_server.access import tokens
 from iostrata_server.database import now, open_session
 from iostrata_server.hosts.service import host_with_token
 from iostrata_server.local.children import Child, StartError

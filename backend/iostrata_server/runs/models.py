@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from iostrata_server.database import Base, Json, now
 from iostrata_server.hosts.models import Host
-from iostrata_spec.protocol import Outcome
+from iostrata_spec.protocol.events import Outcome
 
 RunState = Literal["queued", "running", "cancelling", "succeeded", "failed", "cancelled", "interrupted"]
 StepState = Literal["running", "done", "failed", "cancelled"]
@@ -20,6 +20,8 @@ def run_key() -> ForeignKey:
 
 
 class Run(Base):
+    """What the history knows of a run."""
+
     __tablename__ = "runs"
     __table_args__ = (
         Index(None, "facets", postgresql_using="gin"),
@@ -39,11 +41,7 @@ class Run(Base):
     author: Mapped[str] = mapped_column(index=True)
     state: Mapped[RunState] = mapped_column(Text, default="queued", index=True)
     emulated: Mapped[bool]
-    # Frozen at launch, so that later edits change nothing here.
-    definition: Mapped[Json | None] = mapped_column(deferred=True)
-    plan: Mapped[Json | None] = mapped_column(deferred=True)
-    inventories: Mapped[Json] = mapped_column(deferred=True)
-    # A run imported from text has an arrangement, in place of a definition and a plan.
+    # A run imported from text has an arrangement, and no launch or execution.
     imported: Mapped[bool] = mapped_column(default=False)
     arrangement: Mapped[Json | None] = mapped_column(deferred=True)
     # What the list of runs shows, filters by and searches.
@@ -60,31 +58,18 @@ class Run(Base):
     thinned: Mapped[bool] = mapped_column(default=False)
     # A run that was resumed after that has single seconds only from here on.
     thinned_until_ms: Mapped[int | None] = mapped_column(BigInteger)
-    # Kept once the run has ended, and derived again when the analysis changes.
-    result: Mapped[Json | None] = mapped_column(deferred=True)
+    # Of the analysis that made its summary and stored result. None until it has ended and been analysed.
     result_version: Mapped[int | None]
-    enough_rounds: Mapped[bool] = mapped_column(default=False)
-    # The variants that a sweep's confirming rounds measure.
-    finalists: Mapped[list[int]] = mapped_column(JSONB, default=list)
-    rate_change: Mapped[Json | None]
-    # A resumed run starts at this step, and leaves out these later trials, which had finished.
-    first_step: Mapped[int] = mapped_column(default=0)
-    kept_trials: Mapped[list[int]] = mapped_column(JSONB, default=list)
-    # For CHAP and LUKS. Erased when the run ends.
-    secret: Mapped[str | None]
-    cancel_requested: Mapped[bool] = mapped_column(default=False)
-    release_requested: Mapped[bool] = mapped_column(default=False)
     # Rises with every change, so that browsers can ask what is new.
     revision: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
-    # How long it stood between stopping and going on again, and since when it stands now.
+    # How long it stood between stopping and going on again.
     paused_s: Mapped[float] = mapped_column(default=0, server_default="0")
-    paused_at: Mapped[datetime | None]
-    # When someone last followed it live.
-    watched_at: Mapped[datetime | None]
 
+    launch: Mapped["LaunchRecord"] = relationship(passive_deletes="all")
+    execution: Mapped["Execution"] = relationship(passive_deletes="all")
     assignments: Mapped[list["Assignment"]] = relationship(
         back_populates="run", order_by="Assignment.host_id", passive_deletes="all"
     )
@@ -93,12 +78,70 @@ class Run(Base):
         return f"run {self.id}, {self.name}"
 
     def end_pause(self) -> None:
-        if self.paused_at:
-            self.paused_s += max(0, (now() - self.paused_at).total_seconds())
-            self.paused_at = None
+        if paused_at := self.execution.paused_at:
+            self.paused_s += max(0, (now() - paused_at).total_seconds())
+            self.execution.paused_at = None
 
     def lacks_seconds_after(self, moment_ms: int = 0) -> bool:
         return self.thinned or moment_ms < (self.thinned_until_ms or 0)
+
+
+class LaunchRecord(Base):
+    """What the user approved. It is frozen, so that later edits of a topology, workload or host change nothing here."""
+
+    __tablename__ = "launches"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    definition: Mapped[Json] = mapped_column(deferred=True)
+    plan: Mapped[Json] = mapped_column(deferred=True)
+    inventories: Mapped[Json] = mapped_column(deferred=True)
+
+
+class Execution(Base):
+    """What steers a launched run. Its run's row lock guards it."""
+
+    __tablename__ = "executions"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    # Changes whenever passes are added, so that each process knows when to read them again.
+    schedule_stamp: Mapped[str] = mapped_column(default="")
+    # Whether the run's strategy may still add passes.
+    more_to_come: Mapped[bool] = mapped_column(default=False)
+    # Earlier passes are over, though a failure may have left some of their steps undone.
+    first_pass: Mapped[int] = mapped_column(default=0)
+    # The first round of each batch that was added after the run had ended.
+    added_at_rounds: Mapped[list[int]] = mapped_column(JSONB, default=list)
+    # By index, steps that a worker of protocol 1 was sent in case they were needed.
+    spare_steps: Mapped[Json] = mapped_column(default=dict, deferred=True)
+    # For CHAP and LUKS. Erased when the run ends.
+    secret: Mapped[str | None]
+    rate_change: Mapped[Json | None]
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    release_requested: Mapped[bool] = mapped_column(default=False)
+    # Since when a run that is queued again has stood still.
+    paused_at: Mapped[datetime | None]
+    # When someone last followed it live.
+    watched_at: Mapped[datetime | None]
+
+
+class PassRecord(Base):
+    """Passes are only ever added."""
+
+    __tablename__ = "passes"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    steps: Mapped[Json] = mapped_column(JSON)  # JSONB would lose their order
+
+
+class StoredResult(Base):
+    """Kept once the run has ended, and derived again when the analysis changes."""
+
+    __tablename__ = "results"
+
+    run_id: Mapped[int] = mapped_column(run_key(), primary_key=True)
+    # JSON, as the API sends it.
+    content: Mapped[str]
 
 
 class Assignment(Base):

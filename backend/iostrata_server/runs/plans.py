@@ -1,27 +1,32 @@
-"""A run's frozen plan, parsed once."""
+"""What a run was launched with. Its plan is parsed once."""
 
-from collections import OrderedDict
 from threading import Lock
 
+from cachetools import LRUCache, cached
 from fastapi import HTTPException
 
 from iostrata_server.runs.models import Run
-from iostrata_spec.plan import Plan
-
-_KEPT = 256
-_plans: OrderedDict[tuple[int, str], Plan] = OrderedDict()
-_lock = Lock()
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.planning.plan import Plan
+from iostrata_spec.planning.run_definition import RunDefinition
 
 
-def plan_of(run: Run) -> Plan:
-    """Not `lru_cache`, which would need the plan's JSON loaded to look it up."""
+def require_launched(run: Run) -> None:
     if run.imported:
         raise HTTPException(404, f"Run {run.id} was imported from text, and has no steps, samples or variants.")
-    key = (run.id, run.token)
-    plan = _plans.get(key) or Plan.model_validate(run.plan)
-    with _lock:
-        _plans[key] = plan
-        _plans.move_to_end(key)
-        if len(_plans) > _KEPT:
-            _plans.popitem(last=False)
-    return plan
+
+
+@cached(LRUCache(256), key=lambda run: (run.id, run.token), lock=Lock())
+def plan_of(run: Run) -> Plan:
+    require_launched(run)
+    return Plan.model_validate(run.launch.plan)
+
+
+def definition_of(run: Run) -> RunDefinition:
+    return RunDefinition.model_validate(run.launch.definition)
+
+
+def inventories_of(run: Run) -> dict[str, Inventory]:
+    """By host, as they were at launch."""
+    stored = {} if run.imported else run.launch.inventories
+    return {name: Inventory.model_validate(inventory) for name, inventory in stored.items()}

@@ -8,8 +8,8 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from iostrata_server.analysis.iostat import Rows, metrics_of
-from iostrata_spec.protocol import COUNTERS, SeriesKind
+from iostrata_server.analysis.trials.iostat import Rows, metrics_of
+from iostrata_spec.protocol.events import COUNTERS, SeriesKind
 
 CHUNK_SPANS = 256
 # Samples are kept as they came, and again summed over each longer step, so that any window is a short read.

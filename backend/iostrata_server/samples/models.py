@@ -4,7 +4,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json
 from iostrata_server.runs.models import run_key
-from iostrata_spec.protocol import SeriesKind
+from iostrata_spec.protocol.events import SeriesKind
 
 
 class Series(Base):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.iostat import Rows
+from iostrata_server.analysis.trials.iostat import Rows
 from iostrata_server.runs.models import Run
 from iostrata_server.samples.chunk_table import read_chunks
 from iostrata_server.samples.chunks import STEPS_S, Reduction, Spans

@@ -9,12 +9,12 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.iostat import Rows
+from iostrata_server.analysis.trials.iostat import Rows
 from iostrata_server.runs.models import Run
 from iostrata_server.samples.chunk_table import add_chunks, roll_up
 from iostrata_server.samples.chunks import CHUNK_SPANS, Spans, row_width
 from iostrata_server.samples.models import FreshSamples, Series
-from iostrata_spec.protocol import Sampled, SeriesAdded
+from iostrata_spec.protocol.events import Sampled, SeriesAdded
 
 # The newest stay fresh, where the event stream finds them.
 _KEPT_S = 16

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.iostat import Column, metrics_of
+from iostrata_server.analysis.trials.iostat import Column, metrics_of
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples.chunks import METRIC_NAMES, Reduction, Spans
@@ -14,7 +14,7 @@ from iostrata_server.samples.models import FreshSamples, Series
 from iostrata_server.samples.reading import Window, window_of
 from iostrata_server.samples.store import rows_of
 from iostrata_server.schema import View
-from iostrata_spec.protocol import SeriesKind
+from iostrata_spec.protocol.events import SeriesKind
 
 
 class Curves(View):

@@ -30,7 +30,7 @@ _DOMAIN = r"(?:\.[a-z0-9-]+)*\.(?:com|net|org|edu|gov|io|corp|internal|local|loc
 _OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
-_CODED |= {"pattern", "engine", "files", "stop"}
+_CODED |= {"pattern", "engine", "files", "stop", "phases"}
 
 
 class Replacement(View):
@@ -94,8 +94,8 @@ def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
     """A copy, which is not validated again: a stand-in may make a name longer than a user could have."""
     if isinstance(value, str):
         return rewrite(value)
-    if isinstance(value, list):
-        return [_rewritten(item, rewrite) for item in value]
+    if isinstance(value, list | tuple):
+        return type(value)(_rewritten(item, rewrite) for item in value)
     if isinstance(value, dict):
         return {key: _rewritten(item, rewrite) for key, item in value.items()}
     if not isinstance(value, BaseModel):

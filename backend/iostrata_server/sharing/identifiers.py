@@ -6,9 +6,10 @@ from ipaddress import ip_address
 
 from sqlalchemy.orm import Session
 
-from iostrata_server.imports.uploads import files_of
 from iostrata_server.runs.models import Run
-from iostrata_spec.inventory import BlockDevice, Inventory
+from iostrata_server.runs.plans import inventories_of
+from iostrata_server.uploads.texts import files_of
+from iostrata_spec.inventory import BlockDevice
 
 # As a domain these name nobody, and are ordinary words.
 _GENERIC_DOMAINS = {"local", "localdomain", "lan", "home", "internal"}
@@ -56,8 +57,7 @@ def _is_address(name: str) -> bool:
 def identifiers_of(session: Session, run_ids: Iterable[int]) -> Identifiers:
     found = Identifiers()
     for run in (session.get_one(Run, run_id) for run_id in run_ids):
-        for name, stored in run.inventories.items():
-            inventory = Inventory.model_validate(stored)
+        for name, inventory in inventories_of(run).items():
             found.add_host(name, inventory.hostname)
             for serial in (*_serials(inventory.devices), *(allowed.identity for allowed in inventory.allowed)):
                 if serial:

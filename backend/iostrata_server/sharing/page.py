@@ -4,7 +4,7 @@ import base64
 import hashlib
 from html import escape
 
-from iostrata_server.analysis.analyse import ANALYSIS_VERSION
+from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED
 from iostrata_server.sharing.report import Report

@@ -7,25 +7,26 @@ from fastapi import HTTPException
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.analyse import ANALYSIS_VERSION
 from iostrata_server.analysis.result import Finding, Result
+from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.comparisons.compare import Comparison
 from iostrata_server.comparisons.overlay import Trace, overlay_of
 from iostrata_server.comparisons.service import ComparisonRequest, comparison_of
 from iostrata_server.comparisons.setup import Setup
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404, now
-from iostrata_server.imports.contents import Item
+from iostrata_server.execution.views import StepView, run_view
+from iostrata_server.results.deriving import imported_items, shown_result
+from iostrata_server.results.listing import RunRow
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import plan_of
-from iostrata_server.runs.results import imported_items, shown_result
-from iostrata_server.runs.views import RunRow, StepView, run_view
 from iostrata_server.samples.chunks import Reduction
 from iostrata_server.samples.views import Samples, samples_between
 from iostrata_server.schema import View
+from iostrata_server.uploads.contents import Item
 from iostrata_spec.model import Label, Spec
-from iostrata_spec.run_definition import SyncStudy
-from iostrata_spec.workload import Workload
+from iostrata_spec.planning.run_definition import SyncStudy
+from iostrata_spec.workloads.workload import Workload
 
 _SAMPLE_POINTS = 600
 
@@ -121,8 +122,8 @@ def _run_report(session: Session, run: Run, view: PageView) -> RunReport:
     if run.imported:
         report.stretches = [item for item in imported_items(session, run) if item.stretch]
         return report
-    plan = plan_of(run).of_variant(view.variant or 0)
-    report.workloads = [] if report.result.sweep else plan.workloads
+    plan = plan_of(run)
+    report.workloads = [] if report.result.sweep else plan.planned_variants[view.variant or 0].workloads
     report.variant_labels, report.sync = [each.label for each in plan.variants], plan.sync
     if view.tab == "samples":
         report.samples = samples_between(session, run, view.from_ms, view.to_ms, _SAMPLE_POINTS, view.reduce or "mean")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 from sqlalchemy import select
 
-from iostrata_server.accounts.access import CurrentUser
+from iostrata_server.access.permissions import CurrentUser
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404, now
 from iostrata_server.runs.models import Run

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
-from iostrata_server.analysis.figures import Metric, metrics_in
 from iostrata_server.analysis.result import Change, Row
+from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, percent
 from iostrata_server.sharing.report import Report
 

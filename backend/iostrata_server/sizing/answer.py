@@ -4,12 +4,12 @@ import math
 
 from iostrata_server.schema import View
 from iostrata_server.sizing.arithmetic import LayoutAnswer, size_layouts
-from iostrata_server.sizing.question import Layout, Question
+from iostrata_server.sizing.question import Question
 from iostrata_server.templates.template import Fields, chain, layer
-from iostrata_spec.layers.base import MOST_MEMBERS
-from iostrata_spec.topology import Topology
+from iostrata_spec.layers.base import MOST_MEMBERS, Layout
+from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import GIB, KIB, MIB
-from iostrata_spec.workload import MOST_BUFFER_BYTES, Workload
+from iostrata_spec.workloads.workload import MOST_BUFFER_BYTES, Workload
 
 _DEPTH_PER_VOLUME = 16
 _DEEPEST_JOB = 64

@@ -1,9 +1,10 @@
 """What is needed, and what one volume gives."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from iostrata_spec.layers.base import Layout
 from iostrata_spec.model import ADVANCED, Spec
 from iostrata_spec.units import (
     GIB,
@@ -17,8 +18,6 @@ from iostrata_spec.units import (
     rate_between,
     size_between,
 )
-
-Layout = Literal["striped", "raid1", "raid10", "raid5", "raid6"]
 
 _COUNTS = {prefix + unit: size for prefix, size in (("", 1), ("k", 1e3), ("m", 1e6)) for unit in ("", "iops")}
 

@@ -1,10 +1,9 @@
 from fastapi import APIRouter
 
-from iostrata_server.analysis.analyse import analyse_variant
+from iostrata_server.analysis.variant import analyse_variant
 from iostrata_server.database import Database, Id, Json, get_or_404
+from iostrata_server.results.observations import observations_of
 from iostrata_server.runs.models import Run
-from iostrata_server.runs.observations import observations_of
-from iostrata_server.runs.plans import plan_of
 from iostrata_server.schema import View
 from iostrata_server.sizing.answer import Answer, answer
 from iostrata_server.sizing.measured import Measured, measured_volumes
@@ -36,6 +35,6 @@ def size_volumes(draft: Json) -> Sizing:
 @router.get("/runs/{run_id}/volumes")
 def get_measured_volumes(run_id: Id, session: Database) -> list[Measured]:
     run = get_or_404(session, Run, run_id)
-    plan, observed = plan_of(run), observations_of(session, run)
-    variants = map(plan.of_variant, range(len(plan.variants)))
-    return measured_volumes(run_id, [(each, analyse_variant(each, observed)) for each in variants])
+    observed = observations_of(session, run)
+    variants = observed.plan.planned_variants
+    return measured_volumes(run_id, [(variant, analyse_variant(variant, observed)) for variant in variants])

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from iostrata_server.strategies.choosing import expected_seconds_in_all
 from iostrata_server.templates.comparisons import COMPARISONS
 from iostrata_server.templates.studies import STUDIES
 from iostrata_server.templates.template import Template
-from iostrata_spec.binding import ALLOWANCES, lacking
-from iostrata_spec.estimate import expected_run_seconds
 from iostrata_spec.inventory import Allowed, Inventory
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.model import Refusal
-from iostrata_spec.planner import plan_run
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.binding import ALLOWANCES, lacking
+from iostrata_spec.planning.planner import plan_run
+from iostrata_spec.planning.run_definition import RunDefinition
 
 TEMPLATES = {template.name: template for template in (*STUDIES, *COMPARISONS)}
 
@@ -63,7 +63,7 @@ def _fitness(name: str, inventory_json: str) -> Fitness:
         ids = dict.fromkeys(layer.id for layer in _layers(definition) if layer.binds == binds)
         bindings |= {layer_id: each.value for layer_id, each in zip(ids, _free(inventory, binds), strict=False)}
     try:
-        plan = plan_run(definition.model_copy(update={"bindings": bindings}), {"It": inventory}, "00000000")
+        planned = plan_run(definition.model_copy(update={"bindings": bindings}), {"It": inventory}, "00000000")
     except Refusal as refusal:
         return Fitness([f"{refusal.problems[0].message} A smaller size may do."])
-    return Fitness([], expected_run_seconds(plan, inventory.emulated))
+    return Fitness([], expected_seconds_in_all(definition, planned, inventory.emulated))

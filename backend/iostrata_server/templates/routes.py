@@ -9,7 +9,7 @@ from iostrata_server.templates.catalogue import TEMPLATES, fitness, obstacles
 from iostrata_server.templates.template import Template
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, refuse_any
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.run_definition import RunDefinition
 
 router = APIRouter(tags=["templates"])
 

@@ -1,8 +1,8 @@
 """The quick start, and the five questions that engineers most often answer by hand."""
 
 from iostrata_server.templates.template import Fields, Filling, Template, axis, chain, layer
-from iostrata_spec.binding import lacking
 from iostrata_spec.inventory import Inventory
+from iostrata_spec.planning.binding import lacking
 
 
 def _quick_start_lacks(inventory: Inventory) -> list[str]:

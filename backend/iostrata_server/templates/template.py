@@ -11,7 +11,7 @@ from iostrata_server.workloads.presets import PRESETS
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import MOST_MEMBERS
 from iostrata_spec.model import Spec
-from iostrata_spec.run_definition import RunDefinition
+from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import Seconds, VolumeSize
 from iostrata_spec.validation import validated
 

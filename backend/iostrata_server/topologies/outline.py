@@ -2,8 +2,8 @@
 
 from iostrata_server.schema import View
 from iostrata_spec.layers.base import Binds, Family
-from iostrata_spec.stack import Stack
-from iostrata_spec.topology import failures_survived
+from iostrata_spec.planning.topology import failures_survived
+from iostrata_spec.stack.graph import Stack
 
 
 class LayerOutline(View):

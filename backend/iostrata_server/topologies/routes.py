@@ -11,13 +11,13 @@ from iostrata_server.editing import EditedVersion
 from iostrata_server.schema import View
 from iostrata_server.topologies.models import SavedTopology
 from iostrata_server.topologies.outline import LayerOutline, outline
-from iostrata_spec.by_hand import unbound_script
 from iostrata_spec.layers import KINDS
 from iostrata_spec.layers.base import Binds, Family
 from iostrata_spec.model import Problem, Refusal, refuse_any
-from iostrata_spec.sizing import check_fit
-from iostrata_spec.stack import Stack
-from iostrata_spec.topology import Topology, can_sit_on, checked_stack, dead_ends
+from iostrata_spec.planning.shell_script import unbound_script
+from iostrata_spec.planning.sizing import check_fit
+from iostrata_spec.planning.topology import Topology, can_sit_on, checked_stack, dead_ends
+from iostrata_spec.stack.graph import Stack
 from iostrata_spec.validation import validated
 
 router = APIRouter(tags=["topologies"])

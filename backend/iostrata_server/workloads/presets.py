@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from iostrata_server.schema import View
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 Group = Literal["Common", "Nested LVM and iSCSI", "Stripe size", "Job scaling", "Striping"]
 

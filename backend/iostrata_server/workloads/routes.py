@@ -10,11 +10,11 @@ from iostrata_server.editing import EditedVersion
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
 from iostrata_server.workloads.presets import PRESETS, Preset
-from iostrata_spec.fio_job import Place, trial_job
-from iostrata_spec.foresight import workload_warnings
 from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.planning.launch_warnings import workload_warnings
 from iostrata_spec.validation import validated
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.fio_job import FioTarget, trial_job
+from iostrata_spec.workloads.workload import Workload
 
 router = APIRouter(tags=["workloads"])
 
@@ -60,8 +60,8 @@ def check_workload(draft: Json) -> WorkloadCheck:
     return WorkloadCheck(
         workload=workload,
         warnings=list(workload_warnings(workload)),
-        job_file_on_device=trial_job(workload, Place(("DEVICE",)), seed=1),
-        job_file_on_filesystem=trial_job(workload, Place(("MOUNT",), directories=True), seed=1),
+        job_file_on_device=trial_job(workload, FioTarget(("DEVICE",)), seed=1),
+        job_file_on_filesystem=trial_job(workload, FioTarget(("MOUNT",), directories=True), seed=1),
     )
 
 

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
 from iostrata_spec.model import ADVANCED, Label, LayerId, Spec
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, format_size, round_up, size_between
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 Provides = Literal["device", "file", "directory", "group", "thin_pool", "iscsi_target", "nvme_target"]
 Binds = Literal["disk", "lv", "read_only_device", "group", "directory", "address", "host"]
@@ -41,11 +42,24 @@ class Traits:
     region_offset_bytes: int = 0
     # Removing it also removes the layer beneath.
     takes_origin: bool = False
+    # It copies or fetches data that was there before it, so the layer beneath is filled first.
+    needs_written_origin: bool = False
+    # It answers some I/O itself. It is warmed before a trial, and less may reach the layers beneath.
+    caches: bool = False
+    # It fills one member after another, so some may be idle.
+    concatenates: bool = False
+    # It spreads requests over all the sessions of the layer beneath.
+    joins_sessions: bool = False
     build_seconds: float = 0.5
 
     @property
     def measurable(self) -> bool:
         return self.provides in ("device", "file", "directory")
+
+    @property
+    def is_hosted(self) -> bool:
+        """It lies in a filesystem, and has no counters of its own."""
+        return self.provides in ("file", "directory")
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,17 @@ class Applied:
     def __str__(self) -> str:
         return f"{self.title} is {self.got}, though {self.asked} was asked for"
 
+
+@dataclass(frozen=True)
+class QueueLimit:
+    """The most requests that one session can have in flight."""
+
+    # Reads as a sentence with the number after it.
+    description: str
+    requests: int
+
+
+Layout = Literal["striped", "raid1", "raid10", "raid5", "raid6"]
 
 # What a worker reads back from a built layer, by label.
 Reported = Mapping[str, str]
@@ -101,6 +126,22 @@ class Layer(Spec):
     @property
     def waits_for_sync(self) -> bool:
         return False
+
+    @property
+    def layout(self) -> Layout | None:
+        """How it lays data over several members."""
+        return None
+
+    @property
+    def cached_bytes(self) -> int:
+        return 0
+
+    def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
+        """Of a layer that sends requests over a network. `read_back` is by layer."""
+        return []
+
+    def session_count(self, reported: Reported) -> int:
+        return 1
 
     def problems(self, stack: Stack) -> FieldProblems:
         """Settings that cannot work in this stack, as (field, message)."""
@@ -177,25 +218,25 @@ class Layer(Spec):
             asked = None if (value := getattr(self, field)) is None else _shown(field, value)
             yield Applied(field, type(self).model_fields[field].title or field, asked, _shown(field, got), adjustable)
 
-    def known_path(self, site: Site) -> str | None:
+    def known_path(self, naming: DeviceNaming) -> str | None:
         """Its path, when that follows from the plan alone."""
         return None
 
-    def shell_lookups(self, site: Site) -> list[str]:
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
         """For a script: commands that each print one of its paths, when the kernel picks them."""
         return []
 
-    def build(self, site: Site) -> list[Action]:
+    def build(self, naming: DeviceNaming) -> list[Action]:
         return []
 
-    def once_built(self, site: Site) -> list[Action]:
+    def once_built(self, naming: DeviceNaming) -> list[Action]:
         """What needs the new device's own path."""
         return []
 
-    def after_sync(self, site: Site) -> list[Action]:
+    def after_sync(self, naming: DeviceNaming) -> list[Action]:
         return []
 
-    def remove(self, site: Site) -> Iterable[Action]:
+    def remove(self, naming: DeviceNaming) -> Iterable[Action]:
         """A kind that also wipes what is beneath yields its actions, so that it stops even if that has vanished."""
         return []
 

@@ -18,7 +18,8 @@ from iostrata_spec.layers.base import (
 )
 from iostrata_spec.layers.sources import Sized
 from iostrata_spec.model import ADVANCED
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import MIB, round_up
 
 LUKS_HEADER_BYTES = 16 * MIB
@@ -47,20 +48,20 @@ class Loop(RequestQueue):
     def passes_io_unchanged(self, writes: bool) -> bool:
         return self.direct_io
 
-    def shell_lookups(self, site: Site) -> list[str]:
-        return [f'losetup --noheadings --output NAME --associated "{site.paths_beneath(self)[0]}"']
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        return [f'losetup --noheadings --output NAME --associated "{naming.paths_beneath(self)[0]}"']
 
-    def build(self, site: Site) -> list[Action]:
-        return self.build_with(site, self.logical_sector_bytes(site.stack))
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        return self.build_with(naming, self.logical_sector_bytes(naming.stack))
 
-    def build_with(self, site: Site, sector_bytes: int) -> list[Action]:
+    def build_with(self, naming: DeviceNaming, sector_bytes: int) -> list[Action]:
         """Direct I/O needs sectors as large as those of the file's disk."""
         direct = "on" if self.direct_io else "off"
         sectors = [f"--sector-size={sector_bytes}"] if sector_bytes > 512 else []
-        return [command("losetup", "--find", f"--direct-io={direct}", *sectors, *site.paths_beneath(self))]
+        return [command("losetup", "--find", f"--direct-io={direct}", *sectors, *naming.paths_beneath(self))]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [command("losetup", "--detach", site.path(self))]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [command("losetup", "--detach", naming.path(self))]
 
 
 class Partition(Sized):
@@ -79,19 +80,19 @@ class Partition(Sized):
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         return {self.on[0]: round_up(data_start_bytes(stack[self.on[0]], stack), MIB) + size + MIB}
 
-    def shell_lookups(self, site: Site) -> list[str]:
-        return [f'lsblk --list --noheadings --paths --output NAME "{site.paths_beneath(self)[0]}" | tail -n 1']
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        return [f'lsblk --list --noheadings --paths --output NAME "{naming.paths_beneath(self)[0]}" | tail -n 1']
 
-    def build(self, site: Site) -> list[Action]:
-        return self.build_with(site, self.logical_sector_bytes(site.stack))
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        return self.build_with(naming, self.logical_sector_bytes(naming.stack))
 
-    def build_with(self, site: Site, sector_bytes: int) -> list[Action]:
-        (device,) = site.paths_beneath(self)
+    def build_with(self, naming: DeviceNaming, sector_bytes: int) -> list[Action]:
+        (device,) = naming.paths_beneath(self)
         # In sectors, since sfdisk moves a position in any other unit to a multiple of the device's optimal size.
-        start = data_start_bytes(site.stack[self.on[0]], site.stack) // sector_bytes
+        start = data_start_bytes(naming.stack[self.on[0]], naming.stack) // sector_bytes
         script = (
-            f"label: gpt\nlabel-id: {site.uuid(self)}\nfirst-lba: {start}\n"
-            f"start={start}, size={site.size(self) // sector_bytes}, uuid={site.uuid(self, 1)}\n"
+            f"label: gpt\nlabel-id: {naming.uuid(self)}\nfirst-lba: {start}\n"
+            f"start={start}, size={naming.size(self) // sector_bytes}, uuid={naming.uuid(self, 1)}\n"
         )
         argv = (
             "sfdisk",
@@ -103,8 +104,8 @@ class Partition(Sized):
         )
         return [Command(argv, stdin=script), command("partx", "--update", device)]
 
-    def remove(self, site: Site) -> list[Action]:
-        (device,) = site.paths_beneath(self)
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        (device,) = naming.paths_beneath(self)
         # Without a number, partx looks for partitions named after the path, which a link under /dev/disk is not.
         return [command("partx", "--delete", "--nr", "1", device), command("wipefs", "--all", "--force", device)]
 
@@ -147,21 +148,21 @@ class Crypt(ReadAhead):
     def capacity(self, member_sizes: list[int]) -> int:
         return member_sizes[0] - LUKS_HEADER_BYTES
 
-    def known_path(self, site: Site) -> str:
-        return f"/dev/mapper/{site.name(self)}"
+    def known_path(self, naming: DeviceNaming) -> str:
+        return f"/dev/mapper/{naming.name(self)}"
 
-    def build(self, site: Site) -> list[Action]:
-        (device,) = site.paths_beneath(self)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        (device,) = naming.paths_beneath(self)
         performance = [f"--perf-{flag}" for flag in _PERFORMANCE_FLAGS if getattr(self, flag)]
         # The key is random and guards throwaway data, so stretching it would only cost time.
         formatting = command(
-            *("cryptsetup", "luksFormat", "--batch-mode", "--type=luks2", f"--uuid={site.uuid(self)}"),
+            *("cryptsetup", "luksFormat", "--batch-mode", "--type=luks2", f"--uuid={naming.uuid(self)}"),
             *(f"--cipher={self.cipher}", f"--key-size={self.key_bits}", f"--sector-size={self.sector_bytes}"),
             *("--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000", "--luks2-keyslots-size=1m"),
             *(f"--offset={LUKS_HEADER_BYTES // 512}", "--key-file=-", device),
         )
-        opening = command("cryptsetup", "open", *performance, "--key-file=-", device, site.name(self))
-        return [Command(each.argv, stdin=site.secret) for each in (formatting, opening)]
+        opening = command("cryptsetup", "open", *performance, "--key-file=-", device, naming.name(self))
+        return [Command(each.argv, stdin=naming.secret) for each in (formatting, opening)]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)
@@ -170,6 +171,6 @@ class Crypt(ReadAhead):
         for flag in _PERFORMANCE_FLAGS if "cipher" in reported else ():
             yield from self.found(flag, flag in reported.get("flags", ""), adjustable=False)
 
-    def remove(self, site: Site) -> Iterator[Action]:
-        yield command("cryptsetup", "close", site.name(self))
-        yield wipe(site.paths_beneath(self)[0])
+    def remove(self, naming: DeviceNaming) -> Iterator[Action]:
+        yield command("cryptsetup", "close", naming.name(self))
+        yield wipe(naming.paths_beneath(self)[0])

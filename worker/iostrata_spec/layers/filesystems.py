@@ -9,7 +9,8 @@ from pydantic import Field
 from iostrata_spec.actions import Action, Command, command, remove_folder
 from iostrata_spec.layers.base import Applied, FieldProblems, Layer, Reported, Traits, wipe
 from iostrata_spec.model import ADVANCED, shown_when
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, round_up
 
 MOUNT_ROOT = "/run/iostrata"
@@ -50,19 +51,19 @@ class Filesystem(Layer):
     def passes_io_unchanged(self, writes: bool) -> bool:
         return not writes
 
-    def known_path(self, site: Site) -> str:
-        return f"{MOUNT_ROOT}/{site.name(self)}"
+    def known_path(self, naming: DeviceNaming) -> str:
+        return f"{MOUNT_ROOT}/{naming.name(self)}"
 
-    def mkfs_options(self, site: Site) -> list[str]:
+    def mkfs_options(self, naming: DeviceNaming) -> list[str]:
         raise NotImplementedError
 
     def mount_options(self) -> list[str]:
         return [self.atime, "discard" if self.discard else "nodiscard"]
 
-    def build(self, site: Site) -> list[Action]:
-        (device,), folder = site.paths_beneath(self), self.known_path(site)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        (device,), folder = naming.paths_beneath(self), self.known_path(naming)
         return [
-            Command((f"mkfs.{self.kind}", "-q", *self.mkfs_options(site), device), timeout_s=4 * 3600),
+            Command((f"mkfs.{self.kind}", "-q", *self.mkfs_options(naming), device), timeout_s=4 * 3600),
             command("mkdir", "--parents", folder),
             command("mount", "--types", self.kind, "--options", ",".join(self.mount_options()), device, folder),
         ]
@@ -71,11 +72,11 @@ class Filesystem(Layer):
         if options := mounted_with(reported):
             yield from self.found("discard", "discard" in options, adjustable=not self.discard)
 
-    def remove(self, site: Site) -> Iterator[Action]:
-        folder = self.known_path(site)
+    def remove(self, naming: DeviceNaming) -> Iterator[Action]:
+        folder = self.known_path(naming)
         yield Command(("umount", folder), timeout_s=900)
         yield remove_folder(folder)
-        yield wipe(site.paths_beneath(self)[0])
+        yield wipe(naming.paths_beneath(self)[0])
 
 
 class StripeAware(Filesystem):
@@ -118,15 +119,15 @@ class Ext4(StripeAware):
             if self.journal:
                 yield from self.found("data_mode", options.get("data", "ordered"), adjustable=False)
 
-    def mkfs_options(self, site: Site) -> list[str]:
+    def mkfs_options(self, naming: DeviceNaming) -> list[str]:
         # Lazy initialisation would write in the background during trials.
-        stripe_bytes, members = self.alignment(site.stack) or (0, 0)
+        stripe_bytes, members = self.alignment(naming.stack) or (0, 0)
         stride = stripe_bytes // self.block_bytes
         extended = f"nodiscard,lazy_itable_init=0,lazy_journal_init=0,stride={stride},stripe_width={stride * members}"
         features = [] if self.journal else ["-O", "^has_journal"]
         # Few inodes, or zeroing their tables would take minutes on a large disk.
         layout = ["-b", str(self.block_bytes), "-N", "4096", "-m", "0"]
-        return ["-F", "-U", str(site.uuid(self)), *layout, *features, "-E", extended]
+        return ["-F", "-U", str(naming.uuid(self)), *layout, *features, "-E", extended]
 
     def mount_options(self) -> list[str]:
         options = [*super().mount_options(), "barrier" if self.barrier else "nobarrier"]
@@ -165,17 +166,17 @@ class Xfs(StripeAware):
         for_groups = (self.allocation_groups or 0) * _XFS_GROUP_BYTES
         return {lower: max(needed, for_groups) for lower, needed in super().needs(size, stack).items()}
 
-    def mkfs_options(self, site: Site) -> list[str]:
-        alignment = self.alignment(site.stack)
+    def mkfs_options(self, naming: DeviceNaming) -> list[str]:
+        alignment = self.alignment(naming.stack)
         data = [f"su={alignment[0]},sw={alignment[1]}" if alignment else "noalign"]
         # On stripes mkfs makes at least eight groups, which a small volume leaves too small for the log.
-        device_bytes = site.stack.sizes.get(self.on[0]) or math.inf
+        device_bytes = naming.stack.sizes.get(self.on[0]) or math.inf
         cramped = alignment and device_bytes < 8 * _XFS_GROUP_BYTES
         if groups := self.allocation_groups or (4 if cramped else None):
             data.append(f"agcount={groups}")
         # Newer versions grow the log with the number of CPUs, until it leaves a small device no room for the region.
         log = ["-l", "size=64m"] if device_bytes < _XFS_ROOMY_BYTES else []
-        return ["-f", "-K", "-m", f"uuid={site.uuid(self)},reflink={int(self.reflink)}", "-d", ",".join(data), *log]
+        return ["-f", "-K", "-m", f"uuid={naming.uuid(self)},reflink={int(self.reflink)}", "-d", ",".join(data), *log]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)
@@ -205,8 +206,8 @@ class Btrfs(Filesystem):
         # An overwritten extent is freed only once all of it is overwritten, so data can take twice its size.
         return super().needs(size * 5 // 2 if self.copy_on_write else size, stack)
 
-    def mkfs_options(self, site: Site) -> list[str]:
-        return ["-f", "-K", "-U", str(site.uuid(self)), "--csum", self.checksum, "-m", self.metadata_profile]
+    def mkfs_options(self, naming: DeviceNaming) -> list[str]:
+        return ["-f", "-K", "-U", str(naming.uuid(self)), "--csum", self.checksum, "-m", self.metadata_profile]
 
     def mount_options(self) -> list[str]:
         if not self.copy_on_write:

@@ -1,15 +1,16 @@
 """An LIO target, an open-iscsi initiator, and multipath over the initiator's sessions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
-from iostrata_spec.layers.base import Applied, FieldProblems, Reported, RequestQueue, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, QueueLimit, Reported, RequestQueue, Traits
 from iostrata_spec.layers.network import NetworkTarget
 from iostrata_spec.model import ADVANCED
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 
 LIO = "/sys/kernel/config/target"
 ISCSI_PORT = 13260
@@ -55,42 +56,42 @@ class IscsiTarget(NetworkTarget):
     def applied(self, reported: Reported) -> Iterator[Applied]:
         return self.found("command_depth", reported.get("command depth"))
 
-    def iqn(self, site: Site) -> str:
-        return f"iqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
+    def iqn(self, naming: DeviceNaming) -> str:
+        return f"iqn.2026-12.invalid.iostrata:{naming.token}-{self.id}"
 
-    def initiator_iqn(self, site: Site) -> str:
-        return f"{self.iqn(site)}.initiator"
+    def initiator_iqn(self, naming: DeviceNaming) -> str:
+        return f"{self.iqn(naming)}.initiator"
 
-    def portal(self, site: Site) -> str:
-        address = site.binding(self)
+    def portal(self, naming: DeviceNaming) -> str:
+        address = naming.binding(self)
         return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
 
-    def backstore_folder(self, site: Site) -> str:
+    def backstore_folder(self, naming: DeviceNaming) -> str:
         # The number only groups backstores. One of our own keeps us out of the host's groups.
         plugin = "iblock" if self.backstore == "block" else "fileio"
-        return f"{LIO}/core/{plugin}_{self.own_number(site)}/{site.name(self)}"
+        return f"{LIO}/core/{plugin}_{self.own_number(naming)}/{naming.name(self)}"
 
-    def portal_group(self, site: Site) -> str:
-        return f"{LIO}/iscsi/{self.iqn(site)}/tpgt_1"
+    def portal_group(self, naming: DeviceNaming) -> str:
+        return f"{LIO}/iscsi/{self.iqn(naming)}/tpgt_1"
 
-    def acl(self, site: Site) -> str:
-        return f"{self.portal_group(site)}/acls/{self.initiator_iqn(site)}"
+    def acl(self, naming: DeviceNaming) -> str:
+        return f"{self.portal_group(naming)}/acls/{self.initiator_iqn(naming)}"
 
     # configfs is driven directly: targetcli would add a wildcard portal and can save the host's configuration.
-    def build(self, site: Site) -> list[Action]:
-        store, group, acl = self.backstore_folder(site), self.portal_group(site), self.acl(site)
-        (device,) = site.paths_beneath(self)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        store, group, acl = self.backstore_folder(naming), self.portal_group(naming), self.acl(naming)
+        (device,) = naming.paths_beneath(self)
         control = f"udev_path={device}"
         if self.backstore == "fileio":
-            control = f"fd_dev_name={device},fd_dev_size={site.size(self)}"
-        credentials = [Setting(f"{acl}/auth/userid", CHAP_USER), Setting(f"{acl}/auth/password", site.secret)]
+            control = f"fd_dev_name={device},fd_dev_size={naming.size(self)}"
+        credentials = [Setting(f"{acl}/auth/userid", CHAP_USER), Setting(f"{acl}/auth/password", naming.secret)]
         return [
             command("modprobe", "--all", "iscsi_target_mod", "target_core_iblock", "target_core_file"),
             command("mkdir", "--parents", store),
             Setting(f"{store}/control", control),
             Setting(f"{store}/udev_path", device),
             Setting(f"{store}/enable", "1"),
-            Setting(f"{store}/wwn/vpd_unit_serial", str(site.uuid(self))),
+            Setting(f"{store}/wwn/vpd_unit_serial", str(naming.uuid(self))),
             command("mkdir", "--parents", f"{group}/lun/lun_0"),
             command("ln", "--symbolic", store, f"{group}/lun/lun_0/backstore"),
             Setting(f"{group}/attrib/default_cmdsn_depth", str(self.command_depth)),
@@ -98,15 +99,15 @@ class IscsiTarget(NetworkTarget):
             command("mkdir", "--parents", f"{acl}/lun_0"),
             command("ln", "--symbolic", f"{group}/lun/lun_0", f"{acl}/lun_0/lun"),
             *(credentials if self.chap else []),
-            command("mkdir", f"{group}/np/{self.portal(site)}"),
+            command("mkdir", f"{group}/np/{self.portal(naming)}"),
             Setting(f"{group}/enable", "1"),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
-        store, group, acl = self.backstore_folder(site), self.portal_group(site), self.acl(site)
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        store, group, acl = self.backstore_folder(naming), self.portal_group(naming), self.acl(naming)
         store_group = store.rpartition("/")[0]
         return [
-            remove_folder(f"{group}/np/{self.portal(site)}"),
+            remove_folder(f"{group}/np/{self.portal(naming)}"),
             remove_file(f"{acl}/lun_0/lun"),
             remove_folder(f"{acl}/lun_0"),
             remove_folder(acl),
@@ -143,7 +144,7 @@ class IscsiInitiator(RequestQueue):
         return target
 
     def problems(self, stack: Stack) -> FieldProblems:
-        if self.sessions > 1 and any(upper.kind != "multipath" for upper in stack.above(self)):
+        if self.sessions > 1 and not all(upper.traits.joins_sessions for upper in stack.above(self)):
             yield "sessions", "Several sessions give several disks. Put multipath on top to join them."
 
     def warnings(self, stack: Stack) -> Iterator[str]:
@@ -164,21 +165,33 @@ class IscsiInitiator(RequestQueue):
             if label in reported:
                 yield from self.found(field, reported[label] == "1")
 
-    def shell_lookups(self, site: Site) -> list[str]:
-        sessions = f"grep -lxF {self.target(site.stack).iqn(site)} /sys/class/iscsi_session/*/targetname"
+    def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
+        own, target = read_back.get(self.id, {}), read_back.get(self.on[0], {})
+        reported = {
+            "the initiator's queue depth is": own.get("device queue depth", ""),
+            "the initiator's cmds_max leaves room for": own.get("commands per session", ""),
+            "the target's command depth is": target.get("command depth", ""),
+        }
+        return [QueueLimit(description, int(value)) for description, value in reported.items() if value.isdigit()]
+
+    def session_count(self, reported: Reported) -> int:
+        return int(reported.get("sessions", 1))
+
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        sessions = f"grep -lxF {self.target(naming.stack).iqn(naming)} /sys/class/iscsi_session/*/targetname"
         disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
         return [f"echo /dev/$({disks} | sed -n {index + 1}p)" for index in range(self.sessions)]
 
-    def _node(self, site: Site, *argv: str) -> Command:
-        target = self.target(site.stack)
-        record = ("--targetname", target.iqn(site), "--portal", f"{target.portal(site)},1")
-        return command("iscsiadm", "--mode", "node", *record, "--interface", site.name(self), *argv)
+    def _node(self, naming: DeviceNaming, *argv: str) -> Command:
+        target = self.target(naming.stack)
+        record = ("--targetname", target.iqn(naming), "--portal", f"{target.portal(naming)},1")
+        return command("iscsiadm", "--mode", "node", *record, "--interface", naming.name(self), *argv)
 
-    def _interface(self, site: Site, *argv: str) -> Command:
-        return command("iscsiadm", "--mode", "iface", "--interface", site.name(self), *argv)
+    def _interface(self, naming: DeviceNaming, *argv: str) -> Command:
+        return command("iscsiadm", "--mode", "iface", "--interface", naming.name(self), *argv)
 
-    def build(self, site: Site) -> list[Action]:
-        target = self.target(site.stack)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        target = self.target(naming.stack)
         settings = {
             "node.startup": "manual",
             "node.session.queue_depth": self.queue_depth,
@@ -192,22 +205,22 @@ class IscsiInitiator(RequestQueue):
         if self.data_digest:  # the RHEL family's iscsiadm refuses the very name
             settings["node.conn[0].iscsi.DataDigest"] = "CRC32C"
         if target.chap:
-            settings |= {"node.session.auth.username": CHAP_USER, "node.session.auth.password": site.secret}
+            settings |= {"node.session.auth.username": CHAP_USER, "node.session.auth.password": naming.secret}
         updates = [word for name, value in settings.items() for word in ("-n", name, "-v", str(value))]
         # An interface record of our own carries the initiator name, so the host's stays out of it.
         return [
-            self._interface(site, "--op", "new"),
-            self._interface(site, "--op", "update", "-n", "iface.initiatorname", "-v", target.initiator_iqn(site)),
-            self._node(site, "--op", "new"),
-            self._node(site, "--op", "update", *updates),
-            self._node(site, "--login"),
+            self._interface(naming, "--op", "new"),
+            self._interface(naming, "--op", "update", "-n", "iface.initiatorname", "-v", target.initiator_iqn(naming)),
+            self._node(naming, "--op", "new"),
+            self._node(naming, "--op", "update", *updates),
+            self._node(naming, "--login"),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
+    def remove(self, naming: DeviceNaming) -> list[Action]:
         steps = (
-            self._node(site, "--logout"),
-            self._node(site, "--op", "delete"),
-            self._interface(site, "--op", "delete"),
+            self._node(naming, "--logout"),
+            self._node(naming, "--op", "delete"),
+            self._interface(naming, "--op", "delete"),
         )
         return [Command(step.argv, fine_statuses=(0, _NOTHING_FOUND)) for step in steps]
 
@@ -221,22 +234,23 @@ class Multipath(RequestQueue):
         provides="device",
         sits_on=("device",),
         only_on_kinds=("iscsi_initiator",),
+        joins_sessions=True,
     )
     kind: Literal["multipath"]
     selector: Literal["round-robin", "queue-length", "service-time"] = Field("queue-length", title="Path selector")
 
-    def known_path(self, site: Site) -> str:
-        return f"/dev/mapper/{site.name(self)}"
+    def known_path(self, naming: DeviceNaming) -> str:
+        return f"/dev/mapper/{naming.name(self)}"
 
     # dmsetup, because the multipath tool would record the disk in the host's own configuration.
-    def build(self, site: Site) -> list[Action]:
-        paths = site.paths(site.stack[self.on[0]])
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        paths = naming.paths(naming.stack[self.on[0]])
         listed = " ".join(f"{path} 1" for path in paths)
-        table = f"0 {site.size(self) // 512} multipath 0 0 1 1 {self.selector} 0 {len(paths)} 1 {listed}"
+        table = f"0 {naming.size(self) // 512} multipath 0 0 1 1 {self.selector} 0 {len(paths)} 1 {listed}"
         return [
             command("modprobe", "--all", "dm-multipath", f"dm-{self.selector}"),
-            command("dmsetup", "create", site.name(self), "--uuid", site.name(self), "--table", table),
+            command("dmsetup", "create", naming.name(self), "--uuid", naming.name(self), "--table", table),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [command("dmsetup", "remove", "--retry", site.name(self))]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [command("dmsetup", "remove", "--retry", naming.name(self))]

@@ -11,7 +11,8 @@ from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.layers.lvm_volumes import PV_CHOICE, Allocated, LvmObject
 from iostrata_spec.layers.sources import Sized, one_of
 from iostrata_spec.model import LayerId, shown_when
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, VolumeSize, round_up, size_between
 
 _PLAIN_VOLUMES = ("linear_lv", "striped_lv", "raid_lv")
@@ -51,14 +52,14 @@ class ThinPool(Allocated):
     def applied(self, reported: Reported) -> Iterator[Applied]:
         return self.found("chunk_size_bytes", reported.get("chunk size"))
 
-    def build(self, site: Site) -> list[Action]:
-        count = self.pv_count(site.stack)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        count = self.pv_count(naming.stack)
         return [
             self.allocate(
-                site,
+                naming,
                 *("--type", "thin-pool", "--chunksize", f"{self.chunk_size_bytes // KIB}k"),
                 *(("--stripes", count) if count > 1 else ()),
-                *("--poolmetadatasize", f"{self._metadata_bytes(site.size(self), site.stack) // MIB}m"),
+                *("--poolmetadatasize", f"{self._metadata_bytes(naming.size(self), naming.stack) // MIB}m"),
                 # A spare would stay behind in a borrowed group.
                 *("--poolmetadataspare", "n", "--zero", "y" if self.zero else "n"),
             )
@@ -99,9 +100,9 @@ class ThinLv(Sized, LvmObject, ReadAhead):
         pool = self.pool(stack)
         return {pool.id: round_up(size, self.size_step(stack)) + pool.chunk_size_bytes}
 
-    def build(self, site: Site) -> list[Action]:
-        pool = ("--thinpool", site.name(site.stack[self.on[0]]), self.group_name(site))
-        return [self.lvcreate(site, "--type", "thin", "--virtualsize", f"{site.size(self) // MIB}m", *pool)]
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        pool = ("--thinpool", naming.name(naming.stack[self.on[0]]), self.group_name(naming))
+        return [self.lvcreate(naming, "--type", "thin", "--virtualsize", f"{naming.size(self) // MIB}m", *pool)]
 
 
 class OnOrigin(LvmObject):
@@ -112,8 +113,8 @@ class OnOrigin(LvmObject):
         assert isinstance(origin, LvmObject)
         return origin
 
-    def known_path(self, site: Site) -> str | None:
-        return self.origin(site.stack).known_path(site)
+    def known_path(self, naming: DeviceNaming) -> str | None:
+        return self.origin(naming.stack).known_path(naming)
 
 
 class Snapshot(OnOrigin):
@@ -125,6 +126,7 @@ class Snapshot(OnOrigin):
         provides="device",
         sits_on=("device",),
         only_on_kinds=(*_PLAIN_VOLUMES, "thin_lv"),
+        needs_written_origin=True,
         build_seconds=1,
     )
     kind: Literal["snapshot"]
@@ -161,21 +163,21 @@ class Snapshot(OnOrigin):
         origin_size = origin.size(stack, size) or size
         return {origin.id: size, self._store(stack).id: self._store_bytes(origin_size, stack)}
 
-    def build(self, site: Site) -> list[Action]:
-        origin = self.origin(site.stack)
-        if self.is_thin(site.stack):
-            return [self.lvcreate(site, "--snapshot", origin.full_name(site), skippable=False)]
-        store = self._store(site.stack)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        origin = self.origin(naming.stack)
+        if self.is_thin(naming.stack):
+            return [self.lvcreate(naming, "--snapshot", origin.full_name(naming), skippable=False)]
+        store = self._store(naming.stack)
         return [
             self.lvcreate(
-                site,
+                naming,
                 *("--snapshot", "--chunksize", f"{self.chunk_size_bytes // KIB}k"),
                 *(
                     "--size",
-                    f"{self._store_bytes(site.size(origin), site.stack) // MIB}m",
-                    origin.full_name(site),
+                    f"{self._store_bytes(naming.size(origin), naming.stack) // MIB}m",
+                    origin.full_name(naming),
                 ),
-                *([site.path(store)] if store.traits.provides == "device" else []),
+                *([naming.path(store)] if store.traits.provides == "device" else []),
                 skippable=False,
             )
         ]
@@ -191,6 +193,8 @@ class Cache(OnOrigin):
         sits_on=("device",),
         only_on_kinds=_PLAIN_VOLUMES,
         takes_origin=True,
+        needs_written_origin=True,
+        caches=True,
         build_seconds=2,
     )
     kind: Literal["cache"]
@@ -214,6 +218,10 @@ class Cache(OnOrigin):
     @property
     def caption(self) -> str:
         return self.label or f"LVM {self.type}"
+
+    @property
+    def cached_bytes(self) -> int:
+        return self.cache_size_bytes
 
     def first_touch_bytes(self, stack: Stack) -> int | None:
         return 0 if self.first_touch else None
@@ -241,19 +249,19 @@ class Cache(OnOrigin):
             self.fast_device(stack).id: _whole_extents(self.cache_size_bytes, self, stack),
         }
 
-    def build(self, site: Site) -> list[Action]:
-        size = f"{_whole_extents(self.cache_size_bytes, self, site.stack) // MIB}m"
-        fast = site.path(self.fast_device(site.stack))
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        size = f"{_whole_extents(self.cache_size_bytes, self, naming.stack) // MIB}m"
+        fast = naming.path(self.fast_device(naming.stack))
         return [
-            self.lvcreate(site, "--activate", "n", "--zero", "n", "--size", size, self.group_name(site), fast),
+            self.lvcreate(naming, "--activate", "n", "--zero", "n", "--size", size, self.group_name(naming), fast),
             self.lvm(
-                site,
-                *("lvconvert", "--yes", "--type", self.type, "--cachevol", site.name(self)),
+                naming,
+                *("lvconvert", "--yes", "--type", self.type, "--cachevol", naming.name(self)),
                 *(("--cachemode", self.mode) if self.type == "cache" else ()),
-                self.origin(site.stack).full_name(site),
+                self.origin(naming.stack).full_name(naming),
             ),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
+    def remove(self, naming: DeviceNaming) -> list[Action]:
         # The origin goes with it: detaching would first write every dirty block back, for nothing.
-        return self.origin(site.stack).remove(site)
+        return self.origin(naming.stack).remove(naming)

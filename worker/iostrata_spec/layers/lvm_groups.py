@@ -8,7 +8,8 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
 from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, Reported, Traits, data_start_bytes
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, round_down, round_up, size_between
 
 DEFAULT_EXTENT_BYTES = 4 * MIB
@@ -22,10 +23,10 @@ class Group(Layer):
     def extent_bytes(self) -> int:
         return DEFAULT_EXTENT_BYTES
 
-    def group_name(self, site: Site) -> str:
+    def group_name(self, naming: DeviceNaming) -> str:
         raise NotImplementedError
 
-    def lvm(self, site: Site, *argv: str | int) -> Command:
+    def lvm(self, naming: DeviceNaming, *argv: str | int) -> Command:
         raise NotImplementedError
 
     def autoactivates(self, stack: Stack) -> bool:
@@ -50,10 +51,10 @@ class ExistingGroup(Group):
     def size(self, stack: Stack, wanted: int | None) -> int | None:
         return stack.sizes.get(self.id) or wanted
 
-    def group_name(self, site: Site) -> str:
-        return site.binding(self)
+    def group_name(self, naming: DeviceNaming) -> str:
+        return naming.binding(self)
 
-    def lvm(self, site: Site, *argv: str | int) -> Command:
+    def lvm(self, naming: DeviceNaming, *argv: str | int) -> Command:
         # The host's own filters and metadata backups apply to its group.
         return command(*argv, "--config", _UNMONITORED)
 
@@ -110,47 +111,47 @@ class VolumeGroup(Group):
     def applied(self, reported: Reported) -> Iterator[Applied]:
         return self.found("extent_size_bytes", reported.get("extent size"))
 
-    def group_name(self, site: Site) -> str:
-        return site.name(self)
+    def group_name(self, naming: DeviceNaming) -> str:
+        return naming.name(self)
 
-    def lvm(self, site: Site, *argv: str | int) -> Command:
+    def lvm(self, naming: DeviceNaming, *argv: str | int) -> Command:
         # Every other PV is hidden, such as this one's twin behind a loopback export. --devices also keeps the host's
         # devices file unchanged. Nested PVs are skipped without scan_lvs.
-        pvs = site.paths_beneath(self)
+        pvs = naming.paths_beneath(self)
         settings = f"devices/scan_lvs=1 backup/backup=0 backup/archive=0 {_UNMONITORED}"
-        if self.id not in site.stack.facts.on_old_lvm:
+        if self.id not in naming.stack.facts.on_old_lvm:
             return command(*argv, "--devices", ",".join(pvs), "--config", settings)
         exact = (re.sub(r"[][.+*?()^|]", r"\\\g<0>", pv) for pv in pvs)
         only_ours = "[" + "".join(f"'a|^{pattern}$|'," for pattern in exact) + "'r|.*|']"
         filters = f"devices/filter={only_ours} devices/global_filter={only_ours} devices/hints='none'"
         return command(*argv, "--config", f"{settings} {filters}")
 
-    def build(self, site: Site) -> list[Action]:
-        stack = site.stack
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        stack = naming.stack
         # Left to itself, LVM aligns to whatever the device reports, and takes room that was not planned for.
         creating = [
             self.lvm(
-                site,
-                *("pvcreate", "--yes", "--norestorefile", "--uuid", site.uuid(self, index).hex),
-                *("--dataalignment", f"{data_start_bytes(pv, stack) // KIB}k", site.path(pv)),
+                naming,
+                *("pvcreate", "--yes", "--norestorefile", "--uuid", naming.uuid(self, index).hex),
+                *("--dataalignment", f"{data_start_bytes(pv, stack) // KIB}k", naming.path(pv)),
             )
             for index, pv in enumerate(stack.beneath(self))
         ]
         return [
             *creating,
             self.lvm(
-                site,
-                *("vgcreate", "--addtag", site.tag),
+                naming,
+                *("vgcreate", "--addtag", naming.tag),
                 *(() if self.autoactivates(stack) else ("--setautoactivation", "n")),
-                *("--physicalextentsize", f"{self.extent_size_bytes // KIB}k", self.group_name(site)),
-                *site.paths_beneath(self),
+                *("--physicalextentsize", f"{self.extent_size_bytes // KIB}k", self.group_name(naming)),
+                *naming.paths_beneath(self),
             ),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
+    def remove(self, naming: DeviceNaming) -> list[Action]:
         return [
-            self.lvm(site, "vgremove", self.group_name(site)),
-            *(command("wipefs", "--all", pv) for pv in site.paths_beneath(self)),
+            self.lvm(naming, "vgremove", self.group_name(naming)),
+            *(command("wipefs", "--all", pv) for pv in naming.paths_beneath(self)),
         ]
 
 

@@ -5,16 +5,17 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action
-from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, Traits
+from iostrata_spec.layers.base import MOST_MEMBERS, FieldProblems, Layer, Layout, Traits
 from iostrata_spec.layers.lvm_derived import OnOrigin
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.layers.lvm_volumes import PV_CHOICE, Allocated, rate_options
 from iostrata_spec.layers.raid import RecoveryRate, RecoveryRates, Syncing, recovery_rate_field
 from iostrata_spec.layers.sources import one_of
 from iostrata_spec.model import LayerId
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import MIB, round_up
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 
 class Mirror(OnOrigin, Syncing):
@@ -29,6 +30,8 @@ class Mirror(OnOrigin, Syncing):
         takes_origin=True,
         build_seconds=2,
     )
+    can_split = True
+
     kind: Literal["mirror"]
     pvs: list[LayerId] = Field(
         [],
@@ -42,6 +45,13 @@ class Mirror(OnOrigin, Syncing):
     )
     min_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Lowest sync rate", "1,000 KiB/s", {})
     max_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Highest sync rate", "195 MiB/s", {})
+
+    @property
+    def layout(self) -> Layout:
+        return "raid1"
+
+    def independent_pairs(self, stack: Stack) -> int:
+        return min(len(self.first_leg(stack)), len(self.second_leg(stack)))
 
     def first_leg(self, stack: Stack) -> list[Layer]:
         return self.origin(stack).members(stack)
@@ -96,23 +106,23 @@ class Mirror(OnOrigin, Syncing):
     def request_cost(self, workload: Workload, stack: Stack) -> float | None:
         return 2 - workload.read_percent / 100
 
-    def build(self, site: Site) -> list[Action]:
-        stack, volume = site.stack, self.origin(site.stack).full_name(site)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        stack, volume = naming.stack, self.origin(naming.stack).full_name(naming)
         extent = group_of(self, stack).extent_bytes
-        share, metadata = self._share_bytes(site.size(self), stack) // extent, self._metadata_bytes(stack) // extent
+        share, metadata = self._share_bytes(naming.size(self), stack) // extent, self._metadata_bytes(stack) // extent
         # Given whole devices, LVM would fill the first before it used the next.
         ranges = (
-            f"{site.path(pv)}:0+{share + metadata * (index == 0)}" for index, pv in enumerate(self.second_leg(stack))
+            f"{naming.path(pv)}:0+{share + metadata * (index == 0)}" for index, pv in enumerate(self.second_leg(stack))
         )
-        convert = self.lvm(site, "lvconvert", "--yes", "--type", "raid1", "--mirrors", 1, volume, *ranges)
-        return [convert, *self.first_rates(site)]  # lvconvert takes no rates
+        convert = self.lvm(naming, "lvconvert", "--yes", "--type", "raid1", "--mirrors", 1, volume, *ranges)
+        return [convert, *self.first_rates(naming)]  # lvconvert takes no rates
 
-    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
-        return [self.lvm(site, "lvchange", *rate_options(rates), self.origin(site.stack).full_name(site))]
+    def set_rates(self, naming: DeviceNaming, rates: RecoveryRates) -> list[Action]:
+        return [self.lvm(naming, "lvchange", *rate_options(rates), self.origin(naming.stack).full_name(naming))]
 
-    def split(self, site: Site) -> list[Action]:
-        volume = self.origin(site.stack).full_name(site)
-        return [self.lvm(site, "lvconvert", "--yes", "--splitmirrors", 1, "--name", site.name(self), volume)]
+    def split(self, naming: DeviceNaming) -> list[Action]:
+        volume = self.origin(naming.stack).full_name(naming)
+        return [self.lvm(naming, "lvconvert", "--yes", "--splitmirrors", 1, "--name", naming.name(self), volume)]
 
-    def remove(self, site: Site) -> list[Action]:
-        return self.origin(site.stack).remove(site)
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return self.origin(naming.stack).remove(naming)

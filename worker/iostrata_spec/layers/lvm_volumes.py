@@ -11,6 +11,7 @@ from iostrata_spec.layers.base import (
     Applied,
     FieldProblems,
     Layer,
+    Layout,
     ReadAhead,
     Reported,
     Traits,
@@ -20,7 +21,8 @@ from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
 from iostrata_spec.layers.raid import Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
 from iostrata_spec.model import LayerId
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import KIB, MIB, format_size, round_up
 
 # Tells the editor to offer the devices of the volume's group.
@@ -28,29 +30,31 @@ PV_CHOICE: dict[str, Any] = {"x-choices": "pvs"}
 
 
 class LvmObject(Layer):
-    def lvm(self, site: Site, *argv: str | int) -> Command:
-        return group_of(self, site.stack).lvm(site, *argv)
+    def lvm(self, naming: DeviceNaming, *argv: str | int) -> Command:
+        return group_of(self, naming.stack).lvm(naming, *argv)
 
-    def group_name(self, site: Site) -> str:
-        return group_of(self, site.stack).group_name(site)
+    def group_name(self, naming: DeviceNaming) -> str:
+        return group_of(self, naming.stack).group_name(naming)
 
-    def full_name(self, site: Site) -> str:
-        return f"{self.group_name(site)}/{site.name(self)}"
+    def full_name(self, naming: DeviceNaming) -> str:
+        return f"{self.group_name(naming)}/{naming.name(self)}"
 
-    def mapper_name(self, site: Site) -> str:
-        return "-".join(part.replace("-", "--") for part in self.full_name(site).split("/"))
+    def mapper_name(self, naming: DeviceNaming) -> str:
+        return "-".join(part.replace("-", "--") for part in self.full_name(naming).split("/"))
 
-    def known_path(self, site: Site) -> str | None:
-        return f"/dev/{self.full_name(site)}"
+    def known_path(self, naming: DeviceNaming) -> str | None:
+        return f"/dev/{self.full_name(naming)}"
 
-    def lvcreate(self, site: Site, *argv: str | int, skippable: bool = True) -> Command:
+    def lvcreate(self, naming: DeviceNaming, *argv: str | int, skippable: bool = True) -> Command:
         """A snapshot needs no flag against activation: a thin one has it, and a classic one follows its origin."""
-        only_by_us = skippable and group_of(self, site.stack).autoactivates(site.stack)
+        only_by_us = skippable and group_of(self, naming.stack).autoactivates(naming.stack)
         skipping = ("--setactivationskip", "y", "--ignoreactivationskip") if only_by_us else ()
-        return self.lvm(site, "lvcreate", "--yes", "--name", site.name(self), "--addtag", site.tag, *skipping, *argv)
+        return self.lvm(
+            naming, "lvcreate", "--yes", "--name", naming.name(self), "--addtag", naming.tag, *skipping, *argv
+        )
 
-    def remove(self, site: Site) -> list[Action]:
-        return [self.lvm(site, "lvremove", "--yes", self.full_name(site))]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [self.lvm(naming, "lvremove", "--yes", self.full_name(naming))]
 
 
 def rate_options(rates: RecoveryRates) -> list[str]:
@@ -99,12 +103,12 @@ class Allocated(Sized, LvmObject):
             return {group.id: share * self.pv_count(stack)}
         return {pv.id: share for pv in self.members(stack)}
 
-    def pv_paths(self, site: Site) -> list[str]:
-        return [site.path(pv) for pv in self.members(site.stack) if pv.traits.provides == "device"]
+    def pv_paths(self, naming: DeviceNaming) -> list[str]:
+        return [naming.path(pv) for pv in self.members(naming.stack) if pv.traits.provides == "device"]
 
-    def allocate(self, site: Site, *options: str | int) -> Command:
-        size = f"{site.size(self) // MIB}m"
-        return self.lvcreate(site, *options, "--size", size, self.group_name(site), *self.pv_paths(site))
+    def allocate(self, naming: DeviceNaming, *options: str | int) -> Command:
+        size = f"{naming.size(self) // MIB}m"
+        return self.lvcreate(naming, *options, "--size", size, self.group_name(naming), *self.pv_paths(naming))
 
 
 class LinearLv(Allocated, ReadAhead):
@@ -115,6 +119,7 @@ class LinearLv(Allocated, ReadAhead):
         id_stem="lv",
         provides="device",
         sits_on=("group",),
+        concatenates=True,
     )
     kind: Literal["linear_lv"]
 
@@ -132,14 +137,14 @@ class LinearLv(Allocated, ReadAhead):
         if (count := self.pv_count(stack)) > 1:
             yield stripe_warning(count)
 
-    def build(self, site: Site) -> list[Action]:
-        pvs = self.pv_paths(site)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        pvs = self.pv_paths(naming)
         if len(pvs) < 2:
-            return [self.allocate(site, "--type", "linear")]
-        share = f"{site.size(self) // len(pvs) // MIB}m"
+            return [self.allocate(naming, "--type", "linear")]
+        share = f"{naming.size(self) // len(pvs) // MIB}m"
         return [
-            self.lvcreate(site, "--type", "linear", "--size", share, self.group_name(site), pvs[0]),
-            *(self.lvm(site, "lvextend", "--size", f"+{share}", self.full_name(site), pv) for pv in pvs[1:]),
+            self.lvcreate(naming, "--type", "linear", "--size", share, self.group_name(naming), pvs[0]),
+            *(self.lvm(naming, "lvextend", "--size", f"+{share}", self.full_name(naming), pv) for pv in pvs[1:]),
         ]
 
 
@@ -173,6 +178,10 @@ class StripedLv(Spread, ReadAhead):
     stripes: int | None = Field(None, ge=2, le=MOST_MEMBERS, title="Stripes", description="Empty uses every device.")
     stripe_size_bytes: StripeSize = Field(64 * KIB, title="Stripe size")
 
+    @property
+    def layout(self) -> Layout:
+        return "striped"
+
     def default_pv_count(self, stack: Stack) -> int:
         return self.stripes or max(2, len(group_of(self, stack).on))
 
@@ -192,14 +201,14 @@ class StripedLv(Spread, ReadAhead):
         yield from super().applied(reported)
         yield from self.found("stripe_size_bytes", reported.get("stripe size"))
 
-    def build(self, site: Site) -> list[Action]:
+    def build(self, naming: DeviceNaming) -> list[Action]:
         stripes = (
             "--stripes",
-            self.pv_count(site.stack),
+            self.pv_count(naming.stack),
             "--stripesize",
             f"{self.stripe_size_bytes // KIB}k",
         )
-        return [self.allocate(site, "--type", "striped", *stripes)]
+        return [self.allocate(naming, "--type", "striped", *stripes)]
 
 
 class RaidLv(Raid, Spread, ReadAhead):
@@ -239,33 +248,33 @@ class RaidLv(Raid, Spread, ReadAhead):
         # Unlike md, LVM wants three data stripes for raid6.
         yield from self.level_problems("devices", self.pv_count(stack), 5 if self.level == "raid6" else None)
 
-    def build(self, site: Site) -> list[Action]:
+    def build(self, naming: DeviceNaming) -> list[Action]:
         options: list[str | int] = ["--type", self.level]
         if self.level in ("raid1", "raid10"):
-            options += ["--mirrors", self.pv_count(site.stack) - 1 if self.level == "raid1" else 1]
+            options += ["--mirrors", self.pv_count(naming.stack) - 1 if self.level == "raid1" else 1]
         if self.level != "raid1":
             stripe_size = f"{self.stripe_size_bytes // KIB}k"
-            options += ["--stripes", self.data_pv_count(site.stack), "--stripesize", stripe_size]
-        if self.first_rates(site):
+            options += ["--stripes", self.data_pv_count(naming.stack), "--stripesize", stripe_size]
+        if self.first_rates(naming):
             options += rate_options(self.recovery_rates)
-        return [self.allocate(site, *options)]
+        return [self.allocate(naming, *options)]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)
         yield from self.found("stripe_size_bytes", reported.get("stripe size"))
 
-    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
-        return [self.lvm(site, "lvchange", *rate_options(rates), self.full_name(site))]
+    def set_rates(self, naming: DeviceNaming, rates: RecoveryRates) -> list[Action]:
+        return [self.lvm(naming, "lvchange", *rate_options(rates), self.full_name(naming))]
 
-    def after_sync(self, site: Site) -> list[Action]:
+    def after_sync(self, naming: DeviceNaming) -> list[Action]:
         if not self.degraded:
             return []
         # LVM has no command to fail a leg. Mapping it to the error target fails it on the next I/O.
-        leg = f"{self.mapper_name(site)}_rimage_{self.pv_count(site.stack) - 1}"
+        leg = f"{self.mapper_name(naming)}_rimage_{self.pv_count(naming.stack) - 1}"
         return [
             command("dmsetup", "wipe_table", "--force", leg),
             command(
-                *("dd", "if=/dev/zero", f"of={site.path(self)}", "count=1", "oflag=direct", "conv=nocreat"),
-                f"bs={self.stripe_size_bytes * self.data_pv_count(site.stack)}",
+                *("dd", "if=/dev/zero", f"of={naming.path(self)}", "count=1", "oflag=direct", "conv=nocreat"),
+                f"bs={self.stripe_size_bytes * self.data_pv_count(naming.stack)}",
             ),
         ]

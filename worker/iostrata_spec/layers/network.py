@@ -1,7 +1,8 @@
 """What iSCSI and NVMe targets share."""
 
 from iostrata_spec.layers.base import FieldProblems, Layer
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 
 
 class NetworkTarget(Layer):
@@ -12,6 +13,6 @@ class NetworkTarget(Layer):
             if isinstance(other, NetworkTarget) and other.port == self.port and other.kind != self.kind:
                 yield "port", f"{stack.title(other)} already listens on port {self.port}."
 
-    def own_number(self, site: Site) -> int:
+    def own_number(self, naming: DeviceNaming) -> int:
         """For kernel objects that are numbered, not named. Hosts count theirs from 0 or 1."""
-        return 10_000 + (int(site.uuid_prefix, 16) + site.stack.index(self)) % 50_000
+        return 10_000 + (int(naming.uuid_prefix, 16) + naming.stack.index(self)) % 50_000

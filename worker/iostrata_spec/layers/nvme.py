@@ -9,7 +9,8 @@ from iostrata_spec.actions import Action, Setting, command, remove_file, remove_
 from iostrata_spec.layers.base import Applied, FieldProblems, ReadAhead, Reported, Traits
 from iostrata_spec.layers.network import NetworkTarget
 from iostrata_spec.model import ADVANCED
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 
 NVMET = "/sys/kernel/config/nvmet"
 NVME_PORT = 14420
@@ -40,43 +41,43 @@ class NvmeTarget(NetworkTarget):
         """A file is exported in its filesystem's blocks."""
         return 4096 if stack[self.on[0]].traits.provides == "file" else super().logical_sector_bytes(stack)
 
-    def nqn(self, site: Site) -> str:
-        return f"nqn.2026-12.invalid.iostrata:{site.token}-{self.id}"
+    def nqn(self, naming: DeviceNaming) -> str:
+        return f"nqn.2026-12.invalid.iostrata:{naming.token}-{self.id}"
 
-    def initiator_nqn(self, site: Site) -> str:
-        return f"{self.nqn(site)}.initiator"
+    def initiator_nqn(self, naming: DeviceNaming) -> str:
+        return f"{self.nqn(naming)}.initiator"
 
-    def subsystem(self, site: Site) -> str:
-        return f"{NVMET}/subsystems/{self.nqn(site)}"
+    def subsystem(self, naming: DeviceNaming) -> str:
+        return f"{NVMET}/subsystems/{self.nqn(naming)}"
 
-    def port_folder(self, site: Site) -> str:
-        return f"{NVMET}/ports/{self.own_number(site)}"
+    def port_folder(self, naming: DeviceNaming) -> str:
+        return f"{NVMET}/ports/{self.own_number(naming)}"
 
-    def build(self, site: Site) -> list[Action]:
-        subsystem, port, address = self.subsystem(site), self.port_folder(site), site.binding(self)
-        initiator = f"{NVMET}/hosts/{self.initiator_nqn(site)}"
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        subsystem, port, address = self.subsystem(naming), self.port_folder(naming), naming.binding(self)
+        initiator = f"{NVMET}/hosts/{self.initiator_nqn(naming)}"
         return [
             command("modprobe", "nvmet-tcp"),
             command("mkdir", subsystem, f"{subsystem}/namespaces/1", initiator, port),
-            command("ln", "--symbolic", initiator, f"{subsystem}/allowed_hosts/{self.initiator_nqn(site)}"),
-            Setting(f"{subsystem}/namespaces/1/device_path", site.paths_beneath(self)[0]),
+            command("ln", "--symbolic", initiator, f"{subsystem}/allowed_hosts/{self.initiator_nqn(naming)}"),
+            Setting(f"{subsystem}/namespaces/1/device_path", naming.paths_beneath(self)[0]),
             Setting(f"{subsystem}/namespaces/1/enable", "1"),
             Setting(f"{port}/addr_trtype", "tcp"),
             Setting(f"{port}/addr_adrfam", "ipv6" if ":" in address else "ipv4"),
             Setting(f"{port}/addr_traddr", address),
             Setting(f"{port}/addr_trsvcid", str(self.port)),
-            command("ln", "--symbolic", subsystem, f"{port}/subsystems/{self.nqn(site)}"),
+            command("ln", "--symbolic", subsystem, f"{port}/subsystems/{self.nqn(naming)}"),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
-        subsystem, port = self.subsystem(site), self.port_folder(site)
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        subsystem, port = self.subsystem(naming), self.port_folder(naming)
         return [
-            remove_file(f"{port}/subsystems/{self.nqn(site)}"),
+            remove_file(f"{port}/subsystems/{self.nqn(naming)}"),
             remove_folder(port),
-            remove_file(f"{subsystem}/allowed_hosts/{self.initiator_nqn(site)}"),
+            remove_file(f"{subsystem}/allowed_hosts/{self.initiator_nqn(naming)}"),
             remove_folder(f"{subsystem}/namespaces/1"),
             remove_folder(subsystem),
-            remove_folder(f"{NVMET}/hosts/{self.initiator_nqn(site)}"),
+            remove_folder(f"{NVMET}/hosts/{self.initiator_nqn(naming)}"),
         ]
 
 
@@ -107,18 +108,18 @@ class NvmeInitiator(ReadAhead):
         yield from self.found("queue_size", reported.get("queue size"))
         yield from self.found("io_queues", reported.get("I/O queues"))
 
-    def shell_lookups(self, site: Site) -> list[str]:
-        match = f"grep -lxF {self.target(site.stack).nqn(site)} /sys/block/nvme*/device/subsysnqn"
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        match = f"grep -lxF {self.target(naming.stack).nqn(naming)} /sys/block/nvme*/device/subsysnqn"
         return [f"echo /dev/$({match} | cut -d/ -f4 | grep -v c)"]
 
-    def build(self, site: Site) -> list[Action]:
-        target = self.target(site.stack)
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        target = self.target(naming.stack)
         return [
             command("modprobe", "nvme-tcp"),
             command(
-                *("nvme", "connect", "--transport=tcp", f"--traddr={site.binding(target)}"),
-                *(f"--trsvcid={target.port}", f"--nqn={target.nqn(site)}"),
-                *(f"--hostnqn={target.initiator_nqn(site)}", f"--hostid={site.uuid(self)}"),
+                *("nvme", "connect", "--transport=tcp", f"--traddr={naming.binding(target)}"),
+                *(f"--trsvcid={target.port}", f"--nqn={target.nqn(naming)}"),
+                *(f"--hostnqn={target.initiator_nqn(naming)}", f"--hostid={naming.uuid(self)}"),
                 *(f"--queue-size={self.queue_size}", "--ctrl-loss-tmo=30"),
                 *([f"--nr-io-queues={self.io_queues}"] if self.io_queues else []),
                 # nvme-cli 1 and 2 spell the digests' long options differently.
@@ -127,5 +128,5 @@ class NvmeInitiator(ReadAhead):
             ),
         ]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [command("nvme", "disconnect", f"--nqn={self.target(site.stack).nqn(site)}")]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [command("nvme", "disconnect", f"--nqn={self.target(naming.stack).nqn(naming)}")]

@@ -1,16 +1,17 @@
 """RAID geometry, shared by md and LVM, and the md layer."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
-from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, Layout, ReadAhead, Reported, Traits
 from iostrata_spec.model import ADVANCED, Spec, shown_when
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, BytesPerS, rate_between, round_down, round_up, size_between
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 StripeSize = Annotated[Bytes, size_between(4 * KIB, 64 * MIB, power_of_two=True)]
 
@@ -51,6 +52,8 @@ def recovery_rate_field(title: str, default: str, when: dict[str, Any]) -> Any:
 class Syncing(Layer):
     """A layer that md brings into sync."""
 
+    can_split: ClassVar[bool] = False
+
     wait_for_sync: bool = True
     min_recovery_bytes_per_s: RecoveryRate | None = None
     max_recovery_bytes_per_s: RecoveryRate | None = None
@@ -69,15 +72,35 @@ class Syncing(Layer):
             min_bytes_per_s=self.min_recovery_bytes_per_s, max_bytes_per_s=self.max_recovery_bytes_per_s
         )
 
+    @property
+    def is_degraded(self) -> bool:
+        return False
+
+    def members_synced_at_once(self, stack: Stack) -> int:
+        """How many members' worth of the volume a sync covers side by side."""
+        return 1
+
+    def members_in_sync_rate(self, stack: Stack) -> int:
+        """md gives a sync's rate for each member, or for this many together."""
+        return 1
+
+    def independent_pairs(self, stack: Stack) -> int:
+        """Pairs of devices that could sync at once, though md takes them one after another."""
+        return 1
+
+    def split(self, naming: DeviceNaming) -> list[Action]:
+        """Detaches one leg, where `can_split`."""
+        raise NotImplementedError
+
     def rate_problems(self) -> FieldProblems:
         if (self.min_recovery_bytes_per_s or 0) > (self.max_recovery_bytes_per_s or float("inf")):
             yield "min_recovery_bytes_per_s", "The lowest sync rate is above the highest."
 
-    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
+    def set_rates(self, naming: DeviceNaming, rates: RecoveryRates) -> list[Action]:
         raise NotImplementedError
 
-    def first_rates(self, site: Site) -> list[Action]:
-        return self.set_rates(site, self.recovery_rates) if self.syncs and any(self.recovery_rates.kib_per_s) else []
+    def first_rates(self, naming: DeviceNaming) -> list[Action]:
+        return self.set_rates(naming, self.recovery_rates) if self.syncs and any(self.recovery_rates.kib_per_s) else []
 
 
 class Raid(Syncing):
@@ -109,6 +132,20 @@ class Raid(Syncing):
     @property
     def syncs(self) -> bool:
         return self.level != "raid0"
+
+    @property
+    def is_degraded(self) -> bool:
+        return self.degraded
+
+    @property
+    def layout(self) -> Layout:
+        return "striped" if self.level == "raid0" else self.level
+
+    def members_synced_at_once(self, stack: Stack) -> int:
+        return self.data_members(self.member_count(stack)) if self.level in ("raid5", "raid6") else 1
+
+    def members_in_sync_rate(self, stack: Stack) -> int:
+        return self.data_members(self.member_count(stack)) if self.level == "raid10" else 1
 
     def member_count(self, stack: Stack) -> int:
         return len(self.on)
@@ -200,49 +237,49 @@ class MdRaid(Raid, ReadAhead):
         # Only as large as is needed, so that the first sync is short.
         return self._member_bytes(wanted) * self.data_members(len(self.on))
 
-    def shell_lookups(self, site: Site) -> list[str]:
-        return [f"readlink -f /dev/md/{site.token}-{self.id}"]
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        return [f"readlink -f /dev/md/{naming.token}-{self.id}"]
 
-    def build(self, site: Site) -> list[Action]:
+    def build(self, naming: DeviceNaming) -> list[Action]:
         options = [f"--data-offset={MD_DATA_OFFSET_BYTES // KIB}K"]
         if self.level != "raid1":
             options.append(f"--chunk={self.stripe_size_bytes // KIB}K")
         if self.level != "raid0":
             # mdadm picks a bitmap by size; a region-sized array would otherwise differ by accident.
-            options += [f"--size={self._member_bytes(site.size(self)) // KIB}K", "--bitmap=none"]
+            options += [f"--size={self._member_bytes(naming.size(self)) // KIB}K", "--bitmap=none"]
         return [
             command(
-                *("mdadm", "--create", f"/dev/md/{site.token}-{self.id}", "--run", "--metadata=1.2"),
+                *("mdadm", "--create", f"/dev/md/{naming.token}-{self.id}", "--run", "--metadata=1.2"),
                 *(
                     "--config=none",
                     "--homehost=any",
-                    f"--uuid={site.uuid(self).hex}",
+                    f"--uuid={naming.uuid(self).hex}",
                     f"--level={self.level}",
                 ),
-                *(f"--raid-devices={len(self.on)}", *options, *site.paths_beneath(self)),
+                *(f"--raid-devices={len(self.on)}", *options, *naming.paths_beneath(self)),
             )
         ]
 
-    def set_rates(self, site: Site, rates: RecoveryRates) -> list[Action]:
-        folder = f"/sys/block/{site.path(self).rpartition('/')[2].replace('}', '##*/}')}/md"
+    def set_rates(self, naming: DeviceNaming, rates: RecoveryRates) -> list[Action]:
+        folder = f"/sys/block/{naming.path(self).rpartition('/')[2].replace('}', '##*/}')}/md"
         lowest, highest = (str(rate or "system") for rate in rates.kib_per_s)
         # "idle" restarts the sync where it is. Otherwise md holds the mean of the last 30 s to the new rate.
         values = {"sync_speed_min": lowest, "sync_speed_max": highest, "sync_action": "idle"}
         return [Setting(f"{folder}/{name}", value) for name, value in values.items()]
 
-    def once_built(self, site: Site) -> list[Action]:
-        return self.first_rates(site)
+    def once_built(self, naming: DeviceNaming) -> list[Action]:
+        return self.first_rates(naming)
 
-    def after_sync(self, site: Site) -> list[Action]:
+    def after_sync(self, naming: DeviceNaming) -> list[Action]:
         if not self.degraded:
             return []
-        return [command("mdadm", "--manage", site.path(self), "--fail", site.paths_beneath(self)[-1])]
+        return [command("mdadm", "--manage", naming.path(self), "--fail", naming.paths_beneath(self)[-1])]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)
         if self.level != "raid1" and (chunk := reported.get("chunk bytes")):
             yield from self.found("stripe_size_bytes", int(chunk))
 
-    def remove(self, site: Site) -> Iterator[Action]:
-        yield command("mdadm", "--stop", site.path(self))
-        yield command("mdadm", "--zero-superblock", *site.paths_beneath(self))
+    def remove(self, naming: DeviceNaming) -> Iterator[Action]:
+        yield command("mdadm", "--stop", naming.path(self))
+        yield command("mdadm", "--zero-superblock", *naming.paths_beneath(self))

@@ -6,10 +6,10 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command, remove_file, remove_folder
 from iostrata_spec.layers.base import Binds, FieldProblems, Layer, ReadAhead, RequestQueue, Traits
-from iostrata_spec.stack import Site, Stack
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import MIB, VolumeSize, round_up
-
-DATA_FILE_PREFIX = "data."
+from iostrata_spec.workloads.workload import DATA_FILE_PREFIX
 
 
 def delete_data_files(directory: str) -> Command:
@@ -21,8 +21,8 @@ class BoundDevice(Layer):
     def size(self, stack: Stack, wanted: int | None) -> int | None:
         return stack.sizes.get(self.id) or wanted
 
-    def known_path(self, site: Site) -> str:
-        return site.binding(self)
+    def known_path(self, naming: DeviceNaming) -> str:
+        return naming.binding(self)
 
 
 # Trials skip the first MiB: upper layers put their data after it, and random bytes there could pass for
@@ -94,14 +94,14 @@ class Directory(Layer):
     def passes_io_unchanged(self, writes: bool) -> bool:
         return not writes
 
-    def known_path(self, site: Site) -> str:
-        return f"{site.binding(self)}/{site.name(self)}"
+    def known_path(self, naming: DeviceNaming) -> str:
+        return f"{naming.binding(self)}/{naming.name(self)}"
 
-    def build(self, site: Site) -> list[Action]:
-        return [command("mkdir", "--mode=700", self.known_path(site))]
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        return [command("mkdir", "--mode=700", self.known_path(naming))]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [delete_data_files(self.known_path(site)), remove_folder(self.known_path(site))]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [delete_data_files(self.known_path(naming)), remove_folder(self.known_path(naming))]
 
 
 class Sized(Layer):
@@ -142,15 +142,15 @@ class File(Sized):
     def passes_io_unchanged(self, writes: bool) -> bool:
         return not writes
 
-    def known_path(self, site: Site) -> str:
-        folder = site.paths_beneath(self)[0] if self.on else site.binding(self)
-        return f"{folder}/{site.name(self)}.img"
+    def known_path(self, naming: DeviceNaming) -> str:
+        folder = naming.paths_beneath(self)[0] if self.on else naming.binding(self)
+        return f"{folder}/{naming.name(self)}.img"
 
-    def build(self, site: Site) -> list[Action]:
-        return [command("fallocate", "--posix", "--length", site.size(self), self.known_path(site))]
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        return [command("fallocate", "--posix", "--length", naming.size(self), self.known_path(naming))]
 
-    def remove(self, site: Site) -> list[Action]:
-        return [remove_file(self.known_path(site))]
+    def remove(self, naming: DeviceNaming) -> list[Action]:
+        return [remove_file(self.known_path(naming))]
 
 
 def one_of(field: str, chosen: list[str], offered: list[str], what: str) -> FieldProblems:

@@ -11,8 +11,8 @@ from typing import ClassVar, Generic, TypeVar
 from iostrata_spec.actions import Action, Command
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import RecoveryRates, Syncing
-from iostrata_spec.plan import Plan
-from iostrata_spec.stack import Site
+from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
 from iostrata_worker.capabilities import kernel_has
@@ -52,8 +52,8 @@ _RPM_PACKAGES = {
 
 @dataclass(frozen=True)
 class Context:
-    plan: Plan
-    site: Site
+    variant: PlannedVariant
+    naming: DeviceNaming
     runner: Runner
     config: Config
 
@@ -102,7 +102,7 @@ class Driver(Generic[L]):
     def __init__(self, layer: L, context: Context) -> None:
         self.layer = layer
         self.context = context
-        self.site = context.site
+        self.naming = context.naming
         self.runner = context.runner
 
     @classmethod
@@ -121,7 +121,7 @@ class Driver(Generic[L]):
 
     def locate(self) -> list[str]:
         """The layer's paths now, found by name or UUID. Empty when it is not there."""
-        path = self.layer.known_path(self.site)
+        path = self.layer.known_path(self.naming)
         return [path] if path and Path(path).exists() else []
 
     def exists(self) -> bool:
@@ -130,19 +130,19 @@ class Driver(Generic[L]):
 
     def check_before_build(self) -> None:
         if self.exists():
-            raise StepError(f"{self.site.name(self.layer)} already exists on this host, and is left alone.")
+            raise StepError(f"{self.naming.name(self.layer)} already exists on this host, and is left alone.")
 
     def check_before_first_write(self) -> None:
         pass
 
     def build_actions(self) -> list[Action]:
-        return self.layer.build(self.site)
+        return self.layer.build(self.naming)
 
     def build(self) -> None:
         self.runner.apply(self.build_actions())
         if self.layer.traits.measurable:
             wait_until(self.locate, 60, "The new device did not appear")
-        self.runner.apply(self.layer.once_built(self.site))
+        self.runner.apply(self.layer.once_built(self.naming))
 
     def sync_state(self) -> SyncState:
         raise StepError(f"{self.layer.traits.title} has no sync.")
@@ -153,7 +153,7 @@ class Driver(Generic[L]):
 
     def set_rates(self, rates: RecoveryRates) -> None:
         assert isinstance(self.layer, Syncing)
-        self.runner.apply(self.layer.set_rates(self.site, rates))
+        self.runner.apply(self.layer.set_rates(self.naming, rates))
 
     def read_back(self) -> dict[str, str]:
         name = self.devices().get(None)
@@ -173,20 +173,20 @@ class Driver(Generic[L]):
             self.wipe_beneath()
             return
         try:
-            self.runner.apply(self.layer.remove(self.site))
+            self.runner.apply(self.layer.remove(self.naming))
         except Missing:
             # It is stopped, but a member has gone, as an initiator's disk does with its connection.
             self.wipe_beneath()
 
     def wipe_beneath(self) -> None:
         """A build that stopped half way, or a reboot, leaves signatures with nothing running on them."""
-        for lower in self.site.stack.beneath(self.layer):
+        for lower in self.naming.stack.beneath(self.layer):
             if lower.traits.provides == "device":
                 with suppress(Missing):
-                    self.wipe_own_signatures(self.site.path(lower))
+                    self.wipe_own_signatures(self.naming.path(lower))
 
     def wipe_own_signatures(self, path: str) -> None:
-        erase_own(path, self.site, self.runner)
+        erase_own(path, self.naming, self.runner)
 
 
 def disks_holding(path: str) -> dict[str | None, str]:

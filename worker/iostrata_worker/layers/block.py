@@ -21,13 +21,13 @@ class LoopDriver(Driver[Loop]):
             yield "There is no /dev/loop-control."
 
     def locate(self) -> list[str]:
-        backing = os.path.realpath(self.site.paths_beneath(self.layer)[0])
+        backing = os.path.realpath(self.naming.paths_beneath(self.layer)[0])
         files = blockdev.SYS_BLOCK.glob("loop*/loop/backing_file")
         return [f"/dev/{file.parents[1].name}" for file in files if blockdev.read(file) == backing]
 
     def build_actions(self) -> list[Action]:
-        disks = disks_holding(self.site.paths_beneath(self.layer)[0]).values()
-        return self.layer.build_with(self.site, max(map(blockdev.sector_bytes, disks), default=512))
+        disks = disks_holding(self.naming.paths_beneath(self.layer)[0]).values()
+        return self.layer.build_with(self.naming, max(map(blockdev.sector_bytes, disks), default=512))
 
     def read_back(self) -> dict[str, str]:
         direct = blockdev.read(blockdev.SYS_BLOCK / self.devices()[None] / "loop/dio") == "1"
@@ -45,16 +45,16 @@ class PartitionDriver(Driver[Partition]):
     tools = ("sfdisk", "partx", "blkid", "wipefs")
 
     def locate(self) -> list[str]:
-        name = blockdev.kernel_name(self.site.paths_beneath(self.layer)[0]) or ""
+        name = blockdev.kernel_name(self.naming.paths_beneath(self.layer)[0]) or ""
         return [f"/dev/{part}" for part in blockdev.partitions(name) if Path("/dev", part).exists()]
 
     def build_actions(self) -> list[Action]:
-        name = blockdev.kernel_name(self.site.paths_beneath(self.layer)[0]) or ""
-        return self.layer.build_with(self.site, blockdev.sector_bytes(name))
+        name = blockdev.kernel_name(self.naming.paths_beneath(self.layer)[0]) or ""
+        return self.layer.build_with(self.naming, blockdev.sector_bytes(name))
 
     def exists(self) -> bool:
-        found = unused.signatures(self.site.paths_beneath(self.layer)[0], self.runner)
-        return found.get("PTUUID") == str(self.site.uuid(self.layer)) and super().exists()
+        found = unused.signatures(self.naming.paths_beneath(self.layer)[0], self.runner)
+        return found.get("PTUUID") == str(self.naming.uuid(self.layer)) and super().exists()
 
     def read_back(self) -> dict[str, str]:
         folder = blockdev.SYS_BLOCK / self.devices()[None]
@@ -62,7 +62,7 @@ class PartitionDriver(Driver[Partition]):
 
     def remove(self) -> None:
         if self.exists():
-            self.wipe_own_signatures(self.site.path(self.layer))
+            self.wipe_own_signatures(self.naming.path(self.layer))
         super().remove()
 
 
@@ -71,7 +71,7 @@ class CryptDriver(Driver[Crypt]):
     modules = ("dm_crypt",)
 
     def read_back(self) -> dict[str, str]:
-        status = self.runner.ask(command("cryptsetup", "status", self.site.name(self.layer)))
+        status = self.runner.ask(command("cryptsetup", "status", self.naming.name(self.layer)))
         fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in status.splitlines())}
         wanted = ("type", "cipher", "keysize", "sector size", "flags")
         return super().read_back() | {key: fields[key] for key in wanted if key in fields}

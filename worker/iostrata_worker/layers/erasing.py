@@ -5,41 +5,41 @@ that host finds the partitions, arrays and volumes there, and starts them under 
 """
 
 from iostrata_spec.actions import command, remove_file
-from iostrata_spec.stack import Site
+from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, unused
 from iostrata_worker.commands import Runner
 
 
-def erase_own(path: str, site: Site, runner: Runner) -> None:
+def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
     """Leaves a device alone unless every signature on it is this run's."""
     found = unused.signatures(path, runner)
     uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
     name = blockdev.kernel_name(path)
-    if not (name and uuids and all(uuid.startswith(site.uuid_prefix) for uuid in uuids)):
+    if not (name and uuids and all(uuid.startswith(naming.uuid_prefix) for uuid in uuids)):
         return
     for partition in blockdev.partitions(name):
-        erase_own(f"/dev/{partition}", site, runner)
-    _stop_holders(name, site, runner)
+        erase_own(f"/dev/{partition}", naming, runner)
+    _stop_holders(name, naming, runner)
     if blockdev.partitions(name):
         runner.apply([command("partx", "--delete", "--nr", "1", path)])
     runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
     if found.get("TYPE") == "LVM2_member":
-        remove_lvm_backups(site, runner)
+        remove_lvm_backups(naming, runner)
 
 
-def remove_lvm_backups(site: Site, runner: Runner) -> None:
+def remove_lvm_backups(naming: DeviceNaming, runner: Runner) -> None:
     """When udev finds a group of ours, LVM 2.03.11 backs its metadata up among the host's."""
     folders = (blockdev.host_file(f"/etc/lvm/{folder}") for folder in ("backup", "archive"))
-    runner.apply([remove_file(str(file)) for folder in folders for file in sorted(folder.glob(f"{site.tag}-*"))])
+    runner.apply([remove_file(str(file)) for folder in folders for file in sorted(folder.glob(f"{naming.tag}-*"))])
 
 
-def _stop_holders(name: str, site: Site, runner: Runner) -> None:
+def _stop_holders(name: str, naming: DeviceNaming, runner: Runner) -> None:
     """An array on our signature is ours, though one that is half assembled shows no UUID. A volume has our name."""
     for holder in blockdev.holders(name):
         mapped = blockdev.known_as(holder)
         is_array = (blockdev.SYS_BLOCK / holder / "md").exists()
-        if is_array or site.tag in mapped.replace("--", "-") or blockdev.parent(holder) == name:
+        if is_array or naming.tag in mapped.replace("--", "-") or blockdev.parent(holder) == name:
             for upper in (*blockdev.partitions(holder), holder):
-                _stop_holders(upper, site, runner)
+                _stop_holders(upper, naming, runner)
             stop = ("mdadm", "--stop", f"/dev/{holder}") if is_array else ("dmsetup", "remove", "--retry", mapped)
             runner.apply([command(*stop)])

@@ -10,7 +10,7 @@ _TOOLS = ("mount", "blkid", "wipefs")
 
 class FilesystemDriver(Driver[Filesystem]):
     def _mount(self) -> blockdev.Mount | None:
-        folder = self.layer.known_path(self.site)
+        folder = self.layer.known_path(self.naming)
         return next((mount for mount in blockdev.mounts() if mount.folder == folder), None)
 
     def locate(self) -> list[str]:
@@ -23,7 +23,7 @@ class FilesystemDriver(Driver[Filesystem]):
 
     def remove(self) -> None:
         if not self.exists():
-            self.runner.apply([remove_folder(self.layer.known_path(self.site))])
+            self.runner.apply([remove_folder(self.layer.known_path(self.naming))])
         super().remove()
 
 

@@ -17,19 +17,19 @@ class IscsiTargetDriver(TargetDriver[IscsiTarget]):
     modules = ("iscsi_target_mod", "target_core_iblock", "target_core_file")
 
     def exists(self) -> bool:
-        folders = (self.layer.backstore_folder(self.site), self.layer.portal_group(self.site))
+        folders = (self.layer.backstore_folder(self.naming), self.layer.portal_group(self.naming))
         return any(Path(folder).exists() for folder in folders)
 
     def read_back(self) -> dict[str, str]:
-        group = Path(self.layer.portal_group(self.site))
+        group = Path(self.layer.portal_group(self.naming))
         plugin = (group / "lun/lun_0/backstore").resolve().parent.name
         return {
-            "name": self.layer.iqn(self.site),
+            "name": self.layer.iqn(self.naming),
             "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
             "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
             "backstore": plugin.rpartition("_")[0],
             "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
-        } | blockdev.read_all(self.layer.acl(self.site), {"command depth": "cmdsn_depth"})
+        } | blockdev.read_all(self.layer.acl(self.naming), {"command depth": "cmdsn_depth"})
 
 
 class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
@@ -45,7 +45,7 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
             yield "iscsid is not running: systemctl start iscsid"
 
     def _sessions(self) -> list[Path]:
-        iqn = self.layer.target(self.site.stack).iqn(self.site)
+        iqn = self.layer.target(self.naming.stack).iqn(self.naming)
         names = Path("/sys/class/iscsi_session").glob("session*/targetname")
         found = (file.parent for file in names if blockdev.read(file) == iqn)
         return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
@@ -91,8 +91,8 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
     def remove(self) -> None:
         # Its records outlive a reboot, so they are removed whether or not a session is up.
         interfaces = self.runner.ask(Command(("iscsiadm", "--mode", "iface"), fine_statuses=(0, 21)))
-        if self.site.name(self.layer) in interfaces.split():
-            self.runner.apply(self.layer.remove(self.site))
+        if self.naming.name(self.layer) in interfaces.split():
+            self.runner.apply(self.layer.remove(self.naming))
         wait_until(lambda: not self._sessions(), 30, "The iSCSI session did not end")
 
 
@@ -101,6 +101,6 @@ class MultipathDriver(Driver[Multipath]):
     modules = ("dm_multipath", "dm_round_robin", "dm_queue_length", "dm_service_time")
 
     def read_back(self) -> dict[str, str]:
-        table = self.runner.ask(command("dmsetup", "table", self.site.name(self.layer))).split()
+        table = self.runner.ask(command("dmsetup", "table", self.naming.name(self.layer))).split()
         selector = next(word for word in table[3:] if "-" in word and word[0].isalpha())
         return super().read_back() | {"path selector": selector, "paths": str(sum(":" in word for word in table))}

@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import ClassVar, TypeVar, cast
 
 from iostrata_spec.actions import Command, command
-from iostrata_spec.host_facts import is_old_lvm
 from iostrata_spec.layers.lvm_derived import Cache, Snapshot
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup, group_of
 from iostrata_spec.layers.lvm_mirror import Mirror
 from iostrata_spec.layers.lvm_volumes import Allocated, LvmObject
 from iostrata_spec.layers.raid import RecoveryRates
+from iostrata_spec.stack.host_facts import is_old_lvm
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.versions import version_of
 from iostrata_worker import blockdev
@@ -50,9 +50,9 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
     def authorise(self) -> None:
         limits = self.context.config.allow.groups
         require_listed(self.layer, self.context, list(limits))
-        stack, name = self.site.stack, self.site.binding(self.layer)
+        stack, name = self.naming.stack, self.naming.binding(self.layer)
         taken = sum(
-            layer.needs(self.site.size(layer), stack).get(self.layer.id, 0)
+            layer.needs(self.naming.size(layer), stack).get(self.layer.id, 0)
             for layer in stack.layers
             if self.layer in stack.all_beneath(layer) and isinstance(layer, LvmObject)
         )
@@ -62,12 +62,12 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
     @cached_property
     def _pvs(self) -> list[dict[str, str]]:
         fields = "pv_name,vg_extent_size,vg_free"
-        return report(self.runner, command("vgs", *REPORT, fields, self.site.binding(self.layer)))
+        return report(self.runner, command("vgs", *REPORT, fields, self.naming.binding(self.layer)))
 
     def read_back(self) -> dict[str, str]:
         pvs = self._pvs
         return {
-            "group": self.site.binding(self.layer),
+            "group": self.naming.binding(self.layer),
             "devices": ", ".join(pv["pv_name"] for pv in pvs),
             "extent size": format_size(int(pvs[0]["vg_extent_size"])),
             "free": format_size(int(pvs[0]["vg_free"])),
@@ -81,13 +81,13 @@ class VolumeGroupDriver(LvmDriver[VolumeGroup]):
     def __init__(self, layer: VolumeGroup, context: Context) -> None:
         super().__init__(layer, context)
         # A plan from an older dashboard, or one that is shared with an older worker, does not say so.
-        stack = self.site.stack
+        stack = self.naming.stack
         if is_old_lvm(tool_version("lvm")):
             stack.facts = stack.facts.model_copy(update={"on_old_lvm": [*stack.facts.on_old_lvm, layer.id]})
 
     def _rows(self) -> list[dict[str, str]]:
-        selection = f"vg_name={self.layer.group_name(self.site)} && vg_tags={self.site.tag}"
-        query = self.layer.lvm(self.site, "vgs", *REPORT, "vg_size,vg_extent_size,pv_count", "--select", selection)
+        selection = f"vg_name={self.layer.group_name(self.naming)} && vg_tags={self.naming.tag}"
+        query = self.layer.lvm(self.naming, "vgs", *REPORT, "vg_size,vg_extent_size,pv_count", "--select", selection)
         return report(self.runner, query)
 
     def check_before_build(self) -> None:
@@ -108,14 +108,14 @@ class VolumeGroupDriver(LvmDriver[VolumeGroup]):
         try:
             super().remove()
         finally:
-            remove_lvm_backups(self.site, self.runner)
+            remove_lvm_backups(self.naming, self.runner)
 
 
 class VolumeDriver(LvmDriver[V]):
     def _rows(self, volume: LvmObject, fields: str) -> list[dict[str, str]]:
-        selection = f"lv_full_name={volume.full_name(self.site)} && lv_tags={self.site.tag}"
-        group = volume.group_name(self.site)
-        return report(self.runner, volume.lvm(self.site, "lvs", *REPORT, fields, "--select", selection, group))
+        selection = f"lv_full_name={volume.full_name(self.naming)} && lv_tags={self.naming.tag}"
+        group = volume.group_name(self.naming)
+        return report(self.runner, volume.lvm(self.naming, "lvs", *REPORT, fields, "--select", selection, group))
 
     def check_before_build(self) -> None:
         pass  # lvcreate refuses a name that is taken, and removal goes by tag
@@ -125,7 +125,7 @@ class VolumeDriver(LvmDriver[V]):
 
     def _mapped(self, volume: LvmObject) -> dict[str, str]:
         """Kernel names of the volume and its hidden parts, by the suffix that LVM gives each."""
-        pattern = re.compile(re.escape(volume.mapper_name(self.site)) + r"((?:_\w+)?(?:-[a-z]+)?)")
+        pattern = re.compile(re.escape(volume.mapper_name(self.naming)) + r"((?:_\w+)?(?:-[a-z]+)?)")
         matches = ((pattern.fullmatch(mapped), name) for mapped, name in sorted(blockdev.mapped_devices().items()))
         return {match[1]: name for match, name in matches if match}
 
@@ -163,29 +163,29 @@ class VolumeDriver(LvmDriver[V]):
         try:
             if self.exists():
                 self._wipe_if_inactive()
-                self.runner.apply(self.layer.remove(self.site))
+                self.runner.apply(self.layer.remove(self.naming))
         except Missing:
             # Its PVs are gone, so LVM cannot see it, but the kernel may still map it.
-            if isinstance(group_of(self.layer, self.site.stack), VolumeGroup):
+            if isinstance(group_of(self.layer, self.naming.stack), VolumeGroup):
                 self._unmap()
 
     def _wipe_if_inactive(self) -> None:
         """After a reboot the layer above could not reach it, and its signature would stay in the host's free space."""
-        layer, stack = self.layer, self.site.stack
+        layer, stack = self.layer, self.naming.stack
         borrowed = isinstance(group_of(layer, stack), ExistingGroup)
         if borrowed and isinstance(layer, Allocated) and layer.traits.measurable and not self.locate():
             with suppress(CommandError):  # it must go all the same
-                activation = ("lvchange", "--activate", "y", "--ignoreactivationskip", layer.full_name(self.site))
-                self.runner.apply([layer.lvm(self.site, *activation)])
+                activation = ("lvchange", "--activate", "y", "--ignoreactivationskip", layer.full_name(self.naming))
+                self.runner.apply([layer.lvm(self.naming, *activation)])
                 settle(self.runner)
-                self.wipe_own_signatures(self.site.path(layer))
+                self.wipe_own_signatures(self.naming.path(layer))
 
     def _unmap(self) -> None:
         """Its hidden parts hold one another. A part that a layer beneath still holds goes with that layer."""
         while free := [
             blockdev.known_as(name)
             for volume in dict.fromkeys([self.described().id, self.layer.id])
-            for name in self._mapped(cast(LvmObject, self.site.stack[volume])).values()
+            for name in self._mapped(cast(LvmObject, self.naming.stack[volume])).values()
             if not blockdev.holders(name)
         ]:
             self.runner.apply(command("dmsetup", "remove", "--retry", name) for name in free)
@@ -205,7 +205,7 @@ class RaidLvDriver(VolumeDriver[V]):
     def _dmsetup(self, question: str) -> list[str]:
         volume = self.described()
         suffix = next((each for each in ("-real", "_corig", "_wcorig") if each in self._mapped(volume)), "")
-        return self.runner.ask(command("dmsetup", question, volume.mapper_name(self.site) + suffix)).split()
+        return self.runner.ask(command("dmsetup", question, volume.mapper_name(self.naming) + suffix)).split()
 
     def _rate_limits(self) -> tuple[int, int]:
         if self._limits is None:
@@ -233,7 +233,7 @@ class RaidLvDriver(VolumeDriver[V]):
 
 class MirrorDriver(RaidLvDriver[Mirror]):
     def described(self) -> LvmObject:
-        return self.layer.origin(self.site.stack)
+        return self.layer.origin(self.naming.stack)
 
     def devices(self) -> dict[str | None, str]:
         return Driver.devices(self) | super().devices()
@@ -243,13 +243,13 @@ class MirrorDriver(RaidLvDriver[Mirror]):
 
     def remove(self) -> None:
         # A leg that was split off has no tag. The group is this run's own, so nothing else can have its name.
-        group = self.layer.group_name(self.site)
+        group = self.layer.group_name(self.naming)
         with suppress(Missing):
             if (
-                self.site.name(self.layer)
-                in self.runner.ask(self.layer.lvm(self.site, "lvs", "-o", "lv_name", group)).split()
+                self.naming.name(self.layer)
+                in self.runner.ask(self.layer.lvm(self.naming, "lvs", "-o", "lv_name", group)).split()
             ):
-                self.runner.apply(LvmObject.remove(self.layer, self.site))
+                self.runner.apply(LvmObject.remove(self.layer, self.naming))
         super().remove()
 
 
@@ -281,7 +281,7 @@ class CacheDriver(VolumeDriver[Cache]):
     modules = ("dm_cache", "dm_cache_smq", "dm_writecache")
 
     def described(self) -> LvmObject:
-        return self.layer.origin(self.site.stack)
+        return self.layer.origin(self.naming.stack)
 
     def exists(self) -> bool:
         return any("cache" in row["segtype"] for row in self._rows(self.described(), "segtype"))
@@ -293,5 +293,5 @@ class CacheDriver(VolumeDriver[Cache]):
     def remove(self) -> None:
         with suppress(Missing):
             if self._rows(self.layer, "lv_name"):  # made, but never attached
-                self.runner.apply(LvmObject.remove(self.layer, self.site))
+                self.runner.apply(LvmObject.remove(self.layer, self.naming))
         super().remove()

@@ -16,12 +16,12 @@ class MdDriver(Driver[MdRaid]):
     _done_sectors = 0
 
     def locate(self) -> list[str]:
-        uuid = str(self.site.uuid(self.layer))
+        uuid = str(self.naming.uuid(self.layer))
         files = blockdev.SYS_BLOCK.glob("md*/md/uuid")
         return [f"/dev/{file.parents[1].name}" for file in files if blockdev.read(file) == uuid]
 
     def _folder(self) -> Path:
-        return blockdev.SYS_BLOCK / Path(self.site.path(self.layer)).name / "md"
+        return blockdev.SYS_BLOCK / Path(self.naming.path(self.layer)).name / "md"
 
     def sync_state(self) -> SyncState:
         folder = self._folder()

@@ -57,7 +57,7 @@ class TargetDriver(Driver[T]):
 
     def check_before_build(self) -> None:
         super().check_before_build()
-        stack, address = self.site.stack, self.site.binding(self.layer)
+        stack, address = self.naming.stack, self.naming.binding(self.layer)
         earlier = [other for other in stack.layers if isinstance(other, NetworkTarget) and other is not self.layer]
         if any(other.port == self.layer.port for other in earlier):
             return  # our own targets share a portal
@@ -68,17 +68,17 @@ class TargetDriver(Driver[T]):
             )
 
     def interfaces(self) -> list[str]:
-        return interfaces_with(self.site.binding(self.layer))
+        return interfaces_with(self.naming.binding(self.layer))
 
     def remove(self) -> None:
-        self.runner.apply(self.layer.remove(self.site))  # each action checks for its own object
+        self.runner.apply(self.layer.remove(self.naming))  # each action checks for its own object
         settle(self.runner)  # letting go of the device makes udev look at it
         self.wipe_beneath()
 
 
 class InitiatorDriver(Driver[L]):
     def _address(self) -> str:
-        return self.site.binding(self.site.stack[self.layer.on[0]])
+        return self.naming.binding(self.naming.stack[self.layer.on[0]])
 
     def authorise(self) -> None:
         try:

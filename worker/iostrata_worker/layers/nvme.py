@@ -17,16 +17,16 @@ class NvmeTargetDriver(TargetDriver[NvmeTarget]):
     modules = ("nvmet_tcp",)
 
     def exists(self) -> bool:
-        return Path(self.layer.subsystem(self.site)).exists() or Path(self.layer.port_folder(self.site)).exists()
+        return Path(self.layer.subsystem(self.naming)).exists() or Path(self.layer.port_folder(self.naming)).exists()
 
     def read_back(self) -> dict[str, str]:
-        subsystem = Path(self.layer.subsystem(self.site))
+        subsystem = Path(self.layer.subsystem(self.naming))
         listening = {"transport": "addr_trtype", "address": "addr_traddr", "port": "addr_trsvcid"}
         return {
             "name": subsystem.name,
             "initiators": ", ".join(host.name for host in (subsystem / "allowed_hosts").iterdir()),
             **blockdev.read_all(subsystem, {"allows any initiator": "attr_allow_any_host"}),
-            **blockdev.read_all(self.layer.port_folder(self.site), listening),
+            **blockdev.read_all(self.layer.port_folder(self.naming), listening),
         }
 
 
@@ -35,7 +35,7 @@ class NvmeInitiatorDriver(InitiatorDriver[NvmeInitiator]):
     modules = ("nvme_tcp",)
 
     def _with_our_name(self, folder: Path, pattern: str) -> list[Path]:
-        nqn = self.layer.target(self.site.stack).nqn(self.site)
+        nqn = self.layer.target(self.naming.stack).nqn(self.naming)
         return [file for file in sorted(folder.glob(pattern)) if blockdev.read(file) == nqn]
 
     def _controllers(self) -> list[Path]:

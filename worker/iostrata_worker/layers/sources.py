@@ -13,7 +13,7 @@ from iostrata_worker.layers.base import Context, Driver, disks_holding, settle
 
 
 def require_listed(layer: Layer, context: Context, listed: list[str]) -> None:
-    value = context.site.stack.bindings.get(layer.id)
+    value = context.naming.stack.bindings.get(layer.id)
     if value not in listed:
         raise StepError(f"{value} is not on this host's list of what iostrata may use. Nothing was written.")
 
@@ -27,8 +27,8 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
 
     def locate(self) -> list[str]:
         # After a reboot, the device may answer to another of the listed names.
-        expected = self.context.plan.build.identities.get(self.layer.id)
-        for path in (self.site.binding(self.layer), *self.listed()):
+        expected = self.context.variant.build.identities.get(self.layer.id)
+        for path in (self.naming.binding(self.layer), *self.listed()):
             name = blockdev.kernel_name(path)
             if name and blockdev.identity(name) == expected:
                 return [path]
@@ -38,11 +38,11 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
         return unused.readability_problems(path)
 
     def check_before_build(self) -> None:
-        path = self.site.binding(self.layer)
+        path = self.naming.binding(self.layer)
         settle(self.runner)
         name = blockdev.kernel_name(path)
         if name and self.locate() != [path]:
-            expected = self.context.plan.build.identities.get(self.layer.id)
+            expected = self.context.variant.build.identities.get(self.layer.id)
             problems = [f"It is no longer the device that was previewed ({expected}), but {blockdev.identity(name)}."]
         else:
             problems = self.problems(path)
@@ -50,7 +50,7 @@ class ReadOnlyDeviceDriver(Driver[BoundDevice]):
             raise StepError(f"{path} is refused, and was not written to. {' '.join(problems)}")
 
     def read_back(self) -> dict[str, str]:
-        identity = {"identity": self.context.plan.build.identities[self.layer.id]}
+        identity = {"identity": self.context.variant.build.identities[self.layer.id]}
         return super().read_back() | identity | zfs.describe_volume(self.devices()[None], self.runner)
 
     def remove(self) -> None:
@@ -99,10 +99,10 @@ class DirectoryDriver(Driver[Directory]):
         require_listed(self.layer, self.context, self.context.config.allow.directories)
 
     def read_back(self) -> dict[str, str]:
-        return _describe_folder(self.site.path(self.layer), self.runner)
+        return _describe_folder(self.naming.path(self.layer), self.runner)
 
     def devices(self) -> dict[str | None, str]:
-        return disks_holding(self.site.path(self.layer))
+        return disks_holding(self.naming.path(self.layer))
 
 
 class FileDriver(Driver[File]):
@@ -115,15 +115,15 @@ class FileDriver(Driver[File]):
 
     def check_before_build(self) -> None:
         super().check_before_build()
-        if not self.layer.on or self.site.stack[self.layer.on[0]].binds:  # not on a filesystem of ours
-            require_room(str(Path(self.layer.known_path(self.site)).parent), self.site.size(self.layer))
+        if not self.layer.on or self.naming.stack[self.layer.on[0]].binds:  # not on a filesystem of ours
+            require_room(str(Path(self.layer.known_path(self.naming)).parent), self.naming.size(self.layer))
 
     def read_back(self) -> dict[str, str]:
-        path = self.site.path(self.layer)
+        path = self.naming.path(self.layer)
         return _describe_folder(path, self.runner) | {"size": format_size(Path(path).stat().st_size)}
 
     def devices(self) -> dict[str | None, str]:
-        return {} if self.layer.on else disks_holding(self.site.path(self.layer))
+        return {} if self.layer.on else disks_holding(self.naming.path(self.layer))
 
 
 def usable_bytes(folder: str) -> int:

@@ -71,7 +71,7 @@ def _progress(printout: Printout) -> tuple[int, int]:
     return sum(result.runtime_ms for result in printout.results), moved
 
 
-def _continues(earlier: Printout, later: Printout) -> bool:
+def continues(earlier: Printout, later: Printout) -> bool:
     """Whether both are --status-interval reports of one invocation. They are cumulative."""
     if later.has_opening:
         return False
@@ -97,7 +97,7 @@ def _continues(earlier: Printout, later: Printout) -> bool:
 def _latest(transcript: Transcript, printouts: list[Printout], prose: Sequence[int]) -> list[Printout]:
     kept: list[Printout] = []
     for later in printouts:
-        if kept and not count_between(prose, kept[-1].last_line, later.first_line) and _continues(kept[-1], later):
+        if kept and not count_between(prose, kept[-1].last_line, later.first_line) and continues(kept[-1], later):
             earlier = kept.pop()
             if not earlier.supersedes and later.results[0].kind == "fio-terse":
                 message = "These terse lines grow like reports of --status-interval, so only the last was kept."

@@ -5,6 +5,7 @@ import re
 from iostrata_server.formats.pasted.fio_printout import Printout, is_stacked
 from iostrata_server.formats.pasted.model import Direction, DiskStats, Figures, FioResult
 from iostrata_server.formats.pasted.numbers import count, measure
+from iostrata_server.formats.pasted.tally import Tally
 from iostrata_server.formats.pasted.transcript import Transcript
 
 _START = re.compile(r"(?<![\w.;])([345]);fio-([^;\s]{1,80});", re.IGNORECASE)
@@ -18,7 +19,7 @@ _DISK_FIELDS = 9
 _LONGEST_PREFIX = 200
 
 
-def read_fio_terse(transcript: Transcript, host: str | None) -> list[Printout]:
+def read_fio_terse(transcript: Transcript, host: str | None, tally: Tally) -> list[Printout]:
     printouts: list[Printout] = []
     previous_index = -2
     names: dict[str | None, FioResult] = {}
@@ -36,6 +37,8 @@ def read_fio_terse(transcript: Transcript, host: str | None) -> list[Printout]:
         result.host = host
         transcript.claim([number], "fio-terse")
         if index != previous_index + 1 or not _belongs_to(printouts, result, names.get(result.job)):
+            if printouts:
+                tally.add_printout(printouts[-1])
             printouts.append(Printout(number, number))
             names = {}
         printouts[-1].results.append(result)

@@ -12,6 +12,7 @@ from iostrata_server.formats.pasted.fio_printout import ALL_CLIENTS, Printout, c
 from iostrata_server.formats.pasted.fio_rounding import Headline, Rounded, settle
 from iostrata_server.formats.pasted.model import Direction, DiskStats, Figures, FioResult, Settings
 from iostrata_server.formats.pasted.numbers import measure
+from iostrata_server.formats.pasted.tally import Tally
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 
 _MICROSECONDS = {"nsec": 1e-3, "usec": 1.0, "msec": 1e3}
@@ -52,7 +53,8 @@ class _Draft:
 
 
 class FioTextReader:
-    def __init__(self, transcript: Transcript, host: str | None) -> None:
+    def __init__(self, transcript: Transcript, host: str | None, tally: Tally) -> None:
+        self._tally = tally
         self.printouts: list[Printout] = []
         # The lines at which fio said that it was told to stop.
         self.signals: list[int] = []
@@ -346,3 +348,4 @@ class FioTextReader:
             draft.printout.results = [block.result for block in draft.blocks if not block.from_summary]
         if draft.blocks or draft.started:  # `fio --version` is no run
             self.printouts.append(draft.printout)
+            self._tally.add_printout(draft.printout)

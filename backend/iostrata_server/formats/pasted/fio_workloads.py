@@ -12,7 +12,7 @@ from iostrata_server.formats.pasted import fio_options as fio
 from iostrata_server.formats.pasted.fio_jobs import Job, JobList
 from iostrata_server.formats.pasted.model import Fate, OptionNote, PastedWorkload
 from iostrata_spec.units import GIB, KIB, MIB, exact_size
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 Value = TypeVar("Value")
 

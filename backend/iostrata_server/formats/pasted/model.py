@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from iostrata_server.formats.pasted.iostat_columns import DeviceRow
-from iostrata_spec.workload import Workload
+from iostrata_spec.workloads.workload import Workload
 
 Direction = Literal["read", "write", "trim", "mixed"]
 State = Literal["complete", "failed", "interrupted"]

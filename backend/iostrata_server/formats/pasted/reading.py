@@ -18,6 +18,7 @@ from iostrata_server.formats.pasted.iostat_text import read_iostat_text
 from iostrata_server.formats.pasted.json_objects import json_objects
 from iostrata_server.formats.pasted.labels import Labels
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
+from iostrata_server.formats.pasted.tally import Tally, TooManyResults
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 
 MOST_BYTES = 50_000_000
@@ -39,16 +40,16 @@ _SIGNATURES = {
 _FIO_LOG = re.compile(r"(?:\d{1,20}, \d{1,20}, [012], \d{1,20}[, \dx]{0,60}\n){2}")
 
 
-def read_bytes(data: bytes) -> Reading:
+def read_bytes(data: bytes, most_results: int | None = None) -> Reading:
     if len(data) > MOST_BYTES:
         return _refusal(_TOO_LARGE)
     for signature, cause in _SIGNATURES.items():
         if data.startswith(signature):
             return _refusal(f"This file {cause}.")
-    return read_text(data.decode("utf-8-sig", errors="replace"))
+    return read_text(data.decode("utf-8-sig", errors="replace"), most_results)
 
 
-def read_text(text: str) -> Reading:
+def read_text(text: str, most_results: int | None = None) -> Reading:
     """Never raises. A text that is refused gives a reading that is not `usable`, with the cause as its problem."""
     if len(text) > MOST_BYTES:
         return _refusal(_TOO_LARGE)
@@ -60,9 +61,13 @@ def read_text(text: str) -> Reading:
     if (undecoded := text.find("\ufffd")) >= 0:
         message = "Some characters, first on this line, are not UTF-8. If they matter, save the file as UTF-8."
         transcript.complain(text.count("\n", 0, undecoded) + 1, message)
-    stretches, invocations = count(1), count(1)
-    for host in transcript.streams:
-        _read_stream(transcript, host, reading, stretches, invocations)
+    tally = Tally(most_results)
+    stretches, invocations = tally.stretch_numbers(), count(1)
+    try:
+        for host in transcript.streams:
+            _read_stream(transcript, host, reading, tally, stretches, invocations)
+    except TooManyResults:
+        return _refusal(f"This holds more than {most_results:,} results, which is the limit. Split it.")
     reading.results.sort(key=lambda each: each.first_line)
     reading.reports.sort(key=lambda each: each.first_line)
     reading.workloads.sort(key=lambda each: each.first_line)
@@ -93,12 +98,17 @@ def _why_nothing(text: str, reading: Reading) -> str:
 
 
 def _read_stream(
-    transcript: Transcript, host: str | None, reading: Reading, stretches: Iterator[int], invocations: Iterator[int]
+    transcript: Transcript,
+    host: str | None,
+    reading: Reading,
+    tally: Tally,
+    stretches: Iterator[int],
+    invocations: Iterator[int],
 ) -> None:
-    printouts, reports = _read_json(transcript, host, stretches)
+    printouts, reports = _read_json(transcript, host, tally, stretches)
     reports += read_iostat_text(transcript, host, stretches)
-    printouts += read_fio_terse(transcript, host)
-    text_reader = FioTextReader(transcript, host)
+    printouts += read_fio_terse(transcript, host, tally)
+    text_reader = FioTextReader(transcript, host, tally)
     text_reader.read()
     job_lists = read_job_lists(transcript, host)
     _add_workloads(transcript, job_lists, reading)
@@ -121,7 +131,7 @@ def _read_stream(
 
 
 def _read_json(
-    transcript: Transcript, host: str | None, stretches: Iterator[int]
+    transcript: Transcript, host: str | None, tally: Tally, stretches: Iterator[int]
 ) -> tuple[list[Printout], list[IostatReport]]:
     if not any("{" in transcript.lines[number] for number in transcript.streams[host]):
         return [], []
@@ -129,7 +139,10 @@ def _read_json(
     fio, iostat = FioJsonReader(transcript, passage, host), IostatJsonReader(transcript, passage, host, stretches)
     for found in json_objects(transcript, passage):
         if not iostat.read(found):
+            known = len(fio.printouts)
             fio.read(found)
+            for printout in fio.printouts[known:]:
+                tally.add_printout(printout)
     return fio.printouts, iostat.reports
 
 

@@ -7,6 +7,7 @@ import { ButtonLink } from "../../components/Links";
 import { Empty, Loaded } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { useView } from "../../components/result/view";
+import { AddRounds } from "./AddRounds";
 import { aboutRun, resultQuery } from "./queries";
 import { VariantSelect } from "./VariantSelect";
 
@@ -24,7 +25,7 @@ export function ResultTab({ run }: { run: Run }) {
       <Loaded query={useQuery(resultQuery(run, variant))}>
         {(result) =>
           result.rows.length + result.syncs.length > 0 ? (
-            <Figures about={aboutRun(run, variant)} result={result} next={<Tuning run={run} result={result} />} />
+            <Figures about={aboutRun(run, variant)} result={result} next={<><AddRounds run={run} result={result} /><Tuning run={run} result={result} /></>} />
           ) : (
             <Empty title="No trial has finished">
               {run.imported

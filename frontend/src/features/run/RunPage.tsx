@@ -52,7 +52,7 @@ function Details({ run }: { run: Run }) {
   ].filter((tab) => tab !== false);
   const method = [
     run.variants.length > 1 && counted(run.variants.length, "variant"),
-    launched && counted(run.steps.findLast((step) => !step.confirming)?.round ?? 0, "round"),
+    launched && counted(new Set(run.steps.filter((step) => !step.confirming).map((step) => step.round)).size, "round"),
     run.definition && run.definition.through !== "raw" && `through a scratch ${run.definition.through}`,
   ];
   const Evidence = run.imported ? ImportedEvidence : TrialEvidence;

@@ -72,6 +72,11 @@ export function useLog(run: Run) {
   });
 }
 
+function withUpdates(steps: Run["steps"], updates: Run["steps"]) {
+  const byIndex = new Map(updates.map((step) => [step.index, step]));
+  return steps.map((step) => byIndex.get(step.index) ?? step);
+}
+
 /** Follows a run while it lasts. Returns the newest samples and flow, and whether the stream is down. */
 export function useRunStream(run: Run) {
   const [streamed, setStreamed] = useState<Series[]>([]);
@@ -90,7 +95,7 @@ export function useRunStream(run: Run) {
     const connect = () => {
       source = new EventSource(`/api/runs/${id}/events?since=${latest.current.revision}`);
       source.onmessage = (event) => {
-        const { progress, series, flow } = JSON.parse(event.data) as Schemas["Update"];
+        const { progress, series, flow, steps } = JSON.parse(event.data) as Schemas["Update"];
         const before = latest.current;
         latest.current = progress;
         setBroken(false);
@@ -102,13 +107,12 @@ export function useRunStream(run: Run) {
         }
         queryClient.setQueryData(
           runQuery(id).queryKey,
-          (known) => known && { ...known, state: progress.state, progress },
+          (known) => known && { ...known, state: progress.state, progress, steps: withUpdates(known.steps, steps) },
         );
         if (series.length > 0) setStreamed((known) => mergeSeries(known, series, LIVE_WINDOW_S * 1000));
-        if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) {
-          refresh("detail");
-          refresh("log");
-        }
+        const missedSteps = progress.steps_done - before.steps_done >= steps.length && steps.length > 0;
+        if (missedSteps || progress.step_count !== before.step_count) refresh("detail");
+        if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) refresh("log");
         if (progress.trials_done !== before.trials_done) refresh("result");
       };
       // The browser gives up for good after an error status, such as a proxy's 502, so we reconnect ourselves.

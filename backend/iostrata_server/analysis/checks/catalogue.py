@@ -1,0 +1,70 @@
+"""Every check's title and remedy."""
+
+from collections.abc import Iterator
+
+from iostrata_server.schema import View
+
+
+class FailedCheck(View):
+    code: str
+    title: str
+    # Keeps the trial out of every loss figure. Otherwise it only warns.
+    invalidates: bool
+    evidence: str
+    remedy: str
+
+
+_TEXTS = {
+    "interrupted": ("Interrupted", "Run it again."),
+    "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and mend the device or the job."),
+    "no-io": ("No I/O completed", "Lengthen the trial, or look for a stalled device."),
+    "reads-not-from-device": (
+        "Reads did not reach a device",
+        "Use direct I/O at every layer, and fill the region first: unwritten space is read without a device.",
+    ),
+    "writes-not-flushed": (
+        "Writes did not reach a device",
+        "Use direct I/O at every layer, sync the writes, or use a region much larger than memory.",
+    ),
+    "zfs-cache": (
+        "ZFS served it from memory",
+        "For reads, set primarycache=metadata on the dataset, and for writes, sync them. On a dataset of ZFS 2.3 or "
+        "later, direct I/O in multiples of the record size also reaches the disks.",
+    ),
+    "fsync-not-awaited": ("fio did not wait for fsync", "Use psync, with more jobs in place of depth."),
+    "fsync-not-timed": ("fio cannot time this fsync", "Use psync, with more jobs in place of depth."),
+    "foreign-io": ("Someone else's I/O", "Stop whatever else uses these devices, and run it again."),
+    "background-sync": ("A RAID sync was running", "Let the sync finish first, unless its cost is the question."),
+    "sync-ended": ("The sync ended too soon", "Make the volume larger, the trial shorter or the sync's cap lower."),
+    "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),
+    "core-saturated": (
+        "A core was saturated",
+        "Spread the work: more jobs, sessions or queues, or pin jobs elsewhere.",
+    ),
+    "steal-time": ("The hypervisor took CPU time", "Use a quieter or dedicated machine."),
+    "depth-not-reached": ("The depth was not reached", "Use libaio with direct I/O, or io_uring; or add jobs instead."),
+    "latency-not-measured": ("Latency was not measured", "Run fio without gtod_reduce or disable_lat."),
+    "in-flight-mismatch": (
+        "IOPS × latency does not match the requests in flight",
+        "Time went where latency is not counted. Look for CPU limits or stalls, or lengthen the trial.",
+    ),
+    "iops-understated": (
+        "fio's own IOPS figure is low",
+        "The figure here includes them. In a longer trial the two agree.",
+    ),
+    "throughput-cliff": (
+        "Throughput fell off a cliff",
+        "A cache or burst allowance ran out. Precondition, or ramp for longer.",
+    ),
+    "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
+    "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
+    "slow-member": ("A member is slow", "Check or replace that device, or leave it out of the stack."),
+    "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),
+}
+
+Checks = Iterator[FailedCheck]
+
+
+def failed_check(code: str, evidence: str, invalidates: bool = False) -> FailedCheck:
+    title, remedy = _TEXTS[code]
+    return FailedCheck(code=code, title=title, invalidates=invalidates, evidence=evidence, remedy=remedy)

@@ -1,0 +1,207 @@
+"""Whether a trial's number can be believed. Each check gives its evidence and a remedy."""
+
+import os
+from collections.abc import Callable, Mapping
+from itertools import product
+from statistics import fmean, linear_regression
+
+from iostrata_server.analysis.checks.catalogue import Checks, FailedCheck, failed_check
+from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.wording import number, percent
+from iostrata_server.formats.fio_json import FioReport
+from iostrata_spec.layers.base import Reported
+from iostrata_spec.units import MIB, format_size
+from iostrata_spec.workloads import zfs
+
+LEAST_ARRIVING = 0.9
+_MOST_FOREIGN = 0.1
+# udev and LVM read this much when they probe a device.
+_PROBING_BYTES = 4 * MIB
+BUSY_PERCENT = 90
+_MOST_STEAL_PERCENT = 5
+_FEWEST_SAMPLES = 6
+
+
+def failed_checks(trial: Evidence, read_back: Mapping[str, Reported] | None = None) -> list[FailedCheck]:
+    """`read_back` is what the kernel reported of each layer."""
+    found = [*_completion(trial)]
+    if trial.report and not found:  # the figures of a broken trial would only raise false alarms
+        found += [failed for check in _CHECKS for failed in check(trial, trial.report)]
+        found += _zfs_cache(trial, read_back or {})
+    if trial.kernel_errors:
+        found.append(failed_check("kernel-errors", f"The first was: {trial.kernel_errors[0]}"))
+    return found
+
+
+def _completion(trial: Evidence) -> Checks:
+    report, workload = trial.report, trial.workload
+    timed = workload.stop == "time" and not trial.variant.point(trial.step.point).first_touch
+    if trial.interrupted:
+        yield failed_check("interrupted", "fio was stopped before the trial's end.", True)
+    elif report and report.error:
+        yield failed_check(
+            "io-errors", f"fio stopped with error {report.error}: {os.strerror(report.error % 4096)}.", True
+        )
+    elif report and not trial.status and not trial.figures:
+        yield failed_check("no-io", "fio ended normally, but no request completed in the counted time.", True)
+    elif trial.status or not trial.figures:
+        yield failed_check("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
+    # fio can exit with 0 after a job was killed.
+    elif timed and trial.runtime_ms < 900 * workload.runtime_s:
+        yield failed_check("interrupted", f"It ran for {trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}.", True)
+
+
+def _arrival(trial: Evidence, report: FioReport) -> Checks:
+    for code, noun, direction in (
+        ("reads-not-from-device", "reads", report.read),
+        ("writes-not-flushed", "writes", report.write),
+    ):
+        if (arrived := trial.arrived(direction is report.write)) and arrived[0] < LEAST_ARRIVING:
+            share, level = arrived
+            sizes = f"{format_size(share * direction.bytes)} of {format_size(direction.bytes)}"
+            yield failed_check(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
+
+
+def _zfs_cache(trial: Evidence, read_back: Mapping[str, Reported]) -> Checks:
+    """A dataset has no counters, and a zvol's lie above the cache, so this goes by their settings."""
+    stack, workload = trial.variant.stack, trial.workload
+    driven = [stack[layer_id] for layer_id in trial.step.layers]
+    sources = (lower for layer in driven for lower in (layer, *stack.all_beneath(layer)) if not lower.on)
+    directions = [writes for writes in (False, True) if (workload.writes if writes else workload.read_percent)]
+    for source, writes in product(sources, directions):
+        settings = read_back.get(source.id, {})
+        if zfs.is_zfs(settings) and (reason := zfs.why_through_memory(settings, workload, writes)):
+            outcome = "took the writes into its cache" if writes else "could answer the reads from its cache"
+            yield failed_check(
+                "zfs-cache", f"{reason}, so under {trial.variant.layer_title(source)} it {outcome}.", True
+            )
+            return
+
+
+def libaio_fsync_checks(overlaps_fsync: bool | None, fio_version: str | None) -> Checks:
+    fio = (fio_version or "").replace("-", " ", 1)
+    if overlaps_fsync:
+        evidence = f"{fio} goes on writing while libaio's fsync is pending, so it can show several times the IOPS"
+        yield failed_check("fsync-not-awaited", f"{evidence} of a program that waits, or of fio before 3.41.")
+    elif overlaps_fsync is False:
+        evidence = f"{fio} times libaio's fsync from the wrong moment, so no time is shown for it."
+        yield failed_check("fsync-not-timed", f"{evidence} IOPS and throughput include the wait.")
+
+
+def _fsync(trial: Evidence, report: FioReport) -> Checks:
+    return libaio_fsync_checks(trial.overlaps_fsync, report.version)
+
+
+def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
+    # The counters' window starts before fio's ramp ends, by as long as fio took to start.
+    window_ms = trial.ended_ms - trial.counted_from_ms
+    allowance = max(1, window_ms / max(1, trial.runtime_ms)) if trial.variant.ramp_s(trial.step) else 1
+    asked = report.read.bytes + report.write.bytes
+    in_flight = trial.workload.in_flight * trial.workload.block_size_bytes
+    # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
+    built = sum(bool(trial.variant.stack[layer_id].on) for layer_id in trial.step.layers)
+    probing = _PROBING_BYTES * max(1, 2 * built * trial.workload.writes)
+    for level in trial.levels:
+        extra = max(0, level.read_bytes - report.read.bytes * allowance)
+        extra += max(0, level.written_bytes - report.write.bytes * allowance)
+        if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + probing + in_flight:
+            evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
+            yield failed_check("foreign-io", evidence, True)
+            return
+
+
+def _background_sync(trial: Evidence, report: FioReport) -> Checks:
+    layers = trial.variant.stack.by_id
+    followed = trial.variant.synced_layer
+    if followed and trial.step.layers == [followed.id] and followed.id not in trial.syncing:
+        yield failed_check("sync-ended", "The sync was over before the trial was.", True)
+    for name in trial.syncing:
+        if followed and name == followed.id:
+            continue
+        if name in layers:
+            yield failed_check(
+                "background-sync", f"{trial.variant.layer_title(layers[name])} was still syncing, as chosen."
+            )
+        else:
+            yield failed_check("background-sync", f"The host's array {name} was syncing or scrubbing.", True)
+
+
+def _cpu(trial: Evidence, report: FioReport) -> Checks:
+    ticks = trial.cpu_ticks
+    total = sum(ticks.get(state, 0) for state in ("user", "system", "iowait", "steal", "idle"))
+    if report.cpu_percent >= BUSY_PERCENT:
+        yield failed_check(
+            "cpu-bound", f"Each job used {min(100, report.cpu_percent):.0f}% of a core, so this measures the CPU."
+        )
+    elif (busy := trial.busiest_core_percent or 0) >= BUSY_PERCENT:
+        yield failed_check("core-saturated", f"One core was {busy:.0f}% busy, mostly outside any one fio job.")
+    if total and (steal := 100 * ticks["steal"] / total) >= _MOST_STEAL_PERCENT:
+        yield failed_check("steal-time", f"{steal:.0f}% of CPU time was stolen.")
+
+
+def _queueing(trial: Evidence, report: FioReport) -> Checks:
+    workload, figures = trial.workload, trial.figures
+    if "lat_mean_us" not in figures:
+        yield failed_check("latency-not-measured", "fio reported no latency.")
+        return
+    offered, in_flight = workload.depth * workload.jobs, figures["iops"] * figures["lat_mean_us"] / 1e6
+    band = max(depth for depth in report.depth_percent if depth <= workload.depth)
+    reached = sum(share for depth, share in report.depth_percent.items() if depth >= band)
+    if reached < 50:
+        yield failed_check(
+            "depth-not-reached", f"Depth {workload.depth} was asked for, and {reached:.0f}% of requests came near it."
+        )
+    # fio's latency leaves out the wait for a sync.
+    elif workload.in_flight == offered and not report.sync_mean_ns and not 0.7 <= in_flight / offered <= 1.2:
+        yield failed_check(
+            "in-flight-mismatch", f"IOPS × mean latency is {number(in_flight)}, and {offered} were offered."
+        )
+
+
+def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
+    """Says why fio's output differs from the figure that is shown."""
+    counted = report.read.ios + report.write.ios
+    missed = (report.read.bytes + report.write.bytes) // trial.workload.block_size_bytes - counted
+    if missed > 0.03 * counted:
+        share = percent(100 * missed / (counted + missed))
+        evidence = f"fio leaves out {missed} requests that were in flight as the ramp ended ({share}%)."
+        yield failed_check("iops-understated", f"{evidence} They are counted here.")
+
+
+def _steadiness(trial: Evidence, report: FioReport) -> Checks:
+    # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
+    rates = trial.top_bytes_per_s if trial.workload.direct else []
+    if len(rates) < _FEWEST_SAMPLES or not any(rates):
+        return
+    cuts = range(2, len(rates) - 1, max(1, len(rates) // 200))
+    cut = min(cuts, key=lambda at: fmean(rates[at:]) / (fmean(rates[:at]) or 1))
+    before, after = fmean(rates[:cut]), fmean(rates[cut:])
+    drift = linear_regression(range(len(rates)), rates).slope * (len(rates) - 1) / fmean(rates)
+    if after < before / 2:
+        yield failed_check(
+            "throughput-cliff", f"After about {cut} s it fell from {format_size(before)}/s to {format_size(after)}/s."
+        )
+    elif abs(drift) > 0.2:
+        yield failed_check(
+            "throughput-drift",
+            f"It {'rose' if drift > 0 else 'fell'} by {percent(abs(100 * drift))}% during the trial.",
+        )
+
+
+def _evenness(trial: Evidence, report: FioReport) -> Checks:
+    share = report.job_runtime_ms / trial.workload.jobs / max(1, trial.runtime_ms)
+    if trial.workload.jobs > 1 and share < 0.85:
+        yield failed_check("jobs-uneven", f"The average job ran for {100 * share:.0f}% as long as the last one.")
+
+
+_CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
+    _arrival,
+    _fsync,
+    _foreign_io,
+    _background_sync,
+    _cpu,
+    _queueing,
+    _ramp_edge,
+    _steadiness,
+    _evenness,
+)

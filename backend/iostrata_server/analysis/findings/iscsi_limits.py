@@ -1,0 +1,40 @@
+"""What holds an iSCSI layer back: one of its queues, the device behind it, or the CPU."""
+
+from iostrata_server.analysis.findings.cause import Case, Cause
+from iostrata_server.analysis.trials.flow import members_flow
+from iostrata_server.analysis.wording import number
+
+# Work that passes between threads leaves short gaps even on a core that is the limit.
+_LIMITING_CORE_PERCENT = 80
+
+
+def iscsi_limit(case: Case) -> Cause | None:
+    trial, flow, stack = case.trial, case.flow, case.trial.variant.stack
+    joined = case.layer.traits.joins_sessions
+    layer = stack[case.layer.on[0]] if joined else case.layer
+    limits = layer.queue_limits(case.settings)
+    if not limits or not (behind := members_flow(layer, flow, stack)):
+        return None
+    tightest = min(limits, key=lambda queue: queue.requests)
+    sessions = layer.session_count(case.settings.get(layer.id, {})) if joined else 1
+    offered, held, limit = trial.workload.in_flight, behind[0].queue_length, tightest.requests * sessions
+    # Under multipath, requests wait above the sessions, whose counters then show just what they have sent.
+    sent = sum(each.queue_length for each in flow.values() if each.layer == layer.id) if joined else 0
+    start = f"{offered} requests were offered on {trial.workload.name}"
+    device = f"the device behind the target held {number(held)} on average"
+    figures = {"offered": offered, "held": held, "limit": limit}
+    if offered >= 1.1 * limit and (0.7 <= held / limit <= 1.15 or 0.9 <= sent / limit <= 1.15):
+        each = f" in each of {sessions} sessions" if sessions > 1 else ""
+        return Cause(f"{start}, but {tightest.description} {tightest.requests}{each}: {device}.", figures, "queue")
+    # Only among variants does it tell the reader something that no queue is in the way.
+    if not trial.variant.plan.dimensions or offered == 1:
+        return None
+    if held >= 0.8 * offered:
+        text = f"{start}, and {device}: the limit is that device at this depth, and no iSCSI queue."
+        return Cause(text, figures, "device")
+    if limit < offered:
+        return None
+    start += f" and the iSCSI queues had room for them all, but {device}"
+    if (busy := trial.busiest_core_percent) is not None and busy >= _LIMITING_CORE_PERCENT:
+        return Cause(f"{start} and a core was {busy:.0f}% busy: the limit is the CPU.", figures, "cpu")
+    return Cause(f"{start}: the rest were on their way, in the network or the software at its ends.", figures, "path")

@@ -1,0 +1,169 @@
+"""The sentences at the top of a sweep's result."""
+
+from collections.abc import Iterator
+
+from iostrata_server.analysis.findings.layers import change_figures, change_findings, check_findings
+from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
+from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, duration, number, percent, some
+from iostrata_spec.planning.sweep import label_of
+
+# Of one variant's own findings, those that explain its figure.
+_CAUSES = ("queue-limit", "split-and-merge", "idle-members", "ideal", "cache-hits", "sync-rate", "sync-cap")
+_CAVEATS = ("drift", "not-steady", "not-cross-checked", "uneven-members")
+_MOST_OF_A_KIND = 6
+_NOT_WON_BACK: dict[str | None, str] = {"worse": "nothing", "no-difference": "nothing that can be shown"}
+
+
+def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) -> list[Finding]:
+    leaders = [each.variants[0] for each in sweep.recommendations if each.variants]
+    # The first rounds' figure for a leader that fresh trials refuted was luck.
+    lucky = {(sweep.variants[each.variants[0]].label, each.workload) for each in sweep.recommendations if each.refuted}
+    confirmed = sorted(
+        (change for change in result.changes if change.confirmed and (change.layer, change.workload) not in lucky),
+        key=lambda change: -abs(change.change_percent or 0),
+    )
+    unsure = [change for change in result.changes if change.primary and change.verdict == "too-few-trials"]
+    told = [
+        finding for change in (confirmed or unsure)[:_MOST_OF_A_KIND] for finding in change_findings(change, result)
+    ]
+    # With few variants all are explained, and otherwise those that the sentences above name.
+    named = [row.variant or 0 for change in confirmed[:2] if (row := result.row(change.layer, change.workload))]
+    explained = dict.fromkeys([*leaders, 0, *named, *(range(len(details)) if len(details) <= 4 else [])])
+    causes = [
+        _of_variant(finding, index, sweep)
+        for index in explained
+        for finding in details[index].findings
+        if finding.code in _CAUSES
+    ]
+    caveats = {
+        (finding.code, finding.workload): _of_variant(finding, index, sweep)
+        for index, detail in enumerate(details)
+        for finding in detail.findings
+        if finding.code in _CAVEATS
+    }
+    advice = [
+        Finding(
+            code="recommendation",
+            tone="better" if each.status == "best" else "neutral",
+            text=each.text,
+            workload=each.workload,
+            figures=change_figures(each.gain_percent, each.interval_percent, trials_needed=each.rounds_needed),
+        )
+        for each in sweep.recommendations
+        if each.status != "too-few-trials"
+    ]
+    scaling = [*_scaling(result, sweep), *_under_limit(result, sweep)]
+    answers = [*scaling, *advice, *_won_back(result, sweep, leaders)]
+    slow = {
+        finding.workload: finding for detail in details for finding in detail.findings if finding.code == SLOW_MEMBER
+    }
+    return [
+        *slow.values(),
+        *check_findings(result, invalidating=True),
+        *_equal_variants(result, sweep),
+        *(causes + told if result.syncs else answers + causes[:2] + told + causes[2:]),
+        *caveats.values(),
+        *_adjustments(sweep, details),
+        *check_findings(result, invalidating=False),
+    ]
+
+
+def _equal_variants(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    repeats: dict[int, dict[str, None]] = {}
+    for row in result.rows:
+        if row.same_as is not None:
+            repeats.setdefault(row.same_as, {})[row.title] = None
+    for first, titles in list(repeats.items())[:_MOST_OF_A_KIND]:
+        verb = "is" if len(titles) == 1 else "are"
+        text = f"{some(list(titles), '; ')} ended up with the same settings as {sweep.variants[first].label}, "
+        yield Finding(code="equal-variants", tone="warning", text=f"{text}and {verb} not compared or ranked.")
+
+
+def _adjustments(sweep: SweepResult, details: list[Result]) -> list[Finding]:
+    """Each once, with the first variant that it befell."""
+    found: dict[str, Finding] = {}
+    for index, detail in enumerate(details):
+        for finding in detail.findings:
+            if finding.code == "setting-adjusted":
+                found.setdefault(finding.text, _of_variant(finding, index, sweep))
+    return list(found.values())[:_MOST_OF_A_KIND]
+
+
+def _of_variant(finding: Finding, index: int, sweep: SweepResult) -> Finding:
+    return finding.model_copy(update={"text": f"With {sweep.variants[index].label}: {finding.text}", "variant": index})
+
+
+def _finding(code: str, row: Row, text: str, **figures: float) -> Finding:
+    return Finding(code=code, tone="neutral", text=text, workload=row.workload, layer=row.layer, figures=figures)
+
+
+def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    for curve in [each for each in sweep.curves if len(each.variants) > 1][:_MOST_OF_A_KIND]:
+        rows = {row.variant: row for row in result.rows if row.workload == curve.workload}
+        first, last = rows[curve.variants[0]], rows[curve.variants[-1]]
+        low, high = first.figures["iops"], last.figures["iops"]
+        text = f"On {curve.workload}, {first.title} gives {number(low)} IOPS and {last.title} gives {number(high)}, "
+        text += f"{high / low:.1f} times as many. "
+        if curve.knee is None:
+            text += "It is still scaling: the knee lies beyond the heaviest load."
+        elif (knee := rows[curve.knee]) is first:
+            text += "The knee is at the lightest load or below it: more load adds more latency than IOPS."
+        else:
+            latency = duration(knee.figures[knee.limiting_mean])
+            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}"
+            text += " a sync." if knee.limiting_mean == "sync_mean_us" else "."
+        yield _finding("knee", first, text, lightest_iops=low, heaviest_iops=high)
+
+
+def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:
+    if (limit := sweep.p99_limit_us) is None:
+        return
+    for workload in result.workloads:
+        rows = [row for row in result.rows if row.workload == workload.name and row.same_as is None]
+        judged = [(row, metric, row.figures[metric]) for row in rows if (metric := row.limiting_p99)]
+        if within := [(row, metric, p99) for row, metric, p99 in judged if p99 <= limit]:
+            row, metric, p99 = max(within, key=lambda entry: entry[0].figures["iops"])
+            text = f"Under a p99 of {duration(limit)}, the best on {row.workload} is "
+            text += f"{amount('iops', row.figures['iops'])}, with {row.title} ({METRIC_NAMES[metric]} {duration(p99)})."
+            yield _finding("under-p99-limit", row, text, iops=row.figures["iops"], **{metric: p99})
+        elif judged:
+            row, metric, p99 = min(judged, key=lambda entry: entry[2])
+            text = f"No variant keeps p99 under {duration(limit)} on {row.workload}. "
+            text += f"The nearest is {row.title}, with a {METRIC_NAMES[metric]} of {duration(p99)}."
+            yield _finding("over-p99-limit", row, text, **{metric: p99})
+        if untimed := [row for row in rows if row.overlaps_fsync is False]:
+            text = f"Whether {some([row.title for row in untimed], '; ')} kept p99 under {duration(limit)} on "
+            text += f"{workload.name} is not known: this fio cannot time libaio's fsync."
+            yield _finding("p99-limit-unknown", untimed[0], text)
+
+
+def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterator[Finding]:
+    """For the leader, and for each setting changed by itself."""
+    verdicts = {(each.layer, each.workload): each.verdict for each in result.changes if each.primary}
+    for workload in result.workloads:
+        alone, best = [], []
+        for row in result.rows:
+            if row.workload != workload.name or row.won_back_percent is None or row.variant is None:
+                continue
+            verdict = verdicts.get((row.layer, row.workload))
+            share = (
+                f"{percent(row.won_back_percent)}%"
+                if verdict == "better"
+                else _NOT_WON_BACK.get(verdict, "an unknown share")
+            )
+            changed = [
+                (each, pick)
+                for each, pick in zip(sweep.dimensions, sweep.variants[row.variant].picks, strict=True)
+                if pick
+            ]
+            if len(changed) == 1:
+                ((dimension, pick),) = changed
+                alone.append((row, f"{label_of([dimension], {0: pick})} wins back {share}"))
+            elif row.variant in leaders[:1]:
+                best.append((row, f" Together, {row.title} win back {share}."))
+        if alone and any(verdicts.get((row.layer, row.workload)) == "better" for row, _ in alone + best):
+            each_alone = "; ".join(text for _, text in alone[:_MOST_OF_A_KIND])
+            text = f"Of the baseline's loss on {workload.name}, each change alone: {each_alone}."
+            text += "".join(text for _, text in best)
+            yield _finding("won-back", alone[0][0], text, won_back_percent=alone[0][0].won_back_percent or 0)

@@ -1,0 +1,161 @@
+"""All that a run's hosts reported, turned into measurements and sorted by the row that each counts towards."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+from iostrata_server.analysis.checks.catalogue import failed_check
+from iostrata_server.analysis.checks.launched import failed_checks
+from iostrata_server.analysis.findings.slow_members import (
+    SLOW_MEMBER,
+    Sighting,
+    Suspicion,
+    evidence_text,
+    sightings_in,
+    suspicions,
+)
+from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.memo import Memo
+from iostrata_server.analysis.result import RowKey
+from iostrata_server.analysis.statistics.estimates import Standard
+from iostrata_server.analysis.sync import SyncEvidence
+from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.figures import histograms_of
+from iostrata_spec.layers.base import Reported
+from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
+from iostrata_spec.planning.points import MeasuringPoint
+
+T = TypeVar("T")
+
+# By layer, what the kernel last reported.
+ReadBack = Mapping[str, Reported]
+# A measuring point of one variant, or one that the builds of a sweep share.
+_Place = tuple[int | None, int | None, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    plan: Plan
+    steps: Mapping[int, Step]
+    trials: Sequence[Evidence]
+    # By step: what the kernel reported of a layer, and the results on the way to steady state.
+    settings: Mapping[int, Reported] = field(default_factory=dict)
+    steady_values: Mapping[int, list[float]] = field(default_factory=dict)
+    syncs: Sequence[SyncEvidence] = ()
+    # The first round of each batch that was added after the run had ended.
+    added_at_rounds: Sequence[int] = ()
+    memo: Memo = field(default_factory=Memo)
+
+    @cached_property
+    def standard(self) -> Standard:
+        last_round = max((trial.step.round for trial in self.trials), default=0)
+        looks = sum(first <= last_round for first in self.added_at_rounds)
+        return Standard(self.plan.threshold_percent, looks, can_add_rounds=True)
+
+    @cached_property
+    def evidence(self) -> dict[int, Evidence]:
+        return {trial.index: trial for trial in self.trials}
+
+    def read_back(self, variant: PlannedVariant) -> ReadBack:
+        return self._settings_by_build.get(variant.build_index, {})
+
+    @cached_property
+    def _settings_by_build(self) -> dict[int, dict[str, Reported]]:
+        by_build: dict[int, dict[str, Reported]] = defaultdict(dict)
+        for index, settings in self.settings.items():
+            step = self.steps[index]
+            by_build[self.plan.variants[step.variant].build][step.layers[0]] = settings
+        return by_build
+
+    @cached_property
+    def _examined(self) -> list[tuple[Measurement, list[Sighting]]]:
+        return [self.memo.get(trial.index, trial, partial(self._examine, trial)) for trial in self.trials]
+
+    def _examine(self, trial: Evidence) -> tuple[Measurement, list[Sighting]]:
+        measurement = _measurement_of(trial, self.read_back(trial.variant))
+        return measurement, list(sightings_in(trial)) if measurement.valid else []
+
+    @cached_property
+    def _suspicions_by_trial(self) -> dict[int, list[tuple[Suspicion, Sighting]]]:
+        found: dict[int, list[tuple[Suspicion, Sighting]]] = defaultdict(list)
+        for suspicion in suspicions(sighting for _, sightings in self._examined for sighting in sightings):
+            for sighting in suspicion.sightings:
+                found[sighting.trial.index].append((suspicion, sighting))
+        return dict(found)
+
+    def suspicions_among(self, trials: Iterable[Measurement]) -> list[Suspicion]:
+        by_trial = self._suspicions_by_trial
+        return list({id(found): found for trial in trials for found, _ in by_trial.get(trial.step, ())}.values())
+
+    @cached_property
+    def measurements(self) -> list[Measurement]:
+        return [self._with_slow_member(measurement) for measurement, _ in self._examined]
+
+    def _with_slow_member(self, measurement: Measurement) -> Measurement:
+        """This check alone rests on other trials too."""
+        for suspicion, sighting in self._suspicions_by_trial.get(measurement.step, ()):
+            if suspicion.is_certain:
+                inputs = (measurement, sighting)
+                return self.memo.get((SLOW_MEMBER, measurement.step), inputs, partial(self._flagged, *inputs))
+        return measurement
+
+    def _flagged(self, measurement: Measurement, sighting: Sighting) -> Measurement:
+        variant = sighting.trial.variant
+        check = failed_check(SLOW_MEMBER, evidence_text(sighting, variant, self.read_back(variant)))
+        return replace(measurement, checks=[*measurement.checks, check])
+
+    def measurements_at(self, variant: PlannedVariant, point: MeasuringPoint) -> Sequence[Measurement]:
+        """With the controls, and without the trials that confirm a sweep's leaders."""
+        return self._measurements_by_place.get(self._place(variant, point), ())
+
+    def steady_steps_at(self, variant: PlannedVariant, point: MeasuringPoint) -> Sequence[int]:
+        return self._steady_steps_by_place.get(self._place(variant, point), ())
+
+    @cached_property
+    def _measurements_by_place(self) -> dict[_Place, list[Measurement]]:
+        return self._by_place((trial.step, trial) for trial in self.measurements if not trial.confirming)
+
+    @cached_property
+    def _steady_steps_by_place(self) -> dict[_Place, list[int]]:
+        return self._by_place((index, index) for index in sorted(self.steady_values))
+
+    def _by_place(self, items_by_step: Iterable[tuple[int, T]]) -> dict[_Place, list[T]]:
+        found: dict[_Place, list[T]] = defaultdict(list)
+        for index, item in items_by_step:
+            step = self.steps[index]
+            variant = self.plan.variant_of(step)
+            found[self._place(variant, variant.point(step.point))].append(item)
+        return found
+
+    def _place(self, variant: PlannedVariant, point: MeasuringPoint) -> _Place:
+        """A reference that builds have in common is measured once for them all, under each set of workloads."""
+        if point.signature is None:
+            return variant.index, None, point.key
+        return None, None if self.plan.sync else variant.load_index, point.signature
+
+
+def row_key(variant: PlannedVariant, point: MeasuringPoint, workload: str) -> RowKey:
+    return RowKey(workload=workload, variant=variant.index, layers=tuple(point.layers), phases=variant.phases_of(point))
+
+
+def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
+    arrived = None if trial.workload.writes else trial.arrived(written=False)
+    return Measurement(
+        key=row_key(trial.variant, trial.variant.point(trial.step.point), trial.workload.name),
+        step=trial.index,
+        round=trial.step.round,
+        figures=trial.figures,
+        checks=failed_checks(trial, read_back),
+        control=trial.step.control,
+        confirming=trial.step.confirming,
+        started_ms=trial.started_ms,
+        ended_ms=trial.ended_ms,
+        cross_checked=any(not level.layers[0].on for level in trial.levels),
+        histograms=histograms_of(trial.report) if trial.report else {},
+        device_read_share=arrived[0] if arrived else None,
+        overlaps_fsync=trial.overlaps_fsync,
+        cpu_us_per_io=trial.cpu_us_per_io,
+        cache_hit_percent=trial.cache_hit_percent,
+    )

@@ -1,0 +1,217 @@
+"""All that is known about one trial: fio's report, the kernel's counters, and the samples around it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from iostrata_server.analysis.trials.figures import Metric, figures_of
+from iostrata_server.analysis.trials.iostat import Rows, metrics_of
+from iostrata_server.formats.fio_json import FioReport
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.planning.plan import PlannedVariant, Step
+from iostrata_spec.protocol.events import CARRYING_PARTS, COUNTERS
+from iostrata_spec.workloads.fio_versions import overlaps_fsync, times_fsync
+from iostrata_spec.workloads.workload import Workload
+
+_SECTORS = [COUNTERS["device"].index(name) for name in ("sectors_read", "sectors_written")]
+# The counters of reads and writes come first.
+_REQUEST_COUNTERS = COUNTERS["device"].index("busy_ms")
+
+
+def carrying_keys(layer: Layer, keys: Mapping[str, object]) -> list[str]:
+    """The series that together show the I/O at this layer."""
+    parts = tuple(f"{layer.id}/{part}" for part in CARRYING_PARTS)
+    return [key for key in keys if key == layer.id or key.startswith(parts)]
+
+
+@dataclass(frozen=True)
+class Level:
+    """A cut through the stack that all of a trial's I/O crosses."""
+
+    layers: list[Layer]
+    read_bytes: int
+    written_bytes: int
+    # From counters read at the trial's edges. Another host's come from samples, and are an upper bound.
+    exact: bool
+    # Nothing between fio and here adds I/O of its own.
+    unamplified: bool
+    behind_cache: bool
+
+
+class TrialDigest(BaseModel):
+    """All that the analysis reads of a trial's samples. `Evidence` describes each field."""
+
+    summed_inside: dict[str, list[int]]
+    summed_around: dict[str, list[int] | None]
+    top_bytes_per_s: list[float]
+
+
+@dataclass(eq=False)
+class Evidence:
+    variant: PlannedVariant
+    index: int
+    step: Step
+    started_ms: int
+    ended_ms: int
+    report: FioReport | None
+    status: int = 0
+    errors: str = ""
+    interrupted: bool = False
+    counters: Mapping[str, list[int]] = field(default_factory=dict)
+    syncing: list[str] = field(default_factory=list)
+    kernel_errors: list[str] = field(default_factory=list)
+    # Device samples from before the trial until after it, by series key. A digest stands in for them.
+    samples: Mapping[str, Rows] = field(default_factory=dict)
+    digest: TrialDigest | None = None
+
+    @property
+    def workload(self) -> Workload:
+        return self.variant.workload_of(self.step)
+
+    @cached_property
+    def figures(self) -> dict[Metric, float]:
+        if self.report is None:
+            return {}
+        timed = self.workload.calls_fsync and times_fsync(self.workload.engine, self.report.version)
+        return figures_of(self.report, self.workload.block_size_bytes, with_fsync=timed)
+
+    @property
+    def overlaps_fsync(self) -> bool | None:
+        """None unless the workload's meaning depends on fio's version."""
+        if self.report and self.workload.calls_fsync:
+            return overlaps_fsync(self.workload.engine, self.report.version)
+        return None
+
+    @property
+    def runtime_ms(self) -> int:
+        return max(self.report.read.runtime_ms, self.report.write.runtime_ms) if self.report else 0
+
+    @property
+    def counted_from_ms(self) -> int:
+        return self.started_ms + 1000 * self.variant.ramp_s(self.step)
+
+    @cached_property
+    def summed_inside(self) -> dict[str, list[int]]:
+        if self.digest:
+            return self.digest.summed_inside
+        return {key: rows.sum(axis=0).tolist() for key in self.samples if len(rows := self._samples_inside(key))}
+
+    @cached_property
+    def summed_around(self) -> dict[str, list[int] | None]:
+        """Other hosts' counters, from samples that cover the trial. None while the last is on its way."""
+        if self.digest:
+            return self.digest.summed_around
+        hosts, last_ms = self.variant.build.hosts, self.ended_ms + 1500
+        return {
+            key: rows[:, 2:].sum(axis=0).tolist() if rows[-1, 0] >= self.ended_ms else None
+            for key in self.samples
+            if hosts.get(key.partition("/")[0], self.step.host) != self.step.host
+            and len(rows := self._samples_between(key, self.counted_from_ms, last_ms))
+        }
+
+    @cached_property
+    def top_bytes_per_s(self) -> list[float]:
+        """Second by second, at the highest device that counts."""
+        if self.digest:
+            return self.digest.top_bytes_per_s
+        keys = carrying_keys(self.levels[0].layers[0], self.counters) if self.levels else []
+        by_second: Counter[int] = Counter()
+        for rows in map(self._samples_inside, keys):
+            by_second.update(dict(zip(rows[:, 0].tolist(), 1024 * metrics_of("device", rows)["kB/s"], strict=True)))
+        return [float(round(rate)) for _, rate in sorted(by_second.items())]
+
+    def _samples_inside(self, key: str) -> Rows:
+        """Those that lie wholly in the counted I/O, however long fio took to start and to exit."""
+        rows = self._samples_between(key, self.ended_ms - self.runtime_ms, self.counted_from_ms + self.runtime_ms)
+        return rows[rows[:, 0] - rows[:, 1] // 1000 >= self.ended_ms - self.runtime_ms]
+
+    def _samples_between(self, key: str, first_ms: int, last_ms: int) -> Rows:
+        rows = self.samples.get(key, np.empty((0, 2 + len(COUNTERS["device"])), np.int64))
+        first, last = np.searchsorted(rows[:, 0], [first_ms, last_ms + 1])
+        return rows[first:last]
+
+    def digested(self) -> "Evidence":
+        """The same, without the samples."""
+        digest = TrialDigest.model_validate(self, from_attributes=True)
+        return replace(self, samples={}, digest=digest)
+
+    def counters_of(self, layer: Layer) -> tuple[NDArray[np.int64], bool] | None:
+        """Summed over the devices that carry the layer's I/O, and whether they were read at the trial's edges."""
+        if keys := carrying_keys(layer, self.counters):
+            return np.sum([self.counters[key][:_REQUEST_COUNTERS] for key in keys], axis=0), True
+        around = [self.summed_around[key] for key in carrying_keys(layer, self.summed_around)]
+        if around and None not in around:
+            return np.array(around).sum(axis=0)[:_REQUEST_COUNTERS], False
+        return None
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        """From the top down, the cuts at which the kernel counts."""
+        return list(self._levels())
+
+    def _levels(self) -> Iterator[Level]:
+        stack, writes = self.variant.stack, self.workload.writes
+        layers = [stack[layer_id] for layer_id in self.step.layers]
+        unamplified, behind_cache = self.workload.direct, False
+        while True:
+            # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
+            hosted = [layer for layer in layers if layer.traits.is_hosted]
+            unamplified &= all(layer.passes_io_unchanged(writes) for layer in hosted)
+            counted = [own for layer in layers if (own := self.counters_of(layer))]
+            if len(counted) == len(layers):
+                read, written = (512 * np.sum([counters[_SECTORS] for counters, _ in counted], axis=0)).tolist()
+                yield Level(layers, read, written, all(exact for _, exact in counted), unamplified, behind_cache)
+            unamplified &= all(layer.passes_io_unchanged(writes) for layer in layers)
+            behind_cache |= any(layer.traits.caches for layer in layers)
+            if not any(layer.on for layer in layers):
+                return
+            layers = list({each.id: each for layer in layers for each in layer.members(stack) or [layer]}.values())
+
+    def title(self, level: Level) -> str:
+        first = level.layers[0]
+        if len(level.layers) > 1:
+            return f"the {len(level.layers)} devices beneath"
+        title = self.variant.layer_title(first)
+        if not first.traits.is_hosted:
+            return title
+        disks = len(carrying_keys(first, self.counters))
+        return f"the {disks} disks that hold {title}" if disks > 1 else f"the disk that holds {title}"
+
+    def arrived(self, written: bool) -> tuple[float, Level] | None:
+        """The least share of fio's bytes that any level saw. None when there are no counters to ask."""
+        asked = self.report and (self.report.write if written else self.report.read).bytes
+        levels = [level for level in self.levels if not level.behind_cache]
+        if not asked or not levels:
+            return None
+        shares = [((level.written_bytes if written else level.read_bytes) / asked, level) for level in levels]
+        return min(shares, key=lambda each: each[0])
+
+    @property
+    def cache_hit_percent(self) -> float | None:
+        """The share of bytes that did not go to the volume behind the cache."""
+        origin = next((level for level in self.levels if level.behind_cache), None)
+        if origin is None or self.report is None or not (self.report.read.bytes or self.report.write.bytes):
+            return None
+        if self.report.read.bytes:
+            return max(0, 100 * (1 - origin.read_bytes / self.report.read.bytes))
+        return max(0, 100 * (1 - origin.written_bytes / self.report.write.bytes))
+
+    @property
+    def cpu_ticks(self) -> dict[str, int]:
+        return dict(zip(COUNTERS["cpu"], self.counters.get("cpu", []), strict=False))
+
+    @property
+    def busiest_core_percent(self) -> float | None:
+        ticks = self.cpu_ticks
+        return 100 * ticks["busiest_core_busy"] / total if (total := ticks.get("busiest_core_total")) else None
+
+    @property
+    def cpu_us_per_io(self) -> float | None:
+        """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
+        ticks, ios = self.cpu_ticks, self.report and self.report.read.ios + self.report.write.ios
+        return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

@@ -1,0 +1,115 @@
+"""A trial's figures, from fio's report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import geometric_mean
+from typing import Literal, cast, get_args
+
+import numpy as np
+
+from iostrata_server.analysis.statistics.estimates import spread
+from iostrata_server.formats.fio_json import Direction, FioReport
+
+BasicMetric = Literal["iops", "bw_bytes_per_s", "lat_mean_us", "clat_p99_us"]
+# Of a workload that calls fsync or fdatasync. fio leaves this time out of the latency of its writes.
+FsyncMetric = Literal["sync_mean_us", "sync_p99_us"]
+# Of a mix.
+ReadMetric = Literal["read_iops", "read_bw_bytes_per_s", "read_lat_mean_us", "read_clat_p99_us"]
+WriteMetric = Literal["write_iops", "write_bw_bytes_per_s", "write_lat_mean_us", "write_clat_p99_us"]
+Metric = Literal[BasicMetric, FsyncMetric, ReadMetric, WriteMetric]
+Figures = dict[Metric, float]
+
+BASIC_METRICS: tuple[Metric, ...] = get_args(BasicMetric)
+METRICS: tuple[Metric, ...] = get_args(Metric)
+HIGHER_IS_BETTER = frozenset(metric for metric in METRICS if not metric.endswith("_us"))
+
+PERCENTILES = (1, 5, 10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.9, 99.95, 99.99, 99.999)
+
+
+def metrics_in(measured: Iterable[Mapping[Metric, float]]) -> list[Metric]:
+    """The basic four, and those that any of these has."""
+    present = set(BASIC_METRICS).union(*measured)
+    return [metric for metric in METRICS if metric in present]
+
+
+def for_direction(direction: str, figures: Mapping[Metric, float]) -> Figures:
+    """Such as `read_iops` for `iops`."""
+    return {cast(Metric, f"{direction}_{metric}"): value for metric, value in figures.items()}
+
+
+def slowest(figures: Mapping[Metric, float], *metrics: Metric) -> Metric | None:
+    """Of these latencies, the longest that was measured."""
+    return max((metric for metric in metrics if metric in figures), key=figures.__getitem__, default=None)
+
+
+def percentiles_us(histogram: Mapping[int, int], wanted: Sequence[float]) -> list[float]:
+    """fio's own rule: the first bucket at which the count reaches the share."""
+    latencies = sorted(histogram)
+    reached = np.cumsum([histogram[latency] for latency in latencies])
+    return [latencies[np.searchsorted(reached, share / 100 * reached[-1])] / 1000 for share in wanted]
+
+
+def latency_curve(histogram: Mapping[int, int]) -> list[tuple[float, float]]:
+    """(percentile, µs), as far into the tail as there are requests to tell."""
+    total = sum(histogram.values())
+    supported = [share for share in PERCENTILES if total * (100 - share) / 100 >= 1]
+    return list(zip(supported, percentiles_us(histogram, supported), strict=True))
+
+
+def pooled(trials: Sequence[Mapping[Metric, float]]) -> tuple[dict[Metric, float], dict[Metric, tuple[float, float]]]:
+    """Geometric means, so that the ratio of two rows is the change between them, and their intervals."""
+    values = {metric: own for metric in METRICS if (own := [each[metric] for each in trials if metric in each])}
+    intervals = {metric: interval for metric, own in values.items() if (interval := spread(own))}
+    return {metric: geometric_mean(own) if own[1:] else own[0] for metric, own in values.items()}, intervals
+
+
+def histograms_of(report: FioReport) -> dict[Metric, Mapping[int, int]]:
+    """By the percentile that is read from each."""
+    return {
+        "clat_p99_us": report.histogram,
+        "read_clat_p99_us": report.read.histogram,
+        "write_clat_p99_us": report.write.histogram,
+        "sync_p99_us": report.sync_histogram,
+    }
+
+
+def merged_histograms(
+    trials: Iterable[Mapping[Metric, Mapping[int, int]]], among: Mapping[Metric, float]
+) -> dict[Metric, Counter[int]]:
+    """For the percentiles that are `among` these figures."""
+    merged: dict[Metric, Counter[int]] = defaultdict(Counter)
+    for histograms in trials:
+        for metric, histogram in histograms.items():
+            if histogram and metric in among:
+                merged[metric].update(histogram)
+    return merged
+
+
+def figures_of(report: FioReport, block_size_bytes: int, with_fsync: bool) -> Figures:
+    """What fio did not measure is absent."""
+    directions = [direction for direction in (report.read, report.write) if direction.ios]
+    figures = _basic_figures(directions, block_size_bytes, report.histogram)
+    if len(directions) > 1:
+        for name, direction in (("read", report.read), ("write", report.write)):
+            figures |= for_direction(name, _basic_figures([direction], block_size_bytes, direction.histogram))
+    if figures and with_fsync and report.sync_mean_ns:
+        figures["sync_mean_us"] = report.sync_mean_ns / 1000
+        if report.sync_histogram:
+            (figures["sync_p99_us"],) = percentiles_us(report.sync_histogram, [99])
+    return {metric: value for metric, value in figures.items() if value > 0}
+
+
+def _basic_figures(directions: Sequence[Direction], block_size_bytes: int, histogram: Mapping[int, int]) -> Figures:
+    """After a ramp, fio counts the bytes of the requests that were in flight, but not the requests."""
+    if not directions:
+        return {}
+    figures: Figures = {
+        "iops": sum(part.iops * max(1, part.bytes // block_size_bytes / part.ios) for part in directions),
+        "bw_bytes_per_s": sum(part.bw_bytes_per_s for part in directions),
+    }
+    if all(part.lat_mean_ns for part in directions):
+        total_ns = sum(part.ios * (part.lat_mean_ns or 0) for part in directions)
+        figures["lat_mean_us"] = total_ns / sum(part.ios for part in directions) / 1000
+    if histogram:
+        (figures["clat_p99_us"],) = percentiles_us(histogram, [99])
+    return figures

@@ -1,0 +1,105 @@
+"""The result of one variant, layer by layer. A run that is no sweep has only that."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from iostrata_server.analysis.findings.layers import added_rounds_findings, layer_findings
+from iostrata_server.analysis.findings.slow_members import slow_member_findings
+from iostrata_server.analysis.findings.syncs import sync_findings
+from iostrata_server.analysis.findings.unlike import withdraw_across_fio_versions
+from iostrata_server.analysis.observations import Observations, row_key
+from iostrata_server.analysis.result import Convergence, Ideal, Result, Row
+from iostrata_server.analysis.sync import analyse_sync
+from iostrata_server.analysis.table import Entry, result_with, rounds_to_add, row_of
+from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.workloads.steady_state import is_steady
+from iostrata_spec.workloads.workload import Workload
+
+
+def analyse_variant(variant: PlannedVariant, observed: Observations) -> Result:
+    """The answer may be shared with later calls, so it must not be changed."""
+    points = variant.build.points
+    trials = [observed.measurements_at(variant, point) for point in points]
+    convergence = [curve for point in points for curve in _convergence(variant, point, observed)]
+    syncs = [sync for sync in observed.syncs if sync.variant.build is variant.build]
+    read_back = observed.read_back(variant)
+    suspected = observed.suspicions_among(chain.from_iterable(trials))
+    slow = list(slow_member_findings(suspected, variant, read_back))
+
+    def analyse() -> Result:
+        result = _table(variant, observed)
+        result.convergence = convergence
+        result.syncs = [analyse_sync(sync, result) for sync in syncs]
+        result.findings = [
+            *withdraw_across_fio_versions(result),
+            *sync_findings(result, variant),
+            *layer_findings(result, variant, observed.evidence, read_back, slow),
+            *added_rounds_findings(observed.standard),
+        ]
+        result.rounds_to_add = rounds_to_add(result.changes)
+        return result
+
+    inputs = (trials, convergence, syncs, read_back, slow, observed.standard)
+    return observed.memo.get(("variant", variant.index), inputs, analyse)
+
+
+def entry_at(variant: PlannedVariant, point: MeasuringPoint, workload: str, observed: Observations) -> Entry:
+    own = [trial for trial in observed.measurements_at(variant, point) if trial.key.workload == workload]
+    return Entry(
+        key=row_key(variant, point, workload),
+        name=point.key,
+        title=point.title,
+        against=point.against,
+        measurements=[trial for trial in own if not trial.control],
+        controls=[trial for trial in own if trial.control],
+    )
+
+
+def _table(variant: PlannedVariant, observed: Observations) -> Result:
+    workloads = {workload.name: workload for workload in variant.workloads}
+    metrics = {name: workload.primary_metric for name, workload in workloads.items()}
+    possible = (entry_at(variant, point, name, observed) for name in workloads for point in variant.build.points)
+    entries = [entry for entry in possible if entry.measurements]
+    rows = [row_of(entry, metrics[entry.key.workload]) for entry in entries]
+    result = result_with(rows, entries, metrics, observed.standard, has_rounds=True)
+    trials = (trial.shown_under(entry.name) for entry in entries for trial in (*entry.measurements, *entry.controls))
+    result.trials = sorted(trials, key=lambda trial: trial.step)
+    for row in rows:
+        if reference := result.row(row.against, row.workload):
+            row.ideal = _ideal(row, reference, workloads[row.workload], result, variant)
+    return result
+
+
+def _ideal(row: Row, together: Row, workload: Workload, result: Result, variant: PlannedVariant) -> Ideal | None:
+    point, metric = variant.point(row.layer), workload.primary_metric
+    layer, members = variant.stack[row.key.layers[0]], together.key.layers
+    directly_on_members = tuple(lower.id for lower in variant.stack.devices_beneath(layer)) == members
+    cost = layer.request_cost(workload, variant.stack)
+    has_geometry = point.against_one or layer.traits.concatenates
+    if not (has_geometry and directly_on_members and cost and metric in row.figures and metric in together.figures):
+        return None
+    one = result.row(point.against_one or point.against, row.workload)
+    value = together.figures[metric] / cost
+    return Ideal(
+        value=value,
+        reached_percent=100 * row.figures[metric] / value,
+        geometry_percent=100 * (1 / cost - 1),
+        members=len(members),
+        times_one_member=row.figures[metric] / one.figures[metric] if one and metric in one.figures else None,
+    )
+
+
+def _convergence(variant: PlannedVariant, point: MeasuringPoint, observed: Observations) -> Iterator[Convergence]:
+    """Added rounds wait for steady state again, and the latest wait is shown."""
+    latest = {observed.steps[index].workload: index for index in observed.steady_steps_at(variant, point)}
+    for index in latest.values():
+        workload, values = variant.workload_of(observed.steps[index]), observed.steady_values[index]
+        yield Convergence(
+            layer=point.key,
+            title=point.title,
+            workload=workload.name,
+            metric=workload.primary_metric,
+            values=values,
+            steady=is_steady(values),
+        )

@@ -1,0 +1,83 @@
+"""How far a run has come, and what it is doing or waiting for."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from iostrata_server.execution.timeline import Timeline
+from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run, RunState
+from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.schedules import schedule_of
+from iostrata_server.schema import View
+from iostrata_spec.planning.step_titles import step_title
+
+
+class Progress(View):
+    state: RunState
+    revision: int
+    steps_done: int
+    step_count: int
+    trials_done: int
+    fraction: float
+    seconds_left: float | None
+    # What it is doing, or what it waits for.
+    activity: str
+    # The stack is being kept up, until it is released.
+    held: bool
+    # A host that the run waits to hear from.
+    silent_host_id: int | None = None
+
+
+def progress_of(session: Session, run: Run, timeline: Timeline | None = None) -> Progress:
+    if run.imported:
+        nothing = {"steps_done": 0, "step_count": 0, "trials_done": 0, "seconds_left": None, "activity": ""}
+        return Progress.model_validate(nothing | {"state": run.state, "revision": 0, "fraction": 1, "held": False})
+    timeline, steps = timeline or Timeline(session, run), schedule_of(run).steps
+    spent, left = timeline.spent_and_left(run)
+    is_holding = timeline.running is not None and steps[timeline.running].kind == "hold"
+    held = is_holding and not run.execution.release_requested
+    unfinished = [] if run.ended_at else [part for part in run.assignments if part.state != "finished"]
+    silent = [part.host_id for part in unfinished if not part.host.online]
+    predictable = run.state in ("queued", "running") and not held and not silent
+    return Progress(
+        state=run.state,
+        revision=run.revision,
+        steps_done=len(timeline.done),
+        step_count=len(steps),
+        trials_done=sum(steps[index].kind == "trial" for index in timeline.done),
+        fraction=1 if run.state == "succeeded" else spent / (spent + left or 1),
+        seconds_left=left if predictable else None,
+        activity=_activity(session, run, timeline),
+        held=held,
+        silent_host_id=silent[0] if silent else None,
+    )
+
+
+def _activity(session: Session, run: Run, timeline: Timeline) -> str:
+    if run.ended_at:
+        return ""
+    unfinished = [each for each in run.assignments if each.state != "finished"]
+    for each in unfinished:
+        if not each.host.online:
+            if each.state == "claimed":
+                return f"{each.host.name} has gone silent. Its worker reports what happened when it is back."
+            return f"Waiting for {each.host.name}, whose worker is offline."
+        if each.state == "waiting" and each.host.leftovers:
+            return f"Waiting for {each.host.name}, which needs cleaning up first."
+    for each in unfinished:
+        if each.state == "waiting" and (ahead := _run_ahead(session, each)):
+            return f"Waiting for run {ahead} to finish with {each.host.name}."
+    if run.state == "cancelling" or any(each.unwinding is not None for each in unfinished):
+        return "Stopping fio and taking the stack down."
+    if timeline.running is not None:
+        title = step_title(schedule_of(run).steps[timeline.running], plan_of(run))
+        fraction = timeline.started[timeline.running].fraction
+        return f"{title}: {int(100 * fraction)}%" if fraction else title
+    return "Waiting for the worker to pick it up." if run.state == "queued" else "Between steps."
+
+
+def _run_ahead(session: Session, assignment: Assignment) -> int | None:
+    earlier = (Assignment.state == "waiting") & (Assignment.run_id < assignment.run_id)
+    rivals = select(Assignment.run_id).where(
+        Assignment.host_id == assignment.host_id, Assignment.state.in_(HOLDING_STATES) | earlier
+    )
+    return session.scalar(rivals.order_by(Assignment.run_id.desc()).limit(1))

@@ -1,0 +1,128 @@
+"""A run as the API shows it."""
+
+from heapq import nlargest
+from typing import Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from iostrata_server.execution.adding_rounds import RoomForRounds, room_for_rounds
+from iostrata_server.execution.progress import Progress, progress_of
+from iostrata_server.execution.resuming import Remainder, remainder_of
+from iostrata_server.execution.timeline import Timeline
+from iostrata_server.results.deriving import ensure_analysed
+from iostrata_server.results.listing import RunRow
+from iostrata_server.runs.models import Run, StepRecord, StepState
+from iostrata_server.runs.plans import definition_of, inventories_of, plan_of
+from iostrata_server.runs.schedules import schedule_of
+from iostrata_server.schema import View
+from iostrata_server.topologies.outline import LayerOutline, outline
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.planning.plan import Plan, Step, StepKind
+from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.step_titles import step_title
+from iostrata_spec.protocol.events import Failure, Outcome
+from iostrata_spec.workloads.workload import Workload
+
+
+class StepView(View):
+    index: int
+    kind: StepKind
+    title: str
+    host: str
+    round: int
+    variant: int
+    confirming: bool
+    layers: list[str]
+    state: StepState | Literal["pending"]
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    fraction: float | None = None
+    seconds_left: float | None = None
+    # As read back from the kernel.
+    settings: dict[str, str] = {}
+
+
+class RunHost(View):
+    id: int
+    name: str
+    inventory: Inventory
+    outcome: Outcome | None
+    failure: Failure | None
+    leftovers: list[str]
+
+
+class VariantView(View):
+    label: str
+    build: int
+    workloads: list[Workload]
+
+
+class RunView(RunRow):
+    url: str
+    progress: Progress
+    # A run imported from text has none of the rest.
+    definition: RunDefinition | None = None
+    # Of the first variant.
+    layers: list[LayerOutline] = []
+    variants: list[VariantView] = []
+    # The layers of each stack that the run builds.
+    builds: list[list[LayerOutline]] = []
+    hosts: list[RunHost] = []
+    steps: list[StepView] = []
+    # The run of the same definition that is pinned as the baseline, if that is another.
+    baseline_id: int | None = None
+    # Of a run that ended early and can be resumed.
+    remainder: Remainder | None = None
+    # Of an ended run that rounds can be added to.
+    room_for_rounds: RoomForRounds | None = None
+
+
+def step_view(index: int, step: Step, plan: Plan, record: StepRecord | None) -> StepView:
+    fields = {"index": index, "title": step_title(step, plan), "state": "pending", **dict(step)}
+    if record:
+        observed = ("state", "started_ms", "ended_ms", "fraction", "seconds_left", "settings")
+        fields |= {name: getattr(record, name) for name in observed}
+    return StepView.model_validate(fields)
+
+
+def latest_step_views(session: Session, run: Run, timeline: Timeline, count: int) -> list[StepView]:
+    plan, steps = plan_of(run), schedule_of(run).steps
+    latest = nlargest(count, timeline.started, key=lambda index: (timeline.started[index].started_ms, index))
+    records = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id, StepRecord.index.in_(latest)))
+    return [step_view(record.index, steps[record.index], plan, record) for record in records]
+
+
+def run_view(session: Session, run: Run, base_url: str) -> RunView:
+    ensure_analysed(session, run)
+    own = dict(RunRow.model_validate(run)) | {"url": f"{base_url}/runs/{run.id}"}
+    if run.imported:
+        return RunView(**own, progress=progress_of(session, run))
+    plan, timeline, inventories = plan_of(run), Timeline(session, run), inventories_of(run)
+    records = {record.index: record for record in session.scalars(select(StepRecord).filter_by(run_id=run.id))}
+    builds = [outline(build.topology, build.hosts) for build in plan.builds]
+    return RunView(
+        **own,
+        progress=progress_of(session, run, timeline),
+        remainder=remainder_of(run, timeline.done),
+        room_for_rounds=room_for_rounds(run, timeline.expected_seconds),
+        definition=definition_of(run),
+        layers=builds[0],
+        variants=[
+            VariantView(label=each.label, build=each.build, workloads=plan.loads[each.load]) for each in plan.variants
+        ],
+        builds=builds,
+        hosts=[
+            RunHost(
+                id=each.host_id,
+                name=each.host.name,
+                inventory=inventories[each.host.name],
+                outcome=each.outcome,
+                failure=Failure.model_validate(each.failure) if each.failure else None,
+                leftovers=each.leftovers,
+            )
+            for each in run.assignments
+        ],
+        steps=[step_view(index, step, plan, records.get(index)) for index, step in schedule_of(run).steps.items()],
+        baseline_id=session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id)),
+    )

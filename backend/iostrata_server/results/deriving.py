@@ -1,0 +1,127 @@
+"""Derives a run's result, and keeps it once the run has ended."""
+
+import logging
+
+from fastapi import HTTPException
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from iostrata_server.analysis.imported import analyse_import
+from iostrata_server.analysis.result import Result
+from iostrata_server.analysis.sweep import analyse_run
+from iostrata_server.analysis.variant import analyse_variant
+from iostrata_server.analysis.version import ANALYSIS_VERSION
+from iostrata_server.database import get_or_404
+from iostrata_server.results.listing import Summary, list_run, trend_key_of
+from iostrata_server.results.live import forget_live_results, live_results
+from iostrata_server.results.observations import keep_digests, observations_of
+from iostrata_server.runs.models import Run, StoredResult
+from iostrata_server.runs.plans import definition_of, plan_of
+from iostrata_server.transport import PreparedJson
+from iostrata_server.uploads.arrangement import Arrangement, assign
+from iostrata_server.uploads.contents import Item
+from iostrata_server.uploads.texts import files_of
+from iostrata_spec.planning.plan import PlannedVariant
+
+logger = logging.getLogger(__name__)
+
+_DERIVED_AT_ONCE = 10
+
+
+def imported_items(session: Session, run: Run) -> list[Item]:
+    return [item for _, contents in files_of(session, run.id) for item in contents.items]
+
+
+def result_of(session: Session, run: Run) -> Result:
+    if not run.ended_at:
+        return live_results(run).result(session, run, None)
+    return Result.model_validate_json(_stored_json(session, run))
+
+
+def shown_result(session: Session, run: Run, variant: int | None) -> Result:
+    """A sweep's rows are its variants. `variant` gives the layers of one."""
+    if variant is None:
+        return result_of(session, run)
+    return analyse_variant(_variant_or_404(run, variant), observations_of(session, run))
+
+
+def result_json(session: Session, run: Run, variant: int | None) -> PreparedJson:
+    if variant is not None:
+        _variant_or_404(run, variant)
+    if not run.ended_at:
+        return live_results(run).json(session, run, variant)
+    if variant is None:
+        return PreparedJson(_stored_json(session, run))
+    return PreparedJson(shown_result(session, run, variant).model_dump_json())
+
+
+def _variant_or_404(run: Run, index: int) -> PlannedVariant:
+    variants = plan_of(run).planned_variants
+    if index >= len(variants):
+        raise HTTPException(404, f"Run {run.id} has no variant {index}.")
+    return variants[index]
+
+
+def _stored_json(session: Session, run: Run) -> str:
+    """Whoever asks before the run's job has been done does its work, or waits for it."""
+    if run.result_version != ANALYSIS_VERSION:
+        _lock(session, run)
+        if not run.ended_at:
+            return result_of(session, run).model_dump_json()
+        store_result(session, run)
+    return session.scalars(select(StoredResult.content).where(StoredResult.run_id == run.id)).one()
+
+
+def _lock(session: Session, run: Run) -> None:
+    session.flush()
+    get_or_404(session, Run, run.id, lock=True)
+
+
+def store_result(session: Session, run: Run) -> None:
+    """The caller holds the run's lock."""
+    if not run.ended_at or run.result_version == ANALYSIS_VERSION:
+        return
+    if run.imported:
+        arrangement, items = Arrangement.model_validate(run.arrangement), imported_items(session, run)
+        result = analyse_import(assign(items, arrangement), arrangement.groups, arrangement.groups_are == "layers")
+        summary = Summary.of_import(arrangement, items)
+    else:
+        forget_live_results(run)
+        keep_digests(session, run)
+        result = analyse_run(observations_of(session, run))
+        plan, definition = plan_of(run), definition_of(run)
+        summary = Summary.of_plan(plan, definition.topology.name)
+        run.series = trend_key_of(definition, plan.host_names)
+    summary.add_result(result)
+    list_run(run, summary)
+    content = result.model_dump_json()
+    new = insert(StoredResult).values(run_id=run.id, content=content)
+    session.execute(new.on_conflict_do_update(index_elements=["run_id"], set_={"content": new.excluded.content}))
+    run.result_version = ANALYSIS_VERSION
+
+
+def ensure_analysed(session: Session, run: Run) -> None:
+    """So that a run is never shown as ended without its headline, however soon after its end."""
+    if run.ended_at and run.result_version is None:
+        _derive_safely(session, run)
+
+
+def _derive_safely(session: Session, run: Run) -> None:
+    _lock(session, run)
+    try:
+        store_result(session, run)
+    except (ArithmeticError, LookupError, ValueError):
+        logger.exception("Run %s has ended, but its result could not be derived", run.id)
+
+
+def derive_stale(session: Session, below: int) -> int:
+    """The next few runs whose results an older analysis made. Returns where to go on from, or 0 at the end."""
+    stale = select(Run).where(
+        Run.id < below, Run.ended_at.is_not(None), Run.result_version.is_distinct_from(ANALYSIS_VERSION)
+    )
+    runs = session.scalars(stale.order_by(Run.id.desc()).limit(_DERIVED_AT_ONCE)).all()
+    for run in runs:
+        _derive_safely(session, run)
+        session.commit()
+    return runs[-1].id if runs else 0

@@ -1,0 +1,1 @@
+"""What follows a run's planned rounds. These do no I/O."""

@@ -1,0 +1,126 @@
+"""Binds a topology to hosts, and to the devices, groups, directories and addresses that they allow."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+from iostrata_spec.inventory import Allowed, Inventory
+from iostrata_spec.layers.base import Binds, Layer
+from iostrata_spec.model import Problem, Refusal, refuse_any
+from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.topology import layer_problem
+from iostrata_spec.stack.graph import Stack
+
+# What each is called, and the option of `iostrata-worker allow` that lists one.
+ALLOWANCES: dict[Binds, tuple[str, str]] = {
+    "disk": ("disk", "device /dev/disk/by-id/…"),
+    "lv": ("logical volume", "device /dev/GROUP/VOLUME"),
+    "read_only_device": ("device to read", "read-only /dev/disk/by-id/…"),
+    "group": ("volume group", "group NAME SIZE"),
+    "directory": ("directory", "directory PATH"),
+    "address": ("listening address", "address 127.0.0.1"),
+}
+DEVICE_BINDS: tuple[Binds, ...] = ("disk", "lv", "read_only_device")
+
+
+@dataclass
+class Bound:
+    hosts: dict[str, str] = field(default_factory=dict)
+    allowed: dict[str, Allowed] = field(default_factory=dict)
+
+
+def main_host(definition: RunDefinition, inventories: Mapping[str, Inventory]) -> str:
+    if definition.host is None and len(inventories) == 1:
+        return next(iter(inventories))
+    if definition.host is None or definition.host not in inventories:
+        raise Refusal([Problem(path=("host",), message=_unknown_host(definition.host, inventories))])
+    return definition.host
+
+
+def bind(definition: RunDefinition, stack: Stack, inventories: Mapping[str, Inventory]) -> Bound:
+    bound = Bound()
+    refuse_any(_place(definition, stack, inventories, bound))
+    refuse_any([*_capability_problems(stack, inventories, bound), *_choose(definition, stack, inventories, bound)])
+    return bound
+
+
+def _unknown_host(name: str | None, inventories: Mapping[str, Inventory]) -> str:
+    if not inventories:
+        return "No host has reported yet. Add one on the Hosts page."
+    start = f"There is no host called “{name}”." if name else "Choose a host."
+    return f"{start} The hosts are: {', '.join(sorted(inventories)[:20])}."
+
+
+def _place(
+    definition: RunDefinition, stack: Stack, inventories: Mapping[str, Inventory], bound: Bound
+) -> Iterator[Problem]:
+    main = main_host(definition, inventories)
+    for layer_id in definition.bindings.keys() - {layer.id for layer in stack.layers if layer.binds}:
+        yield Problem(path=("bindings", layer_id), message=f"No layer called “{layer_id}” takes a binding.")
+    for layer in stack.bottom_up:
+        beneath = {bound.hosts[lower] for lower in layer.on} or {main}
+        host = (layer.binds == "host" and definition.bindings.get(layer.id)) or min(beneath)
+        bound.hosts[layer.id] = host
+        if layer.binds == "host" and host not in inventories:
+            yield Problem(path=("bindings", layer.id), message=_unknown_host(host, inventories))
+        if len(beneath) > 1:
+            message = f"{stack.title(layer)} sits on layers of different hosts: {' and '.join(sorted(beneath))}."
+            yield from Refusal([layer_problem(stack, layer, "on", message)]).under("topology").problems
+
+
+class HostProblem(Problem):
+    """The host lacks something, whatever the layer's settings."""
+
+
+def lacking(kind: str, inventory: Inventory) -> list[str]:
+    return inventory.layer_kinds.get(kind, ["Its worker is too old for this layer kind."])
+
+
+def _capability_problems(stack: Stack, inventories: Mapping[str, Inventory], bound: Bound) -> Iterator[Problem]:
+    for index, layer in enumerate(stack.layers):
+        host = bound.hosts[layer.id]
+        if reasons := lacking(layer.kind, inventories[host]):
+            message = f"{host} cannot build {layer.traits.title}. {' '.join(reasons)}"
+            yield HostProblem(path=("topology", "layers", index, "kind"), message=message)
+
+
+def _choose(
+    definition: RunDefinition, stack: Stack, inventories: Mapping[str, Inventory], bound: Bound
+) -> Iterator[Problem]:
+    taken: dict[str, Layer] = {}
+    for layer in stack.layers:
+        if layer.binds is None or layer.binds == "host":
+            continue
+        host = bound.hosts[layer.id]
+        remote = any(bound.hosts[upper.id] != host for upper in stack.above(layer))
+        choice = _choice(layer.binds, definition.bindings.get(layer.id), inventories[host], host, remote)
+        if isinstance(choice, Allowed) and layer.binds in (*DEVICE_BINDS, "group"):
+            rival = taken.setdefault(choice.identity or choice.value, layer)
+            if rival is not layer:
+                choice = f"{stack.title(rival)} already uses {choice.value}."
+        if isinstance(choice, str):
+            yield Problem(path=("bindings", layer.id), message=choice)
+        else:
+            bound.allowed[layer.id] = choice
+
+
+def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, remote: bool) -> Allowed | str:
+    """The allowed entry, or why there is none."""
+    noun, how = ALLOWANCES[binds]
+    offered = [each for each in inventory.allowed if each.binds == binds]
+    if binds == "address":
+        offered.sort(key=lambda each: ip_address(each.value).is_loopback == remote)
+    if not value:
+        if not offered:
+            return f"{host} allows no {noun}. To allow one, run there: iostrata-worker allow {how}"
+        if binds not in ("directory", "address"):  # what may hold data is never picked for the user
+            return f"Choose a {noun}."
+        value = offered[0].value
+    choice = next((each for each in offered if each.value == value), None)
+    if choice is None:
+        return f"{value} is not a {noun} that {host} allows. To allow it, run there: iostrata-worker allow {how}"
+    if choice.problems:
+        return f"{value} cannot be used: {' '.join(choice.problems)}"
+    if binds == "address" and remote and ip_address(value).is_loopback:
+        return f"An initiator on another host cannot reach {value}. Allow and choose an address that it can."
+    return choice

@@ -1,0 +1,98 @@
+"""How long a plan will take and how much it will write, before anything is known about the devices."""
+
+from collections.abc import Iterable
+
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.raid import Syncing
+from iostrata_spec.model import Spec
+from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
+from iostrata_spec.units import MIB
+from iostrata_spec.workloads.fio_job import member_bytes
+from iostrata_spec.workloads.steady_state import WINDOW
+
+ASSUMED_BYTES_PER_S = 200 * MIB
+ASSUMED_IOPS = 20_000
+_FIO_START_S = 0.4
+# Under software emulation, everything but a timed trial is about this much slower.
+_EMULATION_FACTOR = 7
+_REPEATS = {"trial": 1, "warm": 1, "steady": WINDOW}
+
+
+class Writes(Spec):
+    """A timed trial writes as much as the device takes, so that part is given as time."""
+
+    known_bytes: int
+    timed_seconds: int
+
+
+def expected_run_seconds(plan: Plan, steps: Iterable[Step], emulated: bool) -> float:
+    return sum(expected_seconds(step, plan.variant_of(step), emulated) for step in steps)
+
+
+def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> float:
+    layer = variant.stack[step.layers[0]]
+    timed, rest = 0.0, _FIO_START_S
+    if step.kind in ("build", "remove"):
+        rest = layer.traits.build_seconds
+    elif step.kind in ("sync", "split"):
+        whole = _sync_seconds(layer, variant, emulated)
+        followed = whole * _followed_share(layer, variant, whole)
+        return followed if step.kind == "sync" else whole - followed
+    elif step.kind == "fill":
+        rest += variant.workload_of(step).region_bytes / ASSUMED_BYTES_PER_S
+    elif step.kind == "precondition":
+        rest += _preconditioning_bytes(step, variant) / ASSUMED_BYTES_PER_S
+    elif step.kind in _REPEATS:
+        workload = variant.workload_of(step)
+        speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.block_size_bytes)
+        timed = (
+            workload.longest_s if workload.stop == "time" else min(workload.longest_s, workload.total_io_bytes / speed)
+        )
+    return (timed + rest * (_EMULATION_FACTOR if emulated else 1)) * _REPEATS.get(step.kind, 1)
+
+
+def _sync_seconds(layer: Layer, variant: PlannedVariant, emulated: bool) -> float:
+    rate = ASSUMED_BYTES_PER_S / (_EMULATION_FACTOR if emulated else 1)
+    assert isinstance(layer, Syncing)
+    bytes_each = (variant.build.sizes[layer.id] or 0) / layer.members_synced_at_once(variant.stack)
+    return bytes_each / min(rate, layer.max_recovery_bytes_per_s or rate)
+
+
+def _followed_share(layer: Layer, variant: PlannedVariant, whole_seconds: float) -> float:
+    if variant.plan.sync is None or layer is not variant.synced_layer:
+        return 1
+    return min(
+        (variant.plan.sync.stop_at_percent or 100) / 100,
+        (variant.plan.sync.stop_after_s or whole_seconds) / whole_seconds,
+    )
+
+
+def _preconditioning_bytes(step: Step, variant: PlannedVariant) -> int:
+    return 2 * len(step.layers) * min(variant.build.sizes[layer_id] or 0 for layer_id in step.layers)
+
+
+def _amplification(layer: Layer, variant: PlannedVariant) -> float:
+    members = layer.members(variant.stack)
+    return layer.write_factor(variant.stack) * max((_amplification(each, variant) for each in members), default=1)
+
+
+def expected_writes(plan: Plan, steps: Iterable[Step]) -> Writes:
+    known, timed = 0.0, 0.0
+    for step in steps:
+        variant = plan.variant_of(step)
+        layer = variant.stack[step.layers[0]]
+        factor = _amplification(layer, variant)
+        if step.kind == "sync":
+            split = variant.plan.sync and variant.plan.sync.split
+            share = 1 if split else _followed_share(layer, variant, _sync_seconds(layer, variant, emulated=False))
+            known += share * (variant.build.sizes[layer.id] or 0) * (layer.write_factor(variant.stack) - 1)
+        elif step.kind == "fill":
+            known += member_bytes(variant.workload_of(step), len(step.layers)) * len(step.layers) * factor
+        elif step.kind == "precondition":
+            known += _preconditioning_bytes(step, variant)
+        elif step.kind in _REPEATS and (workload := variant.workload_of(step)).writes:
+            if workload.stop == "time":
+                timed += workload.longest_s * _REPEATS[step.kind]
+            else:
+                known += workload.total_io_bytes * (100 - workload.read_percent) / 100 * factor
+    return Writes(known_bytes=round(known), timed_seconds=round(timed))

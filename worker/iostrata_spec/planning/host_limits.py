@@ -1,0 +1,99 @@
+"""Refuses at launch what a host's fio, kernel or devices would refuse only once the region had been filled."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.layers.base import FieldProblems, Layer
+from iostrata_spec.layers.lvm_groups import Group
+from iostrata_spec.model import Problem
+from iostrata_spec.planning.binding import Bound
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.host_facts import HostFacts, is_old_lvm, needs_alignment
+from iostrata_spec.units import exact_size
+from iostrata_spec.versions import version_of
+from iostrata_spec.workloads.fio_versions import FIRST_WITH_DSYNC
+from iostrata_spec.workloads.workload import Workload
+
+
+def facts_of(stack: Stack, bound: Bound, inventories: Mapping[str, Inventory]) -> HostFacts:
+    sources = bound.allowed.items()
+    groups = (layer.id for layer in stack.layers if isinstance(layer, Group) and layer.on)
+    return HostFacts(
+        sector_bytes={layer: source.sector_bytes for layer, source in sources if source.sector_bytes > 512},
+        optimal_io_bytes={
+            layer: source.optimal_io_bytes for layer, source in sources if needs_alignment(source.optimal_io_bytes)
+        },
+        on_old_lvm=[group for group in groups if is_old_lvm(inventories[bound.hosts[group]].tools.get("lvm"))],
+    )
+
+
+def facts_for_workers(stack: Stack, bound: Bound, inventories: Mapping[str, Inventory]) -> HostFacts:
+    """Every host gets the whole plan, and an older worker refuses one with facts. Each worker can do without."""
+    all_take_them = all(inventories[host].engines is not None for host in bound.hosts.values())
+    return stack.facts if all_take_them else HostFacts()
+
+
+def layer_problems(stack: Stack, bound: Bound, inventories: Mapping[str, Inventory]) -> Iterator[Problem]:
+    for index, layer in enumerate(stack.layers):
+        os_family = inventories[bound.hosts[layer.id]].os_family
+        # The topology was checked before its devices' sectors were known.
+        with_facts = layer.problems(stack) if stack.facts.sector_bytes else ()
+        for field, message in (*with_facts, *layer.host_problems(os_family)):
+            yield Problem(path=("topology", "layers", index, field), message=message)
+
+
+def workload_problems(
+    workloads: Sequence[Workload],
+    per_variant: int,
+    measured: Sequence[Layer],
+    stack: Stack,
+    hosts: Mapping[str, Inventory],
+) -> Iterator[Problem]:
+    """`workloads` are those of all variants, and `hosts` those on which fio runs."""
+    coarsest = max(measured, key=lambda layer: layer.logical_sector_bytes(stack), default=None)
+    for index, workload in enumerate(workloads):
+        found = [problem for host, inventory in hosts.items() for problem in _on_host(workload, host, inventory)]
+        if (
+            coarsest
+            and workload.direct
+            and workload.block_size_bytes % (sector := coarsest.logical_sector_bytes(stack))
+        ):
+            message = (
+                f"{stack.title(coarsest)} has sectors of {exact_size(sector)}, so direct I/O cannot move blocks of "
+                f"{exact_size(workload.block_size_bytes)}. Use a multiple of {exact_size(sector)}."
+            )
+            found.append(("block_size_bytes", message))
+        yield from (Problem(path=("workloads", index % per_variant, field), message=text) for field, text in found)
+
+
+def _on_host(workload: Workload, host: str, inventory: Inventory) -> FieldProblems:
+    engines = inventory.engines or {}
+    if reasons := engines.get(workload.engine):
+        yield "engine", f"{host} cannot run {workload.engine}. {' '.join(reasons)}"
+    elif reasons := engines.get("libaio"):
+        yield "engine", f"{host} cannot run libaio, with which regions are filled. {' '.join(reasons)}"
+    fio = inventory.tools.get("fio")
+    if workload.writes and workload.sync == "o_dsync" and () < version_of(fio) < FIRST_WITH_DSYNC:
+        yield "sync", f"O_DSYNC needs fio 3.24 or later, and {host} has {fio}. Use O_SYNC or fdatasync."
+    requests, free = workload.depth * workload.jobs, inventory.free_aio_requests
+    if workload.engine == "libaio" and free is not None and requests > free:
+        yield "depth", f"Depth × jobs is {requests:,}, and the sysctl fs.aio-max-nr leaves {free:,} on {host}."
+    if workload.cpus:
+        yield from _pinning_problems(workload.cpus, host, inventory)
+
+
+def _ranges(cpus: str) -> list[tuple[int, int]]:
+    return [(int(ends[0]), int(ends[-1])) for ends in (part.split("-") for part in cpus.split(","))]
+
+
+def _numbers(cpus: str) -> set[int]:
+    return {cpu for first, last in _ranges(cpus) for cpu in range(first, last + 1)}
+
+
+def _pinning_problems(cpus: str, host: str, inventory: Inventory) -> FieldProblems:
+    for first, last in _ranges(cpus):
+        if first > last:
+            yield "cpus", f"The range {first}-{last} runs backwards. Write {last}-{first}."
+    usable = inventory.cpus or f"0-{inventory.cpu_count - 1}"
+    if absent := _numbers(cpus) - _numbers(usable):
+        yield "cpus", f"{host} has no CPU {min(absent)} for fio to run on. It has {usable}."

@@ -1,0 +1,58 @@
+"""Warnings that need no trial: what will make a run's figures misleading."""
+
+from collections.abc import Iterator, Sequence
+
+from iostrata_spec.planning.binding import DEVICE_BINDS
+from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
+from iostrata_spec.units import GIB, format_size
+from iostrata_spec.workloads.workload import Workload
+
+_DEVICE_CACHE_BYTES = GIB
+_MOST_WARNINGS = 20
+
+
+def workload_warnings(workload: Workload) -> Iterator[str]:
+    if workload.depth > 1 and workload.engine in ("psync", "sync"):
+        yield f"{workload.engine} keeps one request in flight, so depth {workload.depth} will not be reached."
+    elif workload.depth > 1 and workload.engine == "libaio" and not workload.direct:
+        yield f"Without direct I/O, libaio waits for each request, so depth {workload.depth} will not be reached."
+    if workload.calls_fsync and workload.engine == "libaio":
+        yield (
+            f"libaio waits for each {workload.sync} before fio 3.41, and writes on past it from then on. "
+            "To measure a sync as a database feels it, use psync."
+        )
+    if workload.read_percent and not workload.direct:
+        yield "Without direct I/O, the page cache will answer reads. Trials in which it does are not counted."
+
+
+def plan_warnings(plan: Plan, steps: Sequence[Step], adds_rounds: bool) -> list[str]:
+    fills = any(step.kind == "fill" and step.point for step in steps)
+    found = [warning for variant in plan.planned_variants for warning in _warnings(variant, fills)]
+    compares = plan.dimensions or any(point.against for point in plan.baseline.build.points)
+    if compares and plan.baseline.own_workloads and plan.rounds < 3 and not adds_rounds:
+        found.append("With fewer than three rounds, changes are shown with no interval or verdict.")
+    return list(dict.fromkeys(found))[:_MOST_WARNINGS]
+
+
+def _warnings(variant: PlannedVariant, fills: bool) -> Iterator[str]:
+    if variant.plan.sync and variant.plan.sync.split:
+        yield "LVM splits a mirror only once it is in sync, so the run waits for the whole sync."
+    workloads = variant.own_workloads
+    if not workloads:
+        return
+    for workload in workloads:
+        yield from (f"{workload.name}: {warning}" for warning in workload_warnings(workload))
+    for layer in variant.build.layers:
+        yield from (
+            f"{variant.layer_title(layer)}: {warning}"
+            for warning in layer.warnings(variant.stack)
+            if layer is not variant.synced_layer
+        )
+    smallest = min(workload.region_bytes for workload in workloads)
+    for layer in variant.build.layers:
+        if smallest <= layer.cached_bytes:
+            yield f"{variant.layer_title(layer)} can hold the whole region, so warm trials measure only the cache."
+    if smallest < _DEVICE_CACHE_BYTES and any(layer.binds in DEVICE_BINDS for layer in variant.build.layers):
+        yield f"A region of {format_size(smallest)} can fit in a drive's or controller's cache, which no check can see."
+    if not fills and not variant.build.layers[0].traits.measured_as_found:
+        yield "Nothing is written first, so reads of new files and thin volumes will not reach a device."

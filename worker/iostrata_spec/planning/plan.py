@@ -1,0 +1,239 @@
+"""A run compiled to typed stacks, workloads and steps. It holds no commands: both sides derive those from it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field
+
+from iostrata_spec.layers import AnyLayer
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.raid import Syncing
+from iostrata_spec.model import LayerId, Spec, Token
+from iostrata_spec.planning.points import MeasuringPoint, Phase, takes_scratch
+from iostrata_spec.planning.run_definition import Binding, SyncStudy
+from iostrata_spec.planning.sweep import Dimension
+from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.host_facts import HostFacts
+from iostrata_spec.stack.naming import DeviceNaming
+from iostrata_spec.workloads.fio_job import FioTarget
+from iostrata_spec.workloads.workload import Workload
+
+MOST_STEPS = 20_000
+
+StepKind = Literal[
+    "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split"
+]
+FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "trial")
+
+
+class Step(Spec):
+    kind: StepKind
+    host: str
+    round: int
+    # The layer that it builds, syncs or removes, or those that fio drives.
+    layers: list[LayerId]
+    point: str | None = None
+    workload: int | None = Field(None, ge=0)
+    seed: int = Field(0, ge=0)
+    # A repeat of the bottom layer's trial after the teardown, which shows drift.
+    control: bool = False
+    variant: int = Field(0, ge=0)
+    # Part of a round in which a sweep measures its leaders again.
+    confirming: bool = False
+
+
+class Pass(Spec):
+    """One stack in one round: built, measured under some variants, and removed."""
+
+    number: int
+    # By their index in the run, which is how events and stored trials refer to them.
+    steps: dict[int, Step] = Field(min_length=1, max_length=MOST_STEPS)
+
+    @property
+    def round(self) -> int:
+        return next(iter(self.steps.values())).round
+
+    @property
+    def confirming(self) -> bool:
+        return next(iter(self.steps.values())).confirming
+
+    @property
+    def variants(self) -> set[int]:
+        return {step.variant for step in self.steps.values() if step.kind == "trial"}
+
+
+def steps_in(passes: Iterable[Pass]) -> dict[int, Step]:
+    return {index: step for one in passes for index, step in one.steps.items()}
+
+
+class Build(Spec):
+    """One stack, sized and bound. A sweep has one for each combination of layer settings."""
+
+    layers: list[AnyLayer]
+    # Filesystems that stand on a layer only while it is measured.
+    scratch: list[AnyLayer]
+    sizes: dict[LayerId, int | None]
+    bindings: dict[LayerId, Binding]
+    # The WWN, serial or UUID of each bound device, as previewed.
+    identities: dict[LayerId, str]
+    hosts: dict[LayerId, str]
+    points: list[MeasuringPoint]
+    label: str = ""
+    # Left out when empty, since workers that predate it refuse a field that they do not know.
+    facts: HostFacts = Field(HostFacts(), exclude_if=lambda facts: facts == HostFacts())
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack([*self.layers, *self.scratch], dict(self.sizes), self.bindings, self.facts)
+
+    @cached_property
+    def topology(self) -> Stack:
+        """The stack without its scratch filesystems."""
+        return Stack(self.layers, dict(self.sizes), self.bindings, self.facts)
+
+
+class Variant(Spec):
+    """One build under one set of workloads. A run with no sweep has one variant."""
+
+    build: int = Field(0, ge=0)
+    load: int = Field(0, ge=0)
+    label: str = ""
+    # Its value in each of the plan's dimensions, as an index.
+    picks: list[int] = []
+
+
+class Plan(Spec):
+    """All that a run may build and measure. The user approves it once, and the run's passes choose from it."""
+
+    token: Token
+    builds: list[Build] = Field(min_length=1)
+    loads: list[list[Workload]] = Field(min_length=1)
+    variants: list[Variant] = Field(min_length=1)
+    dimensions: list[Dimension] = []
+    p99_limit_us: float | None = None
+    sync: SyncStudy | None = None
+    # As launched. More may follow.
+    rounds: int
+    threshold_percent: float
+
+    @cached_property
+    def planned_variants(self) -> list["PlannedVariant"]:
+        return [
+            PlannedVariant(self, index, self.builds[variant.build], self.loads[variant.load])
+            for index, variant in enumerate(self.variants)
+        ]
+
+    @property
+    def baseline(self) -> "PlannedVariant":
+        """The first variant, and the only one of a run that is no sweep."""
+        return self.planned_variants[0]
+
+    @property
+    def one_variant_per_build(self) -> list["PlannedVariant"]:
+        return list({variant.build_index: variant for variant in self.planned_variants}.values())
+
+    def variant_of(self, step: Step) -> "PlannedVariant":
+        return self.planned_variants[step.variant]
+
+    @property
+    def host_names(self) -> list[str]:
+        return list(dict.fromkeys(host for build in self.builds for host in build.hosts.values()))
+
+    @cached_property
+    def layer_titles(self) -> dict[str, str]:
+        """By id, over all builds. A layer whose title changes with its settings goes by its kind or its id."""
+        titles: dict[str, set[str]] = defaultdict(set)
+        kinds: dict[str, set[str]] = defaultdict(set)
+        for variant in self.one_variant_per_build:
+            for layer in variant.stack.layers:
+                titles[layer.id].add(variant.layer_title(layer))
+                kinds[layer.id].add(layer.traits.title)
+        return {layer_id: _only(titles[layer_id]) or _only(kinds[layer_id]) or layer_id for layer_id in titles}
+
+
+def _only(names: set[str]) -> str | None:
+    return next(iter(names)) if len(names) == 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedVariant:
+    """One variant with its stack and workloads at hand."""
+
+    plan: Plan = field(repr=False)
+    index: int
+    build: Build
+    workloads: list[Workload]
+
+    @property
+    def build_index(self) -> int:
+        return self.plan.variants[self.index].build
+
+    @property
+    def load_index(self) -> int:
+        return self.plan.variants[self.index].load
+
+    @property
+    def label(self) -> str:
+        return self.plan.variants[self.index].label
+
+    @property
+    def stack(self) -> Stack:
+        return self.build.stack
+
+    @property
+    def own_workloads(self) -> list[Workload]:
+        """Without those that a sync study adds, to measure one member."""
+        return self.workloads[:-MEMBER_WORKLOAD_COUNT] if self.plan.sync else self.workloads
+
+    @property
+    def synced_layer(self) -> Syncing | None:
+        """The layer whose sync the run measures."""
+        top = self.build.topology.bottom_up[-1]
+        return top if self.plan.sync and isinstance(top, Syncing) else None
+
+    def for_undo(self) -> Plan:
+        """A plan of this stack alone."""
+        alone: dict[str, Any] = {"builds": [self.build], "loads": [[]], "variants": [Variant()], "dimensions": []}
+        return Plan.model_construct(**{name: alone.get(name, getattr(self.plan, name)) for name in Plan.model_fields})
+
+    def point(self, key: str | None) -> MeasuringPoint:
+        return next(point for point in self.build.points if point.key == key)
+
+    def phases_of(self, point: MeasuringPoint) -> tuple[Phase, ...]:
+        """What tells the point from others on the same layers."""
+        if (synced := self.synced_layer) and point.layers == [synced.id]:
+            return ("syncing",) if point.against else ("paused",)
+        layers = [self.stack[layer_id] for layer_id in point.layers]
+        phases: list[Phase] = []
+        if self.build.scratch and not point.through_scratch and takes_scratch(layers):
+            phases.append("raw")
+        if point.first_touch:
+            phases.append("first")
+        return tuple(phases)
+
+    def workload_of(self, step: Step) -> Workload:
+        assert step.workload is not None, f"a {step.kind} step has no workload"
+        return self.workloads[step.workload]
+
+    def writes(self, step: Step) -> bool:
+        return step.kind in ("precondition", "fill") or self.workload_of(step).writes
+
+    def ramp_s(self, step: Step) -> int:
+        return 0 if step.point and self.point(step.point).first_touch else self.workload_of(step).counted_ramp_s
+
+    def fio_target(self, step: Step, naming: DeviceNaming) -> FioTarget:
+        layers = [self.stack[layer_id] for layer_id in step.layers]
+        return FioTarget(
+            paths=tuple(map(naming.path, layers)),
+            directories=layers[0].traits.provides == "directory",
+            offset_bytes=max(layer.traits.region_offset_bytes for layer in layers),
+        )
+
+    def layer_title(self, layer: Layer) -> str:
+        if layer.id in self.build.topology.by_id:
+            return self.build.topology.title(layer)
+        return f"scratch {layer.traits.title} on {self.layer_title(self.stack[layer.on[0]])}"

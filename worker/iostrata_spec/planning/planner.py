@@ -1,0 +1,306 @@
+"""Compiles a run definition to a plan, or refuses it with a message on each field at fault."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from iostrata_spec.inventory import Inventory
+from iostrata_spec.layers import AnyLayer
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
+from iostrata_spec.model import FieldPath, Problem, Refusal, refusal, refuse_any
+from iostrata_spec.planning.binding import Bound, HostProblem, bind, lacking
+from iostrata_spec.planning.host_limits import facts_for_workers, facts_of, layer_problems, workload_problems
+from iostrata_spec.planning.plan import MOST_STEPS, Build, Pass, Plan, Step, Variant, steps_in
+from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points
+from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
+from iostrata_spec.planning.schedule import consecutive_rounds, schedule
+from iostrata_spec.planning.sizing import Need, check_fit, size_layers
+from iostrata_spec.planning.sweep import Choice, expand
+from iostrata_spec.planning.sync_study import member_workloads, sync_points, sync_problems
+from iostrata_spec.planning.topology import checked_stack, dead_ends
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.units import GIB, KIB, format_size
+from iostrata_spec.workloads.fio_job import member_bytes
+from iostrata_spec.workloads.workload import Workload
+
+_SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
+
+
+# In a sweep, these are at fault whatever the variant.
+_COMMON_FIELDS = ("host", "bindings", "through", "workloads", "sweep")
+
+
+class PlannedRun(NamedTuple):
+    plan: Plan
+    # Those of the rounds that were asked for. They do not depend on any result.
+    passes: list[Pass]
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(steps_in(self.passes).values())
+
+
+def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> PlannedRun:
+    expansion = expand(definition)
+    workloads = [workload for load in expansion.loads for workload in load.workloads]
+    bound_ids = {layer.id for choice in expansion.builds for layer in choice.topology.layers if layer.binds}
+    builds = []
+    for choice in expansion.builds:
+        others = bound_ids - {layer.id for layer in choice.topology.layers}
+        bindings = {key: value for key, value in definition.bindings.items() if key not in others}
+        own = definition.model_copy(update={"topology": choice.topology, "bindings": bindings})
+        label = expansion.label(choice.picks)
+        try:
+            builds.append(_plan_build(own, workloads, inventories).model_copy(update={"label": label}))
+        except Refusal as refusal:
+            raise Refusal(_in_variant(problem, choice, label) for problem in refusal.problems) from None
+
+    variants = [
+        Variant(
+            build=build_index,
+            load=load_index,
+            label=expansion.label(picks := build.picks | load.picks),
+            picks=[pick for _, pick in sorted(picks.items())],
+        )
+        for build_index, build in enumerate(expansion.builds)
+        for load_index, load in enumerate(expansion.loads)
+    ]
+    extra = _member_workloads(builds, inventories) if definition.sync else []
+    plan = Plan(
+        token=token,
+        builds=builds,
+        loads=[[*load.workloads, *extra] for load in expansion.loads],
+        variants=variants,
+        dimensions=expansion.dimensions,
+        p99_limit_us=definition.sweep.p99_limit_us if definition.sweep else None,
+        sync=definition.sync,
+        rounds=definition.rounds,
+        threshold_percent=definition.threshold_percent,
+    )
+    passes = schedule(definition, plan, consecutive_rounds(1, definition.rounds))
+    fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
+    return PlannedRun(plan, passes_within_limits(passes, fewer))
+
+
+def passes_within_limits(passes: Iterable[Pass], advice: str) -> list[Pass]:
+    """Refuses a run as soon as its passes are over a limit."""
+    kept: list[Pass] = []
+    steps = trials = 0
+    for one in passes:
+        steps += len(one.steps)
+        trials += sum(step.kind == "trial" and not step.confirming for step in one.steps.values())
+        if trials > MOST_TRIALS:
+            raise refusal(f"This run is over the limit of {MOST_TRIALS:,} trials. {advice}", "rounds")
+        if steps > MOST_STEPS:
+            raise refusal(f"This run is over the limit of {MOST_STEPS:,} steps. {advice}", "rounds")
+        kept.append(one)
+    return kept
+
+
+def _in_variant(problem: Problem, choice: Choice, label: str) -> Problem:
+    if not label or problem.path[0] in _COMMON_FIELDS or isinstance(problem, HostProblem):
+        message = problem.message
+    else:
+        message = f"With {label}: {problem.message}"
+    path = choice.path + problem.path[1:] if problem.path[0] == "topology" else problem.path
+    return Problem(path=path, message=message)
+
+
+def _member_workloads(builds: list[Build], inventories: Mapping[str, Inventory]) -> list[Workload]:
+    members = [(build, build.points[0].layers[0]) for build in builds]
+    emulated = any(inventories[build.hosts[member]].emulated for build, member in members)
+    return member_workloads(min(build.sizes[member] or 0 for build, member in members), emulated)
+
+
+def _plan_build(definition: RunDefinition, workloads: list[Workload], inventories: Mapping[str, Inventory]) -> Build:
+    """`workloads` are those of all its variants."""
+    layers = definition.topology.layers
+    if definition.sync:  # the run follows the top layer's sync itself
+        tops = {layer.id for layer in layers} - {lower for layer in layers for lower in layer.on}
+        layers = [
+            each.model_copy(update={"wait_for_sync": False}) if each.id in tops and each.waits_for_sync else each
+            for each in layers
+        ]
+    try:
+        checked_stack(definition.topology.layers)
+    except Refusal as refusal:
+        raise refusal.under("topology") from None
+    stack = Stack(layers)
+    choice_problems = list(_choice_problems(definition, workloads, stack))
+    try:
+        bound = bind(definition, stack, inventories)
+    except Refusal as refusal:
+        raise Refusal([*refusal.problems, *choice_problems]) from None
+    refuse_any(choice_problems)
+
+    stack.bindings = {layer_id: allowed.value for layer_id, allowed in bound.allowed.items()}
+    stack.sizes = {layer_id: allowed.size_bytes for layer_id, allowed in bound.allowed.items()}
+    stack.facts = facts_of(stack, bound, inventories)
+    check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
+    points = _points(definition, workloads, stack)
+    if definition.sweep and not definition.sync:
+        points = _with_subject_last(points, definition.sweep, stack)
+    scratch = _scratch_filesystems(definition, stack, points)
+    measured = [stack[layer_id] for point in points for layer_id in point.layers]
+    measuring = {host: inventories[host] for host in (bound.hosts[layer.id] for layer in measured)}
+    refuse_any(
+        [
+            *_scratch_problems(scratch, bound, inventories),
+            *layer_problems(stack, bound, inventories),
+            *workload_problems(workloads, len(definition.workloads), measured, stack, measuring),
+        ]
+    )
+    stack.facts = facts_for_workers(stack, bound, inventories)
+    # The first point of a sync study is a member, which has workloads of its own that fit it.
+    loaded_points = points[1:] if definition.sync else points
+    regions = _regions(workloads, len(definition.workloads), stack, loaded_points, scratch)
+    if definition.sync:  # sized to a workload's region, it would be in sync at once
+        top = stack.bottom_up[-1].id
+        whole = Need(stack.sizes[top] or GIB, ("sync",))
+        regions[top] = max(whole, regions.get(top, whole), key=lambda need: need.size_bytes)
+    size_layers(stack, regions, ("topology",))
+    refuse_any(_directory_problems(stack, bound, next(iter(regions.values())).cause))
+    if definition.sweep:
+        references = points[:1] if definition.sync else points[:-1]
+        points = [_signed(point, stack) if point in references else point for point in points]
+    return Build(
+        layers=layers,
+        scratch=list(scratch.values()),
+        sizes=stack.sizes,
+        bindings=dict(stack.bindings),
+        identities={layer_id: each.identity for layer_id, each in bound.allowed.items() if each.identity},
+        hosts=bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()},
+        points=points,
+        facts=stack.facts,
+    )
+
+
+def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> list[MeasuringPoint]:
+    if definition.sync:
+        return sync_points(stack, foreground=bool(workloads))
+    measured = [each for each in default_measured(stack) if each in (definition.measure or [each])]
+    return find_points(stack, measured, definition.through != "raw", any(each.writes for each in workloads))
+
+
+def _with_subject_last(points: list[MeasuringPoint], sweep: Sweep, stack: Stack) -> list[MeasuringPoint]:
+    """A sweep ranks its last point, which must be the highest one that every varied setting reaches."""
+    candidates = points
+    for index, axis in enumerate(sweep.axes):
+        reached = [point for point in points if not axis.layers or _layers_under(point, stack).keys() & axis.layers]
+        candidates = [point for point in candidates if point in reached]
+        if not candidates:
+            varied = " or ".join(stack.title(stack[layer_id]) for layer_id in axis.layers)
+            message = f"Nothing that is measured lies on {varied}. Measure it, or a layer above it."
+            if reached:
+                message = f"No measured layer lies on both {varied} and the other varied layers. Sweep them apart."
+            raise Refusal([Problem(path=("sweep", "axes", index, "layers"), message=message)])
+    return [*(point for point in points if point is not candidates[-1]), candidates[-1]]
+
+
+def _layers_under(point: MeasuringPoint, stack: Stack) -> dict[str, Layer]:
+    """By id, its own and all beneath."""
+    own = [stack[layer_id] for layer_id in point.layers]
+    return {lower.id: lower for layer in own for lower in [layer, *stack.all_beneath(layer)]}
+
+
+def _signed(point: MeasuringPoint, stack: Stack) -> MeasuringPoint:
+    """Its signature stands for all that its trials depend on."""
+    beneath = _layers_under(point, stack)
+    facts = [(each.model_dump(exclude={"label"}), stack.sizes[each.id]) for each in beneath.values()]
+    signature = hashlib.sha256(repr((point.key, point.through_scratch, facts)).encode()).hexdigest()[:16]
+    return point.model_copy(update={"signature": signature})
+
+
+def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> Iterator[Problem]:
+    if definition.sync:
+        yield from sync_problems(definition, stack)
+    elif not workloads:
+        yield Problem(path=("workloads",), message="Choose at least one workload.")
+    names = [workload.name for workload in definition.workloads]
+    read_only = any(layer.binds == "read_only_device" for layer in stack.layers)
+    for index, workload in enumerate(definition.workloads):
+        if workload.name in names[:index]:
+            yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
+        if read_only and any(each.writes for each in workloads if each.name == workload.name):
+            message = f"“{workload.name}” writes, and this topology has a read-only device."
+            yield Problem(path=("workloads", index, "read_percent"), message=message)
+    measurable = default_measured(stack)
+    alternatives = definition.sweep.alternatives if definition.sweep else []
+    for layer_id in definition.measure or []:
+        # With alternatives, the list serves them all.
+        if layer_id not in measurable and not (alternatives and set(measurable) & set(definition.measure or [])):
+            message = f"“{layer_id}” is not a layer that can be measured. Choose from: {', '.join(measurable)}."
+            yield Problem(path=("measure",), message=message)
+    if definition.precision and definition.keep_stack_up:
+        message = "A stack cannot be kept up while rounds are added, since the last round is not known ahead."
+        yield Problem(path=("keep_stack_up",), message=message)
+    if definition.measure == []:
+        yield Problem(path=("measure",), message="Choose at least one layer to measure.")
+    yield from Refusal(dead_ends(stack)).under("topology").problems
+
+
+def _scratch_filesystems(definition: RunDefinition, stack: Stack, points: list[MeasuringPoint]) -> dict[str, AnyLayer]:
+    """By the id of the layer that each stands on."""
+    wanted = dict.fromkeys(layer_id for point in points if point.through_scratch for layer_id in point.layers)
+    ids = (name for number in range(1000) if (name := f"scratch{number}") not in stack.by_id)
+    return {
+        lower: _SCRATCH_MODELS[definition.through].model_validate(
+            {"kind": definition.through, "id": next(ids), "on": [lower], "atime": "noatime"}
+        )
+        for lower in wanted
+    }
+
+
+def _scratch_problems(
+    scratch: dict[str, AnyLayer], bound: Bound, inventories: Mapping[str, Inventory]
+) -> Iterator[Problem]:
+    for lower, filesystem in scratch.items():
+        host = bound.hosts[lower]
+        if reasons := lacking(filesystem.kind, inventories[host]):
+            message = f"{host} cannot make {filesystem.traits.title}. {' '.join(reasons)}"
+            yield Problem(path=("through",), message=message)
+
+
+def _directory_problems(stack: Stack, bound: Bound, region_field: FieldPath) -> Iterator[Problem]:
+    taken: Counter[tuple[str, str]] = Counter()
+    for index, layer in enumerate(stack.layers):
+        if layer.traits.provides == "file" and (directory := bound.allowed.get(layer.id)):
+            place = (bound.hosts[layer.id], directory.value)
+            taken[place] += stack.sizes[layer.id] or 0
+            if taken[place] > (room := directory.size_bytes or 0):
+                yield Problem(
+                    path=("topology", "layers", index, "size_bytes") if layer.chosen_size else region_field,
+                    message=f"This does not fit: it takes {format_size(taken[place])} of {directory.value}, "
+                    f"which can spare {format_size(room)}.",
+                )
+
+
+def _regions(
+    workloads: list[Workload],
+    per_variant: int,
+    stack: Stack,
+    points: list[MeasuringPoint],
+    scratch: dict[str, AnyLayer],
+) -> dict[str, Need]:
+    """The room that trials need on each layer."""
+    if not workloads:
+        return {}
+    index, workload = max(enumerate(workloads), key=lambda each: member_bytes(each[1], 1))
+    cause = ("workloads", index % per_variant, "region_bytes")
+    # An unmeasured top layer still needs a size.
+    sizes = {layer.id: member_bytes(workload, 1) for layer in stack.layers if not stack.above(layer)}
+    for point in points:
+        layers = [stack[layer_id] for layer_id in point.layers]
+        size = max(member_bytes(each, len(layers)) for each in workloads)
+        padding = 64 * KIB * max(each.file_count for each in workloads)
+        for layer in layers:
+            if point.through_scratch:
+                needed = scratch[layer.id].needs(size + padding, stack)[layer.id]
+            elif layer.traits.provides == "directory":
+                needed = size + padding
+            else:
+                needed = size + max(each.traits.region_offset_bytes for each in layers)
+            sizes[layer.id] = max(sizes.get(layer.id, 0), needed)
+    return {layer_id: Need(size, cause) for layer_id, size in sizes.items()}

@@ -1,0 +1,80 @@
+"""Everything a user chooses for one launch. A run file holds the same."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from iostrata_spec.model import Label, LayerId, Name, Spec
+from iostrata_spec.planning.topology import MOST_LAYERS, Topology
+from iostrata_spec.units import Microseconds, Seconds, VolumeSize
+from iostrata_spec.workloads.workload import Workload
+
+MOST_WORKLOADS = 64
+MOST_ROUNDS = 100
+MOST_VARIANTS = 256
+MOST_TRIALS = 5000
+
+Binding = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1024)]
+
+
+class Precision(Spec):
+    """Adds rounds until every primary change is known to within this, or the time is spent."""
+
+    within_percent: float = Field(3, ge=0.1, le=100)
+    budget_minutes: float = Field(60, ge=0.1, le=7 * 24 * 60)
+
+
+Value = bool | int | float | Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] | None
+
+
+class Axis(Spec):
+    """One setting, and the values to try."""
+
+    layers: list[LayerId] = Field([], max_length=MOST_LAYERS, description="Empty varies every workload's option.")
+    setting: str = Field(max_length=60)
+    values: list[Value] = Field(max_length=MOST_VARIANTS)
+
+
+class Sweep(Spec):
+    """Every combination of the axes' values, on the topology and each alternative. The first is the baseline."""
+
+    axes: list[Axis] = Field([], max_length=8)
+    alternatives: list[Topology] = Field([], max_length=16, description="Layers with the same id share a binding.")
+    p99_limit_us: Microseconds | None = Field(None, description="Asks for the best IOPS under this p99 latency.")
+    confirm: bool = Field(True, description="Measures the leaders again before recommending them.")
+
+
+class SyncStudy(Spec):
+    """Makes the top layer's first sync the thing measured. Any workloads run in its foreground."""
+
+    stop_after_s: Seconds | None = Field(None, title="Stop after", description="Empty follows it to the end.")
+    stop_at_percent: float | None = Field(None, gt=0, le=100, title="Or at (% synced)")
+    project_to_bytes: VolumeSize | None = Field(
+        None, title="Project the time to", description="A size, such as 60 TiB."
+    )
+    split: bool = Field(
+        False, title="Then split the mirror", description="LVM splits a mirror only once it is in sync, so this waits."
+    )
+
+
+class RunDefinition(Spec):
+    name: Label = Field("", description="Empty takes the topology's name.")
+    host: Name | None = Field(None, description="Empty takes the only host.")
+    topology: Topology
+    bindings: dict[LayerId, Binding] = Field(
+        {},
+        max_length=MOST_LAYERS,
+        description="By layer: a source's device, directory or group; a target's address; an initiator's host.",
+    )
+    workloads: list[Workload] = Field([], max_length=MOST_WORKLOADS)
+    measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="Empty measures every layer.")
+    sweep: Sweep | None = None
+    sync: SyncStudy | None = None
+    through: Literal["raw", "ext4", "xfs", "btrfs"] = Field("raw", description="Raw, or a scratch filesystem.")
+    rounds: int = Field(5, ge=1, le=MOST_ROUNDS)
+    precision: Precision | None = None
+    threshold_percent: float = Field(3, ge=0, le=100, description="Smaller changes are not called better or worse.")
+    fill: bool = Field(True, description="Writes the region of raw devices and files before their trials.")
+    precondition: bool = Field(False, description="First writes the bottom devices twice over.")
+    steady_state: bool = Field(False, description="First repeats each workload on the bottom layer until steady.")
+    keep_stack_up: bool = Field(False, description="Leaves the last round's stack standing until released.")

@@ -1,0 +1,241 @@
+"""Orders a run's steps. Writing to a layer destroys what sits on it, so each is measured before it is built on."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.planning.plan import Pass, Plan, PlannedVariant, Step, StepKind
+from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
+from iostrata_spec.workloads.workload import Workload
+
+# A variant, and one of its workloads with its index.
+_Load = tuple[int, int, Workload]
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    # The variants of a sweep that it measures again, at their top layer only. None is an ordinary round of all.
+    finalists: tuple[int, ...] | None = None
+    # The first after a launch or a long pause, which preconditions and waits for steady state if the run asks.
+    prepares: bool = False
+
+
+def consecutive_rounds(first: int, count: int) -> list[Round]:
+    return [Round(number, prepares=number == first) for number in range(first, first + count)]
+
+
+def schedule(
+    definition: RunDefinition, plan: Plan, rounds: Iterable[Round], after: Pass | None = None
+) -> Iterator[Pass]:
+    """The passes of these rounds, numbered on from the run's last."""
+    numbers = count(after.number + 1 if after else 0)
+    indexes = count(max(after.steps) + 1 if after else 0)
+    for one_round in rounds:
+        for steps in _steps_by_build(definition, plan, one_round):
+            yield Pass(number=next(numbers), steps={next(indexes): step for step in steps})
+
+
+def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> Iterator[Iterator[Step]]:
+    """Shuffled, so that a drift does not always favour the same variant."""
+    seeds = random.Random(f"{plan.token}/{one_round.number}")
+    chosen = range(len(plan.variants)) if one_round.finalists is None else one_round.finalists
+    by_build: dict[int, list[PlannedVariant]] = defaultdict(list)
+    for index in seeds.sample(chosen, len(chosen)):
+        by_build[plan.variants[index].build].append(plan.planned_variants[index])
+    # A shared bottom layer needs its control only once, at the end.
+    last_build_on = {plan.builds[build].points[0].signature or build: build for build in by_build}
+    with_control = set(last_build_on.values())
+    shared: set[str] = set()
+    for build, variants in by_build.items():
+        writer = _PassWriter(definition, variants, one_round, seeds, shared)
+        yield writer.sync_steps() if plan.sync else writer.steps(build in with_control)
+
+
+@dataclass
+class _PassWriter:
+    """Writes the steps of one build in one round: up, measured under each of its variants, and down."""
+
+    definition: RunDefinition
+    variants: list[PlannedVariant]
+    round: Round
+    seeds: random.Random
+    # The signatures of the points that this round has measured.
+    shared: set[str]
+    built: list[Layer] = field(default_factory=list)
+    measured: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.build = self.variants[0].build
+        self.stack = self.build.topology
+        self.scratch = {filesystem.on[0]: filesystem for filesystem in self.build.scratch}
+        self.confirming = self.round.finalists is not None
+        self.holds = self.definition.keep_stack_up and self.round.number == self.definition.rounds
+        wanted = self.build.points[-1:] if self.confirming else self.build.points
+        self.points = [point for point in wanted if point.signature not in self.shared]
+        self.shared.update(point.signature for point in self.points if point.signature)
+        self.loads = [
+            (variant.index, index, workload)
+            for variant in self.variants
+            for index, workload in enumerate(variant.workloads)
+        ]
+
+    def steps(self, with_control: bool) -> Iterator[Step]:
+        for point in self.points:
+            yield from self._measure_once(point)
+        for layer in self.stack.bottom_up:
+            yield from self._build(layer)
+        if self.holds:
+            yield self._step("hold", [self.built[-1].id])
+
+        bottom = self.build.points[0]
+        lower = self._with_all_beneath(bottom)
+        upper = [layer for layer in self.built if layer not in lower]
+        for layer in reversed(upper):
+            yield self._step("remove", [layer.id])
+        bottom_is_gone = any(layer.traits.takes_origin and self.stack[layer.on[0]] in lower for layer in upper)
+        if with_control and self._needs_control() and not bottom_is_gone:
+            yield from self._measure(bottom, control=True)
+        for layer in reversed(self.built):
+            if layer in lower:
+                yield self._step("remove", [layer.id])
+
+    def _needs_control(self) -> bool:
+        repeated = self.definition.rounds > 1 or self.round.number > 1 or self.definition.precision is not None
+        has_layers = len(self.build.points) > 1
+        return repeated and has_layers and not self.build.points[0].first_touch and not self.confirming
+
+    def sync_steps(self) -> Iterator[Step]:
+        """One member alone; then the workloads with the sync paused and running; then the sync alone."""
+        member, *foreground = self.build.points
+        *lower, top = self.stack.bottom_up
+        own_count = len(self.variants[0].own_workloads)
+        own = [load for load in self.loads if load[1] < own_count]
+        of_member = [load for load in self.loads if load[1] >= own_count]
+        for layer in lower:
+            yield from self._create(layer)
+            if member.layers == [layer.id] and member in self.points:
+                yield from self._measure(member, loads=of_member[:MEMBER_WORKLOAD_COUNT])
+        yield from self._create(top)
+        if foreground:
+            paused, syncing = foreground
+            yield self._step("pause", [top.id])
+            yield from self._measure(paused, loads=own)
+            yield self._step("resume", [top.id])
+            yield from (self._trial("trial", syncing, [top.id], load) for load in own)
+        yield self._step("sync", [top.id])
+        if self.definition.sync and self.definition.sync.split:
+            yield self._step("split", [top.id])
+        if self.holds:
+            yield self._step("hold", [top.id])
+        yield from (self._step("remove", [layer.id]) for layer in (top, *reversed(lower)))
+
+    def _with_all_beneath(self, point: MeasuringPoint) -> list[Layer]:
+        layers = [self.stack[layer_id] for layer_id in point.layers]
+        return [*layers, *(lower for layer in layers for lower in self.stack.all_beneath(layer))]
+
+    def _has_cache(self, point: MeasuringPoint) -> bool:
+        return any(layer.traits.caches for layer in self._with_all_beneath(point))
+
+    def _step(self, kind: StepKind, layers: Sequence[str], **details: Any) -> Step:
+        details = {"variant": self.variants[0].index, "confirming": self.confirming} | details
+        return Step(
+            kind=kind, host=self.build.hosts[layers[0]], round=self.round.number, layers=list(layers), **details
+        )
+
+    def _build(self, layer: Layer) -> Iterator[Step]:
+        if layer in self.built:
+            return
+        for lower in self.stack.beneath(layer):
+            yield from self._build(lower)
+        for point in self.points:
+            if set(point.layers) & set(layer.on):
+                yield from self._measure_once(point)
+        if layer in self.built:
+            return
+        self.built.append(layer)
+        yield from self._prepare_origin(layer)
+        for point in self.points:
+            if point.first_touch and point.layers == [layer.id]:
+                yield from self._measure_first_touch(point, layer)
+        yield from self._create(layer)
+
+    def _create(self, layer: Layer) -> Iterator[Step]:
+        yield self._step("build", [layer.id])
+        if layer.waits_for_sync:
+            yield self._step("sync", [layer.id])
+
+    def _prepare_origin(self, layer: Layer) -> Iterator[Step]:
+        if layer.traits.needs_written_origin and self.definition.fill:
+            variant, index, _ = max(self.loads, key=lambda load: load[2].region_bytes)
+            yield self._step("fill", layer.on, variant=variant, workload=index)
+
+    def _measure_first_touch(self, point: MeasuringPoint, layer: Layer) -> Iterator[Step]:
+        for load in self.loads:
+            if load[2].writes or layer.traits.caches:
+                yield from self._create(layer)
+                yield self._trial("trial", point, point.layers, load)
+                yield self._step("remove", [layer.id])
+                if layer.traits.takes_origin:
+                    yield self._step("remove", layer.on)
+                    yield from self._create(self.stack[layer.on[0]])
+                    yield from self._prepare_origin(layer)
+
+    def _trial(
+        self, kind: StepKind, point: MeasuringPoint, driven: list[str], load: _Load, control: bool = False
+    ) -> Step:
+        seed = self.seeds.randrange(1, 2**30)
+        return self._step(kind, driven, point=point.key, variant=load[0], workload=load[1], seed=seed, control=control)
+
+    def _measure_once(self, point: MeasuringPoint) -> Iterator[Step]:
+        for layer_id in point.layers:
+            yield from self._build(self.stack[layer_id])
+        if point.key not in self.measured and not point.first_touch:
+            self.measured.add(point.key)
+            yield from self._measure(point)
+
+    def _measure(
+        self, point: MeasuringPoint, control: bool = False, loads: list[_Load] | None = None
+    ) -> Iterator[Step]:
+        filesystems = [self.scratch[layer_id].id for layer_id in point.layers if point.through_scratch]
+        driven = filesystems or point.layers
+        traits = self.stack[point.layers[0]].traits
+        has_files = point.through_scratch or traits.provides == "directory"
+        first_time = self.round.prepares and not control and point.against is None and not self.definition.sync
+        if (
+            first_time
+            and self.definition.precondition
+            and traits.provides != "directory"
+            and not traits.measured_as_found
+        ):
+            yield self._step("precondition", point.layers, point=point.key, workload=0)
+        for filesystem in filesystems:
+            yield self._step("build", [filesystem])
+
+        filled: tuple[int, ...] | None = None
+        for load in loads or self.loads:
+            variant, index, workload = load
+            # Files must match the workload exactly; a raw device need only be written far enough.
+            layout = (
+                workload.region_bytes,
+                workload.file_count,
+                workload.block_size_bytes * (workload.file_count > 1),
+            )
+            stale = layout != filled if has_files else filled is None or workload.region_bytes > filled[0]
+            if stale and (self.definition.fill or has_files) and not traits.measured_as_found:
+                filled = layout
+                yield self._step("fill", driven, point=point.key, variant=variant, workload=index)
+            if first_time and self.definition.steady_state:
+                yield self._trial("steady", point, driven, load)
+            if self._has_cache(point):
+                yield self._trial("warm", point, driven, load)
+            yield self._trial("trial", point, driven, load, control)
+
+        for filesystem in reversed(filesystems):
+            yield self._step("remove", [filesystem])

@@ -1,0 +1,84 @@
+"""A shell script that builds a stack as the worker would, and takes it down again."""
+
+import shlex
+from collections.abc import Mapping
+
+from iostrata_spec.actions import as_shell
+from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.planning.binding import ALLOWANCES
+from iostrata_spec.planning.sizing import Need, check_fit, size_layers
+from iostrata_spec.planning.step_commands import device_lookups, shell_naming, variable
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.stack.naming import DeviceNaming
+from iostrata_spec.units import GIB
+
+_SCRIPT = """\
+#!/bin/bash
+# Builds this stack by hand, as root: `bash stack.sh up`, then `bash stack.sh down`.
+# It OVERWRITES the devices that it is given, and makes none of the worker's safety checks.
+SECRET=${{SECRET:-change-this-key}}  # for CHAP and LUKS
+{inputs}
+up() {{
+  set -e
+{up}
+}}
+
+down() {{
+{down}
+}}
+
+case "$1" in up | down) "$1" ;; *) echo "usage: $0 up|down" >&2; exit 2 ;; esac
+"""
+
+
+def unbound_script(stack: Stack) -> str:
+    """For a topology with no host: its bindings are variables, and its top layers hold 1 GiB."""
+    bound = [layer for layer in stack.layers if layer.binds in ALLOWANCES]
+    stack.bindings = {layer.id: f"${{{variable(layer, 'IS')}}}" for layer in bound}
+    check_fit(stack, {})
+    tops = [layer for layer in stack.layers if not stack.above(layer) and stack.sizes[layer.id] is None]
+    size_layers(stack, {layer.id: Need(GIB, ()) for layer in tops})
+    inputs = [
+        f': "${{{variable(layer, "IS")}:?set it to the {ALLOWANCES[layer.binds][0]} for {layer.id}}}"'
+        for layer in bound
+        if layer.binds
+    ]
+    return shell_script(stack, "00000000", {}, inputs)
+
+
+def shell_script(stack: Stack, token: str, hosts: Mapping[str, str], inputs: list[str] | None = None) -> str:
+    naming, several_hosts = shell_naming(stack, token), len(set(hosts.values())) > 1
+    up: list[str] = []
+    lookups: list[str] = []
+    down: list[str] = []
+    for layer in stack.bottom_up:
+        guard = f'if [ "$HOST" = {shlex.quote(hosts[layer.id])} ]; then' if several_hosts else None
+        found = [f"{name}=$({lookup})" for name, lookup in device_lookups(layer, naming).items()]
+        up += _block(stack.title(layer), guard, _building(layer, naming, found))
+        lookups += _block(stack.title(layer), guard, found)
+        removing = list(map(as_shell, layer.remove(naming)))
+        down[:0] = _block(stack.title(layer), guard, removing and ["udevadm settle", *removing])
+    inputs = [*(inputs or []), *([': "${HOST:?set it to the host that this runs on}"'] if several_hosts else [])]
+    return _SCRIPT.format(
+        inputs="".join(f"{line}\n" for line in inputs), up="\n".join(up), down="\n".join([*lookups, *down] or ["  :"])
+    )
+
+
+def _building(layer: Layer, naming: DeviceNaming, lookups: list[str]) -> list[str]:
+    lines = list(map(as_shell, layer.build(naming)))
+    if lookups:
+        lines += ["sleep 3; udevadm settle || true", *lookups]
+    lines += map(as_shell, layer.once_built(naming))
+    if settings := layer.queue_settings():
+        lines.append(f'QUEUE=/sys/class/block/$(basename "$(readlink -f "{naming.path(layer)}")")/queue')
+        lines += map(as_shell, tuning("${QUEUE}", settings))
+    if after_sync := layer.after_sync(naming):
+        lines += ["# Once it is in sync:", *(f"# {as_shell(action)}" for action in after_sync)]
+    return lines
+
+
+def _block(title: str, guard: str | None, lines: list[str]) -> list[str]:
+    if not lines:
+        return []
+    body = [guard, *(f"  {line}" for line in lines), "fi"] if guard else lines
+    return [f"  {line}" for line in (f"# {title}", *body)]

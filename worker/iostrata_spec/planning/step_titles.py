@@ -1,0 +1,29 @@
+"""What a step is called in the preview, the log and a run's progress."""
+
+from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
+
+_FIO_VERBS = {"trial": "Measure", "steady": "Reach steady state on", "warm": "Warm up"}
+_VERBS = {"pause": "Pause the sync of", "resume": "Resume the sync of"}
+_VERBS_FOR_BORROWED = {"build": "Check", "remove": "Release"}
+
+
+def step_title(step: Step, plan: Plan) -> str:
+    variant = plan.variant_of(step)
+    label = variant.label if step.point else variant.build.label
+    title = _plain_title(step, variant)
+    return f"{title} ({label})" if label else title
+
+
+def _plain_title(step: Step, variant: PlannedVariant) -> str:
+    if step.kind == "hold":
+        return "Keep the stack up until released"
+    if step.kind == "split":
+        return "Split the mirror, which LVM refuses until it is in sync"
+    layer = variant.stack[step.layers[0]]
+    subject = variant.point(step.point).title if step.point else variant.layer_title(layer)
+    if step.kind in _FIO_VERBS:
+        verb = "Control on" if step.control else _FIO_VERBS[step.kind]
+        return f"{verb} {subject}: {variant.workload_of(step).name}"
+    borrowed = layer.binds and not layer.on and not layer.traits.is_hosted
+    verbs = _VERBS_FOR_BORROWED if borrowed else _VERBS
+    return f"{verbs.get(step.kind, step.kind.capitalize())} {subject}"

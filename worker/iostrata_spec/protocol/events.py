@@ -1,0 +1,143 @@
+"""What a worker reports of a run. Released fields keep their meaning; new ones have defaults."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from iostrata_spec.inventory import Message
+
+Outcome = Literal["succeeded", "failed", "cancelled", "interrupted"]
+SeriesKind = Literal["device", "cpu", "network"]
+
+# The order of the counters in a sample. Each is its change over the interval.
+COUNTERS: dict[SeriesKind, tuple[str, ...]] = {
+    "device": (
+        *("reads", "reads_merged", "sectors_read", "read_ms"),
+        *("writes", "writes_merged", "sectors_written", "write_ms"),
+        *("busy_ms", "weighted_ms"),
+    ),
+    "cpu": ("user", "system", "iowait", "steal", "idle", "busiest_core_busy", "busiest_core_total"),
+    "network": ("received_bytes", "sent_bytes"),
+}
+# By the start of their names, the parts that share all of a layer's I/O. Others, such as RAID legs, add to it.
+CARRYING_PARTS = ("host disk", "session", "data")
+
+Counters = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=16)]
+Moment = Annotated[int, Field(ge=0, lt=2**53, description="Milliseconds since 1970, on the server's clock.")]
+
+
+class StepStarted(Message):
+    type: Literal["step_started"] = "step_started"
+    step: int = Field(ge=0)
+    at_ms: Moment
+
+
+class StepProgressed(Message):
+    type: Literal["step_progressed"] = "step_progressed"
+    step: int = Field(ge=0)
+    fraction: float = Field(ge=0, le=1)
+    # While reaching steady state, the primary metric of each pass so far.
+    values: list[Annotated[float, Field(allow_inf_nan=False)]] = []
+    seconds_left: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+
+class SyncMarked(Message):
+    """Where a followed sync stood. Bytes are md's: of each member, except for raid10, which counts the array's."""
+
+    type: Literal["sync_marked"] = "sync_marked"
+    step: int = Field(ge=0)
+    at_ms: Moment
+    done_bytes: int = Field(ge=0, lt=2**63)
+    total_bytes: int = Field(gt=0, lt=2**63)
+    # The limits in force, read back from the kernel.
+    min_bytes_per_s: int = Field(ge=0, lt=2**63)
+    max_bytes_per_s: int = Field(ge=0, lt=2**63)
+    default_cap: bool
+
+
+class StepEnded(Message):
+    type: Literal["step_ended"] = "step_ended"
+    step: int = Field(ge=0)
+    at_ms: Moment
+    state: Literal["done", "failed", "cancelled"]
+    # A built layer's settings, as read back from the kernel.
+    settings: dict[str, str] = {}
+
+
+class Logged(Message):
+    type: Literal["logged"] = "logged"
+    step: int | None = Field(ge=0, lt=2**31)
+    at_ms: Moment
+    command: str
+    status: int | None = Field(ge=-255, le=255)
+    output: str
+    duration_ms: int = Field(ge=0, lt=2**40)
+
+
+class SeriesAdded(Message):
+    type: Literal["series_added"] = "series_added"
+    key: str = Field(max_length=200)
+    kind: SeriesKind
+    layer: str | None = None
+    # Which of the layer's devices it is, when that is not the layer's own: a RAID leg, or a file's disk.
+    part: str | None = None
+    kernel_name: str
+
+
+class Sampled(Message):
+    type: Literal["sampled"] = "sampled"
+    at_ms: Moment
+    interval_us: int = Field(gt=0, lt=2**53)
+    counters: dict[str, Counters]
+
+
+class TrialEnded(Message):
+    type: Literal["trial_ended"] = "trial_ended"
+    step: int = Field(ge=0)
+    started_ms: Moment
+    ended_ms: Moment
+    job_file: str
+    output: str
+    errors: str
+    status: int = Field(ge=-255, le=255)
+    interrupted: bool
+    # By series, the change in the kernel's counters from the end of the ramp to fio's exit.
+    counters: dict[str, Counters]
+    # RAID layers, or the host's own md arrays, that were syncing when the trial began.
+    syncing: list[str] = []
+    # Errors that the kernel logged meanwhile.
+    kernel_errors: list[str] = []
+
+
+class Unwinding(Message):
+    type: Literal["unwinding"] = "unwinding"
+    standing: list[str]
+
+
+class Failure(Message):
+    message: str
+    command: str | None = None
+    output: str | None = None
+    step: int | None = None
+
+
+class Finished(Message):
+    type: Literal["finished"] = "finished"
+    outcome: Outcome
+    failure: Failure | None = None
+    leftovers: list[str] = []
+
+
+Event = Annotated[
+    StepStarted
+    | StepProgressed
+    | StepEnded
+    | SyncMarked
+    | Logged
+    | SeriesAdded
+    | Sampled
+    | TrialEnded
+    | Unwinding
+    | Finished,
+    Field(discriminator="type"),
+]
