@@ -119,7 +119,19 @@ def test_the_disks_of_one_filesystem_are_counted_together():
     }
     seen = {key: counters(sum(own)) for key, own in rates.items()}
     assert (
-        failed_checks(Evidence(planned, 2, 0, 10_000, made_up.report(1000, 16), counters=seen, samples=samples)) == []
+        failed_checks(
+            Evidence(
+                planned.variant,
+                2,
+                planned.steps[2],
+                0,
+                10_000,
+                made_up.report(1000, 16),
+                counters=seen,
+                samples=samples,
+            )
+        )
+        == []
     )
 
 

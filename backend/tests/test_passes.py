@@ -57,6 +57,9 @@ class Worker:
 
         return wait_for(ask, 60, "orders")
 
+    def _orders_before(self, index):
+        return self.orders(lambda orders: orders["steps_done"] >= index)
+
     def carry_out(self, run_id, iops):
         claim = self.claim(run_id)
         (self._whole_plan if self.protocol == 1 else self._passes)(claim, iops)
@@ -80,7 +83,7 @@ class Worker:
         for number in sorted({step["round"] for step in steps.values()}):
             own = {index: step for index, step in steps.items() if step["round"] == number and index not in left_out}
             if number == claim["plan"]["rounds"] + 1 or (own and number > claim["plan"]["rounds"] and not confirming):
-                orders = self.orders(lambda orders, first=min(own): orders["steps_done"] >= first)
+                orders = self._orders_before(min(own))
             confirming = any(step["confirming"] for step in own.values())
             if confirming:
                 wanted = orders["finalists"]

@@ -1,9 +1,8 @@
 """Keep a run's launch, execution, passes and result apart, and add the job queue"""
 
-from importlib.resources import files
-
 import sqlalchemy as sa
 from alembic import op
+from procrastinate.schema import SchemaManager
 from sqlalchemy.dialects.postgresql import JSON, JSONB
 
 from iostrata_spec.planning.plan import steps_in
@@ -12,8 +11,6 @@ from iostrata_spec.protocol.whole_plan import WholePlan
 revision = "0009"
 down_revision = "0008"
 
-# Those of Procrastinate's migrations that come later need a migration of ours.
-_LAST_OF_JOB_QUEUE = "03.04.00_50_post_add_retry_failed_job_procedure.sql"
 _MOVED = ("secret", "rate_change", "cancel_requested", "release_requested", "paused_at", "watched_at")
 _GONE = ("definition", "plan", "inventories", "result", "enough_rounds", "finalists", "first_step", "kept_trials")
 
@@ -64,9 +61,8 @@ def upgrade() -> None:
 def _add_job_queue() -> None:
     connection = op.get_bind().connection.driver_connection
     assert connection is not None
-    for file in sorted(files("procrastinate.sql.migrations").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".sql") and file.name <= _LAST_OF_JOB_QUEUE:
-            connection.execute(file.read_text())
+    # Procrastinate's own migrations cannot run in one transaction. This is the schema of 3.10, to which it is pinned.
+    connection.execute(SchemaManager.get_schema())
 
 
 def _split_into_passes(run_id: int, passes: sa.Table, executions: sa.Table) -> None:
