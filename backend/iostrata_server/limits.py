@@ -17,5 +17,9 @@ async def within_limits(request: Request) -> None:
         containers = [each for each in level if isinstance(each, dict | list)]
         if not containers:
             return
-        level = [inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)]
+        level = [
+            inner
+            for container in containers
+            for inner in (container.values() if isinstance(container, dict) else container)
+        ]
     raise HTTPException(400, f"The request is nested more than {MOST_NESTING} levels deep.")

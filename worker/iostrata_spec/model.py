@@ -58,7 +58,7 @@ class Refusal(Exception):
         super().__init__(" ".join(problem.message for problem in self.problems))
 
     def under(self, *prefix: str | int) -> "Refusal":
-        return Refusal(Problem(path=prefix + each.path, message=each.message) for each in self.problems)
+        return Refusal(Problem(path=prefix + problem.path, message=problem.message) for problem in self.problems)
 
 
 def refusal(message: str, *path: str | int) -> Refusal:

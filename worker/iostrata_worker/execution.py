@@ -106,7 +106,7 @@ class Execution:
             except Refusal as refusal:
                 raise StepError(f"The plan is not a valid topology. {refusal}") from None
             ids = [layer.id for layer in build.stack.layers]
-            if len(set(ids)) < len(ids) or not all(isinstance(each, Filesystem) for each in build.scratch):
+            if len(set(ids)) < len(ids) or not all(isinstance(filesystem, Filesystem) for filesystem in build.scratch):
                 raise StepError("The plan's scratch filesystems are not valid.")
             self._turn_to(variant)
             for driver in self._builder.drivers.values():
@@ -257,7 +257,7 @@ class Execution:
         }
         deadline = time.monotonic() + TARGET_PATIENCE_S
         self._control.waiting = True
-        while time.monotonic() < deadline and not all(self._is_down(*each) for each in remote.items()):
+        while time.monotonic() < deadline and not all(self._is_down(*item) for item in remote.items()):
             time.sleep(0.1)
         self._control.waiting = False
 

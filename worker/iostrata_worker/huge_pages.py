@@ -15,9 +15,9 @@ _PR_SET_THP_DISABLE = 41
 def set_huge_pages_for(plan: Plan) -> None:
     """Programs inherit it. It holds for every layer of the run, so that like is compared with like."""
     shared = any(
-        build.hosts[each.id] == build.hosts[each.on[0]]
+        build.hosts[layer.id] == build.hosts[layer.on[0]]
         for build in plan.builds
-        for each in build.layers
-        if each.binds == "host"
+        for layer in build.layers
+        if layer.binds == "host"
     )
     ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (shared, 0, 0, 0)))

@@ -65,7 +65,7 @@ class Link:
         self._reported_config, self._report_due = self._config_bytes(), time.monotonic() + _INVENTORY_WHILE_REFUSING_S
         inventory = take_inventory(load_config(self._home.config), self._home.config)
         welcome = self._client.hello(inventory)
-        if not any(each.problems for each in inventory.allowed):
+        if not any(entry.problems for entry in inventory.allowed):
             self._report_due = time.monotonic() + _INVENTORY_EVERY_S
         return welcome
 

@@ -147,7 +147,7 @@ def _unlike(own: Sequence[Assigned], reference: Assigned) -> Iterator[Finding]:
 
 def _unchecked(result: Result, assigned: Sequence[Assigned]) -> Iterator[Finding]:
     text = "These figures were imported, and have had only the checks that their text allows."
-    if tables := sum(each.measured.from_iostat for each in assigned):
+    if tables := sum(item.measured.from_iostat for item in assigned):
         text += (
             f" For {counted(tables, 'trial')} they are iostat's, which counts all I/O on a device and not only fio's."
         )

@@ -28,9 +28,9 @@ def overall(workloads: Sequence[Scores]) -> Scores:
     """The geometric mean over workloads, in the rounds in which all are valid."""
     return {
         variant: {
-            number: geometric_mean(each[variant][number] for each in workloads)
+            number: geometric_mean(workload[variant][number] for workload in workloads)
             for number in rounds
-            if all(number in each.get(variant, {}) for each in workloads)
+            if all(number in workload.get(variant, {}) for workload in workloads)
         }
         for variant, rounds in workloads[0].items()
     }

@@ -196,7 +196,7 @@ def _recommendations(
 
 
 def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:
-    settings = [each.setting if each.of_workloads else None for each in plan.dimensions]
+    settings = [dimension.setting if dimension.of_workloads else None for dimension in plan.dimensions]
     axis = next((settings.index(name) for name in ("depth", "jobs") if name in settings), None)
     if axis is None:
         return

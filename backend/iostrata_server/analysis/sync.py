@@ -35,7 +35,7 @@ def analyse_sync(sync: SyncEvidence, result: Result) -> SyncResult:
     assert layer is not None
     assert variant.plan.sync is not None
     phases, members = list(_phases(sync)), list(_members(sync))
-    rate = next((each.bytes_per_s for each in reversed(phases) if each.bytes_per_s and not each.workload), None)
+    rate = next((phase.bytes_per_s for phase in reversed(phases) if phase.bytes_per_s and not phase.workload), None)
     volume_bytes = variant.build.sizes[layer.id] or last.total_bytes
     whole_seconds = last.total_bytes / rate if rate else None
     wanted = variant.plan.sync.project_to_bytes

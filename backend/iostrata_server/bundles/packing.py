@@ -63,10 +63,10 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
         finalists=sorted({variant for one in passes if one.confirming for variant in one.variants}),
         passes=[list(one.steps) for one in passes],
         added_at_rounds=run.execution.added_at_rounds,
-        hosts=[_host(session, each, series) for each in run.assignments],
-        steps=[BundledStep.model_validate(each) for each in steps],
+        hosts=[_host(session, assignment, series) for assignment in run.assignments],
+        steps=[BundledStep.model_validate(step) for step in steps],
         trials=trials,
-        sync_marks=[SyncMarked.model_validate(each, from_attributes=True) for each in marks],
+        sync_marks=[SyncMarked.model_validate(mark, from_attributes=True) for mark in marks],
         digests=digests_of(session, run) if run.lacks_seconds_after() else None,
     )
 

@@ -120,7 +120,7 @@ def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) 
     log = sorted(((line, host.name) for host in source.hosts for line in host.log), key=lambda each: each[0].at_ms)
     session.add_all(LogLine(run_id=run.id, host=host, **line.model_dump(exclude={"type"})) for line, host in log)
     session.add_all(StepRecord(run_id=run.id, **each.model_dump()) for each in source.steps)
-    session.add_all(SyncMark(run_id=run.id, **each.model_dump(exclude={"type"})) for each in source.sync_marks)
+    session.add_all(SyncMark(run_id=run.id, **mark.model_dump(exclude={"type"})) for mark in source.sync_marks)
     for trial in source.trials:
         trial.job_file = archive.read(manifest.job_path(trial.step)).decode()
         trial.output = archive.read(manifest.output_path(trial.step)).decode()

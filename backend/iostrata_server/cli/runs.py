@@ -32,7 +32,8 @@ _MOST_FILE_BYTES = 1_000_000
 def templates(as_json: AsJson = False) -> None:
     """List the ready run definitions."""
     listed = [
-        {key: getattr(each, key) for key in ("name", "title", "question", "needs")} for each in TEMPLATES.values()
+        {key: getattr(template, key) for key in ("name", "title", "question", "needs")}
+        for template in TEMPLATES.values()
     ]
     if as_json:
         print(json.dumps(listed))

@@ -63,7 +63,12 @@ def size(
     try:
         sized = answer(validated(Question, measured | typed | {"layout": layout.lower()}))
     except Refusal as refusal:
-        fail("\n".join(f"{_OPTIONS.get(str(each.path[0]), each.path[0])}: {each.message}" for each in refusal.problems))
+        fail(
+            "\n".join(
+                f"{_OPTIONS.get(str(problem.path[0]), problem.path[0])}: {problem.message}"
+                for problem in refusal.problems
+            )
+        )
     if as_json:
         print(sized.model_dump_json())
     else:
@@ -93,15 +98,15 @@ def _print(sized: Answer) -> None:
     console = Console(markup=False, highlight=False)
     figures = (Column(name, justify="right") for name in ("Volumes", "Survives", "Usable", "Depth", "First sync"))
     table = Table("Layout", *figures, "Limit", box=None)
-    for each in sized.layouts:
+    for layout in sized.layouts:
         table.add_row(
-            each.title,
-            str(each.volumes or "–"),
-            str(each.failures_survived),
-            format_size(each.usable_bytes) if each.usable_bytes else "–",
-            str(each.queue_depth or "–"),
-            format_duration(each.sync_seconds) if each.sync_seconds else "–",
-            each.binds or "–",
+            layout.title,
+            str(layout.volumes or "–"),
+            str(layout.failures_survived),
+            format_size(layout.usable_bytes) if layout.usable_bytes else "–",
+            str(layout.queue_depth or "–"),
+            format_duration(layout.sync_seconds) if layout.sync_seconds else "–",
+            layout.binds or "–",
         )
     chosen = next(each for each in sized.layouts if each.layout == sized.layout)
     reasons = (f"{each.title}: {each.unreachable}" for each in sized.layouts if each.unreachable)

@@ -103,7 +103,7 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
     for subject in [base, *(each for each in subjects if each is not base)]:
         run = subject.run.id
         titles = {row.layer: row.title for row in subject.result.rows}
-        metrics = {each.name: each.primary_metric for each in subject.result.workloads}
+        metrics = {workload.name: workload.primary_metric for workload in subject.result.workloads}
         if subject is base:
             names, partners = {name: name for name in metrics}, {layer: layer for layer in titles}
         else:
@@ -164,7 +164,9 @@ def _cell(subject: Subject, row: Row) -> Cell:
     return Cell(
         run=subject.run.id,
         row=row,
-        costs=[each for each in subject.result.changes if each.layer == row.layer and each.workload == row.workload],
+        costs=[
+            change for change in subject.result.changes if change.layer == row.layer and change.workload == row.workload
+        ],
         reference=reference and reference.title,
         window_ms=last and (last.started_ms, last.ended_ms),
     )
@@ -250,8 +252,8 @@ def _answer(change: RunChange, title: str, base: int) -> Finding:
 
 
 def _caveats(subjects: Sequence[Subject]) -> Iterator[Finding]:
-    for run in (each.run for each in subjects):
-        checks = "; ".join(f"{each.title} ({counted(each.trials, 'trial')})" for each in run.summary.failed_checks)
+    for run in (subject.run for subject in subjects):
+        checks = "; ".join(f"{check.title} ({counted(check.trials, 'trial')})" for check in run.summary.failed_checks)
         invalid = run.summary.invalid_trials
         caveats = {
             "unfinished": run.state != "succeeded" and f"is {run.state}, so only its finished trials count.",

@@ -38,7 +38,7 @@ def pair_workloads(own: Subject, base: Subject) -> dict[str, str]:
         mine, theirs = own.shapes.get(name, Shape()), base.shapes.get(other, Shape())
         return len(own.shapes) == len(base.shapes) == 1 and bool(mine.differences(theirs))
 
-    names = ([each.name for each in subject.result.workloads] for subject in (own, base))
+    names = ([workload.name for workload in subject.result.workloads] for subject in (own, base))
     return _match(
         next(names), next(names), [lambda a, b: alike(a, b) and namesakes(a, b), alike, namesakes, akin, sole], {}
     )

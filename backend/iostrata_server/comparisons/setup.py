@@ -92,8 +92,8 @@ def setup_of_launch(
     )
     return (
         layers
-        | {"Sweep": {each.title: ", ".join(each.labels) for each in variant.plan.dimensions}}
-        | {workload_section(each.name): workload_settings(each) for each in variant.workloads}
+        | {"Sweep": {dimension.title: ", ".join(dimension.labels) for dimension in variant.plan.dimensions}}
+        | {workload_section(workload.name): workload_settings(workload) for workload in variant.workloads}
         | {
             "Host" if n == 1 else f"Host {n}": _host(name, hosts[name])
             for n, name in enumerate(variant.plan.host_names, 1)

@@ -94,8 +94,10 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
 
 def _changes(before: Subject, after: Subject) -> list[str]:
     return [
-        f"{each.section} {each.name}".strip() + ": " + " → ".join(value or "none" for value in each.values)
-        for each in differences([before.setup, after.setup], [False, False])
+        f"{difference.section} {difference.name}".strip()
+        + ": "
+        + " → ".join(value or "none" for value in difference.values)
+        for difference in differences([before.setup, after.setup], [False, False])
     ]
 
 

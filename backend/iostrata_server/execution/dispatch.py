@@ -38,8 +38,8 @@ def reserve_hosts(session: Session) -> None:
     for _, group in groupby(rows.all(), key=lambda each: each.run_id):
         assignments = list(group)
         if all(each.host_id not in taken and each.host.online and not each.host.leftovers for each in assignments):
-            for each in assignments:
-                each.state = "reserved"
+            for assignment in assignments:
+                assignment.state = "reserved"
         taken.update(each.host_id for each in assignments)
 
 

@@ -33,4 +33,4 @@ def latest_samples(session: Session, run: Run, since: int | None) -> tuple[list[
     index = session.scalar(latest.limit(1)) if len(plan.builds) > 1 else None
     variant = plan.baseline if index is None else plan.variant_of(schedule_of(run).steps[index])
     flow = flow_of(rows, variant.stack)
-    return views_of(run, every, [each for each in batches if each.revision > since]), list(flow.values())
+    return views_of(run, every, [batch for batch in batches if batch.revision > since]), list(flow.values())

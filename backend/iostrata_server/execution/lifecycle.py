@@ -20,7 +20,8 @@ _PRECEDENCE: tuple[RunState, ...] = ("failed", "interrupted", "cancelled", "succ
 
 def must_stop(run: Run) -> bool:
     return run.execution.cancel_requested or any(
-        each.unwinding is not None or each.outcome not in (None, "succeeded") for each in run.assignments
+        assignment.unwinding is not None or assignment.outcome not in (None, "succeeded")
+        for assignment in run.assignments
     )
 
 
@@ -46,7 +47,7 @@ def _drop_unclaimed(session: Session, run: Run) -> None:
 
 
 def _end(session: Session, run: Run) -> None:
-    outcomes = {each.outcome for each in run.assignments}
+    outcomes = {assignment.outcome for assignment in run.assignments}
     run.state = next(state for state in _PRECEDENCE if state in outcomes)
     run.ended_at = max(now(), run.started_at or run.created_at)  # the clock may have been set back
     run.execution.secret = None

@@ -55,7 +55,7 @@ def progress_of(session: Session, run: Run, timeline: Timeline | None = None) ->
 def _activity(session: Session, run: Run, timeline: Timeline) -> str:
     if run.ended_at:
         return ""
-    unfinished = [each for each in run.assignments if each.state != "finished"]
+    unfinished = [assignment for assignment in run.assignments if assignment.state != "finished"]
     for each in unfinished:
         if not each.host.online:
             if each.state == "claimed":

@@ -109,19 +109,20 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
         definition=definition_of(run),
         layers=builds[0],
         variants=[
-            VariantView(label=each.label, build=each.build, workloads=plan.loads[each.load]) for each in plan.variants
+            VariantView(label=variant.label, build=variant.build, workloads=plan.loads[variant.load])
+            for variant in plan.variants
         ],
         builds=builds,
         hosts=[
             RunHost(
-                id=each.host_id,
-                name=each.host.name,
-                inventory=inventories[each.host.name],
-                outcome=each.outcome,
-                failure=Failure.model_validate(each.failure) if each.failure else None,
-                leftovers=each.leftovers,
+                id=assignment.host_id,
+                name=assignment.host.name,
+                inventory=inventories[assignment.host.name],
+                outcome=assignment.outcome,
+                failure=Failure.model_validate(assignment.failure) if assignment.failure else None,
+                leftovers=assignment.leftovers,
             )
-            for each in run.assignments
+            for assignment in run.assignments
         ],
         steps=[step_view(index, step, plan, records.get(index)) for index, step in schedule_of(run).steps.items()],
         baseline_id=session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id)),

@@ -69,12 +69,12 @@ class Summary(View):
             topology=topology,
             kinds=sorted({layer.kind for build in plan.builds for layer in build.layers}),
             workloads=[workload.name for workload in plan.baseline.workloads],
-            dimensions=[each.title for each in plan.dimensions],
+            dimensions=[dimension.title for dimension in plan.dimensions],
         )
 
     @classmethod
     def of_import(cls, arrangement: Arrangement, items: Sequence[Item]) -> "Summary":
-        placed = [each for each in arrangement.placements if each.group is not None]
+        placed = [placement for placement in arrangement.placements if placement.group is not None]
         layered = arrangement.groups_are == "layers"
         return cls(
             hosts=sorted({host for item in items for host in item.hosts})[:20],
@@ -84,7 +84,7 @@ class Summary(View):
         )
 
     def add_result(self, result: Result) -> None:
-        self.headline = next((each for each in result.findings if each.tone != "invalid"), None)
+        self.headline = next((finding for finding in result.findings if finding.tone != "invalid"), None)
         self.invalid_trials = sum(not trial.valid for trial in result.trials)
         counts = Counter((check.invalidates, check.title) for trial in result.trials for check in trial.checks)
         self.failed_checks = [

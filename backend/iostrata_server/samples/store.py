@@ -29,7 +29,7 @@ _ADD_SERIES = _NEW_SERIES.on_conflict_do_update(
 
 
 def add_series(session: Session, run_id: int, host_id: int, events: Iterable[SeriesAdded]) -> None:
-    rows = {each.key: each.model_dump(exclude={"type"}) | {"run_id": run_id, "host_id": host_id} for each in events}
+    rows = {event.key: event.model_dump(exclude={"type"}) | {"run_id": run_id, "host_id": host_id} for event in events}
     if rows:
         session.execute(_ADD_SERIES, list(rows.values()), execution_options={"render_nulls": True})
 
@@ -59,7 +59,10 @@ def complete_until_ms(session: Session, run: Run) -> int:
     """Every host that is still at work has sent its samples up to this moment."""
     latest = select(FreshSamples.host_id, func.max(FreshSamples.last_ms)).where(FreshSamples.run_id == run.id)
     by_host = dict(session.execute(latest.group_by(FreshSamples.host_id)).all())
-    return min((by_host.get(each.host_id, 0) for each in run.assignments if each.state != "finished"), default=0)
+    return min(
+        (by_host.get(assignment.host_id, 0) for assignment in run.assignments if assignment.state != "finished"),
+        default=0,
+    )
 
 
 def rows_of(series: Series, batches: Iterable[FreshSamples]) -> Rows:

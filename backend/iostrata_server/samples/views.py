@@ -114,7 +114,7 @@ def series_title(run: Run, series: Series) -> str:
 
 
 def _host_name(run: Run, series: Series) -> str:
-    return next(each.host.name for each in run.assignments if each.host_id == series.host_id)
+    return next(assignment.host.name for assignment in run.assignments if assignment.host_id == series.host_id)
 
 
 def _view(run: Run, series: Series, curves: Curves) -> SeriesView:

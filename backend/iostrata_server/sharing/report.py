@@ -94,7 +94,7 @@ class Report(View):
 
     @property
     def main_finding(self) -> str:
-        return next((each.text for each in self.findings if each.tone != "invalid"), "")
+        return next((finding.text for finding in self.findings if finding.tone != "invalid"), "")
 
 
 def report_of(session: Session, request: ReportRequest) -> Report:
@@ -124,7 +124,7 @@ def _run_report(session: Session, run: Run, view: PageView) -> RunReport:
         return report
     plan = plan_of(run)
     report.workloads = [] if report.result.sweep else plan.planned_variants[view.variant or 0].workloads
-    report.variant_labels, report.sync = [each.label for each in plan.variants], plan.sync
+    report.variant_labels, report.sync = [variant.label for variant in plan.variants], plan.sync
     if view.tab == "samples":
         report.samples = samples_between(session, run, view.from_ms, view.to_ms, _SAMPLE_POINTS, view.reduce or "mean")
         report.steps = [step.model_copy(update={"settings": {}}) for step in run_view(session, run, "").steps]

@@ -30,9 +30,13 @@ def _tables(report: Report) -> Iterator[tuple[str, Metric, list[Entry]]]:
         result, changes = report.run.result, defaultdict(list)
         for change in result.changes:
             changes[change.layer, change.workload].append(change)
-        for each in result.workloads:
-            rows = [row for row in result.rows if row.workload == each.name]
-            yield each.name, each.primary_metric, [(report.run.run.id, r, changes[r.layer, r.workload]) for r in rows]
+        for workload in result.workloads:
+            rows = [row for row in result.rows if row.workload == workload.name]
+            yield (
+                workload.name,
+                workload.primary_metric,
+                [(report.run.run.id, r, changes[r.layer, r.workload]) for r in rows],
+            )
 
 
 def _plain(text: str) -> str:
@@ -73,8 +77,8 @@ def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) 
 
 def to_markdown(report: Report, url: str) -> str:
     comparison = report.comparison
-    answers = [each.text for each in report.findings if each.tone != "warning"]
-    caveats = [each.text for each in report.findings if each.tone == "warning"]
+    answers = [finding.text for finding in report.findings if finding.tone != "warning"]
+    caveats = [finding.text for finding in report.findings if finding.tone == "warning"]
     caveats += [f"Run {run.id} was measured on an emulated host." for run in report.runs if run.emulated]
     if comparison:
         caveats += [f"{line.title}, {line.workload}: {reason}" for line in comparison.lines for reason in line.reasons]
@@ -88,8 +92,8 @@ def to_markdown(report: Report, url: str) -> str:
     if comparison and comparison.differences:
         heads = ["Differs", *(f"Run {run.id}" + " (base)" * (run.id == comparison.base) for run in comparison.runs)]
         rows = [
-            [_plain(text or "–") for text in (f"{each.section} {each.name}", *each.values)]
-            for each in comparison.differences
+            [_plain(text or "–") for text in (f"{difference.section} {difference.name}", *difference.values)]
+            for difference in comparison.differences
         ]
         blocks.append(_table(heads, rows))
     for name, primary, entries in _tables(report):

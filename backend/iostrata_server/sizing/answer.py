@@ -41,7 +41,7 @@ def answer(question: Question) -> Answer:
         notes.append(
             "With no latency for a volume, the limit is not checked, and the queue depth is the most that it allows."
         )
-    volumes = next(each.volumes for each in layouts if each.layout == question.layout)
+    volumes = next(layout.volumes for layout in layouts if layout.layout == question.layout)
     return Answer(volumes=volumes, layout=question.layout, layouts=layouts, notes=notes, question=question)
 
 

@@ -43,7 +43,7 @@ def obstacles(template: Template, inventory: Inventory) -> list[str]:
 
 
 def _free(inventory: Inventory, binds: str) -> list[Allowed]:
-    usable = (each for each in inventory.allowed if each.binds == binds and not each.problems)
+    usable = (entry for entry in inventory.allowed if entry.binds == binds and not entry.problems)
     return sorted(usable, key=lambda each: -(each.size_bytes or 0))
 
 

@@ -38,7 +38,7 @@ class Filling:
         return self.inventory is not None and self.inventory.emulated
 
     def allows(self, binds: str) -> bool:
-        return self.inventory is not None and any(each.binds == binds for each in self.inventory.allowed)
+        return self.inventory is not None and any(entry.binds == binds for entry in self.inventory.allowed)
 
     def disks(self) -> list[Fields]:
         numbers = range(1, (self.parameters.disks or 1) + 1)

@@ -83,7 +83,9 @@ def assign(items: Sequence[Item], arrangement: Arrangement) -> list[Assigned]:
     assigned = []
     for step, (item, placement) in enumerate(zip(items, arrangement.placements, strict=True)):
         if placement.group is not None and item.measured:
-            chosen = [each for each in item.stretch.devices if each.name == placement.device] if item.stretch else []
+            chosen = (
+                [device for device in item.stretch.devices if device.name == placement.device] if item.stretch else []
+            )
             measured = measured_on(chosen[0]) if chosen else item.measured
             assigned.append(Assigned(step, arrangement.groups[placement.group], placement.workload, measured))
     return assigned

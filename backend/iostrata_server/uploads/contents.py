@@ -258,7 +258,7 @@ def _stretch(reports: Sequence[IostatReport]) -> Stretch:
         means = [{each.name: each.values for each in parts.get(part, [])} for part in range(len(starts))]
         for device in busiest(devices)[:_MOST_CHARTED_DEVICES]:
             device.over_time = {
-                column: [each.get(device.name, {}).get(column) for each in means]
+                column: [mean.get(device.name, {}).get(column) for mean in means]
                 for column in _CHARTED_COLUMNS
                 if column in device.values
             }

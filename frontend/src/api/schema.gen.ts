@@ -653,6 +653,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/rounds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add Rounds To Run
+         * @description Queues more rounds of a run that has ended. Its view says how many fit, and which devices that overwrites.
+         */
+        post: operations["add_rounds_to_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/release": {
         parameters: {
             query?: never;
@@ -1327,6 +1347,16 @@ export interface components {
             /** Has Password */
             has_password: boolean;
         };
+        /** Addition */
+        Addition: {
+            /** Rounds */
+            rounds: number;
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
+        };
         /**
          * Allowed
          * @description One entry of the host's own list of what iostrata may touch.
@@ -1713,7 +1743,7 @@ export interface components {
                 [key: string]: string;
             };
             /** Points */
-            points: components["schemas"]["Point"][];
+            points: components["schemas"]["MeasuringPoint"][];
             /**
              * Label
              * @default
@@ -1909,16 +1939,10 @@ export interface components {
             plan: components["schemas"]["Plan"];
             /** Secret */
             secret: string;
-            /**
-             * First Step
-             * @default 0
-             */
-            first_step: number;
-            /**
-             * Kept Trials
-             * @default []
-             */
-            kept_trials: number[];
+            /** Passes */
+            passes: components["schemas"]["Pass"][];
+            /** Next Pass */
+            next_pass: number | null;
         };
         /** Comparison */
         Comparison: {
@@ -2225,7 +2249,7 @@ export interface components {
         };
         /**
          * Dimension
-         * @description An axis as it was understood. The alternatives of a sweep are one too.
+         * @description An axis as it was parsed. The alternatives of a sweep are one too.
          */
         Dimension: {
             /** Title */
@@ -2881,6 +2905,8 @@ export interface components {
              * @default true
              */
             waiting?: boolean;
+            /** Wants Pass */
+            wants_pass?: number | null;
             /**
              * Leftovers
              * @default []
@@ -2892,6 +2918,8 @@ export interface components {
             /** Protocol */
             protocol: number;
             inventory: components["schemas"]["Inventory-Input"];
+            /** Plan Fields */
+            plan_fields?: string[] | null;
         };
         /** Hidden */
         Hidden: {
@@ -3816,6 +3844,31 @@ export interface components {
              */
             degraded: boolean;
         };
+        /**
+         * MeasuringPoint
+         * @description A place to measure: one layer, or several members driven together.
+         */
+        MeasuringPoint: {
+            /** Key */
+            key: string;
+            /** Title */
+            title: string;
+            /** Layers */
+            layers: string[];
+            /** Through Scratch */
+            through_scratch: boolean;
+            /** Against */
+            against: string | null;
+            /** Against One */
+            against_one: string | null;
+            /**
+             * First Touch
+             * @default false
+             */
+            first_touch: boolean;
+            /** Signature */
+            signature: string | null;
+        };
         /** Mirror */
         "Mirror-Input": {
             /**
@@ -4176,15 +4229,15 @@ export interface components {
              */
             release: boolean;
             /**
-             * Enough Rounds
-             * @default false
-             */
-            enough_rounds: boolean;
-            /**
-             * Finalists
+             * Passes
              * @default []
              */
-            finalists: number[];
+            passes: components["schemas"]["Pass"][];
+            /**
+             * More To Come
+             * @default true
+             */
+            more_to_come: boolean;
             rate_change: components["schemas"]["RateChange"] | null;
             /**
              * Steps Done
@@ -4351,6 +4404,18 @@ export interface components {
              */
             size_bytes: number | null;
         };
+        /**
+         * Pass
+         * @description One stack in one round: built, measured under some variants, and removed.
+         */
+        Pass: {
+            /** Number */
+            number: number;
+            /** Steps */
+            steps: {
+                [key: string]: components["schemas"]["Step"];
+            };
+        };
         /** Password */
         Password: {
             /** Name */
@@ -4431,7 +4496,7 @@ export interface components {
         };
         /**
          * Plan
-         * @description Seen from one of its variants: `at` and `of_variant` give the others.
+         * @description All that a run may build and measure. The user approves it once, and the run's passes choose from it.
          */
         Plan: {
             /** Token */
@@ -4442,11 +4507,6 @@ export interface components {
             loads: components["schemas"]["Workload-Output"][][];
             /** Variants */
             variants: components["schemas"]["Variant"][];
-            /**
-             * Variant
-             * @default 0
-             */
-            variant: number;
             /**
              * Dimensions
              * @default []
@@ -4459,8 +4519,6 @@ export interface components {
             rounds: number;
             /** Threshold Percent */
             threshold_percent: number;
-            /** Steps */
-            steps: components["schemas"]["Step"][];
         };
         /** PlanPreview */
         PlanPreview: {
@@ -4511,31 +4569,6 @@ export interface components {
             commands: string[];
             /** Job File */
             job_file: string | null;
-        };
-        /**
-         * Point
-         * @description A place to measure: one layer, or several members driven together.
-         */
-        Point: {
-            /** Key */
-            key: string;
-            /** Title */
-            title: string;
-            /** Layers */
-            layers: string[];
-            /** Through Scratch */
-            through_scratch: boolean;
-            /** Against */
-            against: string | null;
-            /** Against One */
-            against_one: string | null;
-            /**
-             * First Touch
-             * @default false
-             */
-            first_touch: boolean;
-            /** Signature */
-            signature: string | null;
         };
         /**
          * Precision
@@ -4904,6 +4937,8 @@ export interface components {
             refuted: boolean;
             /** Rounds Needed */
             rounds_needed: number | null;
+            /** Rounds To Add */
+            rounds_to_add: number | null;
             /** Text */
             text: string;
         };
@@ -4991,6 +5026,8 @@ export interface components {
              * @default []
              */
             syncs: components["schemas"]["SyncResult"][];
+            /** Rounds To Add */
+            rounds_to_add: number | null;
         };
         /** Resumption */
         Resumption: {
@@ -5008,11 +5045,31 @@ export interface components {
              */
             role: "viewer" | "operator" | "admin";
         };
+        /** RoomForRounds */
+        RoomForRounds: {
+            /** Rounds */
+            rounds: number;
+            /** Most To Add */
+            most_to_add: number;
+            /** Seconds Each */
+            seconds_each: number;
+            /** Overwrites */
+            overwrites: components["schemas"]["Overwrite"][];
+        };
         /**
          * Row
          * @description One workload at one layer, over its valid trials.
          */
         Row: {
+            /**
+             * @default {
+             *       "workload": "",
+             *       "variant": 0,
+             *       "layers": [],
+             *       "phases": []
+             *     }
+             */
+            key: components["schemas"]["RowKey"];
             /** Layer */
             layer: string;
             /** Title */
@@ -5076,6 +5133,34 @@ export interface components {
             same_as: number | null;
             /** Won Back Percent */
             won_back_percent: number | null;
+        };
+        /**
+         * RowKey
+         * @description What was measured. A row's `layer` is only its name.
+         */
+        RowKey: {
+            /**
+             * Workload
+             * @default
+             */
+            workload: string;
+            /**
+             * Variant
+             * @default 0
+             */
+            variant: number;
+            /**
+             * Layers
+             * @default []
+             */
+            layers: string[];
+            /**
+             * Phases
+             * @default []
+             */
+            phases: ("raw" | "first" | "paused" | "syncing")[];
+            /** Group */
+            group: string | null;
         };
         /**
          * RunChange
@@ -5469,6 +5554,7 @@ export interface components {
             /** Baseline Id */
             baseline_id: number | null;
             remainder: components["schemas"]["Remainder"] | null;
+            room_for_rounds: components["schemas"]["RoomForRounds"] | null;
         };
         /** Sampled */
         Sampled: {
@@ -6760,6 +6846,8 @@ export interface components {
             series: components["schemas"]["SeriesView"][];
             /** Flow */
             flow: components["schemas"]["DeviceFlow"][];
+            /** Steps */
+            steps: components["schemas"]["StepView"][];
         };
         /** UploadView */
         UploadView: {
@@ -6879,6 +6967,115 @@ export interface components {
             /** Host */
             host: string;
             broker: components["schemas"]["Broker"];
+        };
+        /** WholePlan */
+        WholePlan: {
+            /** Token */
+            token: string;
+            /** Builds */
+            builds: components["schemas"]["Build"][];
+            /** Loads */
+            loads: components["schemas"]["Workload-Output"][][];
+            /** Variants */
+            variants: components["schemas"]["Variant"][];
+            /**
+             * Dimensions
+             * @default []
+             */
+            dimensions: components["schemas"]["Dimension"][];
+            /** P99 Limit Us */
+            p99_limit_us: number | null;
+            sync: components["schemas"]["SyncStudy-Output"] | null;
+            /** Rounds */
+            rounds: number;
+            /** Threshold Percent */
+            threshold_percent: number;
+            /**
+             * Variant
+             * @default 0
+             */
+            variant: number;
+            /** Steps */
+            steps: components["schemas"]["Step"][];
+        };
+        /** WholePlanClaim */
+        WholePlanClaim: {
+            /** Attempt */
+            attempt: number;
+            /** Host */
+            host: string;
+            plan: components["schemas"]["WholePlan"];
+            /** Secret */
+            secret: string;
+            /**
+             * First Step
+             * @default 0
+             */
+            first_step: number;
+            /**
+             * Kept Trials
+             * @default []
+             */
+            kept_trials: number[];
+        };
+        /** WholePlanOrders */
+        WholePlanOrders: {
+            /**
+             * Server Time Ms
+             * @description Milliseconds since 1970, on the server's clock.
+             */
+            server_time_ms: number;
+            /**
+             * Refresh Inventory
+             * @default false
+             */
+            refresh_inventory: boolean;
+            /**
+             * Report Every S
+             * @default 1
+             */
+            report_every_s: number;
+            /**
+             * Stop
+             * @default false
+             */
+            stop: boolean;
+            /**
+             * Release
+             * @default false
+             */
+            release: boolean;
+            /**
+             * Passes
+             * @default []
+             */
+            passes: components["schemas"]["Pass"][];
+            /**
+             * More To Come
+             * @default true
+             */
+            more_to_come: boolean;
+            rate_change: components["schemas"]["RateChange"] | null;
+            /**
+             * Steps Done
+             * @default 0
+             */
+            steps_done: number;
+            /**
+             * Peers
+             * @default []
+             */
+            peers: components["schemas"]["Peer"][];
+            /**
+             * Enough Rounds
+             * @default false
+             */
+            enough_rounds: boolean;
+            /**
+             * Finalists
+             * @default []
+             */
+            finalists: number[];
         };
         /** Workload */
         "Workload-Input": {
@@ -7814,7 +8011,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Orders"];
+                    "application/json": components["schemas"]["WholePlanOrders"] | components["schemas"]["Orders"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -7854,7 +8051,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Claim"];
+                    "application/json": components["schemas"]["Claim"] | components["schemas"]["WholePlanClaim"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -7898,7 +8095,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Orders"];
+                    "application/json": components["schemas"]["WholePlanOrders"] | components["schemas"]["Orders"];
                 };
             };
             /** @description It had no heartbeat. */
@@ -9252,6 +9449,48 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["Resumption"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    add_rounds_to_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Addition"];
             };
         };
         responses: {

@@ -58,7 +58,7 @@ class Mirror(OnOrigin, Syncing):
 
     def _unused_pvs(self, stack: Stack) -> list[str]:
         group = group_of(self, stack)
-        volumes = (each for each in stack.above(group) if isinstance(each, Allocated))
+        volumes = (upper for upper in stack.above(group) if isinstance(upper, Allocated))
         used = {pv.id for volume in volumes for pv in volume.members(stack)}
         return [pv for pv in group.on if pv not in used]
 

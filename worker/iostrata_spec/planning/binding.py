@@ -107,7 +107,7 @@ def _choose(
 def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, remote: bool) -> Allowed | str:
     """The allowed entry, or why there is none."""
     noun, how = ALLOWANCES[binds]
-    offered = [each for each in inventory.allowed if each.binds == binds]
+    offered = [entry for entry in inventory.allowed if entry.binds == binds]
     if binds == "address":
         offered.sort(key=lambda each: ip_address(each.value).is_loopback == remote)
     if not value:

@@ -73,7 +73,7 @@ def _preconditioning_bytes(step: Step, variant: PlannedVariant) -> int:
 
 def _amplification(layer: Layer, variant: PlannedVariant) -> float:
     members = layer.members(variant.stack)
-    return layer.write_factor(variant.stack) * max((_amplification(each, variant) for each in members), default=1)
+    return layer.write_factor(variant.stack) * max((_amplification(member, variant) for member in members), default=1)
 
 
 def expected_writes(plan: Plan, steps: Iterable[Step]) -> Writes:

@@ -181,7 +181,7 @@ def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) 
     if definition.sync:
         return sync_points(stack, foreground=bool(workloads))
     measured = [each for each in default_measured(stack) if each in (definition.measure or [each])]
-    return find_points(stack, measured, definition.through != "raw", any(each.writes for each in workloads))
+    return find_points(stack, measured, definition.through != "raw", any(workload.writes for workload in workloads))
 
 
 def _with_subject_last(points: list[MeasuringPoint], sweep: Sweep, stack: Stack) -> list[MeasuringPoint]:
@@ -208,7 +208,7 @@ def _layers_under(point: MeasuringPoint, stack: Stack) -> dict[str, Layer]:
 def _signed(point: MeasuringPoint, stack: Stack) -> MeasuringPoint:
     """Its signature stands for all that its trials depend on."""
     beneath = _layers_under(point, stack)
-    facts = [(each.model_dump(exclude={"label"}), stack.sizes[each.id]) for each in beneath.values()]
+    facts = [(lower.model_dump(exclude={"label"}), stack.sizes[lower.id]) for lower in beneath.values()]
     signature = hashlib.sha256(repr((point.key, point.through_scratch, facts)).encode()).hexdigest()[:16]
     return point.model_copy(update={"signature": signature})
 

@@ -97,7 +97,7 @@ def expand(definition: RunDefinition) -> Expansion:
         expansion.builds.append(Choice(build.picks | picks, topology, [], build.path))
     for load, (picks, values) in product(loads, combinations(of_layers=False)):
         changes, context = {axis.setting: value for axis, value in values}, f"With {expansion.label(picks)}: "
-        workloads = [_changed(each, changes, ("sweep",), context) for each in load.workloads]
+        workloads = [_changed(workload, changes, ("sweep",), context) for workload in load.workloads]
         expansion.loads.append(Choice(picks, load.topology, workloads))
     return expansion
 

@@ -123,7 +123,9 @@ def _cpu(result: FioResult) -> Iterator[FailedCheck]:
 def _latency(result: FioResult) -> Iterator[FailedCheck]:
     # The CPU line follows the latencies. Without it they may only have been left out of the paste.
     is_whole = result.cpu_user_percent is not None
-    if is_whole and not any(each.lat_mean_us or each.clat_mean_us for each in result.directions.values()):
+    if is_whole and not any(
+        direction.lat_mean_us or direction.clat_mean_us for direction in result.directions.values()
+    ):
         yield failed_check("latency-not-measured", "fio reported no usable latency.")
 
 

@@ -197,10 +197,10 @@ def _latencies_to_tell(row: Row) -> list[Metric]:
 
 
 def _steady_state(result: Result) -> Iterator[Finding]:
-    for each in result.convergence:
-        if not each.steady and len(each.values) >= MOST_PASSES:
-            text = f"{each.title} did not reach steady state on {each.workload} in {MOST_PASSES} passes."
-            yield Finding(code="not-steady", tone="warning", text=text, workload=each.workload, layer=each.layer)
+    for curve in result.convergence:
+        if not curve.steady and len(curve.values) >= MOST_PASSES:
+            text = f"{curve.title} did not reach steady state on {curve.workload} in {MOST_PASSES} passes."
+            yield Finding(code="not-steady", tone="warning", text=text, workload=curve.workload, layer=curve.layer)
 
 
 def _unchecked(result: Result) -> Iterator[Finding]:

@@ -140,7 +140,7 @@ def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:
 
 def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterator[Finding]:
     """For the leader, and for each setting changed by itself."""
-    verdicts = {(each.layer, each.workload): each.verdict for each in result.changes if each.primary}
+    verdicts = {(change.layer, change.workload): change.verdict for change in result.changes if change.primary}
     for workload in result.workloads:
         alone, best = [], []
         for row in result.rows:

@@ -58,7 +58,7 @@ def latency_curve(histogram: Mapping[int, int]) -> list[tuple[float, float]]:
 
 def pooled(trials: Sequence[Mapping[Metric, float]]) -> tuple[dict[Metric, float], dict[Metric, tuple[float, float]]]:
     """Geometric means, so that the ratio of two rows is the change between them, and their intervals."""
-    values = {metric: own for metric in METRICS if (own := [each[metric] for each in trials if metric in each])}
+    values = {metric: own for metric in METRICS if (own := [trial[metric] for trial in trials if metric in trial])}
     intervals = {metric: interval for metric, own in values.items() if (interval := spread(own))}
     return {metric: geometric_mean(own) if own[1:] else own[0] for metric, own in values.items()}, intervals
 

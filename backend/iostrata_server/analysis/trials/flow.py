@@ -91,17 +91,17 @@ def members_flow(layer: Layer, flow: Flow, stack: Stack) -> list[DeviceFlow]:
 def _marks(layer: Layer, own: DeviceFlow, members: list[DeviceFlow]) -> Iterator[str]:
     if (own.merged_percent or 0) >= 20:
         yield f"merges {own.merged_percent:.0f}%"
-    busy = [each for each in members if each.iops >= _IDLE_IOPS]
+    busy = [member for member in members if member.iops >= _IDLE_IOPS]
     if not busy:
         return
-    piece = fmean(each.arriving_bytes for each in busy)
+    piece = fmean(member.arriving_bytes for member in busy)
     if piece < 0.6 * (own.request_bytes or 0):
         yield f"splits into {format_size(piece)}"
     if own.write_bytes_per_s > own.bytes_per_s / 10:
-        amplification = sum(each.write_bytes_per_s for each in members) / own.write_bytes_per_s
+        amplification = sum(member.write_bytes_per_s for member in members) / own.write_bytes_per_s
         if amplification >= 1.2:
             yield f"writes × {amplification:.1f}"
-    loads = [each.bytes_per_s for each in members]
+    loads = [member.bytes_per_s for member in members]
     if len(busy) < len(members):
         yield f"uneven: {len(members) - len(busy)} of {len(members)} idle"
     elif max(loads) > 1.5 * min(loads) > 0:

@@ -67,7 +67,7 @@ def _drop_totals(printout: Printout) -> None:
 
 
 def _progress(printout: Printout) -> tuple[int, int]:
-    moved = sum(each.total_bytes or 0 for result in printout.results for each in result.directions.values())
+    moved = sum(direction.total_bytes or 0 for result in printout.results for direction in result.directions.values())
     return sum(result.runtime_ms for result in printout.results), moved
 
 
@@ -223,13 +223,13 @@ def _total_reads(results: list[FioResult]) -> None:
     for groups in sharing.values():
         for members in groups.values():
             reads = [each.directions["read"] for each in members if "read" in each.directions]
-            if len(reads) < len(members) or not all(each.total_bytes and each.runtime_ms for each in reads):
+            if len(reads) < len(members) or not all(read.total_bytes and read.runtime_ms for read in reads):
                 continue
-            counts = [each.total_ios or (each.iops or 0) * (each.runtime_ms or 0) / 1000 for each in reads]
+            counts = [read.total_ios or (read.iops or 0) * (read.runtime_ms or 0) / 1000 for read in reads]
             totals = GroupReads(
                 ios=sum(counts) if all(counts) else None,
-                bytes=sum(each.total_bytes or 0 for each in reads),
-                runtime_ms=max(each.runtime_ms or 0 for each in reads),
+                bytes=sum(read.total_bytes or 0 for read in reads),
+                runtime_ms=max(read.runtime_ms or 0 for read in reads),
                 one_request_each=all(_makes_own_requests(each.settings) for each in members),
                 alone=len(groups) == 1,
             )

@@ -103,7 +103,7 @@ def _disks_of(fields: list[str]) -> tuple[DiskStats, ...]:
     for end in range(_DISK_FIELDS, len(fields) + 1):
         if fields[end - 1].endswith("%"):
             name, *counters, util = fields[end - _DISK_FIELDS : end]
-            numbers = [number for each in counters if (number := count(each)) is not None]
+            numbers = [number for counter in counters if (number := count(counter)) is not None]
             if len(numbers) == len(counters) and name != "slaves":
                 reads, writes, read_merges, write_merges, read_ticks, write_ticks, _ = numbers
                 stacked = is_stacked(name) or fields[end : end + 1] == ["slaves"]

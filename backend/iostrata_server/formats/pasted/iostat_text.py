@@ -160,7 +160,7 @@ class _Tables:
         if not (columns := self._cpu_headers.get(line)):
             if line[:7].lower() != "avg-cpu" or not (columns := _cells_of(line.lower())[1:]):
                 return 0
-            columns = self._cpu_headers[line] = ["%system" if each == "%sys" else each for each in columns]
+            columns = self._cpu_headers[line] = ["%system" if column == "%sys" else column for column in columns]
         report = self._upcoming(index)
         try:
             shares = list(map(float, self._lines[index + 1].replace(",", ".").replace("%", "").split()))

@@ -138,7 +138,7 @@ class FioResult:
 
     @property
     def runtime_ms(self) -> int:
-        return max((each.runtime_ms or 0 for each in self.directions.values()), default=0)
+        return max((direction.runtime_ms or 0 for direction in self.directions.values()), default=0)
 
 
 @dataclass(slots=True)

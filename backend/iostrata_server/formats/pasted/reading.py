@@ -90,7 +90,10 @@ def _why_nothing(text: str, reading: Reading) -> str:
         return "fio did no I/O, so there are no figures."
     if reading.problems and reading.problems[0].line:
         return " ".join(
-            ["Nothing usable was found.", *(f"Line {each.line}: {each.message}" for each in reading.problems[:3])]
+            [
+                "Nothing usable was found.",
+                *(f"Line {problem.line}: {problem.message}" for problem in reading.problems[:3]),
+            ]
         )
     if _FIO_LOG.match(text):
         return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."

@@ -25,7 +25,16 @@ export function ResultTab({ run }: { run: Run }) {
       <Loaded query={useQuery(resultQuery(run, variant))}>
         {(result) =>
           result.rows.length + result.syncs.length > 0 ? (
-            <Figures about={aboutRun(run, variant)} result={result} next={<><AddRounds run={run} result={result} /><Tuning run={run} result={result} /></>} />
+            <Figures
+              about={aboutRun(run, variant)}
+              result={result}
+              next={
+                <>
+                  <AddRounds run={run} result={result} />
+                  <Tuning run={run} result={result} />
+                </>
+              }
+            />
           ) : (
             <Empty title="No trial has finished">
               {run.imported
