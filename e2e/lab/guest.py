@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 from e2e.instance import Dashboard, wait_for
 from e2e.lab.agent import Agent, GuestError
@@ -155,6 +156,11 @@ END
 
     def await_online(self) -> None:
         wait_for(lambda: self.dashboard.host(self.name)["state"] == "online", 300, f"the worker of {self.name}")
+
+    def refreshed_inventory(self) -> Any:
+        """One that was begun after this call. The worker holds its lock while it takes and sends one."""
+        self.run("flock /var/lib/iostrata/worker/devices.lock true")
+        return self.dashboard.refreshed_host(self.name)["inventory"]
 
     def reset(self) -> None:
         """As if the power had been cut."""

@@ -136,10 +136,10 @@ class Bench:
         try:
             self.sh(f"cp {CONFIG} /srv/worker.toml\n{setup}")
             if refresh:
-                self.dashboard.refreshed_host(self.guest.name)
+                self.guest.refreshed_inventory()
             yield
         finally:
             self.cancel_runs()
             self.sh(f"set +e\n{undo}\ncp /srv/worker.toml {CONFIG}; udevadm settle")
             if refresh:
-                self.dashboard.refreshed_host(self.guest.name)
+                self.guest.refreshed_inventory()

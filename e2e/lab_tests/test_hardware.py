@@ -15,10 +15,10 @@ FOURK, DUAL, LUN, RAM = (layer("disk", name) for name in ("fourk", "dual", "lun"
 def real_hardware(guest):
     listed = ", ".join(f'"{path}"' for path in (NVME_4KN, NVME_TWO_PATHS, LARGE_OPTIMAL_LUN))
     guest.run(f"cp {CONFIG} /tmp/usual.toml; sed -i '/^devices = /s|]|, {listed}]|' {CONFIG}")
-    guest.dashboard.refreshed_host(guest.name)
+    guest.refreshed_inventory()
     yield
     guest.run(f"cp /tmp/usual.toml {CONFIG}")
-    guest.dashboard.refreshed_host(guest.name)
+    guest.refreshed_inventory()
 
 
 def assert_checked(outcome):

@@ -88,7 +88,7 @@ def only_the_victim_listed(guest):
     guest.run(f"cp {CONFIG} /tmp/whole.toml; {setup}")
     yield
     guest.run(f"cp /tmp/whole.toml {CONFIG}")
-    guest.dashboard.refreshed_host(guest.name)
+    guest.refreshed_inventory()
 
 
 @pytest.mark.usefixtures("only_the_victim_listed")
@@ -103,7 +103,7 @@ def test_a_device_that_may_be_in_use_is_refused_and_unchanged(lab, case):
     checksum = f"udevadm settle; sync; md5sum {VICTIM}"
     with lab.changed(setup, f"{thaw}\n{undo}\nudevadm settle; losetup -d {VICTIM}; rm -f /srv/victim /srv/other"):
         wait_for(
-            lambda: not lab.dashboard.refreshed_host("lab")["inventory"]["allowed"][0]["problems"],
+            lambda: not lab.guest.refreshed_inventory()["allowed"][0]["problems"],
             120,
             "a clean device",
         )

@@ -159,6 +159,16 @@ def test_the_released_command_line_and_worker_make_a_run(upgraded, options, roun
         assert output_of(lab.dashboard, *arguments)
 
 
+def test_the_released_worker_adds_rounds_to_the_released_sweep(upgraded):
+    lab, run_id = upgraded.lab, upgraded.ids["sweep"]
+    devices = lab.dashboard.get(f"/runs/{run_id}")["room_for_rounds"]["overwrites"]
+    request = {"rounds": 1, "overwrite": [device["identity"] for device in devices]}
+    lab.dashboard.call("POST", f"/runs/{run_id}/rounds", request)
+    outcome = lab.outcome(run_id)
+    assert (outcome.run["state"], [row["valid_trials"] for row in outcome.result["rows"]]) == ("succeeded", [4, 4])
+    assert sum(trial["confirming"] for trial in outcome.result["trials"]) == 12
+
+
 def test_todays_worker_cleans_up_from_the_released_workers_journal(upgraded):
     lab = upgraded.lab
     wheel = f"http://{DASHBOARD_ADDRESS}:{lab.dashboard.port}/api/downloads/{WORKER_WHEEL}"
