@@ -48,9 +48,10 @@ def test_a_definition_has_one_baseline(server, host):
 
 def test_retiring_its_host_does_not_change_a_past_run(server, host):
     run_id = host.measure(1900)
-    before = server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")
+    run, result = server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")
     server.call("DELETE", f"/hosts/{server.host(host.name)['id']}")
-    assert (server.get(f"/runs/{run_id}"), server.get(f"/runs/{run_id}/result")) == before
+    assert server.get(f"/runs/{run_id}") == run | {"room_for_rounds": None}
+    assert server.get(f"/runs/{run_id}/result") == result
 
 
 def test_pins_at_one_moment_leave_one_baseline(server, host):

@@ -159,12 +159,12 @@ def test_the_command_saves_a_job_file_as_workloads_once(server, tmp_path):
     "result",
     [
         lambda number: fio_text(100 + number),
-        lambda number: fio_text(100 + number).partition("process\n")[2],
+        lambda number: fio_text(100 + number).partition("process\n")[2].replace("groupid=0", f"groupid={number}"),
         lambda number: f"  read: IOPS={number + 1}, BW=36KiB/s (36.9kB/s)(360KiB/10000msec)\n",
         lambda number: f"Linux 6.1.0 (host) 01/05/26 _x86_64_ (2 CPU)\n\nDevice r/s w/s\nsda {number}.00 1.00\n\n",
         lambda number: fio_output(100 + number).replace('"error"', '"jobname": "job", "error"') + "\n",
     ],
-    ids=["runs", "jobs", "lines", "iostat", "json"],
+    ids=["runs", "groups", "lines", "iostat", "json"],
 )
 def test_reading_stops_at_the_limit_of_results(result):
     def reading(count):

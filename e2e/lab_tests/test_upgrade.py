@@ -14,7 +14,6 @@ from e2e.definitions import MIX, READ, chain, disks, layer
 from e2e.instance import Dashboard
 from e2e.lab.guest import DASHBOARD_ADDRESS, Guest
 from e2e.lab_tests.bench import Bench
-from iostrata_server.fleet.installing import WORKER_WHEEL
 
 pytestmark = pytest.mark.full
 
@@ -171,11 +170,12 @@ def test_the_released_worker_adds_rounds_to_the_released_sweep(upgraded):
 
 def test_todays_worker_cleans_up_from_the_released_workers_journal(upgraded):
     lab = upgraded.lab
-    wheel = f"http://{DASHBOARD_ADDRESS}:{lab.dashboard.port}/api/downloads/{WORKER_WHEEL}"
+    (install,) = (line for line in lab.dashboard.call("POST", "/enrolments")["commands"] if "pip install" in line)
     upgrade = f"""
         systemctl kill --signal STOP --kill-who main iostrata-worker
-        /opt/iostrata/bin/pip install --quiet --no-index --no-deps --no-cache-dir --force-reinstall {wheel}
+        {install.replace("127.0.0.1", DASHBOARD_ADDRESS)} --no-deps
         systemctl kill --signal KILL iostrata-worker
     """
     assert_resumes(lab, interrupted(lab, upgrade))
     assert lab.storage_state() == upgraded.bare
+    assert lab.dashboard.host("lab")["inventory"]["engines"], "only today's worker reports these"

@@ -27,8 +27,8 @@ def require_capable_workers(plan: Plan, hosts: Iterable[Host]) -> None:
 def _lacking_features(plan: Plan, host: Host) -> Iterator[Problem]:
     for unknown in unknown_fields(plan, "plan", known_fields(host)):
         if not unknown.is_default:
-            message = f"The worker on {host.name} is too old for “{unknown.title}”. To upgrade it, run the install "
-            message += "command from Hosts → Add a host there again, and restart the worker. It stays enrolled."
+            message = f"The worker on {host.name} is too old for “{unknown.title}”. To upgrade it, run the "
+            message += "`pip install` and `install-service` commands of Hosts → Add a host there. It stays enrolled."
             yield Problem(path=("host",), message=message)
 
 

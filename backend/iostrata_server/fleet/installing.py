@@ -46,7 +46,9 @@ def enrolment_commands(url: str, token: str) -> list[SystemCommands]:
     address = urlsplit(url)
     # Without TLS, pip follows links only on a host that it is told to trust.
     trust = ["--trusted-host", address.netloc] if address.scheme == "http" else []
-    source = shlex.join(["--no-index", "--find-links", f"{url}/api/downloads/", *trust])
+    # The same command upgrades a worker, whose wheel may have kept its version number.
+    afresh = ["--force-reinstall", "--no-cache-dir"]
+    source = shlex.join([*afresh, "--no-index", "--find-links", f"{url}/api/downloads/", *trust])
     return [
         SystemCommands(
             title=system.title,

@@ -42,6 +42,7 @@ class _Draft:
     # By group, then by job name.
     described: dict[int, dict[str, Settings]] = field(default_factory=lambda: defaultdict(dict))
     blocks: list[_Block] = field(default_factory=list)
+    groups: set[int] = field(default_factory=set)
     summarised: set[int] = field(default_factory=set)
     group: int | None = None
     # The client whose report is being printed.
@@ -189,7 +190,10 @@ class FioTextReader:
             is_known = job in old.described.get(group, ()) or (old.printout.has_opening and not last)
             return old.ended or bool(last and group < (last.group or 0)) or bool(self._aside and not is_known)
 
-        result = self._start_block(self._draft_unless(is_over), job or None).result
+        draft = self._draft_unless(is_over)
+        draft.groups.add(group)
+        self._tally.require_room_for(len(draft.groups))
+        result = self._start_block(draft, job or None).result
         result.group, result.settings.jobs, result.error = group, int(phrase[2]), abs(int(phrase[3])) or None
         result.pid = int(phrase[4]) if phrase[4] else None
 
