@@ -10,6 +10,7 @@ import pytest
 from backend.tests.made_up import fio_text
 from e2e.definitions import READ
 from e2e.instance import Dashboard
+from iostrata_server.formats.pasted.host_names import host_names_in
 
 AWKWARD = '=1+1 <script>alert("x")</script> a|b'
 
@@ -98,6 +99,13 @@ def test_hiding_finds_a_host_however_an_import_names_it(server, paste, text, nam
     shown, hidden = (public_text(share(server, run_id, hide_hosts=hide)) for hide in (False, True))
     assert secrets[0] in shown or secrets[1] in shown
     assert [secret for secret in secrets if secret in hidden] == []
+
+
+@pytest.mark.parametrize(
+    "system", ["Debian GNU/Linux 12 (bookworm)", "Red Hat Enterprise Linux 9.4 (Plow)", "Oracle Linux Server 8.9"]
+)
+def test_a_systems_name_is_not_taken_for_a_hosts(system):
+    assert host_names_in(f"{system}\nLinux vega3 5.14.0-427.el9.x86_64 #1 SMP") == ["vega3"]
 
 
 def test_the_sharer_sees_what_is_replaced_and_adds_words(server, host):

@@ -143,19 +143,25 @@ def test_the_released_worker_resumes_the_interrupted_run(upgraded):
     assert_resumes(upgraded.lab, upgraded.interrupted)
 
 
-@pytest.mark.parametrize(
-    ("options", "rounds"),
-    [({"sweep": DEPTHS}, 6), ({"precision": {"within_percent": 100}}, 3)],
-    ids=["sweep", "precision"],
-)
-def test_the_released_command_line_and_worker_make_a_run(upgraded, options, rounds):
+def run_by_the_release(upgraded, **options):
+    """Its id, and how many rounds it took."""
     lab, file = upgraded.lab, upgraded.folder / "run.json"
     file.write_text(json.dumps(lab.definition(SLOW, READ, rounds=3, fill=False, **options)))
-    run = output_of(lab.dashboard, "run", file, "--yes", "--json")
-    assert max(trial["round"] for trial in lab.dashboard.get(f"/runs/{run['id']}/result")["trials"]) == rounds
-    assert output_of(lab.dashboard, "compare", upgraded.ids["sweep"], run["id"], "--json")["changes"]
-    for arguments in (["show", run["id"]], ["show", upgraded.ids["run"]], ["list"], ["templates"]):
-        assert output_of(lab.dashboard, *arguments)
+    run_id = output_of(lab.dashboard, "run", file, "--yes", "--json")["id"]
+    return run_id, max(trial["round"] for trial in lab.dashboard.get(f"/runs/{run_id}/result")["trials"])
+
+
+def test_the_released_command_line_and_worker_make_and_compare_a_sweep(upgraded):
+    run_id, rounds = run_by_the_release(upgraded, sweep=DEPTHS)
+    assert rounds == 6
+    dashboard = upgraded.lab.dashboard
+    assert output_of(dashboard, "compare", upgraded.ids["sweep"], run_id, "--json")["changes"]
+    for arguments in (["show", run_id], ["show", upgraded.ids["run"]], ["list"], ["templates"]):
+        assert output_of(dashboard, *arguments)
+
+
+def test_the_released_worker_stops_once_a_run_is_precise_enough(upgraded):
+    assert run_by_the_release(upgraded, precision={"within_percent": 100})[1] == 3
 
 
 def test_the_released_worker_adds_rounds_to_the_released_sweep(upgraded):
