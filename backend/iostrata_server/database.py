@@ -57,8 +57,8 @@ def connect(url: str) -> Engine:
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
-        pool_size=20,
-        max_overflow=30,
+        pool_size=32,  # more than `Admission` lets in, since a connection beyond these is made anew each time
+        max_overflow=18,
         json_serializer=to_json,
         json_deserializer=from_json,
         hide_parameters=True,
@@ -87,6 +87,8 @@ class Admission:
 
     def __init__(self) -> None:
         self.workers, self.people = Semaphore(4), Semaphore(24)
+        # For event streams, which all look up their viewers at the same moments.
+        self.streams = Semaphore(1)
 
 
 async def _turn(request: Request) -> AsyncIterator[None]:

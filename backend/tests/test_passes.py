@@ -165,6 +165,21 @@ def test_the_suggested_rounds_settle_a_run_at_a_stricter_level(server, host, pro
     assert caveat["figures"] == {"additions": 1, "confidence_percent": 99}
 
 
+def test_a_large_live_result_is_brought_up_to_date_in_batches_and_ends_whole(server, host):
+    worker = Worker(host, 2)
+    run_id = worker.launch(disks(1), rounds=87, sweep={"axes": [{"setting": "depth", "values": [1, 2, 4]}]})
+    steps = [item for one in worker.claim(run_id)["passes"] for item in one["steps"].items()]
+    ends = [position + 1 for position, (_, step) in enumerate(steps) if step["kind"] == "trial"]
+    shown, taken = [], 0
+    for trials in (128, 255, 256, 257, 258, 259):
+        worker.take(dict(steps[taken : (taken := ends[trials - 1])]), lambda step: 1000)
+        batch = server.get(f"/runs/{run_id}/progress")["trials_per_batch"]
+        shown.append((batch, len(server.get(f"/runs/{run_id}/result")["trials"])))
+    assert shown == [(1, 128), (1, 255), (2, 256), (2, 256), (2, 258), (2, 258)]
+    worker.send({"type": "finished", "outcome": "cancelled"})
+    assert len(server.get(f"/runs/{run_id}/result")["trials"]) == 259
+
+
 def test_rounds_added_to_a_cancelled_run_follow_the_trials_that_it_lacks(server, host):
     worker = Worker(host, 2)
     run_id = worker.launch()

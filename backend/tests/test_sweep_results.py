@@ -43,6 +43,22 @@ def test_the_knee_and_the_best_under_a_latency_limit():
     assert all(row.intervals["iops"][0] < row.figures["iops"] < row.intervals["iops"][1] for row in result.rows)
 
 
+@pytest.mark.parametrize(
+    ("iops_by_depth", "among", "said"),
+    [
+        ({1: 1000, 4: 2000, 16: 4000, 64: 8000}, [0, 1, 2, 3], "cannot tell where the knee is"),
+        ({1: 1000, 4: 4000, 16: 8000, 64: 8000}, [1, 2], "between Depth 4 and Depth 16"),
+        ({1: 1000, 4: 4000, 16: 16_000, 64: 32_000}, [2, 3], "at Depth 16 or beyond"),
+        ({1: 1000, 4: 2000, 16: 2000, 64: 2000}, [0, 1], "at Depth 4 or below"),
+    ],
+)
+def test_a_knee_is_placed_no_closer_than_the_trials_allow(iops_by_depth, among, said):
+    """IOPS ÷ latency stays the same where four times the depth gives twice the IOPS."""
+    result = swept(DEPTHS, lambda variant, step: iops_by_depth[variant.workload_of(step).depth])
+    assert result.sweep.curves[0].knee_among == among
+    assert said in texts(result, "knee")[0]
+
+
 def test_a_leader_is_recommended_only_once_fresh_trials_repeat_its_lead():
     (before,) = swept(DEPTHS, saturating).sweep.recommendations
     assert (before.status, sorted(before.variants), before.finalists[1]) == ("unconfirmed", [2, 3], 1)

@@ -15,10 +15,12 @@ from e2e.bench.figures import Figures
 from e2e.bench.seeding import SeededHost, fio_outputs, series_events, step_events
 from e2e.definitions import definition, layer, workload
 from e2e.instance import Dashboard, wait_for
+from iostrata_server.results.live import trials_per_batch
 from iostrata_spec.planning.plan import Step, steps_in
 from iostrata_spec.protocol.events import Event, Finished
 
-_TRIALS_TIMED = 10
+# A whole batch, so that the mean holds its share of bringing the result up to date.
+_TRIALS_TIMED = trials_per_batch(4608)
 _VIEWERS = 50
 
 
@@ -37,16 +39,18 @@ def _cpu_seconds(dashboard: Dashboard) -> float:
 
 
 async def _view(client: httpx.AsyncClient, run_id: int, trials_seen: list[int], viewer: int) -> None:
-    """As an open Result tab does, it follows the stream and fetches the result after each trial."""
+    """As an open Result tab does, it follows the stream and fetches the result after each batch of trials."""
+    batches_fetched = None
     async with client.stream("GET", f"/runs/{run_id}/events") as stream:
         async for line in stream.aiter_lines():
             if line.startswith("data: "):
-                trials = json.loads(line.removeprefix("data: "))["progress"]["trials_done"]
-                if trials != trials_seen[viewer]:
+                progress = json.loads(line.removeprefix("data: "))["progress"]
+                if (batches := progress["trials_done"] // progress["trials_per_batch"]) != batches_fetched:
                     async with client.stream("GET", f"/runs/{run_id}/result") as result:
                         async for _ in result.raise_for_status().aiter_raw():
                             pass
-                    trials_seen[viewer] = trials
+                    batches_fetched = batches
+                trials_seen[viewer] = progress["trials_done"]
 
 
 async def _cpu_per_trial(host: SeededHost, trials: Sequence[list[Event]], viewers: int) -> float:

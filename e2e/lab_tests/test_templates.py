@@ -35,7 +35,7 @@ def test_job_scaling(lab):
     iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
     assert iops[:3] == pytest.approx([320, 640, 1280], rel=0.2)
     assert iops[4] < 1.3 * iops[3]
-    assert "The knee is at Jobs" in outcome.findings("knee")[0]
+    assert re.search("The knee is (at|between) Jobs", outcome.findings("knee")[0])
     assert "Under a p99 of 250 ms, the best" in outcome.findings("under-p99-limit")[0]
     assert sum(each["kind"] == "build" and each["layers"] == ["xfs"] for each in outcome.run["steps"]) == 3
 

@@ -197,6 +197,8 @@ class LoadCurve(View):
     variants: list[int]
     # Where IOPS ÷ mean latency peaks. None while it still rises at the heaviest load.
     knee: int | None
+    # The peak, and the variants whose IOPS ÷ mean latency the trials cannot tell from it.
+    knee_among: list[int] = []
 
 
 class SweepResult(View):

@@ -8,11 +8,11 @@ from iostrata_server.analysis.findings.applied_settings import stack_as_built
 from iostrata_server.analysis.findings.layers import added_rounds_findings
 from iostrata_server.analysis.findings.sweeps import sweep_findings
 from iostrata_server.analysis.findings.unlike import withdraw, withdraw_across_fio_versions
+from iostrata_server.analysis.load_curves import load_curves
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Scores, overall, recommend
 from iostrata_server.analysis.result import (
-    LoadCurve,
     Recommendation,
     Result,
     Row,
@@ -26,7 +26,6 @@ from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.variant import analyse_variant, entry_at
 from iostrata_server.analysis.wording import METRIC_NAMES
 from iostrata_spec.planning.plan import Plan, PlannedVariant
-from iostrata_spec.planning.sweep import label_of
 
 SYNC = "Sync alone"
 
@@ -61,7 +60,7 @@ def analyse_sweep(observed: Observations) -> Result:
         dimensions=plan.dimensions,
         variants=plan.variants,
         recommendations=recommendations,
-        curves=list(_curves(plan, result)),
+        curves=list(load_curves(plan, result.rows, entries, observed.standard)),
         p99_limit_us=plan.p99_limit_us,
     )
     result.findings = [
@@ -193,24 +192,3 @@ def _recommendations(
         yield recommend(None, what, labels, overall(first), overall(fresh), standard, len(repeats))
     for (name, metric), own, again in zip(metrics.items(), first, fresh, strict=True):
         yield recommend(name, METRIC_NAMES[metric], labels, own, again, standard, len(repeats))
-
-
-def _curves(plan: Plan, result: Result) -> Iterator[LoadCurve]:
-    settings = [dimension.setting if dimension.of_workloads else None for dimension in plan.dimensions]
-    axis = next((settings.index(name) for name in ("depth", "jobs") if name in settings), None)
-    if axis is None:
-        return
-    groups: dict[tuple[str, str], list[tuple[float, Row]]] = defaultdict(list)
-    for row in result.rows:
-        if row.variant is not None and row.same_as is None and {"iops", "lat_mean_us"} <= row.figures.keys():
-            picks = plan.variants[row.variant].picks
-            label = label_of(plan.dimensions, {index: pick for index, pick in enumerate(picks) if index != axis})
-            groups[row.workload, label].append(((plan.dimensions[axis].numbers or [])[picks[axis]], row))
-    for (workload, label), points in groups.items():
-        rows = [row for _, row in sorted(points, key=lambda point: point[0])]
-        # Kleinrock's power: past its peak, latency grows by a larger share than throughput does.
-        peak = max(rows, key=lambda row: row.figures["iops"] / row.figures[row.limiting_mean])
-        variants = [row.variant or 0 for row in rows]
-        yield LoadCurve(
-            workload=workload, label=label, variants=variants, knee=None if peak is rows[-1] else peak.variant
-        )

@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.execution.timeline import Timeline
+from iostrata_server.results.live import trials_per_batch
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run, RunState
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.runs.schedules import schedule_of
@@ -25,6 +26,8 @@ class Progress(View):
     held: bool
     # A host that the run waits to hear from.
     silent_host_id: int | None = None
+    # While the run lasts, its result is brought up to date at each multiple of this many trials.
+    trials_per_batch: int = 1
 
 
 def progress_of(session: Session, run: Run, timeline: Timeline | None = None) -> Progress:
@@ -38,12 +41,14 @@ def progress_of(session: Session, run: Run, timeline: Timeline | None = None) ->
     unfinished = [] if run.ended_at else [part for part in run.assignments if part.state != "finished"]
     silent = [part.host_id for part in unfinished if not part.host.online]
     predictable = run.state in ("queued", "running") and not held and not silent
+    trials_done = sum(steps[index].kind == "trial" for index in timeline.done)
     return Progress(
         state=run.state,
         revision=run.revision,
         steps_done=len(timeline.done),
         step_count=len(steps),
-        trials_done=sum(steps[index].kind == "trial" for index in timeline.done),
+        trials_done=trials_done,
+        trials_per_batch=1 if run.ended_at else trials_per_batch(trials_done),
         fraction=1 if run.state == "succeeded" else spent / (spent + left or 1),
         seconds_left=left if predictable else None,
         activity=_activity(session, run, timeline),

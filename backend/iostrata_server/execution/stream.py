@@ -141,8 +141,9 @@ async def follow_run(
         next_ring, asked_at = wakeup.next_ring, time.monotonic()
         try:
             if asked_at - admitted_at > _ADMITTED_FOR_S:
-                if not await run_in_threadpool(_is_signed_in, request, bearer):
-                    return
+                async with request.app.state.admission.streams:
+                    if not await run_in_threadpool(_is_signed_in, request, bearer):
+                        return
                 admitted_at = asked_at
             news = await feed.news(run_id, revision, repeat)
         except OperationalError:

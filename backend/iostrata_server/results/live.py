@@ -22,6 +22,12 @@ from iostrata_server.transport import PreparedJson
 # Each holds the latency histograms of all its trials.
 _RUNS_KEPT = 16
 _KEPT_S = 1800
+_BATCHES_SHOWN = 128
+
+
+def trials_per_batch(trials: int) -> int:
+    """Judging a whole table costs more as it grows. Doing it less often in step keeps the cost of a trial the same."""
+    return 1 << max(0, (trials // _BATCHES_SHOWN).bit_length() - 1)
 
 
 class LiveResults:
@@ -44,11 +50,21 @@ class LiveResults:
             return self._result(session, run, variant)
 
     def json(self, session: Session, run: Run, variant: int | None) -> PreparedJson:
+        """For viewers. That of a large run may lack the trials of its latest, unfinished batch."""
+        trials = session.scalar(select(func.count()).where(Trial.run_id == run.id)) or 0
+        batch = trials_per_batch(trials)
         with self._lock:
-            result = self._result(session, run, variant)
-            # Results are compared by identity, since comparing their contents would cost as much as writing them.
-            inputs = (id(result), result)
-            return self._memo.get(("json", variant), inputs, lambda: PreparedJson(result.model_dump_json()))
+            if batch == 1:
+                return self._json(session, run, variant)
+            return self._memo.get(
+                ("batch", variant), trials - trials % batch, lambda: self._json(session, run, variant)
+            )
+
+    def _json(self, session: Session, run: Run, variant: int | None) -> PreparedJson:
+        result = self._result(session, run, variant)
+        # Results are compared by identity, since comparing their contents would cost as much as writing them.
+        inputs = (id(result), result)
+        return self._memo.get(("json", variant), inputs, lambda: PreparedJson(result.model_dump_json()))
 
     def _result(self, session: Session, run: Run, variant: int | None) -> Result:
         if self._observed is None or run.revision > self._revision:

@@ -3604,6 +3604,11 @@ export interface components {
             variants: number[];
             /** Knee */
             knee: number | null;
+            /**
+             * Knee Among
+             * @default []
+             */
+            knee_among: number[];
         };
         /** LogLineView */
         LogLineView: {
@@ -4650,6 +4655,11 @@ export interface components {
             held: boolean;
             /** Silent Host Id */
             silent_host_id: number | null;
+            /**
+             * Trials Per Batch
+             * @default 1
+             */
+            trials_per_batch: number;
         };
         /** Question */
         Question: {

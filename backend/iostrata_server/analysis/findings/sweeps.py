@@ -105,7 +105,9 @@ def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
         low, high = first.figures["iops"], last.figures["iops"]
         text = f"On {curve.workload}, {first.title} gives {number(low)} IOPS and {last.title} gives {number(high)}, "
         text += f"{high / low:.1f} times as many. "
-        if curve.knee is None:
+        if len(curve.knee_among) > 1:
+            text += _unsettled_knee(rows[curve.knee_among[0]], rows[curve.knee_among[-1]], first, last)
+        elif curve.knee is None:
             text += "It is still scaling: the knee lies beyond the heaviest load."
         elif (knee := rows[curve.knee]) is first:
             text += "The knee is at the lightest load or below it: more load adds more latency than IOPS."
@@ -114,6 +116,18 @@ def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
             text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}"
             text += " a sync." if knee.limiting_mean == "sync_mean_us" else "."
         yield _finding("knee", first, text, lightest_iops=low, heaviest_iops=high)
+
+
+def _unsettled_knee(lowest: Row, highest: Row, lightest: Row, heaviest: Row) -> str:
+    if lowest is lightest and highest is heaviest:
+        return "The trials cannot tell where the knee is."
+    if lowest is lightest:
+        place = f"at {highest.title} or below"
+    elif highest is heaviest:
+        place = f"at {lowest.title} or beyond"
+    else:
+        place = f"between {lowest.title} and {highest.title}"
+    return f"The knee is {place}; the trials cannot place it more closely."
 
 
 def _under_limit(result: Result, sweep: SweepResult) -> Iterator[Finding]:

@@ -15,8 +15,8 @@ export const Lines = memo(({ lines, floor = 0, dots = true }: Props) => {
   const atFloor = useCallback(() => floor, [floor]);
   return (
     <>
-      {/* The axes and the tooltip need one. */}
-      <Line dataKey={atFloor} stroke="none" dot={false} activeDot={false} isAnimationActive={false} shape={nothing} />
+      {/* The axes and the tooltip need one. It would draw a dot for a single sample, whatever `dot` says. */}
+      <Line dataKey={atFloor} opacity={0} dot={false} activeDot={false} isAnimationActive={false} shape={nothing} />
       <ZIndexLayer zIndex={DefaultZIndexes.line}>
         {across &&
           up &&

@@ -154,7 +154,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
           />
         ))}
         {curves
-          .flatMap((curve) => find(curve.knee))
+          .flatMap((curve) => (curve.knee_among.length > 1 ? [] : find(curve.knee)))
           .map((row) => ring(row, 8, "var(--mantine-color-bright)", "knee", "top"))}
         {best && ring(best, 12, "var(--better)", "best", "bottom")}
       </ScatterChart>

@@ -66,7 +66,7 @@ function Choice({ run, room, suggested, close }: Props) {
         {fits && `That takes about ${duration(rounds * room.seconds_each)}. `}
         {run.remainder && `The ${counted(run.remainder.trials, "trial")} that it did not reach come first. `}
         {run.definition?.sweep?.confirm && !run.definition.sync && "The leaders are then measured again. "}
-        Its trials are kept. Since you have seen them, each verdict will need more evidence than on a first look.
+        The trials so far are kept. Since you have seen them, each verdict will need more evidence than on a first look.
       </Text>
       {devices.length > 0 && (
         <Text size="sm" fw={600} className="wraps">

@@ -1,4 +1,4 @@
-import { Group, Stack } from "@mantine/core";
+import { Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
 import { useRole } from "../../api/roles";
@@ -21,6 +21,11 @@ export function ResultTab({ run }: { run: Run }) {
         <Group>
           <VariantSelect run={run} all="All variants" />
         </Group>
+      )}
+      {run.progress.trials_per_batch > 1 && (
+        <Text size="sm" c="dimmed">
+          Until the run ends, these figures are brought up to date every {run.progress.trials_per_batch} trials.
+        </Text>
       )}
       <Loaded query={useQuery(resultQuery(run, variant))}>
         {(result) =>

@@ -72,6 +72,9 @@ export function useLog(run: Run) {
   });
 }
 
+const trialsInBatches = ({ trials_done, trials_per_batch }: Run["progress"]) =>
+  trials_done - (trials_done % trials_per_batch);
+
 function withUpdates(steps: Run["steps"], updates: Run["steps"]) {
   const byIndex = new Map(updates.map((step) => [step.index, step]));
   return steps.map((step) => byIndex.get(step.index) ?? step);
@@ -113,7 +116,7 @@ export function useRunStream(run: Run) {
         const missedSteps = progress.steps_done - before.steps_done >= steps.length && steps.length > 0;
         if (missedSteps || progress.step_count !== before.step_count) refresh("detail");
         if (progress.activity !== before.activity || progress.steps_done !== before.steps_done) refresh("log");
-        if (progress.trials_done !== before.trials_done) refresh("result");
+        if (trialsInBatches(progress) !== trialsInBatches(before)) refresh("result");
       };
       // The browser gives up for good after an error status, such as a proxy's 502, so we reconnect ourselves.
       source.onerror = () => {

@@ -26,8 +26,8 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
   return (
     <>
       <Card p={0} component="section" aria-label="Layouts">
-        <Table.ScrollContainer minWidth={720} type="native">
-          <Table horizontalSpacing="sm" verticalSpacing="sm">
+        <Table.ScrollContainer minWidth={600} type="native">
+          <Table horizontalSpacing="xs" verticalSpacing="sm">
             <Table.Thead>
               <Table.Tr>
                 <Table.Th>Layout</Table.Th>
