@@ -134,7 +134,7 @@ def test_chap_and_luks_secrets_reach_no_log_page_or_export(lab):
         chain(layer("disk", "ram"), "crypt", "iscsi_target", "iscsi_initiator"), measure=["iscsi-initiator"]
     )
     with psycopg.connect(lab.dashboard.instance.database_url) as connection:
-        (secret,) = connection.execute("SELECT secret FROM runs WHERE id = %s", [run_id]).fetchone()
+        (secret,) = connection.execute("SELECT secret FROM executions WHERE run_id = %s", [run_id]).fetchone()
     assert lab.outcome(run_id).settings("iscsi-target")["CHAP"] == "on"
     http = lab.dashboard.http
     with zipfile.ZipFile(io.BytesIO(http.get(f"/runs/{run_id}/bundle").content)) as bundle:
