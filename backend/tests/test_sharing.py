@@ -108,6 +108,11 @@ def test_a_systems_name_is_not_taken_for_a_hosts(system):
     assert host_names_in(f"{system}\nLinux vega3 5.14.0-427.el9.x86_64 #1 SMP") == ["vega3"]
 
 
+@pytest.mark.parametrize("kernel", ["6.1.0-28-amd64", "6.9-amd64", "3.16-3-amd64", "6.12+unreleased-amd64"])
+def test_a_host_is_found_beside_any_kernels_version(kernel):
+    assert host_names_in(f"Linux {kernel} (vega3)\nLinux vega4 {kernel} #1 SMP") == ["vega3", "vega4"]
+
+
 def test_the_sharer_sees_what_is_replaced_and_adds_words(server, host):
     link = share(server, host.measure(1000, name=f"Project Zebra on {host.name}"), hide_hosts=True)
     server.call("PATCH", f"/shares/{link['id']}", {"hidden_words": ["zebra"]})

@@ -5,8 +5,8 @@ import re
 _NAME = r"[A-Za-z0-9][\w.-]{0,252}"
 # A prompt, or the target of ssh or scp. The search is for the @, which is far quicker than for the user's name.
 _AFTER_USER = re.compile(rf"@(?<=[\w)]@)({_NAME})")
-# `uname -a`, and the banner of iostat and sar. A kernel's version has three parts, unlike "Linux 12 (bookworm)".
-_KERNEL = r"\d+\.\d+\.\d"
+# `uname -a`, and the banner of iostat and sar. A kernel's version has a third part or a suffix, unlike "9.4 (Plow)".
+_KERNEL = r"\d+\.\d+[.+-]\w"
 _BANNER = re.compile(rf"Linux (?:({_NAME}) {_KERNEL}|{_KERNEL}\S{{0,100}} \(({_NAME})\))")
 # SUSE's and BusyBox's prompts have no user.
 _BARE_PROMPT = re.compile(rf"\n({_NAME}):[~/][^\s#$]{{0,200}} ?[#$] ")
