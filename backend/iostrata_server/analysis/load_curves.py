@@ -41,9 +41,8 @@ def load_curves(plan: Plan, rows: Sequence[Row], entries: Sequence[Entry], stand
 
 
 def _power_by_round(row: Row, entry: Entry) -> dict[int, float]:
-    latency = row.limiting_mean
-    timed = (trial for trial in entry.measurements if trial.valid and trial.figures.get(latency))
-    return {trial.round: trial.figures["iops"] / trial.figures[latency] for trial in timed}
+    latency, rounds = row.limiting_mean, entry.valid_rounds
+    return {number: figures["iops"] / figures[latency] for number, figures in rounds.items() if figures.get(latency)}
 
 
 def _is_below(power: dict[int, float], peak: dict[int, float], standard: Standard) -> bool:

@@ -9,6 +9,7 @@ from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.result import Change, Result, Row, RowKey, WorkloadResult
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard
 from iostrata_server.analysis.trials.figures import (
+    Figures,
     Metric,
     latency_curve,
     merged_histograms,
@@ -30,6 +31,10 @@ class Entry:
     measurements: Sequence[Measurement]
     # Of the bottom layer, its trials after each teardown.
     controls: Sequence[Measurement] = ()
+
+    @property
+    def valid_rounds(self) -> dict[int, Figures]:
+        return {trial.round: trial.figures for trial in self.measurements if trial.valid}
 
 
 def row_of(entry: Entry, primary: Metric) -> Row:
@@ -89,7 +94,7 @@ def _as_compared(entries: Sequence[Entry]) -> Iterator[Compared]:
             name=entry.name,
             workload=entry.key.workload,
             against=entry.against,
-            rounds={trial.round: trial.figures for trial in entry.measurements if trial.valid},
+            rounds=entry.valid_rounds,
             controls={trial.round: trial.figures for trial in entry.controls if trial.valid},
             metrics=metrics_in(trial.figures for trial in entry.measurements),
         )
