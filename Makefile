@@ -26,7 +26,7 @@ test: setup packages-test .venv/installed-test
 	@$(BIN)/python -m compileall -q backend/iostrata_server worker/iostrata_spec worker/iostrata_worker
 	@$(SIDE_BY_SIDE) lint-python lint-frontend test-frontend
 	@# More processes than cores, since the tests spend much of their time waiting for servers and fio.
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test frontend/node_modules/installed
 	@$(SIDE_BY_SIDE) lint-python lint-frontend

@@ -10,17 +10,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """A file's tests share one process and its fixtures. The `quiet_disk` tests go last, where they hold nobody up."""
-    if hasattr(config, "workerinput"):
-        items.sort(key=lambda item: bool(item.get_closest_marker("quiet_disk")))
-        for item in items:
-            item.add_marker(
-                pytest.mark.xdist_group("quiet" if item.get_closest_marker("quiet_disk") else item.path.stem)
-            )
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Another test's I/O on the same disk would rightly invalidate a trial, so none runs beside a `quiet_disk` test."""
