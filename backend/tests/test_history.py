@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 from backend.tests.made_up import fio_text
 
@@ -9,7 +10,8 @@ def found(server, query):
 
 
 def test_runs_are_found_by_every_filter(server, host, paste):
-    launched, imported = host.measure(1900, name="Zebra 100%"), paste(fio_text(4321), name="Aardvark")["id"]
+    zebra = f"Zebra{uuid4().hex}"  # other tests' runs are on this server too
+    launched, imported = host.measure(1900, name=f"{zebra} 100%"), paste(fio_text(4321), name="Aardvark")["id"]
     for run_id in (launched, imported):
         server.call("PATCH", f"/runs/{run_id}", {"tags": ["zoo", "zoo"], "note": "For the Tuesday review"})
     assert found(server, "tag=zoo") == found(server, "text=REVIEW+tuesd") == [imported, launched]
@@ -23,7 +25,7 @@ def test_runs_are_found_by_every_filter(server, host, paste):
     second = server.get("/runs?tag=zoo&limit=1&page=2")
     assert ([run["id"] for run in second["runs"]], second["total"]) == ([launched], 2)
     assert "zoo" in server.get("/run-filters")["tag"]
-    assert [run["id"] for run in json.loads(server.command("list", "zebra", "--json").stdout)] == [launched]
+    assert [run["id"] for run in json.loads(server.command("list", zebra.lower(), "--json").stdout)] == [launched]
 
 
 def test_an_archived_run_is_hidden_and_a_deleted_one_is_gone(server, host):
