@@ -1,7 +1,6 @@
 """The FastAPI application."""
 
 import gc
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -26,7 +25,6 @@ from iostrata_server.execution.dispatch import CurrentDispatcher, Dispatcher
 from iostrata_server.fleet import installing
 from iostrata_server.fleet import routes as hosts
 from iostrata_server.history import routes as history
-from iostrata_server.history.housekeeping import keep_house
 from iostrata_server.hosts.broker import QueueNotifier
 from iostrata_server.imports import routes as imports
 from iostrata_server.ingest import routes as ingest
@@ -91,16 +89,9 @@ def create_app(settings: Settings) -> FastAPI:
         # Otherwise the collector walks every imported module again and again, while requests wait.
         gc.freeze()
         gc.set_threshold(20_000)
-        closing = threading.Event()
-        housekeeping = threading.Thread(target=keep_house, args=(engine, settings.thin_samples_after_days, closing))
-        housekeeping.start()
-        try:
-            with dispatcher:
-                async with running_jobs(engine):
-                    yield
-        finally:
-            closing.set()
-            housekeeping.join()
+        with dispatcher:
+            async with running_jobs(engine, settings.thin_samples_after_days):
+                yield
         engine.dispose()
 
     app = FastAPI(

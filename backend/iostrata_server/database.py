@@ -47,9 +47,9 @@ def now() -> datetime:
 def without_nul(value: Any) -> Any:
     """Postgres cannot store U+0000, which a tool's output may hold."""
     if isinstance(value, dict):
-        return {without_nul(key): without_nul(each) for key, each in value.items()}
+        return {without_nul(key): without_nul(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [without_nul(each) for each in value]
+        return [without_nul(item) for item in value]
     return value.replace("\0", "") if isinstance(value, str) else value
 
 

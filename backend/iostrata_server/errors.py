@@ -34,7 +34,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     def invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
-        return _refused(problems_of({**each, "loc": each["loc"][1:]} for each in error.errors()))
+        return _refused(problems_of({**fault, "loc": fault["loc"][1:]} for fault in error.errors()))
 
     @app.exception_handler(Refusal)
     def refusal(request: Request, error: Refusal) -> JSONResponse:

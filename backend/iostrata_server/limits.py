@@ -14,7 +14,7 @@ async def within_limits(request: Request) -> None:
         return
     level = [await request.json()] if await request.body() else []
     for _ in range(MOST_NESTING + 1):
-        containers = [each for each in level if isinstance(each, dict | list)]
+        containers = [item for item in level if isinstance(item, dict | list)]
         if not containers:
             return
         level = [

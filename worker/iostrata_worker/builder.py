@@ -88,7 +88,7 @@ class Builder:
             queues.tune(name, settings, self._runner)
 
     def remove(self, layer: Layer) -> None:
-        entry = next((each for each in self.journal.record.standing if each.layer == layer.id), None)
+        entry = next((standing for standing in self.journal.record.standing if standing.layer == layer.id), None)
         if entry is None:
             return
         for attempts_left in reversed(range(_REMOVAL_ATTEMPTS)):

@@ -205,7 +205,7 @@ def wipe(context: typer.Context, path: Path) -> None:
         _require_no_users(path, name)  # the question may have waited for hours
         partitions = [f"/dev/{partition}" for partition in blockdev.partitions(name)]
         Runner(lambda line, *_: print(line)).apply(
-            command("wipefs", "--all", each) for each in (*partitions, str(path))
+            command("wipefs", "--all", node) for node in (*partitions, str(path))
         )
 
 

@@ -64,7 +64,7 @@ def _parse(text: str, path: Path) -> Config:
     except TOMLKitError as error:
         raise StepError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
         raise StepError(f"{path} cannot be used. {'; '.join(faults)}") from None
 
 

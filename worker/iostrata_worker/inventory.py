@@ -89,7 +89,7 @@ def _device_tree(runner: Runner) -> list[BlockDevice]:
     if result.status:  # PTTYPE came with 2.33
         result = runner.attempt(command(*listing, columns))
     devices = map(device, json.loads(result.stdout or "{}").get("blockdevices", []))
-    return [each for each in devices if each.size_bytes]
+    return [device for device in devices if device.size_bytes]
 
 
 def _allowed(config: Config, runner: Runner) -> Iterator[Allowed]:

@@ -58,17 +58,17 @@ class Sampler:
 
     def follow(self, series: list[Series]) -> None:
         series = list(dict.fromkeys([Series(CPU), *series]))
-        for each in series:
-            if each not in self._announced:
-                kind, name = each.source.kind, each.source.kernel_name
-                self._emit(SeriesAdded(key=each.key, kind=kind, layer=each.layer, part=each.part, kernel_name=name))
+        for added in series:
+            if added not in self._announced:
+                kind, name = added.source.kind, added.source.kernel_name
+                self._emit(SeriesAdded(key=added.key, kind=kind, layer=added.layer, part=added.part, kernel_name=name))
         self._announced.update(series)
         self._series = series
 
     def read(self) -> dict[Series, list[int]]:
         series = self._series
-        reading: Reading = read_counters({each.source for each in series})
-        return {each: reading[each.source] for each in series if each.source in reading}
+        reading: Reading = read_counters({sampled.source for sampled in series})
+        return {sampled: reading[sampled.source] for sampled in series if sampled.source in reading}
 
     def changes(self, before: dict[Series, list[int]], after: dict[Series, list[int]]) -> dict[str, list[int]]:
         """Counters that may be frozen are left out until they have been seen to move."""

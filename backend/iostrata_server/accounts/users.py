@@ -55,13 +55,13 @@ def _keep_an_admin(session: Session, leaving: User) -> None:
 def list_users(session: Database) -> list[UserView]:
     return [
         UserView(
-            id=each.id,
-            name=each.name,
-            role=each.role,
-            has_password=bool(each.password_hash),
-            created_at=each.created_at,
+            id=member.id,
+            name=member.name,
+            role=member.role,
+            has_password=bool(member.password_hash),
+            created_at=member.created_at,
         )
-        for each in session.scalars(select(User).order_by(User.id))
+        for member in session.scalars(select(User).order_by(User.id))
     ]
 
 

@@ -97,8 +97,10 @@ def _without_repeats(assigned: Sequence[Assigned]) -> tuple[list[Assigned], list
 
 
 def _primary_metric(measured: Sequence[Measured]) -> Metric:
-    sizes = {each.shape.block_size_bytes for each in measured} - {None}
-    if len(sizes) > 1 or any(each.from_iostat or (each.figures and "iops" not in each.figures) for each in measured):
+    sizes = {trial.shape.block_size_bytes for trial in measured} - {None}
+    if len(sizes) > 1 or any(
+        trial.from_iostat or (trial.figures and "iops" not in trial.figures) for trial in measured
+    ):
         return "bw_bytes_per_s"
     return measured[0].shape.primary_metric
 
@@ -128,7 +130,7 @@ def _with_prose_quoted(result: Result) -> Result:
 def _findings(result: Result) -> Iterator[Finding]:
     primary = [change for change in result.changes if change.primary]
     yield from check_findings(result, invalidating=True)
-    for change in sorted(primary, key=lambda each: (not each.confirmed, -abs(each.change_percent or 0))):
+    for change in sorted(primary, key=lambda candidate: (not candidate.confirmed, -abs(candidate.change_percent or 0))):
         yield from change_findings(change, result, repeat="trial")
     if not primary:
         yield from plain_figures(result)
@@ -137,11 +139,13 @@ def _findings(result: Result) -> Iterator[Finding]:
 
 def _unlike(own: Sequence[Assigned], reference: Assigned) -> Iterator[Finding]:
     """The user may mean it, as when the variants are numbers of jobs."""
-    for each in own:
-        if differences := each.measured.shape.differences(reference.measured.shape):
-            where = "among its own trials" if each.group == reference.group else f"from {reference.group}"
-            text = f"On {each.workload}, fio's options for {each.group} differ {where}: {', '.join(differences)}."
-            yield Finding(code="unlike-workloads", tone="warning", text=text, workload=each.workload, step=each.step)
+    for invalid in own:
+        if differences := invalid.measured.shape.differences(reference.measured.shape):
+            where = "among its own trials" if invalid.group == reference.group else f"from {reference.group}"
+            text = f"On {invalid.workload}, fio's options for {invalid.group} differ {where}: {', '.join(differences)}."
+            yield Finding(
+                code="unlike-workloads", tone="warning", text=text, workload=invalid.workload, step=invalid.step
+            )
             return
 
 

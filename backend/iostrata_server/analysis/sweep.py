@@ -155,9 +155,9 @@ def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Me
     reference, own = baseline.row(first.against, first.workload), detail.row(top.against, top.workload)
     change = next(
         (
-            each
-            for each in baseline.changes
-            if each.primary and each.layer == first.layer and each.workload == first.workload
+            change
+            for change in baseline.changes
+            if change.primary and change.layer == first.layer and change.workload == first.workload
         ),
         None,
     )

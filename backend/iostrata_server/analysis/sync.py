@@ -111,6 +111,6 @@ def _members(sync: SyncEvidence) -> Iterator[SyncMember]:
 
 
 def _busy_at_once(members: list[SyncMember]) -> int | None:
-    spans = [each for each in zip(*(member.over_time for member in members), strict=False) if max(each)]
+    spans = [rates for rates in zip(*(member.over_time for member in members), strict=False) if max(rates)]
     counts = sorted(sum(rate > max(span) / 10 for rate in span) for span in spans)
     return counts[(len(counts) - 1) // 2] if counts else None

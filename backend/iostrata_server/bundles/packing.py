@@ -38,7 +38,7 @@ def _texts(session: Session, run: Run, archive: ZipFile) -> FromText:
     files = [file for file, _ in files_of(session, run.id)]
     for file in files:
         archive.writestr(manifest.text_path(file.position), file.upload.data)
-    return FromText(arrangement=Arrangement.model_validate(run.arrangement), file_names=[each.name for each in files])
+    return FromText(arrangement=Arrangement.model_validate(run.arrangement), file_names=[file.name for file in files])
 
 
 def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
@@ -50,10 +50,10 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
         trials.append(
             TrialEnded.model_validate(trial.evidence | times | {"step": trial.step, "job_file": "", "output": ""})
         )
-    series = sorted(series_of(session, run.id), key=lambda each: each.host_id)
-    for number, each in enumerate(series):
+    series = sorted(series_of(session, run.id), key=lambda stored: stored.host_id)
+    for number, stored in enumerate(series):
         with archive.open(manifest.samples_path(number), "w") as file:
-            write_samples(session, each, run.lacks_seconds_after(), file)
+            write_samples(session, stored, run.lacks_seconds_after(), file)
     steps = session.scalars(select(StepRecord).where(StepRecord.run_id == run.id))
     marks = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id))
     passes = schedule_of(run).passes
@@ -74,11 +74,11 @@ def _launch(session: Session, run: Run, archive: ZipFile) -> Launched:
 def _host(session: Session, assignment: Assignment, series: list[Series]) -> BundledHost:
     name = assignment.host.name
     log = select(LogLine).where(LogLine.run_id == assignment.run_id, LogLine.host == name).order_by(LogLine.id)
-    own = (each for each in series if each.host_id == assignment.host_id)
+    own = (stored for stored in series if stored.host_id == assignment.host_id)
     return BundledHost(
         name=name,
         inventory=inventories_of(assignment.run)[name],
         ending=Finished.model_validate(assignment, from_attributes=True),
-        log=[Logged.model_validate(each, from_attributes=True) for each in session.scalars(log)],
-        series=[SeriesAdded.model_validate(each, from_attributes=True) for each in own],
+        log=[Logged.model_validate(line, from_attributes=True) for line in session.scalars(log)],
+        series=[SeriesAdded.model_validate(stored, from_attributes=True) for stored in own],
     )

@@ -50,7 +50,7 @@ def unpack(session: Session, file: IO[bytes]) -> tuple[Run, bool]:
 
 
 def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
-    sizes = [each.file_size for each in archive.infolist()]
+    sizes = [entry.file_size for entry in archive.infolist()]
     if sum(sizes) > _MOST_UNPACKED_BYTES or max(sizes, default=0) > _MOST_MEMBER_BYTES:
         raise refusal("A bundle may unpack to 4 GB, and each file in it to 200 MB.")
     if manifest.MANIFEST not in archive.namelist():
@@ -111,15 +111,15 @@ def _add_launch(session: Session, run: Run, source: Launched, archive: ZipFile) 
         host = Host(name=bundled.name, token_digest=tokens.new_secret(), broker_password_digest="", retired_at=now())
         session.add(Assignment(run=run, host=host, state="finished", **bundled.ending.model_dump(exclude={"type"})))
         session.flush()
-        for each in bundled.series:
-            session.add(series := Series(run_id=run.id, host_id=host.id, **each.model_dump(exclude={"type"})))
+        for added in bundled.series:
+            session.add(series := Series(run_id=run.id, host_id=host.id, **added.model_dump(exclude={"type"})))
             session.flush()
             read_samples(session, series, run.thinned, archive.read(manifest.samples_path(next(numbers))))
     for step, digest in (source.digests or {}).items():
         session.add(SampleDigest(run_id=run.id, step=step, content=digest.model_dump()))
-    log = sorted(((line, host.name) for host in source.hosts for line in host.log), key=lambda each: each[0].at_ms)
+    log = sorted(((line, host.name) for host in source.hosts for line in host.log), key=lambda logged: logged[0].at_ms)
     session.add_all(LogLine(run_id=run.id, host=host, **line.model_dump(exclude={"type"})) for line, host in log)
-    session.add_all(StepRecord(run_id=run.id, **each.model_dump()) for each in source.steps)
+    session.add_all(StepRecord(run_id=run.id, **step.model_dump()) for step in source.steps)
     session.add_all(SyncMark(run_id=run.id, **mark.model_dump(exclude={"type"})) for mark in source.sync_marks)
     for trial in source.trials:
         trial.job_file = archive.read(manifest.job_path(trial.step)).decode()

@@ -51,7 +51,7 @@ def import_files(
         return _save_workloads(api, uploads, as_json)
     request: dict[str, Any] = {
         "name": name,
-        "files": [{"name": each["name"], "digest": each["digest"]} for each in uploads],
+        "files": [{"name": upload["name"], "digest": upload["digest"]} for upload in uploads],
     }
     arrangement = api.call("POST", "/imports/preview", json=request)["arrangement"]
     if group and len(group) != len(arrangement["groups"]):
@@ -69,7 +69,7 @@ def _name_of(file: str, files: list[str]) -> str:
 
 
 def _printable(name: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in name)[-120:]
+    return "".join(character if character.isprintable() else "?" for character in name)[-120:]
 
 
 def _read(file: str) -> bytes:
@@ -92,7 +92,7 @@ def _report(api: Api, imported: dict[str, Any], as_json: bool) -> None:
 
 
 def _save_workloads(api: Api, uploads: list[dict[str, Any]], as_json: bool) -> None:
-    known = {json.dumps(each["workload"]): each["id"] for each in api.call("GET", "/workloads")["saved"]}
+    known = {json.dumps(saved["workload"]): saved["id"] for saved in api.call("GET", "/workloads")["saved"]}
     ids, earlier = [], len(known)
     for pasted in (pasted for upload in uploads for pasted in upload["contents"]["workloads"]):
         if (text := json.dumps(pasted["workload"])) not in known:

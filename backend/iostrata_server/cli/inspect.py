@@ -140,7 +140,7 @@ def _print_results(results: list[FioResult], console: Console) -> None:
                 direction,
                 number(figures.iops) if figures.iops else _MISSING,
                 f"{format_size(figures.bw_bytes_per_s)}/s" if figures.bw_bytes_per_s else _MISSING,
-                *(duration(each) if each else _MISSING for each in (figures.lat_mean_us, figures.clat_p99_us)),
+                *(duration(latency) if latency else _MISSING for latency in (figures.lat_mean_us, figures.clat_p99_us)),
             )
         mean_us, percentiles_us = sync_times(result)
         if mean_us:
@@ -158,7 +158,7 @@ def _print_results(results: list[FioResult], console: Console) -> None:
 def _print_stretch(reports: list[IostatReport], console: Console) -> None:
     first, intervals = reports[0], sum(not report.since_boot for report in reports)
     if intervals:
-        devices = [(each.name, each.values) for each in average_devices(reports)]
+        devices = [(averaged.name, averaged.values) for averaged in average_devices(reports)]
         scope = f"mean of {counted(intervals, 'table')}" + (", without the one since boot" if first.since_boot else "")
     else:
         devices, scope = [(row.name, row.values()) for row in first.devices], "since boot"

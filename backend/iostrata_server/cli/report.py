@@ -34,15 +34,17 @@ def print_overwrites(devices: list[dict[str, Any]], console: Console) -> None:
 
 def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     own = {key: run[key] for key in ("id", "name", "state", "url", "emulated", "imported")}
-    own["failures"] = [each["failure"] for each in run["hosts"] if each["failure"]]
+    own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
     return own | {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
 
 
 def print_comparison(comparison: dict[str, Any], console: Console) -> None:
     runs = [f"Run {run['id']}" + " (base)" * (run["id"] == comparison["base"]) for run in comparison["runs"]]
     table = Table("Differs", *runs, box=None)
-    for each in comparison["differences"]:
-        table.add_row(f"{each['section']} {each['name']}", *(value or "–" for value in each["values"]))
+    for difference in comparison["differences"]:
+        table.add_row(
+            f"{difference['section']} {difference['name']}", *(value or "–" for value in difference["values"])
+        )
     console.print(table if table.row_count else "No difference in the set-up is known.", "")
     for workload in comparison["workloads"]:
         metric = workload["primary_metric"]
@@ -50,12 +52,12 @@ def print_comparison(comparison: dict[str, Any], console: Console) -> None:
         table.title, table.title_justify = workload["name"], "left"
         for line in workload["lines"]:
             for cell in line["cells"]:
-                change: dict[str, Any] = next((each for each in cell["changes"] if each["primary"]), {})
+                change: dict[str, Any] = next((candidate for candidate in cell["changes"] if candidate["primary"]), {})
                 value = cell["row"]["figures"].get(metric)
                 figure = "–" if value is None else amount(metric, value)
                 table.add_row(cell["row"]["title"], str(cell["run"]), figure, *_change_cells(change, cell["row"]))
         console.print(
-            table, *(f"{line['title']}: {each}" for line in workload["lines"] for each in line["reasons"]), ""
+            table, *(f"{line['title']}: {reason}" for line in workload["lines"] for reason in line["reasons"]), ""
         )
     for finding in comparison["findings"]:
         console.print(f"• {finding['text']}")
@@ -69,7 +71,7 @@ def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str
 
 
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
-    changes = {(each["layer"], each["workload"]): each for each in result["changes"] if each["primary"]}
+    changes = {(change["layer"], change["workload"]): change for change in result["changes"] if change["primary"]}
     for workload in result["workloads"]:
         rows = [row for row in result["rows"] if row["workload"] == workload["name"]]
         columns = columns_for(row["figures"] for row in rows)

@@ -73,7 +73,9 @@ def compare(
     if strict and (unjudged := _unjudged(comparison)):
         print("\n".join(["iostrata: These could not be judged.", *unjudged]), file=sys.stderr)
         raise typer.Exit(1)
-    if fail_on_regression and not any(each["primary"] and each["interval_percent"] for each in comparison["changes"]):
+    if fail_on_regression and not any(
+        change["primary"] and change["interval_percent"] for change in comparison["changes"]
+    ):
         print(
             "iostrata: Nothing could be judged: that takes three valid trials of one workload and layer in each run.",
             file=sys.stderr,
@@ -89,7 +91,7 @@ def _unjudged(comparison: dict[str, Any]) -> list[str]:
     for line in of_base:
         changes = (change for cell in line["cells"] for change in cell["changes"] if change["primary"])
         verdicts = dict.fromkeys(others, "nothing is paired with it") | {
-            each["run"]: each["verdict"] for each in changes
+            change["run"]: change["verdict"] for change in changes
         }
         found += [
             f"{line['title']}, {line['workload']}, in run {run}: {verdict.replace('-', ' ')}"

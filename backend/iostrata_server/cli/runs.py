@@ -39,8 +39,8 @@ def templates(as_json: AsJson = False) -> None:
         print(json.dumps(listed))
         return
     table = Table(Column("Name", no_wrap=True), "Question", "Needs", box=None)
-    for each in listed:
-        table.add_row(each["name"], each["question"], each["needs"])
+    for entry in listed:
+        table.add_row(entry["name"], entry["question"], entry["needs"])
     Console().print(table)
 
 

@@ -74,16 +74,16 @@ def size(
     else:
         _print(sized)
     if sized.volumes is None:
-        fail(next(f"{each.title}: {each.unreachable}" for each in sized.layouts if each.layout == sized.layout))
+        fail(next(f"{option.title}: {option.unreachable}" for option in sized.layouts if option.layout == sized.layout))
 
 
 def _measured(run_id: int, workload: str) -> dict[str, Any]:
     offered = Api().call("GET", f"/runs/{run_id}/volumes")
-    matching = [each for each in offered if workload.lower() in each["title"].lower()]
+    matching = [choice for choice in offered if workload.lower() in choice["title"].lower()]
     if not offered:
         fail(f"Run {run_id} has no valid trial of one bottom device by itself.")
     if len(matching) != 1:
-        fail("\n".join(["Name one of these with --workload:", *(each["title"] for each in offered)]))
+        fail("\n".join(["Name one of these with --workload:", *(choice["title"] for choice in offered)]))
     volume = matching[0]
     print(
         f"{volume['title']} was measured with {format_size(volume['block_size_bytes'])} requests and "
@@ -108,7 +108,7 @@ def _print(sized: Answer) -> None:
             format_duration(layout.sync_seconds) if layout.sync_seconds else "–",
             layout.binds or "–",
         )
-    chosen = next(each for each in sized.layouts if each.layout == sized.layout)
-    reasons = (f"{each.title}: {each.unreachable}" for each in sized.layouts if each.unreachable)
+    chosen = next(option for option in sized.layouts if option.layout == sized.layout)
+    reasons = (f"{option.title}: {option.unreachable}" for option in sized.layouts if option.unreachable)
     console.print(table)
     print("", f"{chosen.title}:", *(f"  {line}" for line in chosen.arithmetic), *reasons, *sized.notes, sep="\n")

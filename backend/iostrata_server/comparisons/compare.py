@@ -100,7 +100,7 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
     layers: list[LayerPair] = []
     setups = {}
     pending: list[_Pending] = []
-    for subject in [base, *(each for each in subjects if each is not base)]:
+    for subject in [base, *(other for other in subjects if other is not base)]:
         run = subject.run.id
         titles = {row.layer: row.title for row in subject.result.rows}
         metrics = {workload.name: workload.primary_metric for workload in subject.result.workloads}
@@ -132,14 +132,16 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
             withdraw(change)
         entry.cell.changes.append(RunChange(run=entry.cell.run, **vars(change)))
     for line in lines.values():
-        if absent := [str(each.run.id) for each in subjects if all(cell.run != each.run.id for cell in line.cells)]:
+        if absent := [str(other.run.id) for other in subjects if all(cell.run != other.run.id for cell in line.cells)]:
             line.reasons.append(f"Nothing is paired with this in run {' or '.join(absent)}.")
     changes = [change for line in lines.values() for cell in line.cells for change in cell.changes]
     return Comparison(
-        runs=[each.run for each in subjects],
+        runs=[subject.run for subject in subjects],
         base=base.run.id,
         threshold_percent=threshold,
-        differences=differences([setups[each.run.id] for each in subjects], [each.run.imported for each in subjects]),
+        differences=differences(
+            [setups[subject.run.id] for subject in subjects], [subject.run.imported for subject in subjects]
+        ),
         findings=[
             *_answers(list(lines.values()), base.run.id),
             *_other_references(list(lines.values())),
@@ -159,7 +161,7 @@ def _opening_line(lines: Sequence[Line]) -> int:
 
 
 def _cell(subject: Subject, row: Row) -> Cell:
-    last = next((each for each in reversed(subject.trials(row)) if each.valid and each.ended_ms), None)
+    last = next((trial for trial in reversed(subject.trials(row)) if trial.valid and trial.ended_ms), None)
     reference = subject.result.row(row.against, row.workload)
     return Cell(
         run=subject.run.id,
@@ -218,10 +220,10 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
     # Of equal changes, the higher layer's is the one that an application sees.
     found.reverse()
     found.sort(
-        key=lambda each: (
-            not each[0].confirmed,
-            each[0].verdict != "worse",
-            -round(abs(each[0].change_percent or 0), -1),
+        key=lambda titled: (
+            not titled[0].confirmed,
+            titled[0].verdict != "worse",
+            -round(abs(titled[0].change_percent or 0), -1),
         )
     )
     for change, title in found:

@@ -35,8 +35,13 @@ def overlay_of(session: Session, line: Line) -> list[Trace]:
             layers += stack.beneath(layer)[:1]
         # The first sample is partly of the time before the trial.
         window = window_of(session, run, start_ms + 1000, end_ms, _POINTS)
-        found = sorted(window.found, key=lambda each: each[0].part is not None)
-        devices = (each for layer in layers for each in found if each[0].layer == layer.id and each[0].kind == "device")
+        found = sorted(window.found, key=lambda sampled: sampled[0].part is not None)
+        devices = (
+            sampled
+            for layer in layers
+            for sampled in found
+            if sampled[0].layer == layer.id and sampled[0].kind == "device"
+        )
         if highest := next(devices, None):
             curves, title = curves_in(window, *highest, _COLUMNS), series_title(run, highest[0])
             seconds = [(at_ms - start_ms) / 1000 for at_ms in curves.at_ms]

@@ -12,9 +12,9 @@ def _match(own: Sequence[str], base: Sequence[str], rules: Sequence[Rule], fixed
     """Rule by rule, of what is still free. A rule pairs two only if it fits neither with any other."""
     paired = dict(fixed)
     for rule in rules:
-        free = [each for each in base if each not in paired.values()]
-        fits = {name: [each for each in free if rule(name, each)] for name in own if name not in paired}
-        wanted = [each for found in fits.values() for each in found]
+        free = [candidate for candidate in base if candidate not in paired.values()]
+        fits = {name: [candidate for candidate in free if rule(name, candidate)] for name in own if name not in paired}
+        wanted = [candidate for found in fits.values() for candidate in found]
         paired |= {name: found[0] for name, found in fits.items() if len(found) == 1 and wanted.count(found[0]) == 1}
     return paired
 
@@ -46,7 +46,7 @@ def pair_workloads(own: Subject, base: Subject) -> dict[str, str]:
 
 def pair_layers(own: Subject, base: Subject, by_hand: Mapping[str, str | None]) -> dict[str, str]:
     """`by_hand` comes first. None there leaves a layer unpaired."""
-    mine, theirs = ({row.layer: row.title.casefold() for row in each.result.rows} for each in (own, base))
+    mine, theirs = ({row.layer: row.title.casefold() for row in subject.result.rows} for subject in (own, base))
 
     def same(of_own: Mapping[str, Hashable], of_base: Mapping[str, Hashable]) -> Rule:
         return lambda layer, other: layer in of_own and of_own[layer] == of_base.get(other)

@@ -44,7 +44,7 @@ def comparison_of(session: Session, request: ComparisonRequest) -> Comparison:
     # In one query. The session then finds each run without asking.
     _loaded = session.scalars(select(Run).where(Run.id.in_(ids)).options(*_WITH_ALL_THAT_IS_COMPARED)).all()
     subjects = [subject_of(session, get_or_404(session, Run, run_id)) for run_id in ids]
-    base = min(subjects, key=lambda each: (each.run.id != request.base, not each.run.baseline))
+    base = min(subjects, key=lambda subject: (subject.run.id != request.base, not subject.run.baseline))
     by_hand: dict[int, dict[str, str | None]] = {}
     for index, pair in enumerate(request.pairs):
         own = by_hand.setdefault(pair.run, {})

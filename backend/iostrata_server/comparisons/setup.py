@@ -79,7 +79,7 @@ def setup_of_launch(
     """Of a sweep, its first variant. Layers go by their kind, since two runs need not share ids or labels."""
     layers: Setup = {}
     seen: Counter[str] = Counter()
-    for layer in sorted(variant.build.layers, key=lambda each: -len(variant.stack.all_beneath(each))):
+    for layer in sorted(variant.build.layers, key=lambda candidate: -len(variant.stack.all_beneath(candidate))):
         seen[title := layer.traits.title] += 1
         reported = read_back.get(layer.id, {}).items()
         layers[title if seen[title] == 1 else f"{title} {seen[title]}"] = (
@@ -135,7 +135,7 @@ def setup_of_import(arrangement: Arrangement, placed: Sequence[tuple[Placement, 
             for name, value in facts.items():
                 if value:
                     found.setdefault(section, {}).setdefault(name, {})[value] = None
-    setup = {section: {name: ", ".join(each) for name, each in facts.items()} for section, facts in found.items()}
+    setup = {section: {name: ", ".join(values) for name, values in facts.items()} for section, facts in found.items()}
     return setup | {"Method": {"source": "imported text"}}
 
 
@@ -147,7 +147,7 @@ def _devices(placement: Placement, item: Item) -> str:
 
 def differences(setups: Sequence[Setup], partial: Sequence[bool]) -> list[Difference]:
     """A `partial` set-up is an import's: a layer or a setting that it lacks is unknown, and so no difference."""
-    return sorted(_differences(setups, partial), key=lambda each: each.name in _CONSEQUENT)
+    return sorted(_differences(setups, partial), key=lambda difference: difference.name in _CONSEQUENT)
 
 
 def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[Difference]:

@@ -57,14 +57,14 @@ class Trend(View):
 def trend_of(subjects: Sequence[Subject]) -> Trend:
     changes = [[], *(_changes(before, after) for before, after in pairwise(subjects))]
     runs = [
-        TrendRun(id=each.run.id, name=each.run.name, created_at=each.run.created_at, changes=new)
-        for each, new in zip(subjects, changes, strict=False)
+        TrendRun(id=subject.run.id, name=subject.run.name, created_at=subject.run.created_at, changes=new)
+        for subject, new in zip(subjects, changes, strict=False)
     ]
     lines: dict[tuple[str, str], TrendLine] = {}
     latest = {(row.layer, row.workload): row for subject in subjects for row in subject.result.rows if row.figures}
     left_out: dict[str, set[int]] = defaultdict(set)
     for index, subject in enumerate(subjects):
-        metrics = {each.name: each.primary_metric for each in subject.result.workloads}
+        metrics = {workload.name: workload.primary_metric for workload in subject.result.workloads}
         for row in subject.result.rows:
             against = subject.result.row(row.against, row.workload)
             named = {"layer": row.layer, "title": row.title, "workload": row.workload, "metric": metrics[row.workload]}
@@ -77,13 +77,13 @@ def trend_of(subjects: Sequence[Subject]) -> Trend:
     for line in lines.values():
         values = [1 + point.value / 100 if line.against else point.value for point in line.points]
         shifts = find_shifts(values, subjects[-1].result.threshold_percent, len(lines))
-        line.shifts = [ShiftView(index=line.points[each.index].index, percent=each.percent) for each in shifts]
+        line.shifts = [ShiftView(index=line.points[shift.index].index, percent=shift.percent) for shift in shifts]
     shifted = sorted(
-        ((shift, line) for line in lines.values() for shift in line.shifts), key=lambda each: -each[0].index
+        ((shift, line) for line in lines.values() for shift in line.shifts), key=lambda shifted: -shifted[0].index
     )
     return Trend(
         runs=runs,
-        emulated=any(each.run.emulated for each in subjects),
+        emulated=any(subject.run.emulated for subject in subjects),
         lines=list(lines.values()),
         findings=[
             *([_finding(shift, line, runs) for shift, line in shifted] or [_no_shift(list(lines.values()), len(runs))]),
@@ -120,7 +120,7 @@ def _finding(shift: ShiftView, line: TrendLine, runs: Sequence[TrendRun]) -> Fin
         f"{METRIC_NAMES[line.metric]} on {line.workload}{relative}."
     )
     # A shift is placed to within two runs.
-    if near := [change for each in runs[max(0, shift.index - 2) : shift.index + 3] for change in each.changes]:
+    if near := [change for run in runs[max(0, shift.index - 2) : shift.index + 3] for change in run.changes]:
         text += f" Changed at about that time: {some(near, '; ')}."
     return Finding(
         code="shift",

@@ -35,12 +35,15 @@ def reserve_hosts(session: Session) -> None:
     session.execute(select(Run.id).where(Run.id.in_(queued)).order_by(Run.id).with_for_update(key_share=True))
     waiting = select(Assignment).where(Assignment.state == "waiting").order_by(Assignment.run_id)
     rows = session.scalars(waiting.options(joinedload(Assignment.host).defer(Host.inventory)))
-    for _, group in groupby(rows.all(), key=lambda each: each.run_id):
+    for _, group in groupby(rows.all(), key=lambda row: row.run_id):
         assignments = list(group)
-        if all(each.host_id not in taken and each.host.online and not each.host.leftovers for each in assignments):
+        if all(
+            assignment.host_id not in taken and assignment.host.online and not assignment.host.leftovers
+            for assignment in assignments
+        ):
             for assignment in assignments:
                 assignment.state = "reserved"
-        taken.update(each.host_id for each in assignments)
+        taken.update(assignment.host_id for assignment in assignments)
 
 
 class Dispatcher:

@@ -96,7 +96,7 @@ def overwrites_of(plan: Plan) -> list[Overwrite]:
         for layer in build.layers
         if layer.binds in ("disk", "lv")
     )
-    return list({(each.host, each.identity): each for each in found}.values())
+    return list({(overwrite.host, overwrite.identity): overwrite for overwrite in found}.values())
 
 
 def _planned(step: Step, plan: Plan) -> PlannedStep:
@@ -154,8 +154,8 @@ def preview(session: Session, draft: Json) -> Preview:
 
 
 def require_confirmed(plan: Plan, identities: list[str]) -> None:
-    if unconfirmed := [each for each in overwrites_of(plan) if each.identity not in identities]:
-        devices = ", ".join(f"{each.path} ({each.identity})" for each in unconfirmed)
+    if unconfirmed := [overwrite for overwrite in overwrites_of(plan) if overwrite.identity not in identities]:
+        devices = ", ".join(f"{overwrite.path} ({overwrite.identity})" for overwrite in unconfirmed)
         raise HTTPException(409, f"This run overwrites {devices}, which was not confirmed. Preview it again.")
 
 

@@ -36,7 +36,7 @@ def finish(session: Session, assignment: Assignment, ending: Finished) -> None:
     run.revision += 1
     if must_stop(run):
         _drop_unclaimed(session, run)
-    if run.ended_at is None and all(each.state == "finished" for each in run.assignments):
+    if run.ended_at is None and all(assignment.state == "finished" for assignment in run.assignments):
         _end(session, run)
 
 

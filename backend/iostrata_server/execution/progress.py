@@ -61,17 +61,17 @@ def _activity(session: Session, run: Run, timeline: Timeline) -> str:
     if run.ended_at:
         return ""
     unfinished = [assignment for assignment in run.assignments if assignment.state != "finished"]
-    for each in unfinished:
-        if not each.host.online:
-            if each.state == "claimed":
-                return f"{each.host.name} has gone silent. Its worker reports what happened when it is back."
-            return f"Waiting for {each.host.name}, whose worker is offline."
-        if each.state == "waiting" and each.host.leftovers:
-            return f"Waiting for {each.host.name}, which needs cleaning up first."
-    for each in unfinished:
-        if each.state == "waiting" and (ahead := _run_ahead(session, each)):
-            return f"Waiting for run {ahead} to finish with {each.host.name}."
-    if run.state == "cancelling" or any(each.unwinding is not None for each in unfinished):
+    for assignment in unfinished:
+        if not assignment.host.online:
+            if assignment.state == "claimed":
+                return f"{assignment.host.name} has gone silent. Its worker reports what happened when it is back."
+            return f"Waiting for {assignment.host.name}, whose worker is offline."
+        if assignment.state == "waiting" and assignment.host.leftovers:
+            return f"Waiting for {assignment.host.name}, which needs cleaning up first."
+    for assignment in unfinished:
+        if assignment.state == "waiting" and (ahead := _run_ahead(session, assignment)):
+            return f"Waiting for run {ahead} to finish with {assignment.host.name}."
+    if run.state == "cancelling" or any(assignment.unwinding is not None for assignment in unfinished):
         return "Stopping fio and taking the stack down."
     if timeline.running is not None:
         title = step_title(schedule_of(run).steps[timeline.running], plan_of(run))

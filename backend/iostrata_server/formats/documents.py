@@ -48,10 +48,10 @@ def to_yaml(document: BaseModel) -> str:
 
 def _readable(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _readable(each, name) for name, each in value.items()}
+        return {name: _readable(item, name) for name, item in value.items()}
     if isinstance(value, list):
-        items = CommentedSeq(_readable(each) for each in value)
-        if not any(isinstance(each, dict) for each in value):
+        items = CommentedSeq(_readable(item) for item in value)
+        if not any(isinstance(item, dict) for item in value):
             items.fa.set_flow_style()
         return items
     if key.endswith("_bytes_per_s") and isinstance(value, int):
@@ -65,14 +65,14 @@ def _case_folded(value: Any, key: str = "", depth: int = 0) -> Any:
     if depth > _DEEPEST:
         return value
     if isinstance(value, dict):
-        folded = {str(name).lower(): each for name, each in value.items()}
+        folded = {str(name).lower(): item for name, item in value.items()}
         if len(folded) < len(value):
             raise _refusal("A key is given twice, in different letter case.")
         return {
-            name: each if key == "bindings" else _case_folded(each, name, depth + 1) for name, each in folded.items()
+            name: item if key == "bindings" else _case_folded(item, name, depth + 1) for name, item in folded.items()
         }
     if isinstance(value, list):
-        return [_case_folded(each, key, depth + 1) for each in value]
+        return [_case_folded(item, key, depth + 1) for item in value]
     return value.lower() if isinstance(value, str) and key in _CHOICE_KEYS else value
 
 

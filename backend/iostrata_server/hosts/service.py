@@ -31,7 +31,7 @@ def enrol(session: Session, enrolment: Enrolment) -> Credentials:
     hold_lock(session, DISPATCHING)
     taken = set(session.scalars(select(Host.name).where(Host.retired_at.is_(None))))
     names = chain([enrolment.hostname], (f"{enrolment.hostname}-{number}" for number in count(2)))
-    name = next(each for each in names if each not in taken)
+    name = next(candidate for candidate in names if candidate not in taken)
     token, password = tokens.new_secret(), tokens.new_secret()
     session.add(Host(name=name, token_digest=tokens.digest(token), broker_password_digest=tokens.digest(password)))
     record(session, admin.name, None, "enrolled host", name)

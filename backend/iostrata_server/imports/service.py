@@ -45,7 +45,7 @@ def _found(session: Session, files: Sequence[GivenFile]) -> list[Found]:
     found: list[Found] = []
     namesakes: Counter[str] = Counter()
     for index, file in enumerate(files):
-        if twin := next((each for each in files[:index] if each.digest == file.digest), None):
+        if twin := next((earlier for earlier in files[:index] if earlier.digest == file.digest), None):
             raise refusal(f"{file.name} is the same text as {twin.name}, and would count twice.", "files", index)
         if (upload := session.get(Upload, file.digest)) is None:
             raise refusal(f"{file.name} is no longer on the server. Add it again.", "files", index)

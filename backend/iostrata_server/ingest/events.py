@@ -46,7 +46,7 @@ def apply_batch(session: Session, assignment: Assignment, batch: Batch) -> None:
     assignment.last_event = max(assignment.last_event, batch.first_number + len(batch.events) - 1)
     run.revision += 1
     told = [_without_nul(event) for event in events if not isinstance(event, Sampled)]
-    store.add_series(session, run.id, assignment.host_id, (each for each in told if isinstance(each, SeriesAdded)))
+    store.add_series(session, run.id, assignment.host_id, (event for event in told if isinstance(event, SeriesAdded)))
     reported = {event.step for event in told if isinstance(event, StepEvent)}
     if assignment.host.protocol == protocol_1.PROTOCOL and reported and not reported <= schedule_of(run).steps.keys():
         protocol_1.adopt_steps(session, run, reported)

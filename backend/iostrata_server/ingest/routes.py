@@ -65,7 +65,9 @@ def heartbeat(
 
 def _locked_assignment(session: Database, run_id: int, host: Host) -> Assignment:
     run = session.get(Run, run_id, with_for_update={"key_share": True})
-    assignment = next((each for each in (run.assignments if run else ()) if each.host_id == host.id), None)
+    assignment = next(
+        (candidate for candidate in (run.assignments if run else ()) if candidate.host_id == host.id), None
+    )
     if assignment is None:
         raise HTTPException(410, f"{host.name} has no part in a run {run_id}.")
     set_committed_value(assignment, "run", run)  # or the session would forget the run, and load it again

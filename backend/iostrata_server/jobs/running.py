@@ -12,6 +12,7 @@ from sqlalchemy import Engine, select
 from iostrata_server.database import open_session
 from iostrata_server.job_queue import enqueue
 from iostrata_server.jobs.tasks import register_tasks
+from iostrata_server.jobs.upkeep import register_upkeep, start_analysing_stale_runs
 from iostrata_server.runs.models import Execution, Run
 
 logger = logging.getLogger(__name__)
@@ -21,11 +22,11 @@ _LOOK_FOR_STALLED_EVERY_S = 30
 
 
 @asynccontextmanager
-async def running_jobs(engine: Engine) -> AsyncIterator[None]:
+async def running_jobs(engine: Engine, thin_after_days: float | None) -> AsyncIterator[None]:
     # They would log every job, and every attempt to reach a Postgres that is down.
     for noisy in ("procrastinate", "psycopg.pool"):
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
-    task = asyncio.create_task(_keep_working(engine))
+    task = asyncio.create_task(_keep_working(engine, thin_after_days))
     try:
         yield
     finally:
@@ -33,24 +34,26 @@ async def running_jobs(engine: Engine) -> AsyncIterator[None]:
         await asyncio.wait([task])
 
 
-async def _keep_working(engine: Engine) -> None:
+async def _keep_working(engine: Engine, thin_after_days: float | None) -> None:
     """Procrastinate's worker stops when it loses Postgres."""
     this_task = asyncio.current_task()
     while this_task and not this_task.cancelling():
         try:
-            await _work(engine)
+            await _work(engine, thin_after_days)
         except Exception as error:
             logger.warning("Jobs cannot run just now: %s", str(error).partition("\n")[0])
         if not this_task.cancelling():
             await asyncio.sleep(_RESTART_AFTER_S)
 
 
-async def _work(engine: Engine) -> None:
+async def _work(engine: Engine, thin_after_days: float | None) -> None:
     address = engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
     app = App(connector=PsycopgConnector(conninfo=address, min_size=1, max_size=3, timeout=5))
     register_tasks(app, engine)
+    register_upkeep(app, engine, thin_after_days)
     async with app.open_async():
         await asyncio.to_thread(_plan_for_waiting_runs, engine)
+        await start_analysing_stale_runs(app)
         retrying = asyncio.create_task(_retry_stalled(app))
         try:
             # Two at once, so that the analysis of a large run does not keep another run's host waiting.

@@ -1,4 +1,4 @@
-"""The jobs. Each is about one run, and is safe to repeat."""
+"""The jobs that are about one run. Each is safe to repeat."""
 
 import logging
 from collections.abc import Callable

@@ -79,7 +79,7 @@ class Summary(View):
         return cls(
             hosts=sorted({host for item in items for host in item.hosts})[:20],
             stack=arrangement.groups if layered else [],
-            workloads=list(dict.fromkeys(each.workload for each in placed))[:64],
+            workloads=list(dict.fromkeys(placement.workload for placement in placed))[:64],
             dimensions=[] if layered else arrangement.groups,
         )
 
@@ -95,7 +95,7 @@ class Summary(View):
             metric = workload.primary_metric
             rows = [row for row in result.rows if row.workload == workload.name and metric in row.figures]
             if rows:
-                row = max(rows, key=lambda each: each.figures[metric]) if self.dimensions else rows[-1]
+                row = max(rows, key=lambda candidate: candidate.figures[metric]) if self.dimensions else rows[-1]
                 self.figure = Figure(title=row.title, workload=row.workload, metric=metric, value=row.figures[metric])
 
 
@@ -118,7 +118,9 @@ def list_run(run: Run, summary: Summary) -> None:
     }
     run.facets = [f"{facet}:{value}" for facet, values in facets.items() for value in values]
     words = [run.name, run.author, run.note or "", *summary.stack, *summary.dimensions]
-    run.searched = "\n".join(dict.fromkeys([*words, *(each for values in facets.values() for each in values)])).lower()
+    run.searched = "\n".join(
+        dict.fromkeys([*words, *(value for values in facets.values() for value in values)])
+    ).lower()
 
 
 class RunRow(View):

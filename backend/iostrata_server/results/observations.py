@@ -130,7 +130,7 @@ def observations_from(
 def _syncs(session: Session, run: Run) -> Iterator[SyncEvidence]:
     steps = schedule_of(run).steps
     stored = session.scalars(select(SyncMark).where(SyncMark.run_id == run.id).order_by(SyncMark.step, SyncMark.at_ms))
-    marks = (SyncMarked.model_validate(each, from_attributes=True) for each in stored)
+    marks = (SyncMarked.model_validate(mark, from_attributes=True) for mark in stored)
     builds = [variant.build for variant in plan_of(run).variants]
     for _, group in groupby(marks, key=lambda mark: (steps[mark.step].round, builds[steps[mark.step].variant])):
         own = list(group)

@@ -54,7 +54,7 @@ def read_chunks(
         for step_s, alike in groupby(own, key=lambda row: row[1]):
             decoded = []
             for _, _, data, *packed in alike:
-                extremes = (chunks.decode_extremes(kind, each) for each in packed if each)
+                extremes = (chunks.decode_extremes(kind, blob) for blob in packed if blob)
                 decoded.append(Spans(chunks.decode(kind, data), dict(zip(wanted, extremes, strict=False))))
             spans = Spans.joined(decoded)
             parts.append(spans if step_s > 1 else Spans.of_samples(kind, spans.rows, wanted))
@@ -65,9 +65,11 @@ def roll_up(session: Session, every: Sequence[Series], fewest_chunks: int) -> No
     """Each series with this many chunks waiting at a step gets them summed over the next."""
     for finer, step_s in pairwise(STEPS_S):
         waiting = (SampleChunk.step_s == finer, ~SampleChunk.rolled_up)
-        counted = select(SampleChunk.series_id).where(SampleChunk.series_id.in_(each.id for each in every), *waiting)
+        counted = select(SampleChunk.series_id).where(
+            SampleChunk.series_id.in_(series.id for series in every), *waiting
+        )
         due = set(session.scalars(counted.group_by(SampleChunk.series_id).having(func.count() >= fewest_chunks)))
         if due:
-            found = read_chunks(session, [each for each in every if each.id in due], BOTH_EXTREMES, *waiting)
+            found = read_chunks(session, [series for series in every if series.id in due], BOTH_EXTREMES, *waiting)
             add_chunks(session, step_s, ((series, spans.merged(1000 * step_s)) for series, spans in found))
             session.execute(update(SampleChunk).where(SampleChunk.series_id.in_(due), *waiting).values(rolled_up=True))

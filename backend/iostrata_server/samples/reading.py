@@ -42,7 +42,7 @@ def stored_extent(session: Session, every: list[Series]) -> list[int]:
     """The first and last moment in chunks, if there are any. A host's CPU is sampled throughout."""
     bounds = select(func.min(SampleChunk.first_ms), func.max(SampleChunk.last_ms))
     stored = session.execute(bounds.where(SampleChunk.series_id.in_(s.id for s in every if s.kind == "cpu"))).one()
-    return [each for each in stored if each is not None]
+    return [chunk for chunk in stored if chunk is not None]
 
 
 def _extent(session: Session, every: list[Series], fresh: dict[int, Rows]) -> tuple[int, int]:

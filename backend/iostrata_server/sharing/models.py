@@ -29,4 +29,4 @@ class Share(Base):
         return cls.revoked_at.is_(None) & or_(cls.expires_at.is_(None), cls.expires_at > now())
 
     def __str__(self) -> str:
-        return f"link {self.id}, to {' and '.join(f'run {each}' for each in self.run_ids)}"
+        return f"link {self.id}, to {' and '.join(f'run {run_id}' for run_id in self.run_ids)}"

@@ -56,7 +56,7 @@ def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures: range =
 
 def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) -> Iterator[list[str]]:
     run, row, changes = entry
-    change = next((each for each in changes if each.metric == metric), None)
+    change = next((candidate for candidate in changes if candidate.metric == metric), None)
     interval = change and change.interval_percent
     verdict = change.verdict.replace("-", " ") if change else "" if row.valid_trials else "no valid trials"
     if interval and verdict == "no difference":
@@ -98,7 +98,7 @@ def to_markdown(report: Report, url: str) -> str:
         blocks.append(_table(heads, rows))
     for name, primary, entries in _tables(report):
         measured = [row.figures for _, row, _ in entries]
-        metric = next((each for each in metrics_in(measured) if each == report.view.metric), primary)
+        metric = next((candidate for candidate in metrics_in(measured) if candidate == report.view.metric), primary)
         columns = columns_for(measured)
         figures = [
             *(HEADINGS[column] for column in columns),
@@ -134,7 +134,7 @@ def to_csv(report: Report) -> str:
         metrics = metrics_in(row.figures for _, row, _ in entries)
         for run, row, changes in entries:
             for metric in metrics:
-                change = next((each for each in changes if each.metric == metric), None)
+                change = next((candidate for candidate in changes if candidate.metric == metric), None)
                 cells: list[object] = [
                     run,
                     runs[run].name,

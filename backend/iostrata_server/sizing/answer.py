@@ -33,7 +33,7 @@ class Answer(View):
 
 
 def answer(question: Question) -> Answer:
-    layouts = [_with_test(each, question) for each in size_layouts(question)]
+    layouts = [_with_test(layout, question) for layout in size_layouts(question)]
     notes = []
     if question.capacity_bytes and not question.volume_size_bytes and (question.iops or question.bytes_per_s):
         notes.append("With no size for a volume, the capacity is not checked, and may take more volumes than these.")

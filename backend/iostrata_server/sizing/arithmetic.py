@@ -128,7 +128,7 @@ def _demands(question: Question, layout: Layout) -> Iterator[tuple[Limit, float,
     geometry, reads = GEOMETRIES[layout], question.read_percent / 100
     margin = 1 + question.headroom_percent / 100
     headroom = f" × {margin:g} headroom" if question.headroom_percent else ""
-    measured = next((each for each in question.efficiencies if each.layout == layout), None)
+    measured = next((efficiency for efficiency in question.efficiencies if efficiency.layout == layout), None)
     share = measured.percent / 100 if measured else 1
     efficiency = f" ÷ {measured.percent:.0f}% measured efficiency" if measured else ""
 

@@ -26,7 +26,7 @@ class Measured(View):
 
 def measured_volumes(run_id: int, variants: list[tuple[PlannedVariant, Result]]) -> list[Measured]:
     rows = [
-        (variant, row, next(each for each in variant.workloads if each.name == row.workload))
+        (variant, row, next(workload for workload in variant.workloads if workload.name == row.workload))
         for variant, result in variants
         for row in result.rows
         if "iops" in row.figures
@@ -53,7 +53,9 @@ def measured_volumes(run_id: int, variants: list[tuple[PlannedVariant, Result]])
             volume_bytes_per_s=round(min(streams)) if streams else None,
             volume_size_bytes=variant.build.sizes[layers[0]] if variant.stack[layers[0]].binds == "disk" else None,
             sync_bytes_per_s=round(max(syncs)) if syncs else None,
-            efficiencies=list({each.layout: each for each in _efficiencies(run_id, rows, workload)}.values()),
+            efficiencies=list(
+                {efficiency.layout: efficiency for efficiency in _efficiencies(run_id, rows, workload)}.values()
+            ),
         )
     return list(found.values())
 

@@ -44,7 +44,7 @@ def obstacles(template: Template, inventory: Inventory) -> list[str]:
 
 def _free(inventory: Inventory, binds: str) -> list[Allowed]:
     usable = (entry for entry in inventory.allowed if entry.binds == binds and not entry.problems)
-    return sorted(usable, key=lambda each: -(each.size_bytes or 0))
+    return sorted(usable, key=lambda device: -(device.size_bytes or 0))
 
 
 def fitness(template: Template, inventory: Inventory) -> Fitness:
@@ -61,7 +61,7 @@ def _fitness(name: str, inventory_json: str) -> Fitness:
     bindings: dict[str, str] = {}
     for binds in ("disk", "group"):
         ids = dict.fromkeys(layer.id for layer in _layers(definition) if layer.binds == binds)
-        bindings |= {layer_id: each.value for layer_id, each in zip(ids, _free(inventory, binds), strict=False)}
+        bindings |= {layer_id: device.value for layer_id, device in zip(ids, _free(inventory, binds), strict=False)}
     try:
         planned = plan_run(definition.model_copy(update={"bindings": bindings}), {"It": inventory}, "00000000")
     except Refusal as refusal:

@@ -81,7 +81,7 @@ def layer(kind: str, layer_id: str | None = None, **settings: Any) -> Fields:
 def chain(name: str, *tiers: Fields | list[Fields]) -> Fields:
     """A topology with each tier on the one before, unless a layer says what it sits on."""
     rows = [tier if isinstance(tier, list) else [tier] for tier in tiers]
-    upper = [{"on": [each["id"] for each in lower]} | one for lower, row in pairwise(rows) for one in row]
+    upper = [{"on": [beneath["id"] for beneath in lower]} | one for lower, row in pairwise(rows) for one in row]
     return {"name": name, "layers": rows[0] + upper}
 
 

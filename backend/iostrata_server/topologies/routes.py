@@ -100,7 +100,7 @@ def write_script(topology: Topology) -> ShellScript:
 @router.get("/topologies")
 def list_topologies(session: Database) -> list[TopologyView]:
     saved = session.scalars(select(SavedTopology).order_by(SavedTopology.updated_at.desc()))
-    return [TopologyView.model_validate(each) for each in saved]
+    return [TopologyView.model_validate(topology) for topology in saved]
 
 
 def _save(session: Database, saved: SavedTopology, topology: Topology) -> TopologyView:

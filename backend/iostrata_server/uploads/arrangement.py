@@ -57,7 +57,7 @@ def suggest(found: Sequence[Found]) -> Arrangement:
     }
     names = dict.fromkeys(used, UNGROUPED)
     for grouping in _GROUPINGS:
-        tried = {index: _as_name(grouping(*each)) or "Other" for index, each in used.items()}
+        tried = {index: _as_name(grouping(*item)) or "Other" for index, item in used.items()}
         cells = {(item.workload, tried[index]) for index, (_, item) in used.items()}
         if len(set(tried.values())) <= MOST_GROUPS and len(cells) > len({workload for workload, _ in cells}):
             names = tried
@@ -108,5 +108,7 @@ def _problems(items: Sequence[Item], arrangement: Arrangement) -> Iterator[Probl
             yield Problem(path=(*path, "group"), message=f"There is no group {placement.group}.")
         elif item.measured is None:
             yield Problem(path=(*path, "group"), message="A table since boot is no measurement. Leave it out.")
-        elif placement.device and placement.device not in [each.name for each in getattr(item.stretch, "devices", [])]:
+        elif placement.device and placement.device not in [
+            device.name for device in getattr(item.stretch, "devices", [])
+        ]:
             yield Problem(path=(*path, "device"), message=f"Line {item.first_line} has no device {placement.device}.")

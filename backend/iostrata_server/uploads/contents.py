@@ -76,7 +76,7 @@ class Contents(View):
 
 
 def contents_of(reading: Reading) -> Contents:
-    items = sorted([*_fio_items(reading.results), *_iostat_items(reading.reports)], key=lambda each: each.first_line)
+    items = sorted([*_fio_items(reading.results), *_iostat_items(reading.reports)], key=lambda item: item.first_line)
     return Contents(
         items=items,
         workloads=reading.workloads,
@@ -247,15 +247,15 @@ def _stretch(reports: Sequence[IostatReport]) -> Stretch:
         ]
         return Stretch(tables=0, has_since_boot=True, devices=devices)
     table = DeviceTable(tables)
-    devices = [DeviceMeans(name=each.name, values=each.values) for each in table.averages().get(0, [])]
+    devices = [DeviceMeans(name=device.name, values=device.values) for device in table.averages().get(0, [])]
     stretch = Stretch(tables=len(tables), has_since_boot=len(tables) < len(reports), devices=devices)
     if len(tables) > 2:
         length = math.ceil(len(tables) / _MOST_MOMENTS)
         starts = range(0, len(tables), length)
-        stretch.timed = all(each.elapsed_s is not None for each in tables)
+        stretch.timed = all(report.elapsed_s is not None for report in tables)
         stretch.moments = [(tables[start].elapsed_s or 0) if stretch.timed else start + 1 for start in starts]
         parts = table.averages(length)
-        means = [{each.name: each.values for each in parts.get(part, [])} for part in range(len(starts))]
+        means = [{device.name: device.values for device in parts.get(part, [])} for part in range(len(starts))]
         for device in busiest(devices)[:_MOST_CHARTED_DEVICES]:
             device.over_time = {
                 column: [mean.get(device.name, {}).get(column) for mean in means]

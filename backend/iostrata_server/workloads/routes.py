@@ -44,7 +44,7 @@ class WorkloadCheck(View):
 def list_workloads(session: Database) -> WorkloadLibrary:
     saved = session.scalars(select(SavedWorkload).order_by(SavedWorkload.updated_at.desc()))
     return WorkloadLibrary(
-        saved=[WorkloadView.model_validate(each) for each in saved],
+        saved=[WorkloadView.model_validate(workload) for workload in saved],
         presets=list(PRESETS.values()),
         settings_schema=Workload.model_json_schema(),
     )

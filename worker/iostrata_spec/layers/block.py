@@ -162,7 +162,7 @@ class Crypt(ReadAhead):
             *(f"--offset={LUKS_HEADER_BYTES // 512}", "--key-file=-", device),
         )
         opening = command("cryptsetup", "open", *performance, "--key-file=-", device, naming.name(self))
-        return [Command(each.argv, stdin=naming.secret) for each in (formatting, opening)]
+        return [Command(step.argv, stdin=naming.secret) for step in (formatting, opening)]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)

@@ -154,7 +154,7 @@ class File(Sized):
 
 
 def one_of(field: str, chosen: list[str], offered: list[str], what: str) -> FieldProblems:
-    if strangers := [each for each in chosen if each not in offered]:
+    if strangers := [path for path in chosen if path not in offered]:
         yield field, f"“{strangers[0]}” is not {what}. Choose from: {', '.join(offered) or 'none'}."
     if len(set(chosen)) < len(chosen):
         yield field, "Name each one only once."

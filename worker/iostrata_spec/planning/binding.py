@@ -109,14 +109,14 @@ def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, re
     noun, how = ALLOWANCES[binds]
     offered = [entry for entry in inventory.allowed if entry.binds == binds]
     if binds == "address":
-        offered.sort(key=lambda each: ip_address(each.value).is_loopback == remote)
+        offered.sort(key=lambda address: ip_address(address.value).is_loopback == remote)
     if not value:
         if not offered:
             return f"{host} allows no {noun}. To allow one, run there: iostrata-worker allow {how}"
         if binds not in ("directory", "address"):  # what may hold data is never picked for the user
             return f"Choose a {noun}."
         value = offered[0].value
-    choice = next((each for each in offered if each.value == value), None)
+    choice = next((candidate for candidate in offered if candidate.value == value), None)
     if choice is None:
         return f"{value} is not a {noun} that {host} allows. To allow it, run there: iostrata-worker allow {how}"
     if choice.problems:

@@ -120,8 +120,8 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
     if definition.sync:  # the run follows the top layer's sync itself
         tops = {layer.id for layer in layers} - {lower for layer in layers for lower in layer.on}
         layers = [
-            each.model_copy(update={"wait_for_sync": False}) if each.id in tops and each.waits_for_sync else each
-            for each in layers
+            part.model_copy(update={"wait_for_sync": False}) if part.id in tops and part.waits_for_sync else part
+            for part in layers
         ]
     try:
         checked_stack(definition.topology.layers)
@@ -170,7 +170,7 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
         scratch=list(scratch.values()),
         sizes=stack.sizes,
         bindings=dict(stack.bindings),
-        identities={layer_id: each.identity for layer_id, each in bound.allowed.items() if each.identity},
+        identities={layer_id: entry.identity for layer_id, entry in bound.allowed.items() if entry.identity},
         hosts=bound.hosts | {filesystem.id: bound.hosts[lower] for lower, filesystem in scratch.items()},
         points=points,
         facts=stack.facts,
@@ -180,7 +180,7 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
 def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> list[MeasuringPoint]:
     if definition.sync:
         return sync_points(stack, foreground=bool(workloads))
-    measured = [each for each in default_measured(stack) if each in (definition.measure or [each])]
+    measured = [layer_id for layer_id in default_measured(stack) if layer_id in (definition.measure or [layer_id])]
     return find_points(stack, measured, definition.through != "raw", any(workload.writes for workload in workloads))
 
 
@@ -223,7 +223,7 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
     for index, workload in enumerate(definition.workloads):
         if workload.name in names[:index]:
             yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
-        if read_only and any(each.writes for each in workloads if each.name == workload.name):
+        if read_only and any(variation.writes for variation in workloads if variation.name == workload.name):
             message = f"“{workload.name}” writes, and this topology has a read-only device."
             yield Problem(path=("workloads", index, "read_percent"), message=message)
     measurable = default_measured(stack)
@@ -287,20 +287,20 @@ def _regions(
     """The room that trials need on each layer."""
     if not workloads:
         return {}
-    index, workload = max(enumerate(workloads), key=lambda each: member_bytes(each[1], 1))
+    index, workload = max(enumerate(workloads), key=lambda numbered: member_bytes(numbered[1], 1))
     cause = ("workloads", index % per_variant, "region_bytes")
     # An unmeasured top layer still needs a size.
     sizes = {layer.id: member_bytes(workload, 1) for layer in stack.layers if not stack.above(layer)}
     for point in points:
         layers = [stack[layer_id] for layer_id in point.layers]
-        size = max(member_bytes(each, len(layers)) for each in workloads)
-        padding = 64 * KIB * max(each.file_count for each in workloads)
+        size = max(member_bytes(candidate, len(layers)) for candidate in workloads)
+        padding = 64 * KIB * max(candidate.file_count for candidate in workloads)
         for layer in layers:
             if point.through_scratch:
                 needed = scratch[layer.id].needs(size + padding, stack)[layer.id]
             elif layer.traits.provides == "directory":
                 needed = size + padding
             else:
-                needed = size + max(each.traits.region_offset_bytes for each in layers)
+                needed = size + max(member.traits.region_offset_bytes for member in layers)
             sizes[layer.id] = max(sizes.get(layer.id, 0), needed)
     return {layer_id: Need(size, cause) for layer_id, size in sizes.items()}

@@ -57,7 +57,8 @@ class Expansion:
 def label_of(dimensions: Sequence[Dimension], picks: dict[int, int]) -> str:
     chosen = ((dimensions[index], pick) for index, pick in sorted(picks.items()))
     return ", ".join(
-        f"{each.title} {each.labels[pick]}" if each.setting else each.labels[pick] for each, pick in chosen
+        f"{dimension.title} {dimension.labels[pick]}" if dimension.setting else dimension.labels[pick]
+        for dimension, pick in chosen
     )
 
 
@@ -71,11 +72,11 @@ def expand(definition: RunDefinition) -> Expansion:
 
     dimensions, builds, loads = [], [plain], [plain]
     if sweep.alternatives:
-        names = [each.name for each in topologies]
+        names = [topology.name for topology in topologies]
         dimensions.append(Dimension(title="Topology", setting="", of_workloads=False, labels=names, numbers=None))
         builds = [
-            Choice({0: index}, each, [], ("sweep", "alternatives", index - 1) if index else ("topology",))
-            for index, each in enumerate(topologies)
+            Choice({0: index}, topology, [], ("sweep", "alternatives", index - 1) if index else ("topology",))
+            for index, topology in enumerate(topologies)
         ]
     first = len(dimensions)
     parsed = [_parsed_values(definition, axis, ("sweep", "axes", index)) for index, axis in enumerate(sweep.axes)]
@@ -109,7 +110,7 @@ def _shape_problems(definition: RunDefinition, axes: Sequence[Axis], topologies:
         yield Problem(path=("sweep",), message=message)
     if not axes and len(topologies) == 1:
         yield Problem(path=("sweep",), message="Choose a setting to vary, or a topology to compare with.")
-    if len({each.name for each in topologies}) < len(topologies):
+    if len({topology.name for topology in topologies}) < len(topologies):
         yield Problem(path=("sweep", "alternatives"), message="Give each topology a name of its own.")
     for field in ("precision", "keep_stack_up"):
         if getattr(definition, field):
@@ -147,7 +148,7 @@ def _changed(model: Model, changes: dict[str, Any], path: FieldPath, context: st
         return type(model).model_validate(dict(model) | changes) if changes else model
     except ValidationError as error:
         raise Refusal(
-            Problem(path=path, message=context + each.message) for each in problems_of(error.errors())
+            Problem(path=path, message=context + problem.message) for problem in problems_of(error.errors())
         ) from None
 
 
@@ -156,13 +157,15 @@ def _parsed_values(definition: RunDefinition, axis: Axis, path: FieldPath) -> li
     needs_other = subject.model_json_schema()["properties"][axis.setting].get("x-when", {})
     assert definition.sweep
     for other, wanted in needs_other.items():
-        swept = any(each.setting == other and each.layers == axis.layers for each in definition.sweep.axes)
+        swept = any(
+            swept_axis.setting == other and swept_axis.layers == axis.layers for swept_axis in definition.sweep.axes
+        )
         if not swept and getattr(subject, other) not in wanted:
             message = f"This has no effect while {other} is {getattr(subject, other)}."
             raise Refusal([Problem(path=(*path, "setting"), message=message)])
     values = [
-        getattr(_changed(subject, {axis.setting: _as_meant(each)}, (*path, "values"), f"{each}: "), axis.setting)
-        for each in axis.values
+        getattr(_changed(subject, {axis.setting: _as_meant(value)}, (*path, "values"), f"{value}: "), axis.setting)
+        for value in axis.values
     ]
     if len(set(values)) < len(values):
         raise Refusal([Problem(path=(*path, "values"), message="Two of these values are the same.")])
@@ -180,14 +183,16 @@ def _as_meant(value: Value) -> Value:
 
 def _dimensions(definition: RunDefinition, axes: Sequence[Axis], parsed: list[list[Any]]) -> Iterator[Dimension]:
     subjects = [_subject(definition, axis) for axis in axes]
-    titles = [type(each).model_fields[axis.setting].title or "" for each, axis in zip(subjects, axes, strict=True)]
+    titles = [
+        type(subject).model_fields[axis.setting].title or "" for subject, axis in zip(subjects, axes, strict=True)
+    ]
     for axis, title, values in zip(axes, titles, parsed, strict=True):
-        numeric = all(isinstance(each, int | float) and not isinstance(each, bool) for each in values)
+        numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
         yield Dimension(
             title=f"{title} of {', '.join(axis.layers) or 'the workloads'}" if titles.count(title) > 1 else title,
             setting=axis.setting,
             of_workloads=not axis.layers,
-            labels=[_label(axis.setting, each) for each in values],
+            labels=[_label(axis.setting, value) for value in values],
             numbers=values if numeric else None,
         )
 

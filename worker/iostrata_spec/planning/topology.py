@@ -45,8 +45,8 @@ def checked_stack(layers: list[AnyLayer]) -> Stack:
     stack = Stack(layers)
     refuse_any(_reference_problems(stack))
     refuse_any(_cycle_problems(stack))
-    refuse_any(layer_problem(stack, layer, *each) for layer in layers for each in _fit_problems(layer, stack))
-    refuse_any(layer_problem(stack, layer, *each) for layer in layers for each in layer.problems(stack))
+    refuse_any(layer_problem(stack, layer, *fault) for layer in layers for fault in _fit_problems(layer, stack))
+    refuse_any(layer_problem(stack, layer, *fault) for layer in layers for fault in layer.problems(stack))
     return stack
 
 
@@ -78,7 +78,7 @@ def _cycle_problems(stack: Stack) -> Iterator[Problem]:
 def _fit_problems(layer: Layer, stack: Stack) -> FieldProblems:
     traits, count = layer.traits, len(layer.on)
     wanted = " or ".join(
-        [KINDS[kind].traits.title for kind in traits.only_on_kinds] or [_NOUNS[each] for each in traits.sits_on]
+        [KINDS[kind].traits.title for kind in traits.only_on_kinds] or [_NOUNS[output] for output in traits.sits_on]
     )
     if count > traits.most_beneath:
         yield "on", f"{traits.title} sits on {'only one layer' if traits.most_beneath else 'nothing'}."

@@ -204,7 +204,7 @@ class RaidLvDriver(VolumeDriver[V]):
 
     def _dmsetup(self, question: str) -> list[str]:
         volume = self.described()
-        suffix = next((each for each in ("-real", "_corig", "_wcorig") if each in self._mapped(volume)), "")
+        suffix = next((ending for ending in ("-real", "_corig", "_wcorig") if ending in self._mapped(volume)), "")
         return self.runner.ask(command("dmsetup", question, volume.mapper_name(self.naming) + suffix)).split()
 
     def _rate_limits(self) -> tuple[int, int]:

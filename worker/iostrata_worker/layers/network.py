@@ -24,7 +24,9 @@ def _family(address: str) -> socket.AddressFamily:
 def interfaces_with(address: str) -> list[str]:
     if ip_address(address).is_loopback:
         return ["lo"]
-    return [name for name, held in psutil.net_if_addrs().items() if any(each.address == address for each in held)]
+    return [
+        name for name, held in psutil.net_if_addrs().items() if any(assigned.address == address for assigned in held)
+    ]
 
 
 def interfaces_towards(address: str) -> list[str]:

@@ -133,9 +133,9 @@ def _depth(result: FioResult) -> Iterator[FailedCheck]:
     depth, shares = result.settings.depth, result.depth_percent
     if not depth or result.settings.seeks_depth or not (total := sum(shares.values())):
         return
-    band = max((each for each in shares if each <= depth), default=0)
+    band = max((floor for floor in shares if floor <= depth), default=0)
     # The shares add up to more than 100 after a ramp, or with syncs.
-    reached = 100 * sum(share for each, share in shares.items() if each >= band) / total
+    reached = 100 * sum(share for floor, share in shares.items() if floor >= band) / total
     if reached < 50:
         evidence = f"Depth {depth} was asked for, and {reached:.0f}% of requests came near it."
         yield failed_check("depth-not-reached", evidence)

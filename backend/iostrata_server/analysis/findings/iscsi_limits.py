@@ -19,7 +19,7 @@ def iscsi_limit(case: Case) -> Cause | None:
     sessions = layer.session_count(case.settings.get(layer.id, {})) if joined else 1
     offered, held, limit = trial.workload.in_flight, behind[0].queue_length, tightest.requests * sessions
     # Under multipath, requests wait above the sessions, whose counters then show just what they have sent.
-    sent = sum(each.queue_length for each in flow.values() if each.layer == layer.id) if joined else 0
+    sent = sum(device.queue_length for device in flow.values() if device.layer == layer.id) if joined else 0
     start = f"{offered} requests were offered on {trial.workload.name}"
     device = f"the device behind the target held {number(held)} on average"
     figures = {"offered": offered, "held": held, "limit": limit}

@@ -36,7 +36,9 @@ def layer_findings(
 ) -> list[Finding]:
     """`slow` are the findings about slow members, which come first."""
     primary = [change for change in result.changes if change.primary]
-    confirmed = sorted((each for each in primary if each.confirmed), key=lambda each: each.change_percent or 0)
+    confirmed = sorted(
+        (change for change in primary if change.confirmed), key=lambda change: change.change_percent or 0
+    )
     counted_trials: dict[tuple[str, str], list[Evidence]] = defaultdict(list)
     for trial in result.trials:
         if trial.valid and not trial.control:
@@ -50,8 +52,10 @@ def layer_findings(
     findings = [*slow, *check_findings(result, invalidating=True)]
     for change in confirmed:
         findings += [*change_findings(change, result), *explained.pop((change.layer, change.workload), [])]
-    findings += [*_drifts(result), *(finding for each in explained.values() for finding in each)]
-    others = sorted((each for each in primary if not each.confirmed), key=lambda each: each.verdict == "no-difference")
+    findings += [*_drifts(result), *(finding for causes in explained.values() for finding in causes)]
+    others = sorted(
+        (change for change in primary if not change.confirmed), key=lambda change: change.verdict == "no-difference"
+    )
     findings += [finding for change in others for finding in change_findings(change, result)]
     if not primary and not variant.plan.sync:
         findings += plain_figures(result)

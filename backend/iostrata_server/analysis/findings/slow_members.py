@@ -161,7 +161,7 @@ def slow_member_findings(
 ) -> Iterator[Finding]:
     """One for each workload. What sits on a slow device is slow too, so the lowest is named."""
     lowest: dict[str, Suspicion] = {}
-    for suspicion in sorted(found, key=lambda each: len(variant.stack.all_beneath(each.typical.slow[0].layer))):
+    for suspicion in sorted(found, key=lambda suspect: len(variant.stack.all_beneath(suspect.typical.slow[0].layer))):
         lowest.setdefault(suspicion.typical.trial.workload.name, suspicion)
     for workload, suspicion in lowest.items():
         sighting = suspicion.typical

@@ -16,9 +16,13 @@ _NOT_WON_BACK: dict[str | None, str] = {"worse": "nothing", "no-difference": "no
 
 
 def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) -> list[Finding]:
-    leaders = [each.variants[0] for each in sweep.recommendations if each.variants]
+    leaders = [recommendation.variants[0] for recommendation in sweep.recommendations if recommendation.variants]
     # The first rounds' figure for a leader that fresh trials refuted was luck.
-    lucky = {(sweep.variants[each.variants[0]].label, each.workload) for each in sweep.recommendations if each.refuted}
+    lucky = {
+        (sweep.variants[recommendation.variants[0]].label, recommendation.workload)
+        for recommendation in sweep.recommendations
+        if recommendation.refuted
+    }
     confirmed = sorted(
         (change for change in result.changes if change.confirmed and (change.layer, change.workload) not in lucky),
         key=lambda change: -abs(change.change_percent or 0),
@@ -45,13 +49,15 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
     advice = [
         Finding(
             code="recommendation",
-            tone="better" if each.status == "best" else "neutral",
-            text=each.text,
-            workload=each.workload,
-            figures=change_figures(each.gain_percent, each.interval_percent, trials_needed=each.rounds_needed),
+            tone="better" if recommendation.status == "best" else "neutral",
+            text=recommendation.text,
+            workload=recommendation.workload,
+            figures=change_figures(
+                recommendation.gain_percent, recommendation.interval_percent, trials_needed=recommendation.rounds_needed
+            ),
         )
-        for each in sweep.recommendations
-        if each.status != "too-few-trials"
+        for recommendation in sweep.recommendations
+        if recommendation.status != "too-few-trials"
     ]
     scaling = [*_scaling(result, sweep), *_under_limit(result, sweep)]
     answers = [*scaling, *advice, *_won_back(result, sweep, leaders)]
@@ -99,7 +105,7 @@ def _finding(code: str, row: Row, text: str, **figures: float) -> Finding:
 
 
 def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
-    for curve in [each for each in sweep.curves if len(each.variants) > 1][:_MOST_OF_A_KIND]:
+    for curve in [candidate for candidate in sweep.curves if len(candidate.variants) > 1][:_MOST_OF_A_KIND]:
         rows = {row.variant: row for row in result.rows if row.workload == curve.workload}
         first, last = rows[curve.variants[0]], rows[curve.variants[-1]]
         low, high = first.figures["iops"], last.figures["iops"]
@@ -167,8 +173,8 @@ def _won_back(result: Result, sweep: SweepResult, leaders: list[int]) -> Iterato
                 else _NOT_WON_BACK.get(verdict, "an unknown share")
             )
             changed = [
-                (each, pick)
-                for each, pick in zip(sweep.dimensions, sweep.variants[row.variant].picks, strict=True)
+                (dimension, pick)
+                for dimension, pick in zip(sweep.dimensions, sweep.variants[row.variant].picks, strict=True)
                 if pick
             ]
             if len(changed) == 1:

@@ -14,7 +14,9 @@ _NEAR = 0.8
 
 def sync_findings(result: Result, variant: PlannedVariant) -> list[Finding]:
     """Of the last round that gave a rate."""
-    sync = next((each for each in reversed(result.syncs) if each.bytes_per_s), next(iter(result.syncs[-1:]), None))
+    sync = next(
+        (measured for measured in reversed(result.syncs) if measured.bytes_per_s), next(iter(result.syncs[-1:]), None)
+    )
     if sync is None:
         return []
     return [
@@ -60,7 +62,7 @@ def _headline(
     text += format_size(sync.volume_bytes)
     if sync.projected_seconds and (study := variant.plan.sync) and study.project_to_bytes:
         text += f", and a projected {format_duration(sync.projected_seconds)} for {format_size(study.project_to_bytes)}"
-    if len(rates := [each.bytes_per_s for each in rounds if each.bytes_per_s]) > 1:
+    if len(rates := [repeat.bytes_per_s for repeat in rounds if repeat.bytes_per_s]) > 1:
         text += f". Over {len(rates)} rounds the mean is {rate(geometric_mean(rates))}, "
         text += f"from {rate(min(rates))} to {rate(max(rates))}"
     return f"{text}."
@@ -75,7 +77,7 @@ def _cap(phase: SyncPhase, value: float) -> str:
 
 def _under_load(phase: SyncPhase, value: float, alone: list[tuple[SyncPhase, float]]) -> str:
     text = f"With {phase.workload} in the foreground, the sync runs at {rate(value)}"
-    if free := next((each for other, each in alone if other.max_bytes_per_s == phase.max_bytes_per_s), None):
+    if free := next((unloaded for other, unloaded in alone if other.max_bytes_per_s == phase.max_bytes_per_s), None):
         text += f", {percent(100 * value / free)}% of its rate alone"
     if _NEAR * value <= phase.min_bytes_per_s < phase.max_bytes_per_s:
         text += f": it yields down to its lowest rate, {rate(phase.min_bytes_per_s)}"

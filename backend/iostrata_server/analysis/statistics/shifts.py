@@ -57,7 +57,7 @@ def _splits(logs: Values, start: int, end: int, alpha: float) -> list[int]:
     centred = logs[start:end] - logs[start:end].mean()
     sums = np.concatenate([[0], np.cumsum(centred)])
     cuts = np.arange(FEWEST_RUNS, count - FEWEST_RUNS + 1)
-    first, last = (each.ravel() for each in np.meshgrid(cuts, np.append(cuts, count)))
+    first, last = (grid.ravel() for grid in np.meshgrid(cuts, np.append(cuts, count)))
     first, last = first[last - first >= FEWEST_RUNS], last[last - first >= FEWEST_RUNS]
     lengths = last - first
     explained = (sums[last] - sums[first]) ** 2 * count / (lengths * (count - lengths))

@@ -170,7 +170,9 @@ class Evidence:
             behind_cache |= any(layer.traits.caches for layer in layers)
             if not any(layer.on for layer in layers):
                 return
-            layers = list({each.id: each for layer in layers for each in layer.members(stack) or [layer]}.values())
+            layers = list(
+                {member.id: member for layer in layers for member in layer.members(stack) or [layer]}.values()
+            )
 
     def title(self, level: Level) -> str:
         first = level.layers[0]
@@ -189,7 +191,7 @@ class Evidence:
         if not asked or not levels:
             return None
         shares = [((level.written_bytes if written else level.read_bytes) / asked, level) for level in levels]
-        return min(shares, key=lambda each: each[0])
+        return min(shares, key=lambda share: share[0])
 
     @property
     def cache_hit_percent(self) -> float | None:

@@ -33,7 +33,7 @@ def metrics_of(kind: SeriesKind, rows: Rows) -> dict[str, Column]:
 
     read = [count[name] for name in ("reads", "reads_merged", "sectors_read", "read_ms")]
     write = [count[name] for name in ("writes", "writes_merged", "sectors_written", "write_ms")]
-    both = [each + other for each, other in zip(read, write, strict=True)]
+    both = [reading + other for reading, other in zip(read, write, strict=True)]
     return {
         **dict(zip(("r/s", "rkB/s", "rrqm/s", "%rrqm", "r_await", "rareq-sz"), direction(*read), strict=True)),
         **dict(zip(("w/s", "wkB/s", "wrqm/s", "%wrqm", "w_await", "wareq-sz"), direction(*write), strict=True)),

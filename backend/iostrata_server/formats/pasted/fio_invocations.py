@@ -25,24 +25,26 @@ def invocations_of(
     prose: Sequence[int],
 ) -> list[tuple[int, list[FioResult]]]:
     """For each invocation, its first line and its results."""
-    printouts = sorted(printouts, key=lambda each: each.first_line)
-    openings = [each for each in printouts if not each.results and each.has_opening]
-    printouts = [each for each in printouts if each.results]
+    printouts = sorted(printouts, key=lambda printout: printout.first_line)
+    openings = [printout for printout in printouts if not printout.results and printout.has_opening]
+    printouts = [printout for printout in printouts if printout.results]
     for printout in printouts:
         _drop_totals(printout)
     printouts = [
         latest
         for kind in _FORMATS
-        for latest in _latest(transcript, [each for each in printouts if each.results[0].kind == kind], prose)
+        for latest in _latest(
+            transcript, [printout for printout in printouts if printout.results[0].kind == kind], prose
+        )
     ]
-    printouts = sorted(_without_twins(printouts), key=lambda each: each.first_line)
-    starts = [each.first_line for each in printouts]
+    printouts = sorted(_without_twins(printouts), key=lambda printout: printout.first_line)
+    starts = [printout.first_line for printout in printouts]
     for opening in openings:
         following = bisect_left(starts, opening.first_line)
         if following == len(starts) or count_between(prose, opening.last_line, starts[following]):
             transcript.complain(opening.first_line, "fio started here, but the text has no results of that run.")
-    defined = [each for each in job_lists if each.jobs]
-    ends, previous_end = [each.last_line for each in defined], 0
+    defined = [job_list for job_list in job_lists if job_list.jobs]
+    ends, previous_end = [job_list.last_line for job_list in defined], 0
     for printout in printouts:
         nearest = bisect_right(ends, printout.first_line) - 1
         if nearest >= 0 and ends[nearest] > previous_end:
@@ -54,7 +56,7 @@ def invocations_of(
         _judge(transcript, printout, stopped)
         _total_reads(printout.results)
         previous_end = printout.last_line
-    return [(each.first_line, each.results) for each in printouts]
+    return [(printout.first_line, printout.results) for printout in printouts]
 
 
 def _drop_totals(printout: Printout) -> None:
@@ -199,7 +201,7 @@ def _judge(transcript: Transcript, printout: Printout, stopped: bool) -> None:
         if _drop_impossible_latency(result):
             message = f"{name} shows a mean latency longer than the run, which is a fault of fio's. It was left out."
             transcript.complain(result.first_line, message)
-    printout.results = [each for each in printout.results if each.directions or each.state != "complete"]
+    printout.results = [result for result in printout.results if result.directions or result.state != "complete"]
 
 
 def _drop_impossible_latency(result: FioResult) -> bool:
@@ -222,7 +224,7 @@ def _total_reads(results: list[FioResult]) -> None:
             sharing[result.host, 0 if result.kind == "fio-terse" else id(result.disks)][result.group].append(result)
     for groups in sharing.values():
         for members in groups.values():
-            reads = [each.directions["read"] for each in members if "read" in each.directions]
+            reads = [member.directions["read"] for member in members if "read" in member.directions]
             if len(reads) < len(members) or not all(read.total_bytes and read.runtime_ms for read in reads):
                 continue
             counts = [read.total_ios or (read.iops or 0) * (read.runtime_ms or 0) / 1000 for read in reads]
@@ -230,7 +232,7 @@ def _total_reads(results: list[FioResult]) -> None:
                 ios=sum(counts) if all(counts) else None,
                 bytes=sum(read.total_bytes or 0 for read in reads),
                 runtime_ms=max(read.runtime_ms or 0 for read in reads),
-                one_request_each=all(_makes_own_requests(each.settings) for each in members),
+                one_request_each=all(_makes_own_requests(member.settings) for member in members),
                 alone=len(groups) == 1,
             )
             for member in members:

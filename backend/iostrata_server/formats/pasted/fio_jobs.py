@@ -79,11 +79,11 @@ class JobList:
 
 def read_job_lists(transcript: Transcript, host: str | None) -> list[JobList]:
     found = [*_job_files(transcript, host), *_commands(transcript, host)]
-    for each in found:
-        if each.overfull:
+    for job_list in found:
+        if job_list.overfull:
             limits = f"{MOST_JOBS:,} jobs and {_MOST_OPTIONS} options for each"
-            transcript.complain(each.first_line, f"Only the first {limits} were read.")
-    return sorted(found, key=lambda each: each.first_line)
+            transcript.complain(job_list.first_line, f"Only the first {limits} were read.")
+    return sorted(found, key=lambda job_list: job_list.first_line)
 
 
 def _option_in(line: str, number: int) -> Option | None:
@@ -171,8 +171,8 @@ def _commands(transcript: Transcript, host: str | None) -> list[JobList]:
             line = following
             words += _words_of(line, numbers[index])
             index += 1
-        for each in _split_commands(words):
-            found.append(_command_of(each, numbers[start], numbers[index - 1]))
+        for argv in _split_commands(words):
+            found.append(_command_of(argv, numbers[start], numbers[index - 1]))
         transcript.claim(numbers[start:index], "fio-command")
     return found
 

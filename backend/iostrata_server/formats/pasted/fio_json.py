@@ -63,7 +63,7 @@ class FioJsonReader:
         for entry in mappings(document.get("disk_util")):
             if disk := _disk_of(entry):
                 disks[words(entry.get("hostname"))].append(disk)
-        disks_by_host = {host: tuple(each) for host, each in disks.items()}
+        disks_by_host = {host: tuple(listed) for host, listed in disks.items()}
         shared = _options_of(document.get("global options"))
         for index, job in enumerate(jobs):
             last_line = max(starts[index], starts[index + 1] - 2) if index + 1 < len(jobs) else printout.last_line
@@ -145,8 +145,8 @@ def _latency_of(printed: dict[str, Any], name: str) -> tuple[float | None, dict[
     )
     percentiles = {
         rank: value / per_us
-        for key, each in mapping(latency.get("percentile")).items()
-        if (rank := measure(key)) and (value := measure(each))
+        for key, printed in mapping(latency.get("percentile")).items()
+        if (rank := measure(key)) and (value := measure(printed))
     }
     return (measure(latency.get("mean")) or 0) / per_us or None, percentiles
 

@@ -45,7 +45,7 @@ def canonical(name: str, abbreviated: bool = False) -> str:
     name = name.lower()
     name = _ALIASES.get(name, name)
     if abbreviated and len(name) >= _SHORTEST_ABBREVIATION and name not in SHAPING and name != "offset":
-        meant = [each for each in SHAPING if each.startswith(name)]
+        meant = [option for option in SHAPING if option.startswith(name)]
         return meant[0] if len(meant) == 1 else name
     return name
 

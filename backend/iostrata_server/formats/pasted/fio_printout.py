@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from iostrata_server.formats.pasted.model import FioResult, Settings
 
 ALL_CLIENTS = "All clients"
-_SETTING_NAMES = [each.name for each in fields(Settings)]
+_SETTING_NAMES = [setting.name for setting in fields(Settings)]
 
 
 @dataclass(slots=True, eq=False)

@@ -66,14 +66,14 @@ def _result_of(fields: list[str], line: int) -> FioResult | None:
         blocks.append(fields[place : place + width])
         place += width
     job, rest = fields[place : place + _JOB_FIELDS], fields[place + _JOB_FIELDS :]
-    if not blocks or len(job) < _JOB_FIELDS or not all(each.endswith("%") for each in (job[0], job[-1])):
+    if not blocks or len(job) < _JOB_FIELDS or not all(field.endswith("%") for field in (job[0], job[-1])):
         return None
     result = FioResult(line, line, "fio-terse", fields[2], group=count(fields[3]), version=fields[1][len("fio-") :])
     result.error = count(fields[4]) or None
     # In version 3, a third block is the sum of the others.
     directions: tuple[Direction, ...] = ("read", "write") if fields[0] == "3" else ("read", "write", "trim")
     for direction, block in zip(directions if len(blocks) > 1 else ("mixed",), blocks, strict=False):
-        if None in map(measure, block[:4]) or not all("%=" in each for each in block[_PERCENTILES]):
+        if None in map(measure, block[:4]) or not all("%=" in field for field in block[_PERCENTILES]):
             return None
         if figures := _figures_of(block):
             result.directions[direction] = figures
@@ -84,7 +84,7 @@ def _result_of(fields: list[str], line: int) -> FioResult | None:
 
 
 def _figures_of(block: list[str]) -> Figures | None:
-    total_kib, _, iops, runtime_ms = (count(each) or 0 for each in block[:4])
+    total_kib, _, iops, runtime_ms = (count(field) or 0 for field in block[:4])
     if not total_kib or not runtime_ms:
         return None
     bandwidth = 1000 * 1024 * total_kib / runtime_ms

@@ -216,7 +216,7 @@ class FioTextReader:
         self._add_direction(phrase[1], Headline(iops, [rate, other_rate], total, int(phrase[6])))
 
     def _on_old_headline(self, phrase: re.Match[str]) -> None:
-        total, rate = (Rounded.read(each, always_binary=True) for each in phrase.group(2, 3))
+        total, rate = (Rounded.read(printed, always_binary=True) for printed in phrase.group(2, 3))
         self._add_direction(phrase[1], Headline(Rounded.read(phrase[4]), [rate], total, int(phrase[5])))
 
     def _open_block(self) -> _Block:
@@ -297,7 +297,7 @@ class FioTextReader:
         self._add_summary(phrase[1], Headline(None, [rate, other_rate], total, int(phrase[5])))
 
     def _on_old_summary(self, phrase: re.Match[str]) -> None:
-        total, rate = (Rounded.read(each, always_binary=True) for each in phrase.group(2, 3))
+        total, rate = (Rounded.read(printed, always_binary=True) for printed in phrase.group(2, 3))
         self._add_summary(phrase[1], Headline(None, [rate], total, int(phrase[4])))
 
     def _on_disk(self, phrase: re.Match[str]) -> None:

@@ -157,7 +157,7 @@ class _Translation:
         return {"pattern": pattern, "read_percent": 50 if share is None else share}
 
     def _block_size(self) -> int:
-        name = next((each for each in ("bssplit", "bsrange", "bs") if each in self._values), None)
+        name = next((option for option in ("bssplit", "bsrange", "bs") if option in self._values), None)
         if not name:
             return 4 * KIB
         # Commas divide the sizes of reads, writes and trims.

@@ -28,7 +28,9 @@ class DeviceTable:
     def __init__(self, reports: Iterable[IostatReport]) -> None:
         counted = [report for report in reports if not report.since_boot]
         numbers: dict[tuple[str | None, str], int] = {}
-        owners = [numbers.setdefault((each.host, row.name), len(numbers)) for each in counted for row in each.devices]
+        owners = [
+            numbers.setdefault((report.host, row.name), len(numbers)) for report in counted for row in report.devices
+        ]
         self._devices, self._owners = list(numbers), np.array(owners, np.int64)
         self._tables = np.repeat(np.arange(len(counted)), [len(report.devices) for report in counted])
         self._stretches = np.array([report.stretch for report in counted], np.int64)

@@ -56,8 +56,8 @@ class Layout:
     def __init__(self, headings: Sequence[str]) -> None:
         self.headings = tuple(heading.lower() for heading in headings)
         known = [_HEADINGS.get(heading) for heading in self.headings]
-        self.factors = [each[1] if each else 1 for each in known]
-        self.places = {each[0]: place for place, each in enumerate(known) if each}
+        self.factors = [column[1] if column else 1 for column in known]
+        self.places = {column[0]: place for place, column in enumerate(known) if column}
 
     def columns(self, printed: NDArray[np.float64]) -> Columns:
         """With what follows from the printed ones. A mean over no requests is absent, not 0."""

@@ -90,5 +90,5 @@ class IostatJsonReader:
         try:
             values = array("d", list(disk.values()))
         except (TypeError, OverflowError):
-            values = array("d", [nan if (value := measure(each)) is None else value for each in disk.values()])
+            values = array("d", [nan if (value := measure(printed)) is None else value for printed in disk.values()])
         return DeviceRow(name, layout, values) if name and layout.places else None

@@ -32,7 +32,7 @@ _GAPS_WITHOUT_BOOT = ([3, 1], [3, 1, 1], [3, 1, 2, 1], [3, 1, 1, 2, 1])
 
 def skips_boot(transcript: Transcript, line: int) -> bool:
     """Whether the command just above this line has -y."""
-    above = " ".join(each[-300:] for each in transcript.lines[max(0, line - 4) : line])
+    above = " ".join(text[-300:] for text in transcript.lines[max(0, line - 4) : line])
     command = _COMMAND.search(above)
     return bool(command and _SKIPS_BOOT.search(command[1]))
 

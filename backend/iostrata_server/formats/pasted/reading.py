@@ -68,10 +68,10 @@ def read_text(text: str, most_results: int | None = None) -> Reading:
             _read_stream(transcript, host, reading, tally, stretches, invocations)
     except TooManyResults:
         return _refusal(f"This holds more than {most_results:,} results, which is the limit. Split it.")
-    reading.results.sort(key=lambda each: each.first_line)
-    reading.reports.sort(key=lambda each: each.first_line)
-    reading.workloads.sort(key=lambda each: each.first_line)
-    reading.problems = sorted(dict.fromkeys(transcript.problems), key=lambda each: each.line or 0)
+    reading.results.sort(key=lambda result: result.first_line)
+    reading.reports.sort(key=lambda report: report.first_line)
+    reading.workloads.sort(key=lambda workload: workload.first_line)
+    reading.problems = sorted(dict.fromkeys(transcript.problems), key=lambda problem: problem.line or 0)
     reading.understood = transcript.spans()
     reading.host_names = host_names_in(text)
     if not reading.usable:

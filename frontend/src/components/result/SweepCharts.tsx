@@ -14,6 +14,8 @@ import { useView } from "./view";
 export type Shown = { name: string; metric: Metric; rows: Row[] };
 type ChartProps = { sweep: Sweep; slice: Slice; rows: Row[]; metric: Metric; unit: Unit };
 
+const MOST_NAMED = 4;
+
 export function SweepCharts({
   sweep,
   workloads,
@@ -58,7 +60,8 @@ export function SweepCharts({
           </Group>
         )}
         <SimpleGrid cols={{ base: 1, md: paired ? 1 : Math.min(2, workloads.length) }} spacing="xl">
-          {workloads.map(({ name, rows, metric }) => {
+          {workloads.map(({ name, rows: measured, metric }) => {
+            const rows = measured.filter((row) => row.same_as === null);
             const unit = commonUnit(
               metric,
               rows.map((row) => row.figures[metric]),
@@ -74,8 +77,25 @@ export function SweepCharts({
             );
           })}
         </SimpleGrid>
+        <LeftOut sweep={sweep} rows={workloads.flatMap(({ rows }) => rows)} />
       </Stack>
     </Section>
+  );
+}
+
+/** Drawn at the value that was asked for, such a variant would show a setting that never ran. */
+function LeftOut({ sweep, rows }: { sweep: Sweep; rows: Row[] }) {
+  const repeats = rows.flatMap(({ title, same_as }) =>
+    same_as === null ? [] : `${title} (as ${sweep.variants[same_as]?.label})`,
+  );
+  const named = [...new Set(repeats)];
+  if (named.length === 0) return null;
+  const more = named.length > MOST_NAMED ? `; and ${named.length - MOST_NAMED} more` : "";
+  return (
+    <Text size="sm" c="dimmed">
+      Not drawn, having ended up with the same settings as another variant: {named.slice(0, MOST_NAMED).join("; ")}
+      {more}.
+    </Text>
   );
 }
 
