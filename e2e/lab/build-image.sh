@@ -13,6 +13,8 @@ packages=(
   python3 python3-venv fio sysstat lvm2 dmeventd thin-provisioning-tools mdadm cryptsetup-bin
   targetcli-fb open-iscsi nvme-cli xfsprogs e2fsprogs btrfs-progs
 )
+# Debian 13 is the first whose Compose reads docker-compose.yml.
+[ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose)
 # The initramfs is made once, at the end, and not again for each package that adds to it.
 mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}" \
   --dpkgopt='force-unsafe-io' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/share/doc/*' \
@@ -38,6 +40,7 @@ inside /opt/iostrata/bin/python -c 'import compileall, os; compileall.compile_di
 inside systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service \
   fstrim.timer dpkg-db-backup.timer mdcheck_start.timer mdcheck_continue.timer mdmonitor-oneshot.timer \
   getty.target rtslib-fb-targetctl.service
+[ "$release" != trixie ] || inside systemctl --quiet disable docker.service docker.socket containerd.service
 
 # A RAM disk shows CPU cost. A 100 ms disk shows queue limits, since its IOPS are depth ÷ latency.
 printf 'brd\nscsi_debug\n' >"$root/etc/modules-load.d/lab.conf"

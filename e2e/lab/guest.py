@@ -33,6 +33,8 @@ DASHBOARD_ADDRESS = "10.0.2.100"
 class Guest:
     """The first guest has all the disks. A second one only has a wire to the first."""
 
+    emulated_cpu = "qemu64"
+
     def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
         self.dashboard, self._first, self.release = dashboard, wire_to, release
         self.name, self.address = ("lab-2", "192.0.2.2") if wire_to else ("lab", "192.0.2.1")
@@ -80,7 +82,7 @@ class Guest:
         boot += f" systemd.hostname={self.name}"
         argv = [
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
-            *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", "qemu64")),
+            *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", self.emulated_cpu)),
             *("-smp", "2", "-m", "2560M", "-serial", f"file:{folder}/console"),
             *("-kernel", f"{image}/vmlinuz", "-initrd", f"{image}/initrd.img", "-append", boot),
             *("-drive", f"id=root,file={image}/root.img,format=raw,if=none,snapshot=on"),
