@@ -20,6 +20,7 @@ _AT_LEAST |= {"observer_iops_ratio": 0.99, "import_speed_over_jc": 1}
 _AT_MOST = {
     "observer_iops_ratio_half_width": 0.03,
     "worker_cpu_percent": 1,
+    "watch_cpu_percent": 0.5,
     "worker_rss_mib": 150,
     "sweep_wall_ratio": 1.03,
     "launch_to_first_step_ms": 500,

@@ -62,7 +62,7 @@ def holders(name: str) -> list[str]:
     return sorted(link.name for link in (SYS_BLOCK / name / "holders").glob("*"))
 
 
-def _slaves(name: str) -> list[str]:
+def slaves(name: str) -> list[str]:
     return sorted(link.name for link in (SYS_BLOCK / name / "slaves").glob("*"))
 
 
@@ -71,7 +71,7 @@ def parent(name: str) -> str | None:
     if (SYS_BLOCK / name / "partition").exists():
         return (SYS_BLOCK / name).resolve().parent.name
     mapped = re.match(r"part\d+-", read(SYS_BLOCK / name / "dm/uuid") or "")
-    return next(iter(_slaves(name)), None) if mapped else None
+    return next(iter(slaves(name)), None) if mapped else None
 
 
 def partitions(name: str) -> list[str]:
@@ -80,7 +80,7 @@ def partitions(name: str) -> list[str]:
 
 
 def all_beneath(name: str) -> list[str]:
-    lower = [disk] if (disk := parent(name)) else _slaves(name)
+    lower = [disk] if (disk := parent(name)) else slaves(name)
     return [device for member in lower for device in (member, *all_beneath(member))]
 
 

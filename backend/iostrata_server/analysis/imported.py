@@ -13,8 +13,8 @@ from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.table import Entry, result_with, row_of
 from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.trials.shape import Shape
-from iostrata_server.analysis.wording import counted
 from iostrata_server.schema import View
+from iostrata_spec.wording import counted
 
 THRESHOLD_PERCENT = 3
 

@@ -18,7 +18,8 @@ from iostrata_server.analysis.statistics.estimates import (
     trials_to_settle,
     verdict,
 )
-from iostrata_server.analysis.wording import between, counted, percent, signed, some, span, would_settle
+from iostrata_server.analysis.wording import between, percent, signed, span, would_settle
+from iostrata_spec.wording import counted, some
 
 # By variant, then by round. Higher is better.
 Scores = Mapping[int, Mapping[int, float]]

@@ -1,11 +1,11 @@
 """Figures as they stand in sentences."""
 
-from collections.abc import Sequence
 from math import ceil, floor
 
 from iostrata_server.analysis.trials.figures import Metric
 from iostrata_spec.planning.run_definition import MOST_ROUNDS
 from iostrata_spec.units import format_size
+from iostrata_spec.wording import duration, number
 
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
@@ -27,28 +27,14 @@ METRIC_NAMES: dict[Metric, str] = {
 }
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def percent(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 9.95 else f"{value:.1f}"
-
-
-def duration(microseconds: float) -> str:
-    if microseconds >= 1e6:
-        return f"{number(microseconds / 1e6)} s"
-    return f"{number(microseconds / 1000)} ms" if microseconds >= 1000 else f"{number(microseconds)} µs"
 
 
 def amount(metric: Metric, value: float) -> str:
     if metric.endswith("iops"):
         return f"{number(value)} IOPS"
     return f"{format_size(value)}/s" if metric.endswith("bytes_per_s") else duration(value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def signed(value: float) -> str:
@@ -76,14 +62,5 @@ def would_settle(needed: int | None, repeat: str = "round") -> str:
     return f"About {needed} {repeat}s in all would settle it."
 
 
-def rate(bytes_per_s: float) -> str:
-    return f"{format_size(bytes_per_s)}/s"
-
-
 def spelled(count: int) -> str:
     return _WORDS[count] if count < len(_WORDS) else str(count)
-
-
-def some(names: Sequence[str], separator: str = ", ", most: int = 4) -> str:
-    more = f"{separator}and {len(names) - most + 1} more" if len(names) > most else ""
-    return separator.join(names[: most - 1] if more else names) + more

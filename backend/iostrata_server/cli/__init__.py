@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from iostrata_server.cli import admin, history, importing, inspect, review, runs, server, size
+from iostrata_server.cli import admin, diagnose, history, importing, inspect, review, runs, server, size
 
 app = typer.Typer(
     help="Measures what each layer of a storage stack costs.",
@@ -23,6 +23,7 @@ def main() -> None:
 
 app.add_typer(server.commands)
 app.add_typer(admin.commands)
+app.add_typer(diagnose.commands)
 app.add_typer(runs.commands)
 app.add_typer(history.commands)
 app.add_typer(review.commands)

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from iostrata_server.analysis.wording import counted
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.report import print_result
 from iostrata_server.formats.pasted import MOST_BYTES
+from iostrata_spec.wording import counted
 
 commands = typer.Typer()
 

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from iostrata_server.analysis.checks.pasted import checks_of, sync_times
-from iostrata_server.analysis.wording import counted, duration, number
 from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
 from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
 from iostrata_server.formats.pasted.model import FioResult, IostatReport, PastedWorkload, Problem
 from iostrata_spec.units import KIB, format_size
+from iostrata_spec.wording import counted, duration, number
 
 commands = typer.Typer()
 

@@ -6,8 +6,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, counted
+from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.units import format_duration, format_size
+from iostrata_spec.wording import counted
 
 
 def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:

@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
-from iostrata_server.analysis.wording import counted
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import RunNumber
 from iostrata_server.cli.report import print_overwrites, print_plan, print_result, result_document
@@ -19,6 +18,7 @@ from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.model import Problem
 from iostrata_spec.units import format_duration
 from iostrata_spec.validation import describe
+from iostrata_spec.wording import counted
 
 commands = typer.Typer()
 

@@ -10,12 +10,13 @@ from iostrata_server.analysis.findings.unlike import ACROSS_FIO_VERSIONS, differ
 from iostrata_server.analysis.result import Change, Finding, Row
 from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
-from iostrata_server.analysis.wording import METRIC_NAMES, between, counted, percent, signed, span
+from iostrata_server.analysis.wording import METRIC_NAMES, between, percent, signed, span
 from iostrata_server.comparisons.pairing import pair_layers, pair_workloads
 from iostrata_server.comparisons.setup import Difference, differences, workload_section
 from iostrata_server.comparisons.subjects import Subject
 from iostrata_server.results.listing import RunRow
 from iostrata_server.schema import View
+from iostrata_spec.wording import counted
 
 
 class RunChange(Change):

@@ -9,10 +9,11 @@ from iostrata_server.analysis.findings.unlike import ACROSS_FIO_VERSIONS, differ
 from iostrata_server.analysis.result import Finding, Row
 from iostrata_server.analysis.statistics.shifts import FEWEST_RUNS, find_shifts
 from iostrata_server.analysis.trials.figures import Metric
-from iostrata_server.analysis.wording import METRIC_NAMES, counted, percent, some
+from iostrata_server.analysis.wording import METRIC_NAMES, percent
 from iostrata_server.comparisons.setup import differences
 from iostrata_server.comparisons.subjects import Subject
 from iostrata_server.schema import View
+from iostrata_spec.wording import counted, some
 
 
 class TrendRun(View):

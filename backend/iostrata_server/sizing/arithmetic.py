@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from iostrata_server.analysis.wording import duration, number, rate
 from iostrata_server.schema import View
 from iostrata_server.sizing.question import Question
 from iostrata_spec.layers.base import Layout
 from iostrata_spec.model import Problem, refuse_any
 from iostrata_spec.units import KIB, format_duration, format_size
+from iostrata_spec.wording import duration, number, rate
 
 MOST_VOLUMES = 1024
 KERNEL_SYNC_CAP = 200_000 * KIB

@@ -7,10 +7,11 @@ from statistics import fmean, linear_regression
 
 from iostrata_server.analysis.checks.catalogue import Checks, FailedCheck, failed_check
 from iostrata_server.analysis.trials.evidence import Evidence
-from iostrata_server.analysis.wording import number, percent
+from iostrata_server.analysis.wording import percent
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.units import MIB, format_size
+from iostrata_spec.wording import number
 from iostrata_spec.workloads import zfs
 
 LEAST_ARRIVING = 0.9

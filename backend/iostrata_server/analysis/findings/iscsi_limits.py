@@ -2,7 +2,7 @@
 
 from iostrata_server.analysis.findings.cause import Case, Cause
 from iostrata_server.analysis.trials.flow import members_flow
-from iostrata_server.analysis.wording import number
+from iostrata_spec.wording import number
 
 # Work that passes between threads leaves short gaps even on a core that is the limit.
 _LIMITING_CORE_PERCENT = 80

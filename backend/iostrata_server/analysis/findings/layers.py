@@ -11,19 +11,9 @@ from iostrata_server.analysis.result import Change, Finding, Result, Row, TrialR
 from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import Metric
-from iostrata_server.analysis.wording import (
-    METRIC_NAMES,
-    amount,
-    between,
-    counted,
-    duration,
-    percent,
-    signed,
-    some,
-    span,
-    would_settle,
-)
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed, span, would_settle
 from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.wording import counted, duration, some
 from iostrata_spec.workloads.steady_state import MOST_PASSES
 
 

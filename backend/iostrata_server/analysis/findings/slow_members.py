@@ -7,10 +7,10 @@ from functools import cached_property
 
 from iostrata_server.analysis.result import Finding
 from iostrata_server.analysis.trials.evidence import Evidence
-from iostrata_server.analysis.wording import counted, duration, number, some
 from iostrata_spec.layers.base import Layer, Reported
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.protocol.events import COUNTERS
+from iostrata_spec.wording import counted, duration, number, some
 
 SLOW_MEMBER = "slow-member"
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from iostrata_server.analysis.findings.layers import change_figures, change_findings, check_findings
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
 from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, duration, number, percent, some
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent
 from iostrata_spec.planning.sweep import label_of
+from iostrata_spec.wording import duration, number, some
 
 # Of one variant's own findings, those that explain its figure.
 _CAUSES = ("queue-limit", "split-and-merge", "idle-members", "ideal", "cache-hits", "sync-rate", "sync-cap")

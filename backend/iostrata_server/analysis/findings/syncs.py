@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 
 from iostrata_server.analysis.result import Finding, Result, SyncPhase, SyncResult
-from iostrata_server.analysis.wording import percent, rate, spelled
+from iostrata_server.analysis.wording import percent, spelled
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.units import format_duration, format_size
+from iostrata_spec.wording import rate
 
 # md overshoots and undershoots its limits a little.
 _NEAR = 0.8

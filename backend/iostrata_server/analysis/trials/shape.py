@@ -1,9 +1,9 @@
 """What must be the same for two results to be of one workload."""
 
 from iostrata_server.analysis.trials.figures import Metric
-from iostrata_server.analysis.wording import counted
 from iostrata_server.schema import View
 from iostrata_spec.units import KIB, exact_size, format_size
+from iostrata_spec.wording import counted
 from iostrata_spec.workloads.workload import Workload
 
 # A measured read share is rounded to this.

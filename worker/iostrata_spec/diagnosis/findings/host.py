@@ -1,0 +1,87 @@
+"""What block counters cannot show: cgroups, kernel threads, pressure and the kernel's log."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from iostrata_spec.diagnosis.evidence import Evidence
+from iostrata_spec.diagnosis.findings.queues import writing
+from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.waits import caps_reached
+from iostrata_spec.units import format_size
+from iostrata_spec.wording import counted, number, rate, some
+
+_SATURATED_PERCENT = 85
+# Threads that do storage work and are not named after a device.
+_STORAGE_THREADS = ("kcryptd", "iscsi", "nvme", "dm-thin", "kcopyd", "raid5wq", "kblockd", "writecache", "flush-")
+_MOST_ISSUERS = 4
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    yield from _caps(evidence)
+    yield from _threads(evidence)
+    if messages := evidence.recording.host.kernel_messages:
+        text = f"The kernel logged {counted(len(messages), 'line')} on resets, timeouts or I/O errors, "
+        yield Finding(code="kernel-messages", text=f"{text}for any of this host's devices. The first: {messages[0]}")
+    yield from _issuers(evidence)
+    yield from _pressure(evidence)
+
+
+def _amount(key: str, per_s: float) -> str:
+    direction = "reads" if key.startswith("r") else "writes"
+    return f"{number(per_s)} {direction} a second" if key.endswith("iops") else f"{rate(per_s)} of {direction}"
+
+
+def _caps(evidence: Evidence) -> Iterator[Finding]:
+    for group, key in caps_reached(evidence.recording):
+        layer, cap = evidence.stack[group.layer], group.caps[key]
+        text = (
+            f"The cgroup {group.cgroup} is at its cap: io.max allows it {_amount(key, cap)} on {layer.device}, and it "
+        )
+        text += f"sends {_amount(key, group.rates[key])}. The wait for that cap is not in the await of {layer.device}."
+        old, new = (f"{layer.number} {key}={value}" for value in (cap, 2 * cap))
+        remedy = writing("io.max", f"/sys/fs/cgroup{group.cgroup}/io.max", old, new)
+        figures = {"limit": cap, "rate": group.rates[key]}
+        yield Finding(code="cgroup-cap", device=layer.device, text=text, figures=figures, remedy=remedy)
+
+
+def _threads(evidence: Evidence) -> Iterator[Finding]:
+    for thread in evidence.recording.host.kernel_threads:
+        if thread.cpu_percent < _SATURATED_PERCENT:
+            continue
+        owners = (
+            layer
+            for layer in evidence.stack.layers
+            if thread.name.startswith(f"{layer.id}_") or thread.name.endswith(f"/{layer.number}")
+        )
+        owner = next(owners, None)
+        if owner or any(word in thread.name for word in _STORAGE_THREADS):
+            text = f"The kernel thread {thread.name}{f' of {owner.device}' if owner else ''} used "
+            text += f"{thread.cpu_percent:.0f}% of a core, and one thread cannot use more than one."
+            figures = {"cpu_percent": thread.cpu_percent}
+            yield Finding(code="busy-thread", device=owner.device if owner else None, text=text, figures=figures)
+
+
+def _issuers(evidence: Evidence) -> Iterator[Finding]:
+    top_ids = {device.id for device in evidence.stack.counting_for(evidence.stack.top)}
+    iops: Counter[str] = Counter()
+    for group in evidence.recording.host.cgroups or ():
+        if group.layer in top_ids and group.own_iops >= 1:
+            iops[group.cgroup] += round(group.own_iops)
+    if iops:
+        named = [f"{'the root cgroup' if name == '/' else name} ({count:,})" for name, count in iops.most_common()]
+        text = f"Requests a second, by the cgroup that issues them: {some(named, most=_MOST_ISSUERS)}."
+        yield Finding(code="issuers", group="context", text=text)
+
+
+def _pressure(evidence: Evidence) -> Iterator[Finding]:
+    host, parts = evidence.recording.host, []
+    if host.pressure_some_percent is not None:
+        parts.append(f"some task waited for I/O {host.pressure_some_percent:.0f}% of the time")
+    if host.dirty_bytes is not None:
+        parts.append(f"{format_size(host.dirty_bytes)} of the page cache was dirty at the end")
+    if parts:
+        yield Finding(code="pressure", group="context", text=f"On the whole host, {', and '.join(parts)}.")
+    unseen = ["filesystem locks", "page cache hits"]
+    unseen += ["cgroups' I/O"] * (host.cgroups is None) + ["the kernel's log"] * (host.kernel_messages is None)
+    unseen += ["device-mapper's tables, which need root"] * (not evidence.recording.tables_read)
+    yield Finding(code="not-seen", group="context", text=f"Not seen: {', '.join(unseen)}.")

@@ -1,0 +1,76 @@
+"""Waits that a device causes and does not count, so that they show up in the layers above it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from iostrata_spec.diagnosis.recording import DIRECTIONS, Direction, GroupIo, Recording
+from iostrata_spec.diagnosis.stack import FoundLayer
+from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
+
+_NEAR_LIMIT = 0.85
+# A queue that bursts fill also drains, so it is less full on average while it has any work.
+_LEAST_FILL_IN_BURSTS = 0.5
+_LEAST_WRITEBACK_SHARE = 0.2
+_LEAST_BUSY_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class UncountedWait:
+    layer: FoundLayer
+    directions: tuple[Direction, ...]
+    # It follows "since".
+    reason: str
+    # A sync holds up the array itself too.
+    includes_layer: bool = False
+
+
+def depth_while_busy(traffic: Traffic, layer: FoundLayer) -> float:
+    return traffic.both(layer).waited_ms / max(1, traffic.counter(layer.id, "busy_ms"))
+
+
+def reaches(traffic: Traffic, layer: FoundLayer, limit: int) -> bool:
+    """Whether it had `limit` requests in flight for much of the time in which it had any."""
+    if traffic.both(layer).count < FEWEST_REQUESTS:
+        return False
+    if traffic.in_flight(layer) >= _NEAR_LIMIT * limit:
+        return True
+    seen_full = traffic.interval.peak_in_flight.get(layer.id, 0) >= _NEAR_LIMIT * limit
+    return seen_full and depth_while_busy(traffic, layer) >= _LEAST_FILL_IN_BURSTS * limit
+
+
+def caps_reached(recording: Recording) -> Iterator[tuple[GroupIo, str]]:
+    """With the key of io.max."""
+    for group in recording.host.cgroups or ():
+        for key, cap in group.caps.items():
+            if group.rates[key] >= _NEAR_LIMIT * cap:
+                yield group, key
+
+
+def may_throttle_writeback(recording: Recording, traffic: Traffic, layer: FoundLayer) -> bool:
+    """The kernel holds back only writes from the page cache, and only while the device has others."""
+    stack = traffic.stack
+    written_bytes = 512 * traffic.of(stack.top, "write").sectors
+    if not (layer.queue and layer.queue.throttles_writeback and written_bytes):
+        return False
+    buffered = (recording.host.written_back_bytes or 0) >= _LEAST_WRITEBACK_SHARE * written_bytes
+    top_busy_share = max(map(traffic.busy_share, stack.counting_for(stack.top)))
+    return buffered and traffic.busy_share(layer) >= _LEAST_BUSY_SHARE * top_busy_share
+
+
+def uncounted_waits(recording: Recording, traffic: Traffic) -> Iterator[UncountedWait]:
+    stack = traffic.stack
+    for layer in stack.layers:
+        if layer.queue and depth_while_busy(traffic, layer) >= _LEAST_FILL_IN_BURSTS * layer.queue.nr_requests:
+            yield UncountedWait(layer, DIRECTIONS, f"waiting for room in the queue of {layer.device} is counted here")
+        if may_throttle_writeback(recording, traffic, layer):
+            yield UncountedWait(layer, ("write",), f"the write throttling of {layer.device} is counted here")
+    # A cap holds back bursts too, whose mean rate is far beneath it.
+    for group in recording.host.cgroups or ():
+        for key in group.caps:
+            if group.rates[key]:
+                layer, direction = stack[group.layer], DIRECTIONS[key.startswith("w")]
+                yield UncountedWait(layer, (direction,), f"waiting under io.max on {layer.device} is counted here")
+    for array in recording.arrays:
+        if array.action:
+            layer = stack[array.layer]
+            yield UncountedWait(layer, DIRECTIONS, f"requests wait for the sync of {layer.device}", includes_layer=True)

@@ -1,0 +1,50 @@
+"""Shares out the await at the top of a stack among its layers, as far down as requests pass one to one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from iostrata_spec.diagnosis.own_time import own_time
+from iostrata_spec.diagnosis.recording import Direction
+from iostrata_spec.diagnosis.stack import FoundLayer
+from iostrata_spec.diagnosis.traffic import Traffic
+from iostrata_spec.diagnosis.waits import UncountedWait
+
+
+@dataclass(frozen=True)
+class Share:
+    layer: FoundLayer
+    # Of each request at the top, in the mean.
+    us: float
+    # Why it includes all that is beneath the layer. It follows "since".
+    undivided: str | None = None
+
+
+def waterfall(traffic: Traffic, direction: Direction, waits: Sequence[UncountedWait]) -> list[Share]:
+    """From the top down. Empty when the top's own requests were too few, or not timed."""
+    stack = traffic.stack
+
+    def shares(layer: FoundLayer, await_us: float) -> Iterator[Share]:
+        """`await_us` is the part of the top's await that is spent in this layer and beneath it."""
+        own, layer_await_us = own_time(traffic, layer, direction, waits), traffic.of(layer, direction).await_us or 0
+        if layer.passing == "end" or not layer.on:
+            yield Share(layer, await_us)
+        elif own.us is None or not own.one_to_one:
+            yield Share(layer, await_us, own.reason or f"each {direction} goes to every copy")
+        else:
+            own_us = await_us * own.us / layer_await_us
+            yield Share(layer, own_us)
+            members = stack.members(layer)
+            waited_ms = [traffic.of(member, direction).waited_ms for member in members]
+            for member, member_ms in zip(members, waited_ms, strict=True):
+                if member_ms:
+                    yield from shares(member, (await_us - own_us) * member_ms / sum(waited_ms))
+
+    top_await_us = traffic.of(stack.top, direction).judged_await_us
+    if not top_await_us or not traffic.is_counted(stack.top):
+        return []
+    # Two branches can meet again at one disk.
+    by_layer: dict[str, Share] = {}
+    for share in shares(stack.top, top_await_us):
+        earlier = by_layer.get(share.layer.id)
+        by_layer[share.layer.id] = Share(share.layer, share.us + (earlier.us if earlier else 0), share.undivided)
+    return list(by_layer.values())

@@ -1,0 +1,67 @@
+"""Whether the stack's RAID layers are whole, and how a sync of theirs goes on."""
+
+import re
+import time
+from collections.abc import Sequence
+
+from iostrata_spec.diagnosis.recording import ArrayState
+from iostrata_spec.diagnosis.stack import FoundLayer
+from iostrata_spec.units import KIB
+from iostrata_worker import blockdev
+from iostrata_worker.blockdev import SYS_BLOCK, read
+from iostrata_worker.watching import mapper
+
+_AT_REST = (None, "idle", "frozen")
+
+
+class ArrayWatch:
+    def __init__(self, layers: Sequence[FoundLayer], tables: mapper.Lines) -> None:
+        self._layers, self._tables = layers, tables
+        self._before, self._began = self._read(), time.monotonic()
+
+    def finish(self) -> list[ArrayState]:
+        states, seconds = self._read(), time.monotonic() - self._began
+        for state in states.values():
+            before = self._before.get(state.layer)
+            if before and before.action and not state.action:
+                state.action = before.action
+            elif before and state.running and before.action == state.action and state.done_bytes > before.done_bytes:
+                state.bytes_per_s = (state.done_bytes - before.done_bytes) / seconds
+        return list(states.values())
+
+    def _read(self) -> dict[str, ArrayState]:
+        states = [_of_md(layer.id) for layer in self._layers if (SYS_BLOCK / layer.id / "md").exists()]
+        tables = {layer.id: self._tables.get(blockdev.known_as(layer.id), [[""]])[0] for layer in self._layers}
+        if volumes := {name: table for name, table in tables.items() if table[0] == "raid"}:
+            statuses = mapper.read_statuses()
+            for name, table in volumes.items():
+                if status := statuses.get(blockdev.known_as(name)):
+                    states.append(_of_volume(name, table, status[0]))
+        return {state.layer: state for state in states}
+
+
+def _state(name: str, missing: int, action: str | None, position: str, cap_kib: str | None) -> ArrayState:
+    state = ArrayState(layer=name, missing_members=missing)
+    if action not in _AT_REST:
+        state.action, state.running = action, True
+        if sectors := re.fullmatch(r"(\d+) ?/ ?(\d+)", position):
+            state.done_bytes, state.total_bytes = 512 * int(sectors[1]), 512 * int(sectors[2])
+        state.cap_bytes_per_s = KIB * int(cap_kib.split()[0]) if cap_kib else None
+    return state
+
+
+def _of_md(name: str) -> ArrayState:
+    folder = SYS_BLOCK / name / "md"
+    missing, action = int(read(folder / "degraded") or 0), read(folder / "sync_action")
+    state = _state(name, missing, action, read(folder / "sync_completed") or "", read(folder / "sync_speed_max"))
+    # sysfs moves on only at checkpoints, which can be minutes apart. This counts every KiB, in the same terms.
+    listed = re.search(rf"^{name} :.*\n(?: .*\n)*? .*% \((\d+)/(\d+)\)", read("/proc/mdstat") or "", re.MULTILINE)
+    if listed:
+        state.done_bytes, state.total_bytes = KIB * int(listed[1]), KIB * int(listed[2])
+    return state
+
+
+def _of_volume(name: str, table: list[str], status: list[str]) -> ArrayState:
+    health, position, action = status[3:6]
+    cap_kib = mapper.option(table, "max_recovery_rate") or read("/proc/sys/dev/raid/speed_limit_max")
+    return _state(name, health.count("D") + health.count("-"), action, position, cap_kib)

@@ -1,0 +1,179 @@
+"""Finds the stack beneath a path, and the other devices that sit on it."""
+
+import os
+from collections.abc import Iterator
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from iostrata_spec.diagnosis.kinds import passing_of_raid
+from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
+from iostrata_spec.units import format_size
+from iostrata_worker import blockdev
+from iostrata_worker.blockdev import SYS_BLOCK, read, read_all
+from iostrata_worker.errors import StepError
+from iostrata_worker.watching import mapper
+
+_MD_SETTINGS = {"level": "level", "members": "raid_disks", "consistency policy": "consistency_policy"}
+_ISCSI_SETTINGS = {"target": "targetname", "state": "state", "max_burst_len": "max_burst_len"}
+_NVME_SETTINGS = {"transport": "transport", "address": "address", "subsystem": "subsysnqn", "queues": "queue_count"}
+
+
+def device_path(name: str) -> str:
+    mapped_name = read(SYS_BLOCK / name / "dm/name")
+    return f"/dev/mapper/{mapped_name}" if mapped_name else f"/dev/{name.replace('!', '/')}"
+
+
+class Discovery:
+    def __init__(self, path: str) -> None:
+        has_mappings = bool(blockdev.mapped_devices())
+        tables = mapper.read_tables() if has_mappings else {}
+        self.tables = tables or {}
+        self._statuses = mapper.read_statuses() if tables else {}
+        self._found: dict[str, FoundLayer] = {}
+        try:
+            Path(path).stat()
+        except OSError as error:
+            raise StepError(f"Cannot look at {path}: {error.strerror}. Give a folder, file or block device.") from None
+        name = blockdev.kernel_name(path)
+        self._add(self._device(name) if name else self._filesystem(path))
+        bottom_up = TopologicalSorter({layer.id: reversed(layer.on) for layer in self._found.values()}).static_order()
+        self.layers = [self._found[layer_id] for layer_id in reversed(list(bottom_up))]
+        self.tables_read = tables is not None or not any(layer.id.startswith("dm-") for layer in self.layers)
+
+    def _add(self, layer: FoundLayer) -> None:
+        self._found[layer.id] = layer
+        for lower in layer.on:
+            if lower not in self._found:
+                self._add(self._device(lower))
+
+    def _filesystem(self, path: str) -> FoundLayer:
+        mount = blockdev.mount_holding(path)
+        if mount is None:
+            raise StepError(f"No mounted filesystem holds {path}.")
+        # Those of a network filesystem can name an account, and there is no block device to explain.
+        devices = blockdev.data_devices(mount)
+        settings = {"type": mount.type} | ({"options": mount.options} if devices else {})
+        return FoundLayer(
+            id=f"fs:{mount.folder}",
+            kind="filesystem",
+            device=mount.folder,
+            on=devices,
+            counted=False,
+            settings=settings,
+        )
+
+    def _device(self, name: str) -> FoundLayer:
+        folder = SYS_BLOCK / name
+        layer = FoundLayer(
+            id=name,
+            kind="disk",
+            device=device_path(name),
+            on=blockdev.slaves(name),
+            number=read(folder / "dev"),
+            settings=blockdev.describe(name),
+            queue=_queue(name),
+            counted=blockdev.queue_setting(name, "iostats") != "0" or not (folder / "mq").exists(),
+            misaligned=read(folder / "alignment_offset") not in (None, "0") or int(read(folder / "start") or 0) % 8 > 0,
+        )
+        if (folder / "partition").exists():
+            layer.kind, layer.on = "partition", [folder.resolve().parent.name]
+            layer.counted = blockdev.queue_setting(name, "iostats") != "0"
+            layer.settings = {"size": layer.settings["size"]} | read_all(folder, {"start sector": "start"})
+        elif (folder / "dm").exists():
+            mapping = mapper.describe(name, self.tables, self._statuses)
+            layer.kind, layer.passes, layer.used_percent = mapping.kind, mapping.passes, mapping.used_percent
+            layer.settings |= mapping.settings
+            layer.metadata_on = [lower for lower in layer.on if mapper.holds_metadata(lower)]
+        elif (folder / "md").exists():
+            layer.kind, layer.passes = "mdraid", passing_of_raid(read(folder / "md/level") or "")
+            layer.settings |= _md_settings(folder / "md")
+        elif (folder / "loop").exists():
+            self._describe_loop(layer)
+        elif name.startswith("bcache"):
+            layer.kind = "bcache"
+            layer.settings |= read_all(folder / "bcache", {"mode": "cache_mode"})
+        elif paths := blockdev.nvme_paths(name):
+            layer.kind, layer.on, layer.counted = "nvme_multipath", paths, False
+        else:
+            _describe_transport(layer)
+        return layer
+
+    def _describe_loop(self, layer: FoundLayer) -> None:
+        layer.kind = "loop"
+        layer.settings |= read_all(SYS_BLOCK / layer.id / "loop", {"file": "backing_file", "direct I/O": "dio"})
+        file = layer.settings.get("file", "")
+        if lower := blockdev.kernel_name(file):
+            layer.on = [lower]
+        elif os.path.lexists(file):
+            holder = self._filesystem(file)
+            # A filesystem that was mounted over the file's folder would make a circle.
+            if holder.id not in self._found or not self._reaches(holder.id, layer.id):
+                self._add(holder)
+                layer.on = [holder.id]
+
+    def _reaches(self, upper_id: str, name: str) -> bool:
+        upper = self._found.get(upper_id)
+        return upper_id == name or bool(upper and any(self._reaches(lower, name) for lower in upper.on))
+
+    def neighbours(self) -> list[Neighbour]:
+        mounted = {mount.device: mount.folder for mount in reversed(blockdev.mounts())}
+        found: dict[str, Neighbour] = {}
+        for layer in self.layers[1:]:
+            for user in _users(layer.id):
+                if user not in self._found:
+                    top = _top_of(user)
+                    new = Neighbour(id=user, device=device_path(top), mount_point=mounted.get(top), on=[])
+                    found.setdefault(user, new).on.append(layer.id)
+        return list(found.values())
+
+
+def _users(name: str) -> list[str]:
+    return list(dict.fromkeys([*blockdev.holders(name), *blockdev.partitions(name)]))
+
+
+def _top_of(name: str) -> str:
+    while len(users := _users(name)) == 1:
+        name = users[0]
+    return name
+
+
+def _queue(name: str) -> Queue | None:
+    folder = SYS_BLOCK / name
+    hardware_queues, requests = list(folder.glob("mq/*")), read(folder / "queue/nr_requests")
+    if not hardware_queues or not requests:
+        return None
+    tags, depth = read(hardware_queues[0] / "nr_tags"), read(folder / "device/queue_depth")
+    return Queue(
+        nr_requests=int(requests),
+        hardware_queues=len(hardware_queues),
+        hardware_tags=int(tags) if tags else None,
+        scheduler=blockdev.queue_setting(name, "scheduler") or "none",
+        device_depth=int(depth) if depth else None,
+        throttles_writeback=read(folder / "queue/wbt_lat_usec") not in (None, "0"),
+    )
+
+
+def _md_settings(folder: Path) -> dict[str, str]:
+    settings = read_all(folder, _MD_SETTINGS)
+    if chunk_bytes := int((read(folder / "chunk_size") or "0").split()[0]):
+        settings["chunk size"] = format_size(chunk_bytes)
+    if cap := read(folder / "sync_speed_max"):  # such as "200000 (system)"
+        settings["sync_speed_max"] = "system" if "system" in cap else cap.split()[0]
+    return settings
+
+
+def _sessions(name: str) -> Iterator[Path]:
+    for ancestor in (SYS_BLOCK / name).resolve().parents:
+        yield from ancestor.glob("iscsi_session/session*")
+
+
+def _describe_transport(layer: FoundLayer) -> None:
+    if session := next(_sessions(layer.id), None):
+        layer.kind, layer.iscsi_target = "iscsi_initiator", read(session / "targetname")
+        layer.settings |= read_all(session, _ISCSI_SETTINGS)
+        for connection in session.parents[1].glob("connection*/iscsi_connection/*"):
+            layer.settings |= read_all(connection, {"portal": "persistent_address", "port": "persistent_port"})
+    elif layer.id.startswith("nvme"):
+        layer.settings |= read_all(SYS_BLOCK / layer.id / "device", _NVME_SETTINGS)
+        if layer.settings.get("transport", "pcie") != "pcie":
+            layer.kind = "nvme_initiator"

@@ -1,0 +1,68 @@
+"""I/O pressure, the page cache and kernel threads, from the start of a recording to its end."""
+
+import os
+import re
+import time
+from contextlib import suppress
+
+import psutil
+
+from iostrata_spec.diagnosis.recording import BusyThread, HostSignals
+from iostrata_worker.blockdev import read
+
+_KTHREADD = 2
+_LEAST_CPU_PERCENT = 20
+
+
+def _counter(file: str, pattern: str) -> int | None:
+    found = re.search(pattern, read(file) or "", re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def _stalled_us(tasks: str) -> int | None:
+    return _counter("/proc/pressure/io", rf"^{tasks} .* total=(\d+)")
+
+
+def _page_bytes(name: str) -> int | None:
+    pages = _counter("/proc/vmstat", rf"^{name} (\d+)")
+    return None if pages is None else pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def _kernel_threads() -> dict[int, tuple[str, float]]:
+    """By pid, the name and the CPU seconds."""
+    threads = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error), process.oneshot():
+            if process.ppid() == _KTHREADD:
+                threads[process.pid] = process.name(), process.cpu_times().system
+    return threads
+
+
+class HostWatch:
+    def __init__(self) -> None:
+        self._threads = _kernel_threads()
+        self._stalled = {tasks: _stalled_us(tasks) for tasks in ("some", "full")}
+        self._written_bytes, self._began = _page_bytes("nr_written"), time.monotonic()
+
+    def finish(self) -> HostSignals:
+        seconds = time.monotonic() - self._began
+
+        def pressure_percent(tasks: str) -> float | None:
+            stalled_us = _change(self._stalled[tasks], _stalled_us(tasks))
+            return None if stalled_us is None else min(100, stalled_us / 1e4 / seconds)
+
+        signals = HostSignals(
+            pressure_some_percent=pressure_percent("some"),
+            pressure_full_percent=pressure_percent("full"),
+            dirty_bytes=_page_bytes("nr_dirty"),
+            written_back_bytes=_change(self._written_bytes, _page_bytes("nr_written")),
+        )
+        for pid, (name, cpu_s) in _kernel_threads().items():
+            percent = min(100, 100 * (cpu_s - self._threads.get(pid, ("", 0))[1]) / seconds)
+            if percent >= _LEAST_CPU_PERCENT:
+                signals.kernel_threads.append(BusyThread(name=name, cpu_percent=percent))
+        return signals
+
+
+def _change(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None else after - before

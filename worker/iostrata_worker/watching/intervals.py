@@ -1,0 +1,73 @@
+"""Reads devices' counters about once a second, in memory that stays level however long it goes on."""
+
+import random
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from iostrata_spec.diagnosis.recording import WATCHED_COUNTERS, Interval
+
+_MOST_INTERVALS = 600
+_IN_FLIGHT_FIELD = 8
+_WRAPS_AT = [2**32 if name.endswith("_ms") else 2**64 for name in WATCHED_COUNTERS]
+
+_Reading = dict[str, list[int]]
+
+
+def read_diskstats(devices: Collection[str]) -> _Reading:
+    lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
+    return {name: list(map(int, rest.split())) for _, _, name, rest in lines if name in devices}
+
+
+def _watched(fields: list[int]) -> list[int]:
+    return [*fields[:8], *fields[9:11], *(fields[15:17] or (0, 0))]  # flushes are counted from Linux 5.5
+
+
+def _changes(before: list[int], after: list[int]) -> list[int] | None:
+    """None for a device that never counts, or was made again."""
+    if not any(after) or after[0] < before[0] or after[4] < before[4]:
+        return None
+    return [(new - old) % wrap for old, new, wrap in zip(_watched(before), _watched(after), _WRAPS_AT, strict=True)]
+
+
+class IntervalLog:
+    def __init__(self, devices: Collection[str]) -> None:
+        self._devices = set(devices)
+        self.intervals: list[Interval] = []
+        self._readings_in_each, self._readings_in_last = 1, 0
+        self._before = read_diskstats(self._devices)
+        self._began = self._read_at = time.monotonic()
+
+    def follow(self, seconds: float) -> None:
+        """Ctrl-C ends it early, and keeps what was seen."""
+        try:
+            while (left_s := self._began + seconds - time.monotonic()) > 0:
+                # At an even pace, the readings could always fall between an application's bursts.
+                time.sleep(left_s if left_s < 1.5 else random.uniform(0.8, 1.2))
+                self.read()
+        except KeyboardInterrupt:
+            self.read()
+
+    def read(self) -> None:
+        after, now = read_diskstats(self._devices), time.monotonic()
+        changes = {name: _changes(self._before[name], after[name]) for name in after.keys() & self._before.keys()}
+        interval = Interval.model_construct(
+            start_s=self._read_at - self._began,
+            seconds=now - self._read_at,
+            counters={name: counts for name, counts in changes.items() if counts},
+            peak_in_flight={name: depth for name, fields in after.items() if (depth := fields[_IN_FLIGHT_FIELD])},
+        )
+        self._before, self._read_at = after, now
+        self._keep(interval)
+
+    def _keep(self, interval: Interval) -> None:
+        if 0 < self._readings_in_last < self._readings_in_each:
+            self.intervals[-1] = self.intervals[-1].joined(interval)
+            self._readings_in_last += 1
+            return
+        if len(self.intervals) == _MOST_INTERVALS:
+            pairs = zip(self.intervals[::2], self.intervals[1::2], strict=True)
+            self.intervals = [first.joined(second) for first, second in pairs]
+            self._readings_in_each *= 2
+        self.intervals.append(interval)
+        self._readings_in_last = 1
