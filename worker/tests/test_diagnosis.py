@@ -238,7 +238,10 @@ def test_names_cannot_steer_the_terminal():
 
 def test_a_key_is_never_taken_from_a_table(monkeypatch):
     monkeypatch.setattr(mapper.blockdev, "known_as", lambda name: name)
-    tables = {"dm-9": [["crypt", "aes-xts-plain64", "5ec7e7", "0", "8:0", "0", "1", "allow_discards"]], "dm-8": [["novel", "5ec7e7"]]}
+    tables = {
+        "dm-9": [["crypt", "aes-xts-plain64", "5ec7e7", "0", "8:0", "0", "1", "allow_discards"]],
+        "dm-8": [["novel", "5ec7e7"]],
+    }
     assert mapper.describe("dm-9", tables, {}).settings == {"cipher": "aes-xts-plain64", "flags": "allow_discards"}
     assert mapper.describe("dm-8", tables, {}).settings == {"type": "dm-novel"}
 

@@ -104,8 +104,8 @@ class Estimate:
 
     def with_trials(self, trials: int) -> "Estimate":
         """As it would be if that many trials had the same mean and spread."""
-        return replace(
-            self,
+        return Estimate(
+            mean=self.mean,
             standard_error=self.standard_error * math.sqrt(self.trials / trials),
             degrees_of_freedom=self.degrees_of_freedom * (trials - 1) / (self.trials - 1),
             trials=trials,

@@ -24,9 +24,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 def _is_sole_user(evidence: Evidence, layer: FoundLayer) -> bool:
     """As far as devices show. A program that opens a lower device itself cannot be seen."""
-    others = [*evidence.recording.neighbours, *(other for other in evidence.stack.layers if other is not layer)]
-    counted = [other for other in others if evidence.whole.counter(other.id, "busy_ms")]
-    shared = any(set(other.on) & set(layer.on) for other in counted)
+    sits_on = {other.id: other.on for other in evidence.recording.neighbours}
+    sits_on |= {other.id: other.on for other in evidence.stack.layers if other is not layer}
+    shared = any(
+        set(lower) & set(layer.on) and evidence.whole.counter(other, "busy_ms") for other, lower in sits_on.items()
+    )
     on_filesystem = any(lower.kind == "filesystem" for lower in evidence.stack.beneath(layer))
     return not (shared or on_filesystem or layer.id in evidence.syncing)
 
