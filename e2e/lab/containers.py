@@ -1,6 +1,5 @@
 """A Debian 13 guest that runs `docker-compose.yml`, with images that are built outside it."""
 
-import json
 import shlex
 
 from e2e.instance import Dashboard
@@ -13,13 +12,6 @@ _TAGS = {
     "stores": ("postgres:15", "redis:7"),
     "dashboard": ("iostrata-dashboard", "iostrata-migrations", "iostrata-worker"),
     "storage": ("iostrata-storage-worker",),
-}
-# Under emulation a check takes up to half a minute, and at their usual pace they would use most of the CPU.
-_PATIENT_CHECKS = {
-    "services": {
-        service: {"healthcheck": {"interval": "10m", "timeout": "5m", "start_period": "20m"}}
-        for service in ("postgres", "redis", "dashboard", "worker", "storage-worker")
-    }
 }
 
 
@@ -50,7 +42,6 @@ class DockerGuest(Guest):
         self.run(f"""
             mkdir /srv/compose; cd /srv/compose
             printf 'POSTGRES_PASSWORD=first1\\nREDIS_PASSWORD=second2\\n' >.env
-            echo '{json.dumps(_PATIENT_CHECKS)}' >docker-compose.override.yml
             cat >docker-compose.yml <<'END'
 {(ROOT / "docker-compose.yml").read_text()}END
         """)
