@@ -6,7 +6,7 @@ from e2e.lab.guest import DISK_IOPS, FIXED_LATENCY_DISK, NVME_TWO_PATHS, Guest
 from e2e.lab_tests.bench import Bench
 from e2e.lab_tests.watching import Watcher
 
-full = pytest.mark.full
+pytestmark = pytest.mark.full
 
 LIGHT = "--rw=randrw --iodepth=8 --rate_iops=40,20 --rate_process=poisson"
 READS = "--rw=randread --iodepth=8 --rate_iops=60 --rate_process=poisson"
@@ -56,7 +56,7 @@ class TestDeepStack:
         assert seen.blamed == set()
         assert "app.service" in seen.one("issuers")["text"]
 
-    @pytest.mark.parametrize("place", [pytest.param("bottom", marks=full), "middle", pytest.param("top", marks=full)])
+    @pytest.mark.parametrize("place", ["bottom", "middle", "top"])
     def test_a_delay_is_named(self, deep, place):
         with deep.delayed(place, 80, 80):
             seen = deep.watch("/srv/db", LIGHT, DATABASE)
@@ -64,43 +64,38 @@ class TestDeepStack:
         assert seen.named("where-time-goes") == {("where-time-goes", f"/dev/mapper/{place}")}
         assert 75_000 < seen.layers[f"/dev/mapper/{place}"]["read"]["own_us"] < 120_000
 
-    @full
     def test_a_delay_of_writes_alone_leaves_reads_clear(self, deep):
         with deep.delayed("middle", 0, 80):
             seen = deep.watch("/srv/db", LIGHT, DATABASE)
         assert seen.blamed == {("slow-layer", "/dev/mapper/middle")}
         assert list(seen.one("slow-layer")["figures"]) == ["write_own_us"]
 
-    @full
     def test_a_plain_user_finds_the_delay_without_the_tables(self, deep):
         with deep.delayed("middle", 80, 80), deep.application(DATABASE, LIGHT):
             seen = deep.diagnose("/srv/db", user="setpriv --reuid=nobody --regid=nogroup --clear-groups")
         assert seen.blamed == {("slow-layer", "/dev/mapper/middle")}
         assert "need root" in seen.one("not-seen")["text"]
 
-    @full
     def test_a_busy_sibling_is_named(self, deep):
         with deep.application("/dev/data/logs", "--rw=randwrite --iodepth=32", unit="logger"):
             seen = deep.watch("/srv/db", READS, DATABASE)
         assert seen.blamed == {("contention", "/dev/mapper/data-logs")}
 
-    @full
     def test_a_cap_of_the_applications_cgroup_is_named(self, deep):
+        # systemd puts the cap on the device beneath the one that it is given, if there is just one.
         cap = "-p 'IOReadIOPSMax=/dev/mapper/top 50'"
         with deep.application(DATABASE, "--rw=randread --iodepth=8", properties=cap):
             seen = deep.diagnose("/srv/db")
         finding = seen.one("cgroup-cap")
-        assert (finding["device"], finding["figures"]["limit"], seen.blamed) == ("/dev/mapper/top", 50, set())
+        assert (finding["device"], finding["figures"]["limit"], seen.blamed) == ("/dev/mapper/data-db", 50, set())
         assert "/system.slice/app.service" in finding["text"]
 
-    @full
     def test_saturated_disks_are_no_layers_fault(self, deep):
         seen = deep.watch("/srv/db", "--rw=randwrite --iodepth=64", DATABASE)
         assert seen.blamed == set()
         assert seen.all("saturated")
         assert all(device.startswith("/dev/vd") for _, device in seen.named("saturated"))
 
-    @full
     def test_an_idle_stack_cannot_be_judged(self, deep):
         seen = deep.diagnose("/srv/db", seconds=3)
         assert (len(seen.all("cannot-tell")), seen.all("where-time-goes"), seen.blamed) == (1, [], set())
@@ -132,10 +127,9 @@ def array(level, members, options="--assume-clean"):
     return f"{create} {options} {'--bitmap=none' * (level != 0)} {members}"
 
 
-STOP = "mdadm --stop /dev/md50; dmsetup remove --retry leg; wipefs -aq /dev/vd[b-e]"
+STOP = "mdadm --stop /dev/md50; wipefs -aq /dev/mapper/leg; dmsetup remove --retry leg; wipefs -aq /dev/vd[b-e]"
 
 
-@full
 @pytest.mark.parametrize(("level", "load"), [(1, "randwrite"), (0, "randread")])
 def test_a_slow_member_is_named_and_its_array_is_not(watcher, level, load):
     with watcher.built(f"add_delay leg /dev/vdc 80\n{array(level, '/dev/vdb /dev/mapper/leg')}", STOP):
@@ -143,7 +137,6 @@ def test_a_slow_member_is_named_and_its_array_is_not(watcher, level, load):
     assert seen.blamed == {("slow-member", "/dev/mapper/leg")}
 
 
-@full
 @pytest.mark.parametrize(
     ("level", "load"),
     [(0, "randread --iodepth=32"), (1, "randwrite --iodepth=16"), (5, "write --bs=1M --iodepth=1 --rate_iops=4")],
@@ -155,7 +148,6 @@ def test_equal_members_get_no_blame(watcher, level, load):
     assert seen.blamed == set()
 
 
-@full
 def test_a_resync_is_named_with_its_rate(watcher):
     limit = "/proc/sys/dev/raid/speed_limit_max"
     with watcher.built(f"echo 4000 >{limit}; {array(1, '/dev/vdb /dev/vdc', '')}", f"{STOP}; echo 200000 >{limit}"):
@@ -165,7 +157,6 @@ def test_a_resync_is_named_with_its_rate(watcher):
     assert finding["figures"]["bytes_per_s"] == pytest.approx(4096_000, rel=0.6)
 
 
-@full
 def test_a_degraded_array_is_named(watcher):
     with watcher.built(array(1, "/dev/vdb missing"), STOP):
         assert watcher.diagnose("/dev/md50", seconds=1).named("degraded") == {("degraded", "/dev/md50")}
@@ -174,7 +165,6 @@ def test_a_degraded_array_is_named(watcher):
 LINEAR = "dmsetup create volume --table '0 131072 linear /dev/vdb 0'"
 
 
-@full
 def test_a_throttled_disk_is_named_and_the_volume_on_it_is_not(watcher):
     with watcher.built(LINEAR, "dmsetup remove --retry volume"):
         seen = watcher.watch("/dev/mapper/volume", "--rw=randread --iodepth=16")
@@ -182,11 +172,10 @@ def test_a_throttled_disk_is_named_and_the_volume_on_it_is_not(watcher):
     assert seen.one("saturated")["figures"]["iops"] == pytest.approx(DISK_IOPS, rel=0.1)
 
 
-@full
 def test_a_burst_deeper_than_nr_requests_belongs_to_the_queue(watcher):
     queue = "/sys/block/vdb/queue"
     setup = f"cat {queue}/nr_requests >/run/depth; echo 16 >{queue}/nr_requests; {LINEAR}"
-    bursts = "--rw=randread --numjobs=8 --iodepth=32 --thinktime=1s --thinktime_blocks=32 --thread"
+    bursts = "--rw=randread --numjobs=8 --iodepth=32 --thinktime=1s --thinktime_blocks=32 --thread --cpus_allowed=0"
     with watcher.built(setup, f"dmsetup remove --retry volume; cat /run/depth >{queue}/nr_requests"):
         seen = watcher.watch("/dev/mapper/volume", bursts, seconds=12)
         finding = seen.one("full-queue")
@@ -195,7 +184,6 @@ def test_a_burst_deeper_than_nr_requests_belongs_to_the_queue(watcher):
             assert watcher.sh(f"{finding['remedy'][step]}; cat {queue}/nr_requests").strip() == depth
 
 
-@full
 def test_lvms_kinds_and_their_settings_worth_a_look(watcher):
     setup = """
         vgcreate -q data /dev/vd[b-d]
@@ -214,7 +202,6 @@ def test_lvms_kinds_and_their_settings_worth_a_look(watcher):
     assert safe.one("syncing")["figures"]["cap_bytes_per_s"] == 2048_000
 
 
-@full
 def test_a_loop_device_is_followed_through_its_file_to_a_misaligned_partition(watcher):
     setup = """
         echo 63,200M | sfdisk --quiet /dev/vdb; udevadm settle; mkfs.ext4 -q /dev/vdb1; mount /dev/vdb1 /mnt
@@ -228,7 +215,6 @@ def test_a_loop_device_is_followed_through_its_file_to_a_misaligned_partition(wa
     assert seen.one("misaligned")["device"] == "/dev/vdb1"
 
 
-@full
 def test_an_nvme_namespace_is_counted_on_its_paths(watcher):
     seen = watcher.watch(NVME_TWO_PATHS, READS)
     head, *paths = seen.layers.values()
@@ -236,7 +222,6 @@ def test_an_nvme_namespace_is_counted_on_its_paths(watcher):
     assert sum(path["read"]["iops"] or 0 for path in paths) == pytest.approx(60, rel=0.3)
 
 
-@full
 def test_a_shallow_iscsi_queue_to_another_host_is_named(watcher):
     iqn = "iqn.2026-01.org.example:shallow"
     export = f"""targetcli <<END

@@ -26,6 +26,7 @@ def assert_checked(outcome):
     assert all(trial["cross_checked"] for trial in outcome.result["trials"])
 
 
+@full
 def test_a_namespace_with_two_controllers_is_counted_and_tuned_on_its_paths(lab):
     policy = "$(dirname $(grep -l lab-dual /sys/class/nvme-subsystem/*/serial))/iopolicy"
     head = f"/sys/block/$(basename $(readlink -f {NVME_TWO_PATHS}))/queue/iostats"

@@ -74,6 +74,7 @@ def test_geometry_gives_what_theory_says(lab, volume, count, read_disks, write_d
     assert any(mark.startswith("writes × ") for mark in marks) == (volume["kind"] == "raid_lv")
 
 
+@full
 def test_a_slow_member_is_named_by_its_device(lab):
     stack = chain([*disks(2), layer("disk", "slow")], layer("mdraid", "md", level="raid0"))
     outcome = lab.measure(stack, READ | {"runtime_s": 4})

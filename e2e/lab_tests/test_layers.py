@@ -178,6 +178,7 @@ def test_fileio_backstore_on_a_file(lab):
     assert "reads-not-from-device" in outcome.checks("iscsi-initiator", "read")
 
 
+@full
 def test_nvme_tcp_and_btrfs(lab):
     initiator = layer("nvme_initiator", queue_size=64, io_queues=1, header_digest=True)
     btrfs = layer("btrfs", compression="zstd", checksum="xxhash")

@@ -23,6 +23,7 @@ def syncs(lab, run_id):
     return lab.dashboard.get(f"/runs/{run_id}/result")["syncs"]
 
 
+@full
 def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
     run_id = lab.dashboard.launch(studies.raid1_sync(lab.dashboard))
     lab.dashboard.wait_for_activity(run_id, "Sync")

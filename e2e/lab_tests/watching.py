@@ -65,7 +65,7 @@ class Watcher:
     @contextmanager
     def application(self, target, options, unit="app", properties=""):
         fio = "fio --name=app --direct=1 --ioengine=libaio --time_based --runtime=600 --size=32M --norandommap"
-        service = f"systemd-run --quiet --collect --unit={unit} -p IOAccounting=yes {properties}"
+        service = f"systemd-run --quiet --collect --unit={unit} -p IOAccounting=yes -p KillSignal=SIGKILL {properties}"
         self.sh(f"""
             {service} {fio} --filename={target} {options}
             timeout 60 sh -c 'until cut -d" " -f2- /sys/fs/cgroup/system.slice/{unit}.service/io.stat | grep -q "ios=[1-9][0-9]"; do sleep 0.5; done'

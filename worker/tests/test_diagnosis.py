@@ -198,8 +198,12 @@ def test_a_member_with_more_work_is_not_called_slow():
 
 @pytest.mark.parametrize(
     "seconds",
-    [[striped((200, 600), (200, 40))], [striped((200, 150), (200, 2))] * 3 + [striped((200, 5), (200, 20))] * 2],
-    ids=["deep queue", "taking turns"],
+    [
+        [striped((200, 145), (188, 6))],
+        [striped((200, 600), (200, 40))],
+        [striped((200, 150), (200, 2))] * 3 + [striped((200, 5), (200, 20))] * 2,
+    ],
+    ids=["slightly more load", "deep queue", "taking turns"],
 )
 def test_equal_members_at_their_limit_are_not_called_slow(seconds):
     codes = [code for code, _ in causes(seen(STRIPE, *seconds))]

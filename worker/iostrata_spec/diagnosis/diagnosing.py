@@ -2,6 +2,7 @@
 
 from iostrata_spec.diagnosis.evidence import Evidence
 from iostrata_spec.diagnosis.findings import arrays, host, members, neighbours, queues, requests, settings, timing
+from iostrata_spec.diagnosis.own_time import uncertainty_us
 from iostrata_spec.diagnosis.recording import Direction, Recording
 from iostrata_spec.diagnosis.report import Diagnosis, Figures, LayerRow, Step
 from iostrata_spec.diagnosis.stack import FoundLayer
@@ -56,11 +57,13 @@ def _figures(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Fig
     if layer.id not in traffic.interval.counters:
         return Figures(why_unknown=f"the kernel has no counts for {layer.device}")
     served, own = traffic.of(layer, direction), evidence.own[layer.id, direction]
+    is_a_difference = own.us is not None and layer.passing not in ("same", "end")
     return Figures(
         iops=served.count / traffic.seconds,
         bytes_per_s=512 * served.sectors / traffic.seconds,
         await_us=served.await_us,
         own_us=own.us,
+        own_within_us=uncertainty_us(served, traffic.seconds) if is_a_difference else None,
         own_at_least_us=own.at_least_us or None,
         why_unknown=own.reason,
     )

@@ -41,7 +41,9 @@ def _finding(finding: Finding) -> Iterator[str]:
 def _cells(figures: Figures) -> tuple[str, str, str]:
     if not figures.iops:
         return "" if figures.iops is None else "0", "", ""
-    if figures.own_us is not None:
+    if figures.own_us is not None and figures.own_within_us and figures.own_us < figures.own_within_us:
+        own = f"< {duration(figures.own_us + figures.own_within_us)}"
+    elif figures.own_us is not None:
         own = duration(figures.own_us) if figures.own_us else "0"
     else:
         own = f"≥ {duration(figures.own_at_least_us)}" if figures.own_at_least_us else "?"

@@ -30,6 +30,8 @@ class Figures(Message):
     iops: float | None = None
     await_us: float | None = None
     own_us: float | None = None
+    # How far timing in the kernel's ticks may have moved it.
+    own_within_us: float | None = None
     own_at_least_us: float | None = None
     why_unknown: str | None = None
     bytes_per_s: float | None = None

@@ -49,7 +49,7 @@ def caps_reached(recording: Recording) -> Iterator[tuple[GroupIo, str]]:
 def may_throttle_writeback(recording: Recording, traffic: Traffic, layer: FoundLayer) -> bool:
     """The kernel holds back only writes from the page cache, and only while the device has others."""
     stack = traffic.stack
-    written_bytes = 512 * traffic.of(stack.top, "write").sectors
+    written_bytes = 512 * traffic.of(layer, "write").sectors
     if not (layer.queue and layer.queue.throttles_writeback and written_bytes):
         return False
     buffered = (recording.host.written_back_bytes or 0) >= _LEAST_WRITEBACK_SHARE * written_bytes
@@ -61,15 +61,17 @@ def uncounted_waits(recording: Recording, traffic: Traffic) -> Iterator[Uncounte
     stack = traffic.stack
     for layer in stack.layers:
         if layer.queue and depth_while_busy(traffic, layer) >= _LEAST_FILL_IN_BURSTS * layer.queue.nr_requests:
-            yield UncountedWait(layer, DIRECTIONS, f"waiting for room in the queue of {layer.device} is counted here")
+            yield UncountedWait(
+                layer, DIRECTIONS, f"waiting for room in the queue of {layer.device} may be counted here"
+            )
         if may_throttle_writeback(recording, traffic, layer):
-            yield UncountedWait(layer, ("write",), f"the write throttling of {layer.device} is counted here")
+            yield UncountedWait(layer, ("write",), f"the write throttling of {layer.device} may be counted here")
     # A cap holds back bursts too, whose mean rate is far beneath it.
     for group in recording.host.cgroups or ():
         for key in group.caps:
             if group.rates[key]:
                 layer, direction = stack[group.layer], DIRECTIONS[key.startswith("w")]
-                yield UncountedWait(layer, (direction,), f"waiting under io.max on {layer.device} is counted here")
+                yield UncountedWait(layer, (direction,), f"waiting under io.max on {layer.device} may be counted here")
     for array in recording.arrays:
         if array.action:
             layer = stack[array.layer]

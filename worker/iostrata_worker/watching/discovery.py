@@ -68,7 +68,7 @@ class Discovery:
             id=name,
             kind="disk",
             device=device_path(name),
-            on=blockdev.slaves(name),
+            on=sorted(blockdev.slaves(name), key=blockdev.known_as),
             number=read(folder / "dev"),
             settings=blockdev.describe(name),
             queue=_queue(name),

@@ -16,6 +16,7 @@ _LEAST_GAP_US = 2000
 _MOST_LOAD_RATIO = 1.5
 _FEWEST_INTERVALS = 5
 _STEADY_SHARE = 0.8
+_LEAST_QUEUE = 2
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -46,12 +47,12 @@ def _uneven(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Find
     if load > _MOST_LOAD_RATIO * peers_load:
         code = "overloaded-member"
         text += f" It also has {number(load / peers_load)} times as many requests, so it may be no slower a device."
-    elif _rules_out_chance(evidence, member, peers, direction, mirrored=layer.passing == "mirror"):
+    elif _adds_the_time(evidence, source, direction) or _is_not_queueing(evidence, layer, member, peers, direction):
         code = "slow-member"
     else:
         code = "uneven-members"
-        text += " Cannot tell yet whether it is slower: at their limit, equal devices take turns at holding the queue."
-        text += " Watch for longer."
+        text += " Cannot tell whether it is a slower device: when equal ones are near their limit, the whole queue"
+        text += " gathers at whichever gets slightly more requests."
     figures = {"await_us": own_us, "peers_await_us": peers_us}
     return Finding(code=code, device=source.device, text=text, figures=figures)
 
@@ -66,10 +67,16 @@ def _source_of_delay(evidence: Evidence, layer: FoundLayer, direction: Direction
     return layer
 
 
-def _rules_out_chance(
-    evidence: Evidence, member: FoundLayer, peers: Sequence[FoundLayer], direction: Direction, mirrored: bool
+def _adds_the_time(evidence: Evidence, source: FoundLayer, direction: Direction) -> bool:
+    """A layer over a device that is quick. A disk's own time may all be queueing."""
+    await_us = evidence.whole.of(source, direction).await_us or 0
+    return source.passing != "end" and evidence.own[source.id, direction].at_least_us >= await_us / 2
+
+
+def _is_not_queueing(
+    evidence: Evidence, layer: FoundLayer, member: FoundLayer, peers: Sequence[FoundLayer], direction: Direction
 ) -> bool:
-    """A queue wanders among equal devices that are at their limit, by about the root of their requests."""
+    """Whether the gap is more than an equal device shows when it is the one at its limit."""
     traffic = evidence.whole
     slower = []
     for part in evidence.over_time:
@@ -78,6 +85,9 @@ def _rules_out_chance(
             slower.append(own_us >= _TIMES_SLOWER / 2 * peers_us)
     if len(slower) < _FEWEST_INTERVALS or sum(slower) < _STEADY_SHARE * len(slower):
         return False
-    same_requests = mirrored and direction == "write" and len(peers) == 1
-    wandered = math.sqrt(traffic.both(member, peers[0]).count)
-    return same_requests or wandered >= 1.5 * traffic.in_flight(member)
+    load, peers_load = traffic.both(member).count, max(traffic.both(peer).count for peer in peers)
+    same_requests = layer.passing == "mirror" and len(peers) == 1 and not traffic.of(layer, "read").count
+    if same_requests or traffic.in_flight(member) < _LEAST_QUEUE:
+        return True
+    # With no more load than a peer, a queue wanders between the two, by about the root of their requests.
+    return load <= peers_load and math.sqrt(load + peers_load) >= 1.5 * traffic.in_flight(member)
