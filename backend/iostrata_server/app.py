@@ -19,7 +19,7 @@ from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Admission, Database, connect, prove_writable
 from iostrata_server.errors import Error, handle_errors
-from iostrata_server.execution import document_routes, stream
+from iostrata_server.execution import diagnosis_routes, document_routes, stream
 from iostrata_server.execution import routes as runs
 from iostrata_server.execution.dispatch import CurrentDispatcher, Dispatcher
 from iostrata_server.fleet import installing
@@ -28,6 +28,7 @@ from iostrata_server.history import routes as history
 from iostrata_server.hosts.broker import QueueNotifier
 from iostrata_server.imports import routes as imports
 from iostrata_server.ingest import routes as ingest
+from iostrata_server.ingest import watch_routes
 from iostrata_server.jobs.running import running_jobs
 from iostrata_server.limits import MOST_REQUEST_BYTES, within_limits
 from iostrata_server.schema import View
@@ -114,9 +115,20 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})
     api.get("/health", tags=["health"])(get_health)
     # These check their callers themselves, or are open to all.
-    for router in (accounts.router, ingest.router, installing.router, public.router):
+    for router in (accounts.router, ingest.router, watch_routes.router, installing.router, public.router):
         api.include_router(router)
-    launching = (hosts, topologies, workloads, templates, runs, stream, document_routes, sizing, forms)
+    launching = (
+        hosts,
+        topologies,
+        workloads,
+        templates,
+        runs,
+        stream,
+        document_routes,
+        diagnosis_routes,
+        sizing,
+        forms,
+    )
     for module in (*launching, history, imports, comparisons, sharing, bundles, users, audit):
         api.include_router(module.router, dependencies=[Depends(permitted), Depends(within_limits)])
     app.include_router(api)

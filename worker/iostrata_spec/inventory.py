@@ -38,6 +38,20 @@ class Allowed(Message):
     problems: list[str] = []
 
 
+class Export(Message):
+    """An iSCSI LUN or an NVMe namespace, as both of its ends know it."""
+
+    # The target's IQN, or the subsystem's NQN.
+    name: str
+    number: int
+
+
+class ServedExport(Message):
+    export: Export
+    # The device or file behind it.
+    path: str
+
+
 class Inventory(Message):
     hostname: str
     kernel: str
@@ -63,3 +77,8 @@ class Inventory(Message):
     free_aio_requests: int | None = None
     # ID and ID_LIKE of os-release.
     os_family: list[str] = []
+    # False for a worker that is too old to watch a running stack.
+    watches: bool = False
+    # Why it cannot trace block requests. None from a worker that is too old to.
+    tracing_problems: list[str] | None = None
+    exports: list[ServedExport] = []

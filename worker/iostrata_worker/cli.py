@@ -13,12 +13,9 @@ import typer
 from pydantic import ValidationError
 
 from iostrata_spec.actions import command
-from iostrata_spec.diagnosis import diagnosing
-from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.locations import default_data_dir, worker_dir
 from iostrata_spec.logs import start_logging
 from iostrata_spec.protocol.messages import Enrolment
-from iostrata_spec.units import format_duration, parse_duration
 from iostrata_worker import blockdev, config, unused
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.commands import Runner
@@ -30,10 +27,7 @@ from iostrata_worker.journal import Journal
 from iostrata_worker.recovery import recover
 from iostrata_worker.spool import Spool
 from iostrata_worker.systemd import install_unit
-from iostrata_worker.watching.discovery import Discovery
-from iostrata_worker.watching.recorder import record
-
-_LONGEST_WATCH_S = 30 * 24 * 3600
+from iostrata_worker.watching.command import diagnose
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 allow = typer.Typer(no_args_is_help=True, help="Add to the list of what iostrata may touch on this host.")
@@ -157,6 +151,14 @@ def address(context: typer.Context, address: str) -> None:
     _allow(context, "addresses", address)
 
 
+@allow.command()
+def tracing(context: typer.Context) -> None:
+    """Timing each request with the kernel's block tracepoints, when a run or diagnosis asks for each layer's p99."""
+    with _home(context) as home:
+        config.allow_tracing(home.config)
+        print(f"Allowed tracing in {home.config}.")
+
+
 @app.command()
 def doctor(context: typer.Context) -> None:
     """Explain what this host can build and may touch. Needs no server."""
@@ -169,26 +171,7 @@ def doctor(context: typer.Context) -> None:
             print(f"\nRun {journal.record.run_id} has these layers up: {', '.join(journal.standing) or 'none'}")
 
 
-@app.command()
-def diagnose(
-    path: Annotated[Path, typer.Argument(readable=False, help="A mount point, folder, file or block device.")],
-    seconds: Annotated[str, typer.Option(help="How long to watch, such as 30, 10min or 2d.")] = "60",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
-) -> None:
-    """Watch the storage beneath PATH, and say where its time goes. It does no I/O there, and needs no server."""
-    try:
-        length_s = parse_duration(seconds)
-        if not 1 <= length_s <= _LONGEST_WATCH_S:
-            raise ValueError(f"Watch for between 1 s and {format_duration(_LONGEST_WATCH_S)}.")
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--seconds") from None
-    try:
-        found = Discovery(absolute := str(path.absolute()))
-    except StepError as error:
-        sys.exit(f"iostrata-worker: {error}")
-    print(f"Watching for {format_duration(length_s)}. Ctrl-C ends that early.", file=sys.stderr)
-    diagnosis = diagnosing.diagnose(record(found, absolute, length_s))
-    typer.echo(diagnosis.model_dump_json() if as_json else as_text(diagnosis))
+app.command()(diagnose)
 
 
 @app.command()

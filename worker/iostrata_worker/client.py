@@ -4,6 +4,7 @@ import ssl
 
 import httpx
 
+from iostrata_spec.diagnosis.messages import RunningWatches, Survey, WatchAnswer, WatchOrder, WatchOrders, WatchReport
 from iostrata_spec.inventory import Inventory, Message
 from iostrata_spec.protocol.messages import PROTOCOL_VERSION, Credentials, Enrolment, Heartbeat, Hello, Orders, Welcome
 from iostrata_spec.protocol.plan_fields import todays_fields
@@ -46,6 +47,15 @@ class Client:
     def claim(self, run_id: int) -> bytes:
         """Left unparsed: a plan that is not valid must still be answered."""
         return self._post(f"/runs/{run_id}/claim", "{}")
+
+    def claim_watches(self, running: list[int]) -> dict[int, WatchOrder]:
+        return WatchOrders.model_validate_json(self._post("/watches/claim", RunningWatches(ids=running))).orders
+
+    def report_watch(self, watch_id: int, report: WatchReport) -> WatchAnswer:
+        return WatchAnswer.model_validate_json(self._post(f"/watches/{watch_id}", report))
+
+    def send_survey(self, survey: Survey) -> None:
+        self._post("/survey", survey)
 
     def upload(self, batch: Pending, heartbeat: Heartbeat | None = None) -> Orders | None:
         head = f'"attempt":{batch.attempt},"first_number":{batch.first_number}'

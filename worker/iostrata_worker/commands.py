@@ -7,8 +7,8 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -160,6 +160,13 @@ def _start(command: Command, dies_with_worker: bool) -> subprocess.Popen[str]:
         )
     finally:
         os.close(source)
+
+
+@contextmanager
+def outliving(*argv: str) -> Iterator[None]:
+    """Starts a program that cleans up when its input ends: on leaving, or when this process is killed."""
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, cwd="/", start_new_session=True):
+        yield
 
 
 def _feed(descriptor: int, text: str) -> None:

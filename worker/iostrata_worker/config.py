@@ -28,6 +28,8 @@ read_only_devices = []
 directories = []
 # Addresses on which its iSCSI and NVMe targets may listen.
 addresses = []
+# Whether it may time requests with the kernel's block tracepoints, which takes CPU time while it lasts.
+tracing = false
 
 # Volume groups that may lend free space, and how much: data = "20 GiB"
 [allow.groups]
@@ -50,6 +52,7 @@ class Allowances(Spec):
     read_only_devices: list[HostPath] = []
     directories: list[HostPath] = []
     addresses: list[Address] = []
+    tracing: bool = False
     groups: dict[GroupName, VolumeSize] = {}
 
 
@@ -90,6 +93,13 @@ def allow(path: Path, key: str, value: str, size: str | None = None) -> None:
         section.setdefault(key, tomlkit.table())[value] = size
     elif value not in section.setdefault(key, tomlkit.array()):
         section[key].append(value)
+    _save(document, path)
+
+
+def allow_tracing(path: Path) -> None:
+    load_config(path)
+    document = tomlkit.parse(_text(path))
+    document.setdefault("allow", tomlkit.table())["tracing"] = True
     _save(document, path)
 
 

@@ -24,6 +24,8 @@ def checkup(found: Inventory) -> Iterator[str]:
     yield from (_answer(f"{KINDS[kind].traits.title:<22}", reasons) for kind, reasons in found.layer_kinds.items())
     yield f"\nEngines of fio {found.tools.get('fio') or '(not installed)'}"
     yield from (_answer(f"{engine:<22}", reasons) for engine, reasons in (found.engines or {}).items())
+    yield "\nDiagnosing"
+    yield _answer("Tracing".ljust(22), found.tracing_problems or [])
     yield f"\nAllowed by {found.config_path}"
     for allowed in found.allowed:
         size = f" ({format_size(allowed.size_bytes)})" if allowed.size_bytes else ""

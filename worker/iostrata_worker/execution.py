@@ -195,7 +195,16 @@ class Execution:
             builder.remove(layer)
             self._follow()
         elif step.kind in FIO_STEPS:
-            fio = Fio(self._variant, builder, self._runner, self._sampler, self._clock, self._emit, self._should_stop)
+            fio = Fio(
+                self._variant,
+                self._config,
+                builder,
+                self._runner,
+                self._sampler,
+                self._clock,
+                self._emit,
+                self._should_stop,
+            )
             fio.run(index, step)
         else:
             raise StepError(f"The plan cannot {step.kind} {layer.id}.")

@@ -28,7 +28,9 @@ from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.lvm import REPORT, report
 from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes
+from iostrata_worker.tracing.instance import why_not_trace
 from iostrata_worker.unused.openers import find_openers
+from iostrata_worker.watching.exports import served_exports
 
 
 def take_inventory(config: Config, config_path: Path) -> Inventory:
@@ -57,6 +59,9 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         cpus=capabilities.usable_cpus(),
         free_aio_requests=capabilities.free_aio_requests(),
         os_family=f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split(),
+        watches=True,
+        tracing_problems=why_not_trace(config),
+        exports=served_exports(),
     )
 
 

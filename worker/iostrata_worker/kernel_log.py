@@ -1,8 +1,8 @@
 """Collects the errors that the kernel logs during a trial or a recording."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 _ERROR_LEVEL = 3
 _MOST_LINES = 20
@@ -12,31 +12,30 @@ def _is_error(level: int, text: str) -> bool:
     return level <= _ERROR_LEVEL
 
 
-def is_readable() -> bool:
-    try:
-        os.close(os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK))
-    except OSError:
-        return False
-    return True
+class KernelLog:
+    def __init__(self, wanted: Callable[[int, str], bool] = _is_error) -> None:
+        self._wanted = wanted
+        self._lines: list[str] = []
+        self._log: int | None = None
 
+    def __enter__(self) -> "KernelLog":
+        with suppress(OSError):
+            self._log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+            os.lseek(self._log, 0, os.SEEK_END)
+        return self
 
-@contextmanager
-def kernel_errors(wanted: Callable[[int, str], bool] = _is_error) -> Iterator[list[str]]:
-    """The list is filled on leaving. It stays empty for a worker that may not read the log."""
-    errors: list[str] = []
-    try:
-        log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:
-        yield errors
-        return
-    try:
-        os.lseek(log, 0, os.SEEK_END)
-        yield errors
+    def __exit__(self, *_: object) -> None:
+        if self._log is not None:
+            os.close(self._log)
+
+    def so_far(self) -> list[str] | None:
+        """None for a worker that may not read the log."""
+        if self._log is None:
+            return None
         with suppress(BlockingIOError):
-            while len(errors) < _MOST_LINES:
+            while len(self._lines) < _MOST_LINES:
                 with suppress(BrokenPipeError):  # the ring buffer overran
-                    header, _, text = os.read(log, 8192).decode(errors="replace").partition(";")
-                    if wanted(int(header.split(",")[0]) & 7, text):
-                        errors.append(text.splitlines()[0])
-    finally:
-        os.close(log)
+                    header, _, text = os.read(self._log, 8192).decode(errors="replace").partition(";")
+                    if self._wanted(int(header.split(",")[0]) & 7, text):
+                        self._lines.append(text.splitlines()[0])
+        return list(self._lines)

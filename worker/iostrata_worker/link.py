@@ -18,6 +18,9 @@ from iostrata_worker.home import Busy, Home
 from iostrata_worker.inventory import take_inventory
 from iostrata_worker.journal import Journal
 from iostrata_worker.spool import Pending, Spool
+from iostrata_worker.watching.exports import export_folders
+from iostrata_worker.watching.serving import Watches
+from iostrata_worker.watching.survey import Surveyor
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +37,16 @@ class Link:
         self.clock = Clock()
         self.active: tuple[int, Control] | None = None
         self.inventory_wanted = threading.Event()
-        self._reported_config = b""
+        self._reported_setup: object = None
         self._report_due = 0.0
         self._unreachable = False
         self._report_every_s = 1.0
         self._upload_lock = threading.Lock()
+        self._watches = Watches(home, client, self.clock)
+        self._surveyor, self._survey_wanted = Surveyor(), threading.Event()
 
     def start(self) -> None:
-        for work in (self._beat, self._upload, self._report):
+        for work in (self._beat, self._upload, self._report, self._watches.claim, self._survey):
             threading.Thread(target=self._forever, args=(work,), name=work.__name__, daemon=True).start()
 
     def _forever(self, work: Callable[[], None]) -> None:
@@ -62,22 +67,25 @@ class Link:
 
     def say_hello(self) -> Welcome:
         """The caller holds the `devices` lock."""
-        self._reported_config, self._report_due = self._config_bytes(), time.monotonic() + _INVENTORY_WHILE_REFUSING_S
+        self._reported_setup, self._report_due = self._setup(), time.monotonic() + _INVENTORY_WHILE_REFUSING_S
         inventory = take_inventory(load_config(self._home.config), self._home.config)
         welcome = self._client.hello(inventory)
         if not any(entry.problems for entry in inventory.allowed):
             self._report_due = time.monotonic() + _INVENTORY_EVERY_S
         return welcome
 
-    def _config_bytes(self) -> bytes:
-        return self._home.config.read_bytes() if self._home.config.exists() else b""
+    def _setup(self) -> object:
+        """What is cheap to read, and calls for a new inventory when it changes."""
+        return self._home.config.read_bytes() if self._home.config.exists() else b"", export_folders()
+
+    def _survey(self) -> None:
+        self._survey_wanted.wait()
+        self._client.send_survey(self._surveyor.survey())
 
     def _report(self) -> None:
         self.inventory_wanted.wait(1)
         stale = time.monotonic() > self._report_due
-        if not self.active and (
-            self.inventory_wanted.is_set() or stale or self._config_bytes() != self._reported_config
-        ):
+        if not self.active and (self.inventory_wanted.is_set() or stale or self._setup() != self._reported_setup):
             with suppress(Busy), self._home.lock("devices", wait=False):
                 self.inventory_wanted.clear()
                 self.say_hello()
@@ -104,6 +112,13 @@ class Link:
         self._report_every_s = orders.report_every_s
         if orders.refresh_inventory:
             self.inventory_wanted.set()
+        if orders.claim_watches:
+            self._watches.wanted.set()
+        # During a run it would take CPU from fio, and the run's own page shows the I/O.
+        if orders.send_survey and not self.active:
+            self._survey_wanted.set()
+        else:
+            self._survey_wanted.clear()
         if control:
             control.orders, control.heard_at = orders, heard
 

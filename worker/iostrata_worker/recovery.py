@@ -7,10 +7,12 @@ from iostrata_worker.config import load_config
 from iostrata_worker.home import Home
 from iostrata_worker.journal import Journal
 from iostrata_worker.spool import Spool
+from iostrata_worker.tracing.instance import remove_abandoned
 
 
 def recover(home: Home, spool: Spool, log: Log) -> list[str]:
     """Returns what is still left. The caller holds the `devices` lock."""
+    remove_abandoned()
     journal = Journal.load(home.journal)
     if journal is None:
         return []

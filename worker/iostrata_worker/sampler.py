@@ -65,6 +65,11 @@ class Sampler:
         self._announced.update(series)
         self._series = series
 
+    @property
+    def devices(self) -> dict[str, str]:
+        """Kernel names, by the key of their series."""
+        return {series.key: series.source.kernel_name for series in self._series if series.source.kind == "device"}
+
     def read(self) -> dict[Series, list[int]]:
         series = self._series
         reading: Reading = read_counters({sampled.source for sampled in series})

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from iostrata_spec.actions import Command
@@ -21,11 +21,13 @@ from iostrata_worker import blockdev
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Result, Runner
+from iostrata_worker.config import Config
 from iostrata_worker.errors import StepError, Stopped
-from iostrata_worker.kernel_log import kernel_errors
+from iostrata_worker.kernel_log import KernelLog
 from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.sources import require_room
 from iostrata_worker.sampler import Sampler
+from iostrata_worker.tracing.tracer import Tracer
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
 _SPARE_S = 300
@@ -34,6 +36,7 @@ _SPARE_S = 300
 @dataclass(frozen=True)
 class Fio:
     variant: PlannedVariant
+    config: Config
     builder: Builder
     runner: Runner
     sampler: Sampler
@@ -98,16 +101,19 @@ class Fio:
 
     def _trial(self, index: int, step: Step) -> None:
         command, syncing = self._command(step), self._syncing()
-        readings = [self.sampler.read()]
-        # fio does not count its ramp, so neither do the counters that it is checked against.
-        ramp_end = threading.Timer(self.variant.ramp_s(step), lambda: readings.append(self.sampler.read()))
-        with kernel_errors() as errors:
+        ramp_s = self.variant.ramp_s(step)
+        tracer = Tracer(self.sampler.devices, self.config, ramp_s) if self.variant.plan.tail else None
+        with tracer or nullcontext(), KernelLog() as kernel_log:
+            readings = [self.sampler.read()]
+            # fio does not count its ramp, so neither do the counters that it is checked against.
+            ramp_end = threading.Timer(ramp_s, lambda: readings.append(self.sampler.read()))
             started = time.monotonic()
             if ramp_end.interval:
                 ramp_end.start()
             result = self.runner.attempt(command, self.should_stop)
             after, ended = self.sampler.read(), time.monotonic()
             ramp_end.cancel()
+            errors = kernel_log.so_far() or []
         if self.variant.plan.sync:  # here it must have lasted the whole trial
             syncing = self._syncing()
         self.emit(
@@ -123,6 +129,7 @@ class Fio:
                 counters=self.sampler.changes(readings[-1], after),
                 syncing=syncing,
                 kernel_errors=errors,
+                tracing=tracer.so_far() if tracer else None,
             )
         )
         self._conclude(command, result, started)

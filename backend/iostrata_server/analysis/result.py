@@ -8,6 +8,7 @@ from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.statistics.estimates import Verdict
 from iostrata_server.analysis.trials.figures import Metric, slowest
 from iostrata_server.schema import View
+from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.planning.plan import Variant
 from iostrata_spec.planning.points import Phase
 from iostrata_spec.planning.sweep import Dimension
@@ -266,6 +267,8 @@ class Result(View):
     syncs: list[SyncResult] = []
     # Of a launched run with too little evidence, how many more rounds are likely to settle all that they can.
     rounds_to_add: int | None = None
+    # A diagnosis has one, once its host has reported. An import has one for each stretch of iostat that lsblk explains.
+    diagnoses: list[Diagnosis] = []
 
     def row(self, layer: str | None, workload: str) -> Row | None:
         return next((row for row in self.rows if row.layer == layer and row.workload == workload), None)

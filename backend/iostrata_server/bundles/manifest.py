@@ -9,6 +9,7 @@ from iostrata_server.results.observations import SyncDigest
 from iostrata_server.runs.models import StepState
 from iostrata_server.schema import View
 from iostrata_server.uploads.arrangement import Arrangement
+from iostrata_spec.diagnosis.bundle import Watched
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Name, Prose
 from iostrata_spec.planning.run_definition import MOST_ROUNDS, RunDefinition
@@ -16,7 +17,6 @@ from iostrata_spec.protocol.events import Finished, Logged, Moment, SeriesAdded,
 from iostrata_spec.protocol.whole_plan import WholePlan
 
 BUNDLE_FORMAT = 1
-MANIFEST = "run.json"
 
 
 class BundledStep(View):
@@ -73,7 +73,7 @@ class Manifest(View):
     started_at: AwareDatetime | None
     ended_at: AwareDatetime
     paused_s: float = Field(0, ge=0, allow_inf_nan=False)
-    source: Launched | FromText
+    source: Launched | FromText | Watched
 
 
 OWN_FIELDS = set(Manifest.model_fields) - {"format", "source"}

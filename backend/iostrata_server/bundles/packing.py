@@ -12,6 +12,7 @@ from iostrata_server.bundles.sample_files import write_samples
 from iostrata_server.execution import protocol_1
 from iostrata_server.results.deriving import result_of
 from iostrata_server.results.observations import digests_of
+from iostrata_server.results.watched import recording_in
 from iostrata_server.runs.models import Assignment, LogLine, Run, StepRecord, SyncMark, Trial
 from iostrata_server.runs.plans import definition_of, inventories_of, plan_of
 from iostrata_server.runs.schedules import schedule_of
@@ -19,19 +20,38 @@ from iostrata_server.samples.models import Series
 from iostrata_server.samples.store import series_of
 from iostrata_server.uploads.arrangement import Arrangement
 from iostrata_server.uploads.texts import files_of
+from iostrata_spec.diagnosis.bundle import DIAGNOSIS_FORMAT, MANIFEST, BundledWatch, Watched
 from iostrata_spec.protocol.events import Finished, Logged, SeriesAdded, SyncMarked, TrialEnded
 from iostrata_spec.protocol.whole_plan import WholePlan
 
 
 def pack(session: Session, run: Run, file: IO[bytes]) -> None:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
-        source = _texts(session, run, archive) if run.imported else _launch(session, run, archive)
+        source: Launched | FromText | Watched
+        if run.diagnosis:
+            source, form = _watches(run), DIAGNOSIS_FORMAT
+        else:
+            source, form = (_texts if run.imported else _launch)(session, run, archive), manifest.BUNDLE_FORMAT
         own = {name: getattr(run, name) for name in manifest.OWN_FIELDS} | {"thinned": run.lacks_seconds_after()}
-        archive.writestr(
-            manifest.MANIFEST, Manifest(format=manifest.BUNDLE_FORMAT, source=source, **own).model_dump_json()
-        )
+        archive.writestr(MANIFEST, Manifest(format=form, source=source, **own).model_dump_json())
         # For readers. An import derives its own from the raw output.
         archive.writestr("result.json", result_of(session, run).model_dump_json())
+
+
+def _watches(run: Run) -> Watched:
+    return Watched(
+        watches=[
+            BundledWatch(
+                host=watch.host_name,
+                inventory=watch.inventory,
+                order=watch.order,
+                serves=watch.serves,
+                recording=recording_in(watch),
+                failure=watch.failure,
+            )
+            for watch in run.watches
+        ]
+    )
 
 
 def _texts(session: Session, run: Run, archive: ZipFile) -> FromText:

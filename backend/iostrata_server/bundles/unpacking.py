@@ -21,11 +21,12 @@ from iostrata_server.execution.views import run_view
 from iostrata_server.hosts.models import Host
 from iostrata_server.results.deriving import store_result
 from iostrata_server.results.observations import trial_of
-from iostrata_server.runs.models import Assignment, Execution, LaunchRecord, LogLine, Run, StepRecord, SyncMark
+from iostrata_server.runs.models import Assignment, Execution, LaunchRecord, LogLine, Run, StepRecord, SyncMark, Watch
 from iostrata_server.runs.schedules import append_passes
 from iostrata_server.samples.models import SampleDigest, Series
 from iostrata_server.uploads import texts
 from iostrata_server.uploads.models import ImportedFile
+from iostrata_spec.diagnosis.bundle import DIAGNOSIS_FORMAT, MANIFEST, Watched
 from iostrata_spec.model import refusal
 from iostrata_spec.planning.plan import Pass, steps_in
 
@@ -53,10 +54,10 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
     sizes = [entry.file_size for entry in archive.infolist()]
     if sum(sizes) > _MOST_UNPACKED_BYTES or max(sizes, default=0) > _MOST_MEMBER_BYTES:
         raise refusal("A bundle may unpack to 4 GB, and each file in it to 200 MB.")
-    if manifest.MANIFEST not in archive.namelist():
+    if MANIFEST not in archive.namelist():
         raise refusal("This archive is not an iostrata bundle. If it holds fio or iostat output, unpack it first.")
-    document = without_nul(json.loads(archive.read(manifest.MANIFEST)))
-    if document["format"] != manifest.BUNDLE_FORMAT:
+    document = without_nul(json.loads(archive.read(MANIFEST)))
+    if document["format"] not in (manifest.BUNDLE_FORMAT, DIAGNOSIS_FORMAT):
         raise refusal("This bundle is from a newer iostrata. Upgrade this one to import it.")
     bundle = Manifest.model_validate(document)
     if earlier := session.scalar(select(Run).where(Run.token == bundle.token)):
@@ -68,6 +69,8 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
     session.flush()
     if isinstance(bundle.source, FromText):
         _add_texts(session, run, bundle.source, archive)
+    elif isinstance(bundle.source, Watched):
+        _add_watches(session, run, bundle.source)
     else:
         _add_launch(session, run, bundle.source, archive)
     session.flush()
@@ -81,6 +84,14 @@ def _add_texts(session: Session, run: Run, source: FromText, archive: ZipFile) -
     for position, name in enumerate(source.file_names):
         digest, _ = texts.store(session, archive.read(manifest.text_path(position)))
         session.add(ImportedFile(run_id=run.id, position=position, name=name, digest=digest))
+
+
+def _add_watches(session: Session, run: Run, source: Watched) -> None:
+    run.diagnosis = True
+    for watch in source.watches:
+        fields = watch.model_dump(mode="json", include={"inventory", "order", "serves", "failure"})
+        recording = watch.recording.model_dump_json() if watch.recording else None
+        session.add(Watch(run=run, host_name=watch.host, state="ended", recording=recording, **fields))
 
 
 def _passes_of(source: Launched) -> list[Pass]:

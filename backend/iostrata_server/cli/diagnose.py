@@ -1,12 +1,16 @@
-"""`iostrata diagnose`, which needs no dashboard."""
+"""`iostrata diagnose`, which needs a dashboard only for another host."""
 
+import json
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from iostrata_server.cli.client import AsJson
+from iostrata_server.cli.client import Api, AsJson, fail, plain_console
+from iostrata_server.cli.report import print_result
+from iostrata_server.cli.runs import wait_for_end
 
 commands = typer.Typer()
 
@@ -14,9 +18,29 @@ commands = typer.Typer()
 @commands.command()
 def diagnose(
     path: Annotated[str, typer.Argument(help="A mount point, folder, file or block device.")],
+    host: Annotated[str | None, typer.Option(help="Watch on this enrolled host, and keep it as a run.")] = None,
     seconds: Annotated[str, typer.Option(help="How long to watch, such as 30, 10min or 2d.")] = "60",
+    probe: Annotated[bool, typer.Option("--probe", help="Then read a little from each allowed layer.")] = False,
+    tail: Annotated[bool, typer.Option("--tail", help="Trace each layer's p99, if the host allows it.")] = False,
+    save: Annotated[Path | None, typer.Option(help="Also write a bundle, which a dashboard can import.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch the storage beneath PATH on this machine, and say where its time goes. It does no I/O there."""
-    worker = [sys.executable, "-m", "iostrata_worker", "diagnose", f"--seconds={seconds}", *["--json"] * as_json]
-    os.execv(sys.executable, [*worker, "--", path])
+    """Watch the storage beneath PATH, and say where its time goes. With no --host, on this machine."""
+    if host is None:
+        flags = [*["--probe"] * probe, *["--tail"] * tail, *["--json"] * as_json, *[f"--save={save}"] * bool(save)]
+        worker = [sys.executable, "-m", "iostrata_worker", "diagnose", f"--seconds={seconds}", *flags]
+        os.execv(sys.executable, [*worker, "--", path])
+    if save:
+        fail("With --host the dashboard keeps the diagnosis. For its bundle, use: iostrata export RUN -o FILE.zip")
+    api, messages = Api(), plain_console(stderr=True)
+    request = {"host": host, "path": path, "seconds": seconds, "probe": probe, "tail": tail}
+    begun = api.call("POST", "/diagnoses", json=request)
+    messages.print(f"Run {begun['id']}: {begun['url']}. Ctrl-C ends it early.", soft_wrap=True)
+    run = wait_for_end(api, begun["id"], messages)
+    result = api.call("GET", f"/runs/{run['id']}/result")
+    if as_json:
+        diagnosis = result["diagnoses"][0] if result["diagnoses"] else {"layers": [], "findings": []}
+        print(json.dumps(diagnosis | {key: run[key] for key in ("id", "url", "state")}))
+    print_result(run, result, plain_console(stderr=as_json), messages)
+    if not result["diagnoses"] or run["state"] in ("failed", "interrupted"):
+        raise typer.Exit(1)

@@ -32,7 +32,7 @@ def list_runs(
     workload: str = "",
     tag: str = "",
     author: str = "",
-    state: Annotated[str, typer.Option(help="A run's state, or imported, baseline or archived.")] = "",
+    state: Annotated[str, typer.Option(help="A run's state, or imported, diagnosis, baseline or archived.")] = "",
     since: datetime | None = None,
     until: datetime | None = None,
     limit: int = 20,

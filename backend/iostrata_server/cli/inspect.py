@@ -17,6 +17,8 @@ from iostrata_server.cli.client import AsJson, plain_console
 from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
 from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
 from iostrata_server.formats.pasted.model import FioResult, IostatReport, PastedWorkload, Problem
+from iostrata_server.formats.pasted.recordings import diagnoses_of
+from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import counted, duration, number
 
@@ -59,6 +61,7 @@ def _document_of(reading: Reading) -> dict[str, Any]:
         "results": [entry for result in reading.results for entry in _result_entries(result)],
         "reports": [_report_entry(report, values) for report in reading.reports],
         "workloads": [_workload_entry(pasted) for pasted in reading.workloads],
+        "diagnoses": [diagnosis.model_dump(mode="json") for diagnosis in diagnoses_of(reading)],
         "problems": [asdict(problem) for problem in reading.problems],
     }
 
@@ -115,6 +118,8 @@ def _print_reading(reading: Reading, console: Console) -> None:
         stretches[report.stretch].append(report)
     for reports in stretches.values():
         _print_stretch(reports, console)
+    for diagnosis in diagnoses_of(reading):
+        console.print(f"{diagnosis.caption}\n{as_text(diagnosis)}\n", soft_wrap=True)
     for pasted in reading.workloads:
         _print_workload(pasted, console)
     for problem in reading.problems if reading.usable else reading.problems[:-1]:

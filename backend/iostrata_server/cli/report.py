@@ -7,6 +7,8 @@ from rich.table import Column, Table
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
+from iostrata_spec.diagnosis.printing import as_text
+from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.units import format_duration, format_size
 from iostrata_spec.wording import counted
 
@@ -36,7 +38,14 @@ def print_overwrites(devices: list[dict[str, Any]], console: Console) -> None:
 def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     own = {key: run[key] for key in ("id", "name", "state", "url", "emulated", "imported")}
     own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
-    return own | {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
+    own["failures"] += [{"message": failure} for failure in _watch_failures(run)]
+    figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
+    return own | figures | {"diagnoses": result.get("diagnoses", [])}
+
+
+def _watch_failures(run: dict[str, Any]) -> list[str]:
+    failure = (run.get("watch") or {}).get("failure")
+    return [failure] if failure else []
 
 
 def print_comparison(comparison: dict[str, Any], console: Console) -> None:
@@ -60,6 +69,14 @@ def print_comparison(comparison: dict[str, Any], console: Console) -> None:
         console.print(
             table, *(f"{line['title']}: {reason}" for line in workload["lines"] for reason in line["reasons"]), ""
         )
+    for watched in comparison.get("watched", []):
+        heads = (f"{name}, {run['id']}" for run in comparison["runs"] for name in ("IOPS", "await", "own"))
+        table = Table(
+            f"{watched['direction'].capitalize()}s", *(Column(head, justify="right") for head in heads), box=None
+        )
+        for line in watched["lines"]:
+            table.add_row(line["device"], *(cell for own in line["cells"] for cell in own))
+        console.print(table, "")
     for finding in comparison["findings"]:
         console.print(f"• {finding['text']}")
 
@@ -92,8 +109,15 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
                 table.add_row(f"  {direction}", *cells, style="dim")
         if table.row_count:
             console.print(table, "")
+    diagnoses = [Diagnosis.model_validate(diagnosis) for diagnosis in result.get("diagnoses", [])]
+    for diagnosis in diagnoses:
+        console.print(*filter(None, [diagnosis.caption, as_text(diagnosis)]), "", sep="\n", soft_wrap=True)
+    printed = tuple(finding.text for diagnosis in diagnoses for finding in diagnosis.findings)
     for finding in result["findings"]:
-        console.print(f"• {finding['text']}")
+        if not finding["text"].endswith(printed):
+            console.print(f"• {finding['text']}")
+    for failure_text in _watch_failures(run):
+        messages.print(failure_text, style="red")
     if run["emulated"]:
         console.print("These figures come from an emulated host.")
     for host in run["hosts"]:

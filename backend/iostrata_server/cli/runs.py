@@ -139,7 +139,7 @@ def _confirmed(overwrites: list[dict[str, Any]], yes: bool) -> list[str]:
 
 
 def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
-    ended = _wait(api, run_id, messages)
+    ended = wait_for_end(api, run_id, messages)
     result = api.call("GET", f"/runs/{run_id}/result")
     if as_json:
         print(json.dumps(result_document(ended, result)))
@@ -180,7 +180,7 @@ def _read_file(api: Api, path: Path) -> Any:
     return parsed["run"] or fail(f"{path} is not a whole run: it needs both `topology:` and `workloads:`.")
 
 
-def _wait(api: Api, run_id: int, messages: Console) -> Any:
+def wait_for_end(api: Api, run_id: int, messages: Console) -> Any:
     columns = (
         BarColumn(),
         TaskProgressColumn(),

@@ -16,6 +16,8 @@ from iostrata_server.comparisons.setup import Difference, differences, workload_
 from iostrata_server.comparisons.subjects import Subject
 from iostrata_server.results.listing import RunRow
 from iostrata_server.schema import View
+from iostrata_spec.diagnosis.report import LayerFigures
+from iostrata_spec.tails import Direction
 from iostrata_spec.wording import counted
 
 
@@ -64,6 +66,19 @@ class LayerPair(View):
     base_layer: str | None
 
 
+class WatchedLine(View):
+    device: str
+    title: str
+    # For each run: its figures, and its IOPS, await and own time in words.
+    figures: list[LayerFigures | None]
+    cells: list[list[str]]
+
+
+class WatchedTable(View):
+    direction: Direction
+    lines: list[WatchedLine]
+
+
 class Comparison(View):
     runs: list[RunRow]
     base: int
@@ -79,6 +94,8 @@ class Comparison(View):
     regression: bool
     # Until the user picks one: the first workload's highest layer that several runs have.
     opening_line: int = 0
+    # Diagnoses have these, and no workloads.
+    watched: list[WatchedTable] = []
 
     @property
     def lines(self) -> list[Line]:

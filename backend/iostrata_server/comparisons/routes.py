@@ -42,7 +42,10 @@ def overlay_samples(request: ComparisonRequest, session: Database, line: Annotat
 @router.get("/runs/{run_id}/trend")
 def get_trend(run_id: Id, session: Database) -> Trend:
     """Over the latest 200 runs of this run's definition that succeeded and are not archived."""
-    series = get_or_404(session, Run, run_id).series
+    run = get_or_404(session, Run, run_id)
+    if run.diagnosis:
+        raise HTTPException(404, f"Run {run_id} is a diagnosis, which has no trend. Compare it with earlier ones.")
+    series = run.series
     if series is None:
         raise HTTPException(404, f"Run {run_id} was imported from text, so it has no definition to share with others.")
     own = select(Run).where(Run.series == series, Run.state == "succeeded", ~Run.archived)

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload, undefer
 
 from iostrata_server.comparisons.compare import Comparison, compare
+from iostrata_server.comparisons.diagnoses import compare_diagnoses
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404
 from iostrata_server.runs.models import LaunchRecord, Run
@@ -45,6 +46,8 @@ def comparison_of(session: Session, request: ComparisonRequest) -> Comparison:
     _loaded = session.scalars(select(Run).where(Run.id.in_(ids)).options(*_WITH_ALL_THAT_IS_COMPARED)).all()
     subjects = [subject_of(session, get_or_404(session, Run, run_id)) for run_id in ids]
     base = min(subjects, key=lambda subject: (subject.run.id != request.base, not subject.run.baseline))
+    if any(subject.run.diagnosis for subject in subjects):
+        return compare_diagnoses(subjects, base)
     by_hand: dict[int, dict[str, str | None]] = {}
     for index, pair in enumerate(request.pairs):
         own = by_hand.setdefault(pair.run, {})

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from iostrata_server.schema import View
 from iostrata_server.uploads.arrangement import UNGROUPED, Arrangement, Placement
 from iostrata_server.uploads.contents import Item, busiest
+from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.planning.run_definition import RunDefinition
@@ -21,6 +22,7 @@ Setup = dict[str, dict[str, str]]
 _AS_IMPORTED = "Measured"
 # Of what the kernel reports, these change from run to run and explain nothing.
 _INCIDENTAL = {"device", "host disk device", "path", "lies on", "free", "sync", "mounted at"}
+_METHOD = {"through", "fill", "precondition", "steady_state", "tail"}
 # These mostly follow from another difference, and are listed last.
 _CONSEQUENT = {
     "size",
@@ -87,9 +89,7 @@ def setup_of_launch(
             | ({"bound to": variant.build.bindings[layer.id]} if layer.id in variant.build.bindings else {})
             | {name: value for name, value in reported if name not in _INCIDENTAL and variant.plan.token not in value}
         )
-    method = _settings(
-        definition, set(RunDefinition.model_fields) - {"through", "fill", "precondition", "steady_state"}
-    )
+    method = _settings(definition, set(RunDefinition.model_fields) - _METHOD)
     return (
         layers
         | {"Sweep": {dimension.title: ", ".join(dimension.labels) for dimension in variant.plan.dimensions}}
@@ -100,6 +100,16 @@ def setup_of_launch(
         }
         | {"Method": {name.replace("_", " "): value for name, value in method.items()}}
     )
+
+
+def setup_of_diagnosis(diagnoses: Sequence[Diagnosis], hosts: Mapping[str, Inventory]) -> Setup:
+    layers = {
+        layer.device: {"kind": layer.title}
+        | {name: value for name, value in layer.settings.items() if name not in _INCIDENTAL}
+        for diagnosis in diagnoses
+        for layer in diagnosis.layers
+    }
+    return layers | {"Host" if n == 1 else f"Host {n}": _host(*host) for n, host in enumerate(hosts.items(), 1)}
 
 
 def _host(name: str, inventory: Inventory) -> dict[str, str]:

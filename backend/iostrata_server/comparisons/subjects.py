@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.result import Result, Row, TrialResult
 from iostrata_server.analysis.trials.shape import Shape
-from iostrata_server.comparisons.setup import Setup, setup_of_import, setup_of_launch
+from iostrata_server.comparisons.setup import Setup, setup_of_diagnosis, setup_of_import, setup_of_launch
 from iostrata_server.results.deriving import imported_items, result_of
 from iostrata_server.results.listing import RunRow
 from iostrata_server.runs.models import Run, StepRecord
@@ -61,6 +61,10 @@ def subject_of(session: Session, run: Run) -> Subject:
     result = result_of(session, run)
     if run.imported:
         return _imported_subject(session, run, result)
+    if run.diagnosis:
+        return Subject(
+            RunRow.model_validate(run), result, setup_of_diagnosis(result.diagnoses, inventories_of(run)), {}, {}
+        )
     plan = plan_of(run)
     roles: dict[str, Hashable] = {
         point.key: (plan.baseline.stack[point.layers[0]].kind, len(point.layers) > 1, plan.baseline.phases_of(point))

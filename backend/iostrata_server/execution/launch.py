@@ -168,7 +168,7 @@ def launch(session: Session, request: Launch, user: User) -> Run:
     definition = request.definition.model_dump(mode="json")
     hold_lock(session, DISPATCHING)
     if request.token and (earlier := session.scalar(select(Run).where(Run.token == request.token))):
-        if earlier.imported or earlier.launch.definition != definition:
+        if not earlier.launched or earlier.launch.definition != definition:
             raise HTTPException(409, f"Run {earlier.id} has this token. Preview the run again.")
         return earlier
     hosts = inventories(session)

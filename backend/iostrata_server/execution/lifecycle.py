@@ -6,6 +6,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import get_or_404, now
+from iostrata_server.execution import watching
 from iostrata_server.hosts.models import Host
 from iostrata_server.job_queue import enqueue
 from iostrata_server.runs.models import Assignment, Run, RunState, StepRecord
@@ -61,7 +62,9 @@ def _end(session: Session, run: Run) -> None:
 
 def cancel(session: Session, run: Run) -> None:
     """A run that a host has claimed says "cancelling" until that host confirms."""
-    if run.ended_at is None:
+    if run.ended_at is None and run.diagnosis:
+        watching.end(session, run, "cancelled")
+    elif run.ended_at is None:
         run.execution.cancel_requested, run.state = True, "cancelling"
         run.revision += 1
         _drop_unclaimed(session, run)
@@ -69,6 +72,7 @@ def cancel(session: Session, run: Run) -> None:
 
 def abandon_runs_of(session: Session, host: Host, reason: str) -> None:
     """Ends its part in every run, without waiting to hear from it."""
+    watching.abandon_watches_of(session, host, reason)
     unfinished = select(Assignment.run_id).where(Assignment.host_id == host.id, Assignment.state != "finished")
     for run_id in session.scalars(unfinished.order_by(Assignment.run_id)).all():
         get_or_404(session, Run, run_id, lock=True)

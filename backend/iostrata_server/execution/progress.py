@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.execution.timeline import Timeline
+from iostrata_server.execution.watching import seconds_left
 from iostrata_server.results.live import trials_per_batch
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run, RunState
 from iostrata_server.runs.plans import plan_of
@@ -31,9 +32,8 @@ class Progress(View):
 
 
 def progress_of(session: Session, run: Run, timeline: Timeline | None = None) -> Progress:
-    if run.imported:
-        nothing = {"steps_done": 0, "step_count": 0, "trials_done": 0, "seconds_left": None, "activity": ""}
-        return Progress.model_validate(nothing | {"state": run.state, "revision": 0, "fraction": 1, "held": False})
+    if not run.launched:
+        return _without_steps(run)
     timeline, steps = timeline or Timeline(session, run), schedule_of(run).steps
     spent, left = timeline.spent_and_left(run)
     is_holding = timeline.running is not None and steps[timeline.running].kind == "hold"
@@ -55,6 +55,28 @@ def progress_of(session: Session, run: Run, timeline: Timeline | None = None) ->
         held=held,
         silent_host_id=silent[0] if silent else None,
     )
+
+
+def _without_steps(run: Run) -> Progress:
+    nothing = {"steps_done": 0, "step_count": 0, "trials_done": 0, "seconds_left": None, "activity": "", "held": False}
+    progress = Progress.model_validate(nothing | {"state": run.state, "revision": run.revision, "fraction": 1})
+    if run.ended_at:
+        return progress
+    watch = run.watches[0]
+    left_s = seconds_left(watch)
+    progress.fraction = max(0, 1 - left_s / watch.order["seconds"])
+    if watch.host and not watch.host.online:
+        progress.silent_host_id = watch.host_id
+        progress.activity = f"{watch.host_name} has gone silent. If its worker still runs, it goes on watching."
+    elif watch.state == "watching":
+        hosts = dict.fromkeys(own.host_name for own in run.watches if own.state == "watching")
+        progress.activity, progress.seconds_left = f"Watching on {' and '.join(hosts)}.", left_s
+    else:
+        is_probing = watch.state == "probing"
+        progress.activity = (
+            "Probing each layer that may be read." if is_probing else "Waiting for the worker to pick it up."
+        )
+    return progress
 
 
 def _activity(session: Session, run: Run, timeline: Timeline) -> str:

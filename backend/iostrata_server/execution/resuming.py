@@ -40,8 +40,8 @@ def _unmeasured(run: Run, done: Container[int]) -> Iterator[tuple[int, int]]:
 
 
 def why_it_cannot_go_on(run: Run) -> str | None:
-    if run.imported:
-        return "it was imported"
+    if not run.launched:
+        return "it was imported" if run.imported else "it is a diagnosis"
     if not run.ended_at:
         return "it has not ended"
     retired = [assignment.host.name for assignment in run.assignments if assignment.host.retired_at]
@@ -49,7 +49,7 @@ def why_it_cannot_go_on(run: Run) -> str | None:
 
 
 def _why_not_resumable(run: Run) -> str | None:
-    return "it succeeded" if run.state == "succeeded" and not run.imported else why_it_cannot_go_on(run)
+    return "it succeeded" if run.state == "succeeded" and run.launched else why_it_cannot_go_on(run)
 
 
 def remainder_of(run: Run, done: Container[int]) -> Remainder | None:

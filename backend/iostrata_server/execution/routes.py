@@ -30,6 +30,7 @@ from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.model import Problem, Refusal
 from iostrata_spec.planning.plan import Plan, Step
 from iostrata_spec.protocol.messages import RateChange
+from iostrata_spec.tails import Tracing
 
 router = APIRouter(tags=["runs"])
 
@@ -52,6 +53,8 @@ class TrialView(View):
     output: str
     errors: str
     flow: list[DeviceFlow]
+    # If the run traced its trials. Each of its layers is a layer of `flow`, with any part after a slash.
+    tracing: Tracing | None = None
 
 
 @router.post("/runs/preview")
@@ -126,7 +129,7 @@ def add_rounds_to_run(
 def release_run(run_id: Id, session: Database) -> None:
     """Lets a stack that is being kept up come down."""
     run = get_or_404(session, Run, run_id, lock=True)
-    if not run.imported:
+    if run.launched:
         run.execution.release_requested = True
     run.revision += 1
 
@@ -178,7 +181,9 @@ def get_trial(run_id: Id, step: Id, session: Database) -> TrialView:
         raise HTTPException(404, f"Run {run_id} has no trial at step {step}.")
     (evidence,) = evidence_of(session, get_or_404(session, Run, run_id), [trial])
     flow = list(trial_flow(evidence).values())
-    return TrialView(job_file=trial.job_file, output=trial.output, errors=evidence.errors, flow=flow)
+    return TrialView(
+        job_file=trial.job_file, output=trial.output, errors=evidence.errors, flow=flow, tracing=evidence.tracing
+    )
 
 
 @router.get("/runs/{run_id}/flow")

@@ -66,10 +66,10 @@ def _news(engine: Engine, run_id: int, since: int | None, even_if_unchanged: boo
         if (run := session.get(Run, run_id)) is None:
             return None
         series, flow = latest_samples(session, run, since)
-        timeline = None if run.imported else Timeline(session, run)
+        timeline = Timeline(session, run) if run.launched else None
         steps = latest_step_views(session, run, timeline, _STEPS_IN_AN_UPDATE) if timeline else []
         update = Update(progress=progress_of(session, run, timeline), series=series, flow=flow, steps=steps)
-        if not run.ended_at and not is_watched(run, _WATCHED_FOR / 2):
+        if run.launched and not run.ended_at and not is_watched(run, _WATCHED_FOR / 2):
             run.execution.watched_at = now()
             session.commit()
     event = ServerSentEvent(raw_data=update.model_dump_json(), id=str(run.revision), retry=1000)

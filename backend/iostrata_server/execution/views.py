@@ -58,10 +58,23 @@ class VariantView(View):
     workloads: list[Workload]
 
 
+class WatchView(View):
+    host: str
+    path: str
+    seconds: float
+    probe: bool
+    tail: bool
+    failure: str | None
+    # The diagnosis of the same path on the same host before this one.
+    earlier_id: int | None
+
+
 class RunView(RunRow):
     url: str
     progress: Progress
-    # A run imported from text has none of the rest.
+    # Of a diagnosis.
+    watch: WatchView | None = None
+    # A diagnosis has only a baseline of the rest, and a run imported from text none of it.
     definition: RunDefinition | None = None
     # Of the first variant.
     layers: list[LayerOutline] = []
@@ -93,11 +106,21 @@ def latest_step_views(session: Session, run: Run, timeline: Timeline, count: int
     return [step_view(record.index, steps[record.index], plan, record) for record in records]
 
 
+def _watch_view(session: Session, run: Run) -> WatchView:
+    first = run.watches[0]
+    recorded = select(Run.id).where(Run.series == run.series, Run.started_at.is_not(None), Run.ended_at.is_not(None))
+    earlier = recorded.where(Run.created_at < run.created_at).order_by(Run.created_at.desc()).limit(1)
+    return WatchView(host=first.host_name, failure=first.failure, earlier_id=session.scalar(earlier), **first.order)
+
+
 def run_view(session: Session, run: Run, base_url: str) -> RunView:
     ensure_analysed(session, run)
     own = dict(RunRow.model_validate(run)) | {"url": f"{base_url}/runs/{run.id}"}
     if run.imported:
         return RunView(**own, progress=progress_of(session, run))
+    own["baseline_id"] = session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id))
+    if run.diagnosis:
+        return RunView(**own, progress=progress_of(session, run), watch=_watch_view(session, run))
     plan, timeline, inventories = plan_of(run), Timeline(session, run), inventories_of(run)
     records = {record.index: record for record in session.scalars(select(StepRecord).filter_by(run_id=run.id))}
     builds = [outline(build.topology, build.hosts) for build in plan.builds]
@@ -125,5 +148,4 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
             for assignment in run.assignments
         ],
         steps=[step_view(index, step, plan, records.get(index)) for index, step in schedule_of(run).steps.items()],
-        baseline_id=session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id)),
     )

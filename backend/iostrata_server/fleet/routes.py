@@ -11,6 +11,7 @@ from iostrata_server.database import Database, Id, get_or_404, now
 from iostrata_server.execution import lifecycle
 from iostrata_server.execution.dispatch import CurrentDispatcher
 from iostrata_server.fleet.installing import SystemCommands, enrolment_commands
+from iostrata_server.fleet.stacks import HostStacks, stacks_of
 from iostrata_server.hosts.models import Host
 from iostrata_server.hosts.service import active_hosts
 from iostrata_server.runs.models import HOLDING_STATES, Assignment
@@ -78,6 +79,14 @@ def list_hosts(session: Database) -> list[HostView]:
 @router.get("/hosts/{host_id}")
 def get_host(host_id: Id, session: Database) -> HostView:
     return _views(session, [_active(session, host_id)])[0]
+
+
+@router.get("/hosts/{host_id}/stacks")
+def get_host_stacks(host_id: Id, session: Database) -> HostStacks:
+    """Asking makes the worker send its devices' I/O for the next ten seconds, unless it has a run."""
+    host = _active(session, host_id)
+    host.viewed_at = now()
+    return stacks_of(host)
 
 
 @router.post("/hosts/{host_id}/refresh", status_code=204)

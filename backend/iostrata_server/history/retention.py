@@ -22,7 +22,12 @@ _THINNED_AT_ONCE = 10
 def thin_some(session: Session, after: timedelta) -> None:
     """Pinned baselines stay whole, and so does a run whose result could not be derived."""
     due = select(Run).where(
-        ~Run.thinned, ~Run.imported, ~Run.baseline, Run.ended_at < now() - after, Run.result_version.is_not(None)
+        ~Run.thinned,
+        ~Run.imported,
+        ~Run.diagnosis,
+        ~Run.baseline,
+        Run.ended_at < now() - after,
+        Run.result_version.is_not(None),
     )
     oldest = due.order_by(Run.ended_at).limit(_THINNED_AT_ONCE).with_for_update(key_share=True, skip_locked=True)
     for run in session.scalars(oldest).all():

@@ -38,7 +38,7 @@ class Filter(Spec):
     workload: Label = ""
     tag: Label = ""
     author: Label = ""
-    state: RunState | Literal["imported", "baseline", "archived"] | None = None
+    state: RunState | Literal["imported", "diagnosis", "baseline", "archived"] | None = None
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
     sort: Literal["newest", "oldest", "name"] = "newest"
@@ -74,7 +74,7 @@ def _conditions(wanted: Filter) -> Iterator[ColumnElement[bool]]:
         yield Run.facets.contains(facets)
     if wanted.author:
         yield Run.author == wanted.author
-    if wanted.state in ("imported", "baseline"):
+    if wanted.state in ("imported", "diagnosis", "baseline"):
         yield getattr(Run, wanted.state) == true()
     elif wanted.state not in (None, "archived"):
         yield Run.state == wanted.state

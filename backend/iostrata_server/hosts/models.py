@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from iostrata_server.database import Base, Json, now
 
 SILENT_AFTER = timedelta(seconds=20)
+_VIEWED_FOR = timedelta(seconds=10)
 
 
 class Host(Base):
@@ -23,10 +24,19 @@ class Host(Base):
     plan_fields: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True), deferred=True)
     inventory_at: Mapped[datetime | None]
     inventory_wanted: Mapped[bool] = mapped_column(default=False)
+    watches_waiting: Mapped[bool] = mapped_column(default=False, server_default="false")
+    # While its page is looked at, its worker sends a survey of its stacks, which is kept as JSON.
+    viewed_at: Mapped[datetime | None]
+    survey: Mapped[str | None] = mapped_column(deferred=True)
+    survey_at: Mapped[datetime | None]
     leftovers: Mapped[list[str]] = mapped_column(default=list)
     enrolled_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime | None]
     retired_at: Mapped[datetime | None]
+
+    @property
+    def is_viewed(self) -> bool:
+        return self.viewed_at is not None and now() - self.viewed_at < _VIEWED_FOR
 
     @property
     def online(self) -> bool:

@@ -8,13 +8,13 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import DISPATCHING, hold_lock, now
-from iostrata_server.results.deriving import store_result
+from iostrata_server.results.deriving import imported_result, store_result
 from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
-from iostrata_server.uploads.arrangement import MOST_ITEMS, Arrangement, Found, assign, suggest
+from iostrata_server.uploads.arrangement import MOST_ITEMS, Arrangement, Found, suggest
+from iostrata_server.uploads.contents import Contents
 from iostrata_server.uploads.models import ImportedFile, Upload
 from iostrata_server.uploads.texts import contents_in
 from iostrata_spec.model import Label, Name, Spec, refusal
@@ -41,8 +41,9 @@ class ImportPreview(View):
     earlier_run: int | None
 
 
-def _found(session: Session, files: Sequence[GivenFile]) -> list[Found]:
+def _found(session: Session, files: Sequence[GivenFile]) -> tuple[list[Found], list[Contents]]:
     found: list[Found] = []
+    texts = []
     namesakes: Counter[str] = Counter()
     for index, file in enumerate(files):
         if twin := next((earlier for earlier in files[:index] if earlier.digest == file.digest), None):
@@ -51,10 +52,11 @@ def _found(session: Session, files: Sequence[GivenFile]) -> list[Found]:
             raise refusal(f"{file.name} is no longer on the server. Add it again.", "files", index)
         namesakes[file.name] += 1
         name = file.name if namesakes[file.name] == 1 else f"{file.name[:110]} ({namesakes[file.name]})"
-        found += [(name, item) for item in contents_in(upload).items]
+        texts.append(contents_in(upload))
+        found += [(name, item) for item in texts[-1].items]
         if len(found) > MOST_ITEMS:
             raise refusal(f"One import takes at most {MOST_ITEMS:,} results.", "files")
-    return found
+    return found, texts
 
 
 def _earlier_run(session: Session, files: Sequence[GivenFile]) -> int | None:
@@ -66,10 +68,9 @@ def _earlier_run(session: Session, files: Sequence[GivenFile]) -> int | None:
 
 
 def preview(session: Session, request: ImportRequest) -> ImportPreview:
-    found = _found(session, request.files)
+    found, texts = _found(session, request.files)
     arrangement = request.arrangement or suggest(found)
-    assigned = assign([item for _, item in found], arrangement)
-    result = analyse_import(assigned, arrangement.groups, arrangement.groups_are == "layers")
+    result = imported_result(texts, arrangement)
     return ImportPreview(arrangement=arrangement, result=result, earlier_run=_earlier_run(session, request.files))
 
 

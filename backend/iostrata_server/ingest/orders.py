@@ -43,6 +43,7 @@ def answer_heartbeat(session: Session, host: Host, beat: Heartbeat, busy_hosts: 
         _end_forgotten_run(session, host, beat)
     host.seen_at = now()
     orders = Orders(server_time_ms=0, refresh_inventory=host.inventory_wanted)
+    orders.claim_watches, orders.send_survey = host.watches_waiting, host.is_viewed
     orders.report_every_s = min(max(1, busy_hosts / _HOSTS_HEARD_PER_S), _SLOWEST_REPORTS_S)
     if beat.run_id is None:
         host.leftovers = without_nul(beat.leftovers)

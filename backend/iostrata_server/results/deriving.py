@@ -1,26 +1,29 @@
 """Derives a run's result, and keeps it once the run has ended."""
 
 import logging
+from collections.abc import Sequence
 
 from fastapi import HTTPException
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from iostrata_server.analysis.diagnoses import add_diagnoses
 from iostrata_server.analysis.imported import analyse_import
 from iostrata_server.analysis.result import Result
 from iostrata_server.analysis.sweep import analyse_run
 from iostrata_server.analysis.variant import analyse_variant
 from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.database import get_or_404
-from iostrata_server.results.listing import Summary, list_run, trend_key_of
+from iostrata_server.results.listing import Summary, list_run, trend_key_of, watch_key_of
 from iostrata_server.results.live import forget_live_results, live_results
 from iostrata_server.results.observations import keep_digests, observations_of
+from iostrata_server.results.watched import watched_result
 from iostrata_server.runs.models import Run, StoredResult
 from iostrata_server.runs.plans import definition_of, plan_of
 from iostrata_server.transport import PreparedJson
 from iostrata_server.uploads.arrangement import Arrangement, assign
-from iostrata_server.uploads.contents import Item
+from iostrata_server.uploads.contents import Contents, Item
 from iostrata_server.uploads.texts import files_of
 from iostrata_spec.planning.plan import PlannedVariant
 
@@ -33,7 +36,15 @@ def imported_items(session: Session, run: Run) -> list[Item]:
     return [item for _, contents in files_of(session, run.id) for item in contents.items]
 
 
+def imported_result(texts: Sequence[Contents], arrangement: Arrangement) -> Result:
+    assigned = assign([item for text in texts for item in text.items], arrangement)
+    result = analyse_import(assigned, arrangement.groups, arrangement.groups_are == "layers")
+    return add_diagnoses(result, [diagnosis for text in texts for diagnosis in text.diagnoses])
+
+
 def result_of(session: Session, run: Run) -> Result:
+    if run.diagnosis and not run.ended_at:
+        return watched_result(run)
     if not run.ended_at:
         return live_results(run).result(session, run, None)
     return Result.model_validate_json(_stored_json(session, run))
@@ -49,6 +60,8 @@ def shown_result(session: Session, run: Run, variant: int | None) -> Result:
 def result_json(session: Session, run: Run, variant: int | None) -> PreparedJson:
     if variant is not None:
         _variant_or_404(run, variant)
+    if run.diagnosis and not run.ended_at:
+        return PreparedJson(watched_result(run).model_dump_json())
     if not run.ended_at:
         return live_results(run).json(session, run, variant)
     if variant is None:
@@ -83,9 +96,16 @@ def store_result(session: Session, run: Run) -> None:
     if not run.ended_at or run.result_version == ANALYSIS_VERSION:
         return
     if run.imported:
-        arrangement, items = Arrangement.model_validate(run.arrangement), imported_items(session, run)
-        result = analyse_import(assign(items, arrangement), arrangement.groups, arrangement.groups_are == "layers")
-        summary = Summary.of_import(arrangement, items)
+        arrangement, texts = (
+            Arrangement.model_validate(run.arrangement),
+            [text for _, text in files_of(session, run.id)],
+        )
+        result = imported_result(texts, arrangement)
+        summary = Summary.of_import(arrangement, [item for text in texts for item in text.items])
+    elif run.diagnosis:
+        result = watched_result(run)
+        summary = Summary.of_diagnosis([watch.host_name for watch in run.watches], result.diagnoses)
+        run.series = watch_key_of(run.watches[0].host_name, run.watches[0].order["path"])
     else:
         forget_live_results(run)
         keep_digests(session, run)

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from iostrata_server.analysis.result import Finding, Result
 from iostrata_server.analysis.trials.figures import Metric
@@ -13,6 +13,7 @@ from iostrata_server.runs.models import Run, RunState
 from iostrata_server.schema import View
 from iostrata_server.uploads.arrangement import Arrangement
 from iostrata_server.uploads.contents import Item
+from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.layers.base import Family
 from iostrata_spec.planning.plan import Plan
 from iostrata_spec.planning.run_definition import RunDefinition
@@ -36,6 +37,16 @@ class CheckCount(View):
     title: str
     invalidates: bool
     trials: int
+
+
+def _stack_of(tiers: Counter[tuple[int, str, Family]]) -> dict[str, Any]:
+    """`tiers` count the layers of each height, caption and family."""
+    return {
+        "stack": [
+            caption if count == 1 else f"{caption} × {count}" for (_, caption, _), count in sorted(tiers.items())
+        ],
+        "families": [family for _, _, family in sorted(tiers)],
+    }
 
 
 class Summary(View):
@@ -62,14 +73,11 @@ class Summary(View):
         )
         return cls(
             hosts=plan.host_names,
-            stack=[
-                caption if count == 1 else f"{caption} × {count}" for (_, caption, _), count in sorted(tiers.items())
-            ],
-            families=[family for _, _, family in sorted(tiers)],
             topology=topology,
             kinds=sorted({layer.kind for build in plan.builds for layer in build.layers}),
             workloads=[workload.name for workload in plan.baseline.workloads],
             dimensions=[dimension.title for dimension in plan.dimensions],
+            **_stack_of(tiers),
         )
 
     @classmethod
@@ -82,6 +90,16 @@ class Summary(View):
             workloads=list(dict.fromkeys(placement.workload for placement in placed))[:64],
             dimensions=[] if layered else arrangement.groups,
         )
+
+    @classmethod
+    def of_diagnosis(cls, hosts: Sequence[str], diagnoses: Sequence[Diagnosis]) -> "Summary":
+        layers = [layer for diagnosis in diagnoses for layer in diagnosis.layers]
+        heights: dict[str, int] = {}
+        for layer in reversed(layers):
+            heights[layer.id] = 1 + max((heights[lower] for lower in layer.on), default=0)
+        tiers = Counter((heights[layer.id], layer.title, layer.family) for layer in layers)
+        kinds = sorted({layer.kind for layer in layers})
+        return cls(hosts=list(dict.fromkeys(hosts)), kinds=kinds, workloads=[], **_stack_of(tiers))
 
     def add_result(self, result: Result) -> None:
         self.headline = next((finding for finding in result.findings if finding.tone != "invalid"), None)
@@ -104,6 +122,10 @@ def trend_key_of(definition: RunDefinition, hosts: Sequence[str]) -> str:
     measured = definition.model_dump(mode="json", exclude_defaults=True, exclude=_OUTSIDE_THE_SERIES)
     measured["topology"] = measured["topology"]["layers"]
     return hashlib.sha256(json.dumps([measured, hosts], sort_keys=True).encode()).hexdigest()[:24]
+
+
+def watch_key_of(host: str, path: str) -> str:
+    return hashlib.sha256(json.dumps(["watch", host, path]).encode()).hexdigest()[:24]
 
 
 def list_run(run: Run, summary: Summary) -> None:
@@ -130,6 +152,7 @@ class RunRow(View):
     author: str
     emulated: bool
     imported: bool
+    diagnosis: bool = False
     tags: list[str]
     note: str
     baseline: bool

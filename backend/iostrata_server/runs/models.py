@@ -12,6 +12,7 @@ from iostrata_spec.protocol.events import Outcome
 RunState = Literal["queued", "running", "cancelling", "succeeded", "failed", "cancelled", "interrupted"]
 StepState = Literal["running", "done", "failed", "cancelled"]
 AssignmentState = Literal["waiting", "reserved", "claimed", "finished"]
+WatchState = Literal["waiting", "watching", "probing", "ended"]
 HOLDING_STATES = ("reserved", "claimed")
 
 
@@ -30,6 +31,7 @@ class Run(Base):
         Index(None, "archived", "created_at", "id"),
         Index(None, "archived", "name", "id"),
         Index(None, "imported", postgresql_where=text("imported")),
+        Index(None, "diagnosis", postgresql_where=text("diagnosis")),
         Index(None, "baseline", postgresql_where=text("baseline")),
         Index(None, "series", "created_at"),
         Index(None, "ended_at", postgresql_where=text("NOT thinned AND NOT imported AND NOT baseline")),
@@ -44,6 +46,8 @@ class Run(Base):
     # A run imported from text has an arrangement, and no launch or execution.
     imported: Mapped[bool] = mapped_column(default=False)
     arrangement: Mapped[Json | None] = mapped_column(deferred=True)
+    # A diagnosis has watches, and no launch or execution either.
+    diagnosis: Mapped[bool] = mapped_column(default=False, server_default="false")
     # What the list of runs shows, filters by and searches.
     summary: Mapped[Json]
     facets: Mapped[list[str]] = mapped_column(ARRAY(Text), default=list, deferred=True)
@@ -73,6 +77,13 @@ class Run(Base):
     assignments: Mapped[list["Assignment"]] = relationship(
         back_populates="run", order_by="Assignment.host_id", passive_deletes="all"
     )
+
+    watches: Mapped[list["Watch"]] = relationship(back_populates="run", order_by="Watch.id", passive_deletes="all")
+
+    @property
+    def launched(self) -> bool:
+        """Whether it has a plan."""
+        return not self.imported and not self.diagnosis
 
     def __str__(self) -> str:
         return f"run {self.id}, {self.name}"
@@ -169,6 +180,31 @@ class Assignment(Base):
 
     run: Mapped[Run] = relationship(back_populates="assignments")
     host: Mapped[Host] = relationship()
+
+
+class Watch(Base):
+    """One host's part in a diagnosis. The first is the one that was asked for; any others are of its targets."""
+
+    __tablename__ = "watches"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(run_key(), index=True)
+    # None for one that came in a bundle.
+    host_id: Mapped[int | None] = mapped_column(ForeignKey("hosts.id"), index=True)
+    host_name: Mapped[str]
+    inventory: Mapped[Json | None] = mapped_column(JSONB(none_as_null=True), deferred=True)
+    order: Mapped[Json]
+    # The layers of the first watch that it is the target of.
+    serves: Mapped[list[str]] = mapped_column(default=list)
+    state: Mapped[WatchState] = mapped_column(Text, default="waiting")
+    # JSON, replaced by each report.
+    recording: Mapped[str | None] = mapped_column(deferred=True)
+    failure: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+
+    run: Mapped[Run] = relationship(back_populates="watches")
+    host: Mapped[Host | None] = relationship()
 
 
 class StepRecord(Base):

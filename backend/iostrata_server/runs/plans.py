@@ -14,6 +14,8 @@ from iostrata_spec.planning.run_definition import RunDefinition
 def require_launched(run: Run) -> None:
     if run.imported:
         raise HTTPException(404, f"Run {run.id} was imported from text, and has no steps, samples or variants.")
+    if run.diagnosis:
+        raise HTTPException(404, f"Run {run.id} is a diagnosis, and has no steps, samples or variants.")
 
 
 @cached(LRUCache(256), key=lambda run: (run.id, run.token), lock=Lock())
@@ -28,5 +30,8 @@ def definition_of(run: Run) -> RunDefinition:
 
 def inventories_of(run: Run) -> dict[str, Inventory]:
     """By host, as they were at launch."""
-    stored = {} if run.imported else run.launch.inventories
+    if run.diagnosis:
+        stored = {watch.host_name: watch.inventory for watch in run.watches if watch.inventory}
+    else:
+        stored = {} if run.imported else run.launch.inventories
     return {name: Inventory.model_validate(inventory) for name, inventory in stored.items()}

@@ -25,12 +25,14 @@ _ADDRESS = (
     rf"|{_START}(?<!:)[0-9a-f]*:[0-9a-f]*:[0-9a-f:]+"
 )
 _NAMED_BY_SERIAL = r"/dev/disk/by-[\w-]+/[^\s,;()]*[^\s,;().]|" + rf"{_START}(?:iqn|nqn|eui|naa)\.[\w.:-]*\w"
+# Multipath names a device by its WWID, unless it has an alias.
+_NAMED_BY_SERIAL += r"|(?<=/dev/mapper/)[0-9a-f]{17,}"
 _DOMAIN = r"(?:\.[a-z0-9-]+)*\.(?:com|net|org|edu|gov|io|corp|internal|local|localdomain|lan)|(?:\.[a-z][a-z0-9-]*){2,}"
 # Of a row's key, such as lv@first, which is no prompt.
 _OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
-_CODED |= {"pattern", "engine", "files", "stop", "phases"}
+_CODED |= {"pattern", "engine", "files", "stop", "phases", "group", "family", "direction"}
 
 
 class Replacement(View):

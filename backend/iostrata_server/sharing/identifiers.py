@@ -62,6 +62,8 @@ def identifiers_of(session: Session, run_ids: Iterable[int]) -> Identifiers:
             for serial in (*_serials(inventory.devices), *(allowed.identity for allowed in inventory.allowed)):
                 if serial:
                     found.add("serial", serial)
+        for watch in run.watches if run.diagnosis else ():
+            found.add_host(watch.host_name)
         for _, contents in files_of(session, run.id) if run.imported else []:
             names = [*(name for item in contents.items for name in item.hosts), *contents.host_names]
             # Full names first, so that a short one is known for the same host.

@@ -121,6 +121,7 @@ def _run_report(session: Session, run: Run, view: PageView) -> RunReport:
     report = RunReport(run=subject.run, result=shown_result(session, run, view.variant), setup=subject.setup)
     if run.imported:
         report.stretches = [item for item in imported_items(session, run) if item.stretch]
+    if not run.launched:
         return report
     plan = plan_of(run)
     report.workloads = [] if report.result.sweep else plan.planned_variants[view.variant or 0].workloads

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +9,8 @@ from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, di
 from iostrata_server.analysis.result import Change, Row
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, percent
+from iostrata_server.sharing import diagnoses
+from iostrata_server.sharing.markdown import bullets, markdown_table, plain
 from iostrata_server.sharing.report import Report
 
 # A row, with its run and its changes.
@@ -39,19 +40,8 @@ def _tables(report: Report) -> Iterator[tuple[str, Metric, list[Entry]]]:
             )
 
 
-def _plain(text: str) -> str:
-    """Nothing in it becomes markup, a link or a mention."""
-    text = re.sub(r"[\\`*_\[\]<>|#~&$]|^[-+=]|(?<=^\d)[.)]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
-    return text.replace("@", "@\u200b")
-
-
 def _signed(value: float) -> str:
     return f"{value:+,.1f}".replace("-", "−")
-
-
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures: range = range(0)) -> str:
-    rule = ["--:" if index in figures else "---" for index in range(len(heads))]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
 
 
 def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) -> Iterator[list[str]]:
@@ -64,7 +54,7 @@ def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) 
     elif change and change.trials_needed:
         verdict += f": needs about {change.trials_needed} trials"
     yield [
-        _plain(row.title) + f", run {run}" * compared,
+        plain(row.title) + f", run {run}" * compared,
         *cells_of(row.figures, columns),
         "" if change is None or change.change_percent is None else f"{_signed(change.change_percent)}%",
         f"{_signed(interval[0])} to {_signed(interval[1])}%" if interval else "",
@@ -84,18 +74,19 @@ def to_markdown(report: Report, url: str) -> str:
         caveats += [f"{line.title}, {line.workload}: {reason}" for line in comparison.lines for reason in line.reasons]
     else:
         caveats += [
-            f"The run is {run.state}: only its finished trials count."
+            f"The run is {run.state}: only "
+            + ("what it had recorded counts." if run.diagnosis else "its finished trials count.")
             for run in report.runs
             if run.state != "succeeded"
         ]
-    blocks = [f"### {_plain(report.title)}", "\n".join(f"- {_plain(text)}" for text in answers)]
+    blocks = [f"### {plain(report.title)}", bullets(answers)]
     if comparison and comparison.differences:
         heads = ["Differs", *(f"Run {run.id}" + " (base)" * (run.id == comparison.base) for run in comparison.runs)]
         rows = [
-            [_plain(text or "–") for text in (f"{difference.section} {difference.name}", *difference.values)]
+            [plain(text or "–") for text in (f"{difference.section} {difference.name}", *difference.values)]
             for difference in comparison.differences
         ]
-        blocks.append(_table(heads, rows))
+        blocks.append(markdown_table(heads, rows))
     for name, primary, entries in _tables(report):
         measured = [row.figures for _, row, _ in entries]
         metric = next((candidate for candidate in metrics_in(measured) if candidate == report.view.metric), primary)
@@ -109,11 +100,12 @@ def to_markdown(report: Report, url: str) -> str:
         rows = [line for entry in entries for line in _lines(entry, columns, metric, comparison is not None)]
         if rows:
             blocks += [
-                f"**{_plain(name)}**",
-                _table(["Measured", *figures, "Verdict"], rows, range(1, len(figures) + 1)),
+                f"**{plain(name)}**",
+                markdown_table(["Measured", *figures, "Verdict"], rows, range(1, len(figures) + 1)),
             ]
+    blocks += diagnoses.markdown_blocks(report)
     if caveats:
-        blocks += ["**Caveats**", "\n".join(f"- {_plain(text)}" for text in caveats)]
+        blocks += ["**Caveats**", bullets(caveats)]
     blocks.append(f"[Open in iostrata](<{url}>)" if url else "")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -158,4 +150,7 @@ def to_csv(report: Report) -> str:
                         change.verdict,
                     ]
                 writer.writerow(map(_inert, cells + [None] * (0 if change else 5)))
+    for run, *measured in diagnoses.csv_rows(report):
+        known = [run, runs[run].name, int(runs[run].emulated), *measured]
+        writer.writerow(map(_inert, known + [None] * (len(_COLUMNS) - len(known))))
     return text.getvalue()

@@ -20,7 +20,9 @@ from iostrata_server.formats.pasted.model import (
     Problem,
     Span,
 )
+from iostrata_server.formats.pasted.recordings import diagnoses_of
 from iostrata_server.schema import View
+from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.units import KIB
 
 _MOST_MOMENTS = 240
@@ -73,6 +75,8 @@ class Contents(View):
     understood: list[Span]
     # Of every prompt and banner, so that a link can hide them.
     host_names: list[str] = []
+    # Of each stretch of iostat tables whose devices lsblk shows.
+    diagnoses: list[Diagnosis] = []
 
 
 def contents_of(reading: Reading) -> Contents:
@@ -83,6 +87,7 @@ def contents_of(reading: Reading) -> Contents:
         problems=reading.problems,
         understood=reading.understood,
         host_names=reading.host_names,
+        diagnoses=diagnoses_of(reading),
     )
 
 

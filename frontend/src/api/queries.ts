@@ -2,13 +2,20 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
-import type { Fields, RunState } from "./types";
+import type { Fields, RunState, Schemas } from "./types";
 
 export const hostsQuery = queryOptions({
   queryKey: ["hosts"],
   queryFn: () => unwrap(api.GET("/api/hosts")),
   refetchInterval: 3000,
 });
+
+export const hostStacksQuery = (host_id: number) =>
+  queryOptions({
+    queryKey: ["host-stacks", host_id],
+    queryFn: () => unwrap(api.GET("/api/hosts/{host_id}/stacks", { params: { path: { host_id } } })),
+    refetchInterval: 2000,
+  });
 
 export const layerKindsQuery = queryOptions({
   queryKey: ["layer-kinds"],
@@ -69,6 +76,14 @@ export const useTopologyCheck = (draft: Fields) =>
 
 export const useWorkloadCheck = (draft: Fields) =>
   useCheck("workload-check", draft, (body) => unwrap(api.POST("/api/workloads/check", { body })));
+
+export function useDiagnosing() {
+  const navigate = useNavigate();
+  return useMutation({
+    mutationFn: (body: Schemas["DiagnosisRequest"]) => unwrap(api.POST("/api/diagnoses", { body })),
+    onSuccess: (run) => navigate({ to: "/runs/$runId", params: { runId: String(run.id) } }),
+  });
+}
 
 /** Overwrites no device, so there is nothing to confirm. */
 export function useQuickStart(host?: string) {

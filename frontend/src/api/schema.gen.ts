@@ -200,6 +200,60 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/worker/watches/claim": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Claim Watches
+         * @description Can be repeated. It also ends those that the worker had begun, and no longer has.
+         */
+        post: operations["claim_watches"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/worker/watches/{watch_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Report Watch */
+        post: operations["report_watch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/worker/survey": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Report Survey */
+        post: operations["report_survey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/downloads/": {
         parameters: {
             query?: never;
@@ -304,6 +358,26 @@ export interface paths {
          * @description Revokes the host's credentials and ends its runs. Past runs keep their results.
          */
         delete: operations["retire_host"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/hosts/{host_id}/stacks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Host Stacks
+         * @description Asking makes the worker send its devices' I/O for the next ten seconds, unless it has a run.
+         */
+        get: operations["get_host_stacks"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -855,6 +929,46 @@ export interface paths {
         put?: never;
         /** Parse Yaml */
         post: operations["parse_yaml"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/diagnoses": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Begin Diagnosis
+         * @description Watches a running stack. It is a run, whose result has the diagnosis under `diagnoses`.
+         */
+        post: operations["begin_diagnosis"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/topology": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Rebuilt Topology
+         * @description A diagnosed stack, as it can be built on spare disks. Its description says what is left out.
+         */
+        get: operations["get_rebuilt_topology"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1482,6 +1596,37 @@ export interface components {
              */
             placements: components["schemas"]["Placement-Output"][];
         };
+        /** ArrayState */
+        ArrayState: {
+            /** Layer */
+            layer: string;
+            /**
+             * Missing Members
+             * @default 0
+             */
+            missing_members?: number;
+            /** Action */
+            action?: string | null;
+            /**
+             * Running
+             * @default false
+             */
+            running?: boolean;
+            /**
+             * Done Bytes
+             * @default 0
+             */
+            done_bytes?: number;
+            /**
+             * Total Bytes
+             * @default 0
+             */
+            total_bytes?: number;
+            /** Bytes Per S */
+            bytes_per_s?: number | null;
+            /** Cap Bytes Per S */
+            cap_bytes_per_s?: number | null;
+        };
         /** AuditEntryView */
         AuditEntryView: {
             /** Id */
@@ -1758,6 +1903,24 @@ export interface components {
              */
             facts?: components["schemas"]["HostFacts"];
         };
+        /** BusyThread */
+        "BusyThread-Input": {
+            /** Name */
+            name: string;
+            /** Cpu Percent */
+            cpu_percent: number;
+            /** Host */
+            host?: string | null;
+        };
+        /** BusyThread */
+        "BusyThread-Output": {
+            /** Name */
+            name: string;
+            /** Cpu Percent */
+            cpu_percent: number;
+            /** Host */
+            host: string | null;
+        };
         /** Cache */
         "Cache-Input": {
             /**
@@ -1969,6 +2132,11 @@ export interface components {
              * @default 0
              */
             opening_line: number;
+            /**
+             * Watched
+             * @default []
+             */
+            watched: components["schemas"]["WatchedTable"][];
         };
         /** ComparisonAnswer */
         ComparisonAnswer: {
@@ -1995,6 +2163,11 @@ export interface components {
              * @default 0
              */
             opening_line: number;
+            /**
+             * Watched
+             * @default []
+             */
+            watched: components["schemas"]["WatchedTable"][];
             /** Overlay */
             overlay: components["schemas"]["Trace"][] | null;
         };
@@ -2029,6 +2202,11 @@ export interface components {
              * @default []
              */
             host_names: string[];
+            /**
+             * Diagnoses
+             * @default []
+             */
+            diagnoses: components["schemas"]["Diagnosis"][];
         };
         /** Convergence */
         Convergence: {
@@ -2237,6 +2415,63 @@ export interface components {
             over_time: {
                 [key: string]: (number | null)[];
             };
+        };
+        /** Diagnosis */
+        Diagnosis: {
+            /** Id */
+            id: number | null;
+            /** Url */
+            url: string | null;
+            /** Path */
+            path: string;
+            /** Caption */
+            caption: string | null;
+            /** Seconds */
+            seconds: number | null;
+            /** Span */
+            span: string;
+            /** Layers */
+            layers: components["schemas"]["LayerRow"][];
+            table: components["schemas"]["LayerTable"];
+            /** Waterfalls */
+            waterfalls: {
+                [key: string]: components["schemas"]["TimeShare"][];
+            };
+            /** Over Time */
+            over_time: {
+                [key: string]: components["schemas"]["WatchedMoment"][];
+            };
+            /** Findings */
+            findings: components["schemas"]["StackFinding"][];
+            host: components["schemas"]["HostSignals-Output"];
+        };
+        /** DiagnosisRequest */
+        DiagnosisRequest: {
+            /**
+             * Host
+             * @description Empty takes the only host.
+             */
+            host?: string | null;
+            /** Path */
+            path: string;
+            /**
+             * Seconds
+             * Format: duration
+             * @default 60
+             */
+            seconds?: number | string;
+            /**
+             * Probe
+             * @description Then sends a few direct reads to each layer that the host allows.
+             * @default false
+             */
+            probe?: boolean;
+            /**
+             * Tail
+             * @description Traces each layer's p99, if the host allows that.
+             * @default false
+             */
+            tail?: boolean;
         };
         /** Difference */
         Difference: {
@@ -2540,6 +2775,16 @@ export interface components {
              * @description Empty keeps the kernel's value.
              */
             read_ahead_bytes: number | null;
+        };
+        /**
+         * Export
+         * @description An iSCSI LUN or an NVMe namespace, as both of its ends know it.
+         */
+        Export: {
+            /** Name */
+            name: string;
+            /** Number */
+            number: number;
         };
         /** ExportRequest */
         ExportRequest: {
@@ -2881,6 +3126,57 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** FoundLayer */
+        FoundLayer: {
+            /** Id */
+            id: string;
+            /** Kind */
+            kind: string;
+            /** Device */
+            device: string;
+            /**
+             * On
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Metadata On
+             * @default []
+             */
+            metadata_on?: string[];
+            /** Passes */
+            passes?: ("end" | "same" | "forward" | "mirror" | "rework") | null;
+            /** Number */
+            number?: string | null;
+            /**
+             * Settings
+             * @default {}
+             */
+            settings?: {
+                [key: string]: string;
+            };
+            queue?: components["schemas"]["Queue"] | null;
+            /**
+             * Counted
+             * @default true
+             */
+            counted?: boolean;
+            /**
+             * Misaligned
+             * @default false
+             */
+            misaligned?: boolean;
+            /**
+             * Used Percent
+             * @default {}
+             */
+            used_percent?: {
+                [key: string]: number;
+            };
+            export?: components["schemas"]["Export"] | null;
+            /** Host */
+            host?: string | null;
+        };
         /** GivenFile */
         GivenFile: {
             /** Name */
@@ -2890,6 +3186,52 @@ export interface components {
              * @description From the upload.
              */
             digest: string;
+        };
+        /**
+         * GroupIo
+         * @description What one cgroup sent to one device.
+         */
+        "GroupIo-Input": {
+            /** Cgroup */
+            cgroup: string;
+            /** Layer */
+            layer: string;
+            /** Rates */
+            rates: {
+                [key: string]: number;
+            };
+            /**
+             * Caps
+             * @default {}
+             */
+            caps?: {
+                [key: string]: number;
+            };
+            /** Own Iops */
+            own_iops: number;
+        };
+        /**
+         * GroupIo
+         * @description What one cgroup sent to one device.
+         */
+        "GroupIo-Output": {
+            /** Cgroup */
+            cgroup: string;
+            /** Layer */
+            layer: string;
+            /** Rates */
+            rates: {
+                [key: string]: number;
+            };
+            /**
+             * Caps
+             * @default {}
+             */
+            caps: {
+                [key: string]: number;
+            };
+            /** Own Iops */
+            own_iops: number;
         };
         /** Health */
         Health: {
@@ -2928,6 +3270,30 @@ export interface components {
             /** Preview */
             preview: string;
         };
+        /** HostDevice */
+        HostDevice: {
+            /** Id */
+            id: string;
+            /** Title */
+            title: string;
+            /**
+             * Family
+             * @enum {string}
+             */
+            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            /** Device */
+            device: string;
+            /** On */
+            on: string[];
+            /** Settings */
+            settings: {
+                [key: string]: string;
+            };
+            /** Rates */
+            rates: {
+                [key: string]: components["schemas"]["Rate"];
+            } | null;
+        };
         /**
          * HostFacts
          * @description By layer. Each holds only what is unusual.
@@ -2952,6 +3318,59 @@ export interface components {
              * @default []
              */
             on_old_lvm: string[];
+        };
+        /**
+         * HostSignals
+         * @description What block counters cannot show. None where it could not be read.
+         */
+        "HostSignals-Input": {
+            /** Pressure Some Percent */
+            pressure_some_percent?: number | null;
+            /** Pressure Full Percent */
+            pressure_full_percent?: number | null;
+            /** Dirty Bytes */
+            dirty_bytes?: number | null;
+            /** Written Back Bytes */
+            written_back_bytes?: number | null;
+            /** Kernel Messages */
+            kernel_messages?: string[] | null;
+            /** Cgroups */
+            cgroups?: components["schemas"]["GroupIo-Input"][] | null;
+            /**
+             * Kernel Threads
+             * @default []
+             */
+            kernel_threads?: components["schemas"]["BusyThread-Input"][];
+        };
+        /**
+         * HostSignals
+         * @description What block counters cannot show. None where it could not be read.
+         */
+        "HostSignals-Output": {
+            /** Pressure Some Percent */
+            pressure_some_percent: number | null;
+            /** Pressure Full Percent */
+            pressure_full_percent: number | null;
+            /** Dirty Bytes */
+            dirty_bytes: number | null;
+            /** Written Back Bytes */
+            written_back_bytes: number | null;
+            /** Kernel Messages */
+            kernel_messages: string[] | null;
+            /** Cgroups */
+            cgroups: components["schemas"]["GroupIo-Output"][] | null;
+            /**
+             * Kernel Threads
+             * @default []
+             */
+            kernel_threads: components["schemas"]["BusyThread-Output"][];
+        };
+        /** HostStacks */
+        HostStacks: {
+            /** Devices */
+            devices: components["schemas"]["HostDevice"][];
+            /** Live */
+            live: boolean;
         };
         /** HostView */
         HostView: {
@@ -3031,6 +3450,24 @@ export interface components {
             /** Duplicate */
             duplicate: boolean;
         };
+        /** Interval */
+        Interval: {
+            /** Start S */
+            start_s: number;
+            /** Seconds */
+            seconds: number;
+            /** Counters */
+            counters: {
+                [key: string]: (number)[];
+            };
+            /**
+             * Peak In Flight
+             * @default {}
+             */
+            peak_in_flight?: {
+                [key: string]: number;
+            };
+        };
         /** Inventory */
         "Inventory-Input": {
             /** Hostname */
@@ -3085,6 +3522,18 @@ export interface components {
              * @default []
              */
             os_family?: string[];
+            /**
+             * Watches
+             * @default false
+             */
+            watches?: boolean;
+            /** Tracing Problems */
+            tracing_problems?: string[] | null;
+            /**
+             * Exports
+             * @default []
+             */
+            exports?: components["schemas"]["ServedExport"][];
         };
         /** Inventory */
         "Inventory-Output": {
@@ -3140,6 +3589,18 @@ export interface components {
              * @default []
              */
             os_family: string[];
+            /**
+             * Watches
+             * @default false
+             */
+            watches: boolean;
+            /** Tracing Problems */
+            tracing_problems: string[] | null;
+            /**
+             * Exports
+             * @default []
+             */
+            exports: components["schemas"]["ServedExport"][];
         };
         /** Invitation */
         Invitation: {
@@ -3413,6 +3874,30 @@ export interface components {
              */
             overwrite?: string[];
         };
+        /**
+         * LayerFigures
+         * @description Of one direction at one layer. None is unknown.
+         */
+        LayerFigures: {
+            /** Iops */
+            iops: number | null;
+            /** Await Us */
+            await_us: number | null;
+            /** Own Us */
+            own_us: number | null;
+            /** Own Within Us */
+            own_within_us: number | null;
+            /** Own At Least Us */
+            own_at_least_us: number | null;
+            /** Why Unknown */
+            why_unknown: string | null;
+            /** Bytes Per S */
+            bytes_per_s: number | null;
+            /** P99 Us */
+            p99_us: number | null;
+            /** Why No P99 */
+            why_no_p99: string | null;
+        };
         /** LayerKind */
         LayerKind: {
             /** Kind */
@@ -3487,6 +3972,44 @@ export interface components {
             title: string;
             /** Base Layer */
             base_layer: string | null;
+        };
+        /** LayerRow */
+        LayerRow: {
+            /** Id */
+            id: string;
+            /** Kind */
+            kind: string;
+            /** Title */
+            title: string;
+            /**
+             * Family
+             * @enum {string}
+             */
+            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            /** Device */
+            device: string;
+            /** On */
+            on: string[];
+            read: components["schemas"]["LayerFigures"];
+            write: components["schemas"]["LayerFigures"];
+            /** In Flight */
+            in_flight: number | null;
+            /** Settings */
+            settings: {
+                [key: string]: string;
+            };
+            probe: components["schemas"]["Probe"] | null;
+        };
+        /** LayerTable */
+        LayerTable: {
+            /** Headings */
+            headings: string[];
+            /** Rows */
+            rows: components["schemas"]["TableRow"][];
+            /** Legend */
+            legend: string;
+            /** Unknowns */
+            unknowns: string[];
         };
         /**
          * Line
@@ -4038,6 +4561,20 @@ export interface components {
              */
             selector: "round-robin" | "queue-length" | "service-time";
         };
+        /**
+         * Neighbour
+         * @description A device outside the stack that sits on a device of it.
+         */
+        Neighbour: {
+            /** Id */
+            id: string;
+            /** Device */
+            device: string;
+            /** Mount Point */
+            mount_point?: string | null;
+            /** On */
+            on: string[];
+        };
         /** NewToken */
         NewToken: {
             /** Token */
@@ -4218,6 +4755,16 @@ export interface components {
              * @default false
              */
             refresh_inventory: boolean;
+            /**
+             * Claim Watches
+             * @default false
+             */
+            claim_watches: boolean;
+            /**
+             * Send Survey
+             * @default false
+             */
+            send_survey: boolean;
             /**
              * Report Every S
              * @default 1
@@ -4448,7 +4995,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json";
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk";
             workload: components["schemas"]["Workload-Output"];
             /** Notes */
             notes: components["schemas"]["OptionNote"][];
@@ -4524,6 +5071,11 @@ export interface components {
             rounds: number;
             /** Threshold Percent */
             threshold_percent: number;
+            /**
+             * Trace each layer's p99
+             * @default false
+             */
+            tail: boolean;
         };
         /** PlanPreview */
         PlanPreview: {
@@ -4630,6 +5182,50 @@ export interface components {
             definition: components["schemas"]["RunDefinition-Output"] | null;
             plan: components["schemas"]["PlanPreview"] | null;
         };
+        /**
+         * Probe
+         * @description Of the direct reads that were sent to one layer.
+         */
+        Probe: {
+            /**
+             * Reads
+             * @default 0
+             */
+            reads: number;
+            /** Median Us */
+            median_us: number | null;
+            /** Interval Us */
+            interval_us: [
+                number,
+                number
+            ] | null;
+            /** Adds Us */
+            adds_us: number | null;
+            /** Why Unknown */
+            why_unknown: string | null;
+        };
+        /**
+         * Probing
+         * @description Direct reads that were sent to each device in turn, after the watch.
+         */
+        Probing: {
+            /**
+             * Reads Us
+             * @default {}
+             */
+            reads_us?: {
+                [key: string]: number[];
+            };
+            /**
+             * Skipped
+             * @default {}
+             */
+            skipped?: {
+                [key: string]: string;
+            };
+            /** Stopped */
+            stopped?: string | null;
+        };
         /** Progress */
         Progress: {
             /**
@@ -4720,6 +5316,33 @@ export interface components {
              * @default []
              */
             efficiencies: components["schemas"]["Efficiency"][];
+        };
+        /**
+         * Queue
+         * @description The limits of a device that queues requests.
+         */
+        Queue: {
+            /** Nr Requests */
+            nr_requests: number;
+            /**
+             * Hardware Queues
+             * @default 1
+             */
+            hardware_queues?: number;
+            /** Hardware Tags */
+            hardware_tags?: number | null;
+            /**
+             * Scheduler
+             * @default none
+             */
+            scheduler?: string;
+            /** Device Depth */
+            device_depth?: number | null;
+            /**
+             * Throttles Writeback
+             * @default false
+             */
+            throttles_writeback?: boolean;
         };
         /** RaidLv */
         "RaidLv-Input": {
@@ -4872,6 +5495,13 @@ export interface components {
              */
             devices: number | null;
         };
+        /** Rate */
+        Rate: {
+            /** Iops */
+            iops: number;
+            /** Await Us */
+            await_us: number | null;
+        };
         /** RateChange */
         RateChange: {
             /** Step */
@@ -4952,6 +5582,42 @@ export interface components {
             /** Text */
             text: string;
         };
+        /** Recording */
+        Recording: {
+            /** Path */
+            path: string;
+            /** Started Ms */
+            started_ms?: number | null;
+            /** Layers */
+            layers: components["schemas"]["FoundLayer"][];
+            /**
+             * Neighbours
+             * @default []
+             */
+            neighbours?: components["schemas"]["Neighbour"][];
+            /** Intervals */
+            intervals: components["schemas"]["Interval"][];
+            /**
+             * Arrays
+             * @default []
+             */
+            arrays?: components["schemas"]["ArrayState"][];
+            /**
+             * @default {
+             *       "kernel_threads": []
+             *     }
+             */
+            host?: components["schemas"]["HostSignals-Input"];
+            /**
+             * Tables Read
+             * @default true
+             */
+            tables_read?: boolean;
+            probing?: components["schemas"]["Probing"] | null;
+            tracing?: components["schemas"]["Tracing-Input"] | null;
+            /** Pasted Tables */
+            pasted_tables?: number | null;
+        };
         /**
          * RecoveryRates
          * @description None leaves a limit to the kernel's `speed_limit_min` or `speed_limit_max`.
@@ -4978,6 +5644,20 @@ export interface components {
             trials: number;
             /** Overwrites */
             overwrites: components["schemas"]["Overwrite"][];
+        };
+        /**
+         * Remedy
+         * @description A change that the counters suggest. Nothing has tried it on this host.
+         */
+        Remedy: {
+            /** Setting */
+            setting: string;
+            /** Command */
+            command: string;
+            /** Undo */
+            undo: string;
+            /** Host */
+            host: string | null;
         };
         /** Replacement */
         Replacement: {
@@ -5038,6 +5718,11 @@ export interface components {
             syncs: components["schemas"]["SyncResult"][];
             /** Rounds To Add */
             rounds_to_add: number | null;
+            /**
+             * Diagnoses
+             * @default []
+             */
+            diagnoses: components["schemas"]["Diagnosis"][];
         };
         /** Resumption */
         Resumption: {
@@ -5298,6 +5983,12 @@ export interface components {
              * @default false
              */
             keep_stack_up?: boolean;
+            /**
+             * Tail
+             * @description Traces each trial, for the p99 of every device under it.
+             * @default false
+             */
+            tail?: boolean;
         };
         /** RunDefinition */
         "RunDefinition-Output": {
@@ -5376,6 +6067,12 @@ export interface components {
              * @default false
              */
             keep_stack_up: boolean;
+            /**
+             * Tail
+             * @description Traces each trial, for the p99 of every device under it.
+             * @default false
+             */
+            tail: boolean;
         };
         /**
          * RunEdit
@@ -5468,6 +6165,11 @@ export interface components {
             emulated: boolean;
             /** Imported */
             imported: boolean;
+            /**
+             * Diagnosis
+             * @default false
+             */
+            diagnosis: boolean;
             /** Tags */
             tags: string[];
             /** Note */
@@ -5509,6 +6211,11 @@ export interface components {
             emulated: boolean;
             /** Imported */
             imported: boolean;
+            /**
+             * Diagnosis
+             * @default false
+             */
+            diagnosis: boolean;
             /** Tags */
             tags: string[];
             /** Note */
@@ -5535,6 +6242,7 @@ export interface components {
             /** Url */
             url: string;
             progress: components["schemas"]["Progress"];
+            watch: components["schemas"]["WatchView"] | null;
             definition: components["schemas"]["RunDefinition-Output"] | null;
             /**
              * Layers
@@ -5565,6 +6273,11 @@ export interface components {
             baseline_id: number | null;
             remainder: components["schemas"]["Remainder"] | null;
             room_for_rounds: components["schemas"]["RoomForRounds"] | null;
+        };
+        /** RunningWatches */
+        RunningWatches: {
+            /** Ids */
+            ids: number[];
         };
         /** Sampled */
         Sampled: {
@@ -5646,6 +6359,12 @@ export interface components {
             part: string | null;
             /** Kernel Name */
             kernel_name: string;
+        };
+        /** ServedExport */
+        ServedExport: {
+            export: components["schemas"]["Export"];
+            /** Path */
+            path: string;
         };
         /** SessionView */
         SessionView: {
@@ -5910,7 +6629,30 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json";
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk";
+        };
+        /** StackFinding */
+        StackFinding: {
+            /** Code */
+            code: string;
+            /** Device */
+            device: string | null;
+            /** Text */
+            text: string;
+            /**
+             * Group
+             * @default cause
+             * @enum {string}
+             */
+            group: "answer" | "cause" | "context" | "setting";
+            /**
+             * Figures
+             * @default {}
+             */
+            figures: {
+                [key: string]: number;
+            };
+            remedy: components["schemas"]["Remedy"] | null;
         };
         /** Step */
         Step: {
@@ -6203,6 +6945,15 @@ export interface components {
             failed_checks: components["schemas"]["CheckCount"][];
         };
         /**
+         * Survey
+         * @description All of a host's stacks, with their last few seconds.
+         */
+        Survey: {
+            /** Layers */
+            layers: components["schemas"]["FoundLayer"][];
+            interval: components["schemas"]["Interval"];
+        };
+        /**
          * Sweep
          * @description Every combination of the axes' values, on the topology and each alternative. The first is the baseline.
          */
@@ -6425,6 +7176,57 @@ export interface components {
             /** Commands */
             commands: string[];
         };
+        /** TableRow */
+        TableRow: {
+            /** Layer */
+            layer: string;
+            /** Branch */
+            branch: string;
+            /** Cells */
+            cells: string[];
+        };
+        /** Tail */
+        "Tail-Input": {
+            /** Layer */
+            layer: string;
+            /**
+             * Direction
+             * @enum {string}
+             */
+            direction: "read" | "write";
+            /**
+             * Requests
+             * @default 0
+             */
+            requests?: number;
+            /** P50 Us */
+            p50_us?: number | null;
+            /** P99 Us */
+            p99_us?: number | null;
+            /** Why Unknown */
+            why_unknown?: string | null;
+        };
+        /** Tail */
+        "Tail-Output": {
+            /** Layer */
+            layer: string;
+            /**
+             * Direction
+             * @enum {string}
+             */
+            direction: "read" | "write";
+            /**
+             * Requests
+             * @default 0
+             */
+            requests: number;
+            /** P50 Us */
+            p50_us: number | null;
+            /** P99 Us */
+            p99_us: number | null;
+            /** Why Unknown */
+            why_unknown: string | null;
+        };
         /** TemplateView */
         TemplateView: {
             /** Name */
@@ -6603,6 +7405,15 @@ export interface components {
              */
             zero: boolean;
         };
+        /** TimeShare */
+        TimeShare: {
+            /** Layer */
+            layer: string;
+            /** Us */
+            us: number;
+            /** Includes Beneath */
+            includes_beneath: boolean;
+        };
         /** TokenRequest */
         TokenRequest: {
             /** Name */
@@ -6683,6 +7494,36 @@ export interface components {
             metrics: {
                 [key: string]: (number | null)[];
             };
+        };
+        /** Tracing */
+        "Tracing-Input": {
+            /**
+             * Seconds
+             * @default 0
+             */
+            seconds?: number;
+            /**
+             * Tails
+             * @default []
+             */
+            tails?: components["schemas"]["Tail-Input"][];
+            /** Why Unknown */
+            why_unknown?: string | null;
+        };
+        /** Tracing */
+        "Tracing-Output": {
+            /**
+             * Seconds
+             * @default 0
+             */
+            seconds: number;
+            /**
+             * Tails
+             * @default []
+             */
+            tails: components["schemas"]["Tail-Output"][];
+            /** Why Unknown */
+            why_unknown: string | null;
         };
         /** Trend */
         Trend: {
@@ -6790,6 +7631,7 @@ export interface components {
              * @default []
              */
             kernel_errors?: string[];
+            tracing?: components["schemas"]["Tracing-Input"] | null;
         };
         /** TrialResult */
         TrialResult: {
@@ -6838,6 +7680,7 @@ export interface components {
             errors: string;
             /** Flow */
             flow: components["schemas"]["DeviceFlow"][];
+            tracing: components["schemas"]["Tracing-Output"] | null;
         };
         /** Unwinding */
         Unwinding: {
@@ -6972,6 +7815,107 @@ export interface components {
              */
             extent_size_bytes: number;
         };
+        /** WatchAnswer */
+        WatchAnswer: {
+            /** Seconds Left */
+            seconds_left: number;
+        };
+        /** WatchOrder */
+        WatchOrder: {
+            /** Path */
+            path: string;
+            /** Seconds */
+            seconds: number;
+            /**
+             * Probe
+             * @default false
+             */
+            probe: boolean;
+            /**
+             * Tail
+             * @default false
+             */
+            tail: boolean;
+        };
+        /** WatchOrders */
+        WatchOrders: {
+            /** Orders */
+            orders: {
+                [key: string]: components["schemas"]["WatchOrder"];
+            };
+        };
+        /** WatchReport */
+        WatchReport: {
+            recording?: components["schemas"]["Recording"] | null;
+            /**
+             * Probing
+             * @default false
+             */
+            probing?: boolean;
+            /**
+             * Ended
+             * @default false
+             */
+            ended?: boolean;
+            /** Failure */
+            failure?: string | null;
+        };
+        /** WatchView */
+        WatchView: {
+            /** Host */
+            host: string;
+            /** Path */
+            path: string;
+            /** Seconds */
+            seconds: number;
+            /** Probe */
+            probe: boolean;
+            /** Tail */
+            tail: boolean;
+            /** Failure */
+            failure: string | null;
+            /** Earlier Id */
+            earlier_id: number | null;
+        };
+        /** WatchedLine */
+        WatchedLine: {
+            /** Device */
+            device: string;
+            /** Title */
+            title: string;
+            /** Figures */
+            figures: (components["schemas"]["LayerFigures"] | null)[];
+            /** Cells */
+            cells: string[][];
+        };
+        /**
+         * WatchedMoment
+         * @description A second or more of one direction.
+         */
+        WatchedMoment: {
+            /** Start S */
+            start_s: number;
+            /** Seconds */
+            seconds: number;
+            /** Iops */
+            iops: number;
+            /** Await Us */
+            await_us: number | null;
+            /** Steps */
+            steps: components["schemas"]["TimeShare"][];
+            /** Text */
+            text: string;
+        };
+        /** WatchedTable */
+        WatchedTable: {
+            /**
+             * Direction
+             * @enum {string}
+             */
+            direction: "read" | "write";
+            /** Lines */
+            lines: components["schemas"]["WatchedLine"][];
+        };
         /** Welcome */
         Welcome: {
             /** Host */
@@ -7000,6 +7944,11 @@ export interface components {
             rounds: number;
             /** Threshold Percent */
             threshold_percent: number;
+            /**
+             * Trace each layer's p99
+             * @default false
+             */
+            tail: boolean;
             /**
              * Variant
              * @default 0
@@ -7040,6 +7989,16 @@ export interface components {
              * @default false
              */
             refresh_inventory: boolean;
+            /**
+             * Claim Watches
+             * @default false
+             */
+            claim_watches: boolean;
+            /**
+             * Send Survey
+             * @default false
+             */
+            send_survey: boolean;
             /**
              * Report Every S
              * @default 1
@@ -8135,6 +9094,132 @@ export interface operations {
             };
         };
     };
+    claim_watches: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RunningWatches"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WatchOrders"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_watch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                watch_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WatchReport"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WatchAnswer"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_survey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Survey"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     list_wheels: {
         parameters: {
             query?: never;
@@ -8385,6 +9470,46 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_host_stacks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                host_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostStacks"];
+                };
             };
             /** @description Unprocessable Entity */
             422: {
@@ -9161,7 +10286,7 @@ export interface operations {
                 workload?: string;
                 tag?: string;
                 author?: string;
-                state?: ("queued" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "interrupted") | ("imported" | "baseline" | "archived") | null;
+                state?: ("queued" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "interrupted") | ("imported" | "diagnosis" | "baseline" | "archived") | null;
                 since?: string | null;
                 until?: string | null;
                 sort?: "newest" | "oldest" | "name";
@@ -9939,6 +11064,88 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Parsed"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    begin_diagnosis: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DiagnosisRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_rebuilt_topology: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Topology-Output"];
                 };
             };
             /** @description Unprocessable Entity */

@@ -118,6 +118,12 @@ const routeTree = root.addChildren([
   }),
   createRoute({
     getParentRoute,
+    path: "/diagnose",
+    component: lazyRouteComponent(() => import("../features/diagnose/DiagnosePage"), "DiagnosePage"),
+    validateSearch: search({ host: "text", path: "text" }),
+  }),
+  createRoute({
+    getParentRoute,
     path: "/launch",
     component: lazyRouteComponent(() => import("../features/launch/LaunchPage"), "LaunchPage"),
     validateSearch: search({ template: "text", topology: "number", workload: "number", run: "number", host: "text" }),

@@ -44,6 +44,11 @@ export function RunBadges({ run, quiet }: { run: RunRow; quiet?: boolean }) {
           imported
         </Badge>
       )}
+      {run.diagnosis && (
+        <Badge color="gray" miw="max-content">
+          diagnosis
+        </Badge>
+      )}
       {run.emulated && <EmulatedBadge />}
       {run.baseline && <Badge miw="max-content">baseline</Badge>}
       {run.archived && (

@@ -22,6 +22,21 @@ export function TemplateCards() {
   });
   return (
     <Stack>
+      <Card component="section" aria-label="Diagnose a running stack">
+        <Group justify="space-between">
+          <div style={{ flex: "1 1 20rem" }}>
+            <Title order={2} c="bright">
+              My server is slow. Which layer is it?
+            </Title>
+            <Text size="sm">
+              Watch the stack that is already there, under its real traffic. It needs no spare disk and no downtime.
+            </Text>
+          </div>
+          <ButtonLink to="/diagnose" search={{ host }}>
+            Diagnose a running stack
+          </ButtonLink>
+        </Group>
+      </Card>
       {hosts.length > 1 && (
         <NativeSelect
           label="For host"

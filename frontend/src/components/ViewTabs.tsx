@@ -1,5 +1,6 @@
 import { Tabs } from "@mantine/core";
 import type { ReactNode } from "react";
+import type { Result } from "../api/types";
 import { useView } from "./result/view";
 
 export type Tab = { value: string; label: string; panel: ReactNode };
@@ -28,3 +29,7 @@ export function ViewTabs({ tabs, first }: { tabs: Tab[]; first: string }) {
     </Tabs>
   );
 }
+
+/** A pasted diagnosis leads, unless the text also compares something. */
+export const firstTabOf = (result?: Result) =>
+  result?.diagnoses.length && result.changes.length === 0 ? "diagnosis" : "result";

@@ -20,6 +20,7 @@ export function describeRun({
   id,
   summary: { hosts },
   imported,
+  diagnosis,
   author,
   created_at,
   started_at,
@@ -30,7 +31,7 @@ export function describeRun({
     started_at && ended_at && duration(Math.max(0, (Date.parse(ended_at) - Date.parse(started_at)) / 1000 - paused_s));
   return [
     `Run ${id}${hosts.length ? ` on ${hosts.join(hosts.length > 2 ? ", " : " and ")}` : ""}`,
-    `${imported ? "imported" : "launched"} by ${author}, ${moment(created_at)}`,
+    `${imported ? "imported" : diagnosis ? "watched" : "launched"} by ${author}, ${moment(created_at)}`,
     ...(took ? [`took ${took}${paused_s ? `, not counting a pause of ${duration(paused_s)}` : ""}`] : []),
   ].join(" · ");
 }

@@ -1,64 +1,96 @@
 """From a recording to its diagnosis."""
 
 from iostrata_spec.diagnosis.evidence import Evidence
-from iostrata_spec.diagnosis.findings import arrays, host, members, neighbours, queues, requests, settings, timing
+from iostrata_spec.diagnosis.findings import (
+    arrays,
+    host,
+    members,
+    neighbours,
+    probes,
+    queues,
+    requests,
+    settings,
+    tails,
+    timing,
+)
+from iostrata_spec.diagnosis.kinds import FOUND_KINDS
+from iostrata_spec.diagnosis.over_time import moments_of, spikes, steps_of
 from iostrata_spec.diagnosis.own_time import uncertainty_us
-from iostrata_spec.diagnosis.recording import Direction, Recording
-from iostrata_spec.diagnosis.report import Diagnosis, Figures, LayerRow, Step
+from iostrata_spec.diagnosis.recording import Recording
+from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures, LayerRow, Probe
 from iostrata_spec.diagnosis.stack import FoundLayer
+from iostrata_spec.diagnosis.table import table_of
+from iostrata_spec.tails import DIRECTIONS, Direction, Tail
+
+_GROUPS = ("answer", "cause", "context", "setting")
 
 
 def diagnose(recording: Recording) -> Diagnosis:
     evidence = Evidence(recording)
+    over_time = {direction: moments_of(evidence, direction) for direction in DIRECTIONS}
+    probed, traced = probes.probes_of(evidence), tails.tails_of(evidence)
     of_members = list(members.findings(evidence))
     of_queues = list(queues.findings(evidence))
     explained = {finding.device for finding in (*of_members, *of_queues)}
+    of_layers = [finding for finding in timing.slow_layers(evidence) if finding.device not in explained]
+    explained |= {finding.device for finding in of_layers}
+    of_probes = probes.findings(evidence, probed)
     findings = [
         *timing.answers(evidence),
         *of_members,
-        *(finding for finding in timing.slow_layers(evidence) if finding.device not in explained),
+        *of_layers,
+        *(finding for finding in of_probes if finding.group == "answer" or finding.device not in explained - {None}),
         *of_queues,
         *arrays.findings(evidence),
         *neighbours.findings(evidence),
         *host.findings(evidence),
-        *timing.spikes(evidence),
+        *tails.findings(evidence),
+        *spikes(evidence, over_time),
         *requests.findings(evidence),
         *settings.findings(evidence),
     ]
+    layers = [_row(evidence, layer, probed.get(layer.id), traced) for layer in recording.layers]
     return Diagnosis(
         path=recording.path,
-        seconds=evidence.whole.seconds,
-        layers=[_row(evidence, layer) for layer in recording.layers],
-        waterfalls={
-            direction: [Step(layer=step.layer.id, us=step.us, includes_beneath=bool(step.undivided)) for step in steps]
-            for direction, steps in evidence.waterfalls.items()
-        },
-        findings=findings,
+        seconds=None if recording.pasted_tables else evidence.whole.seconds,
+        span=evidence.span,
+        layers=layers,
+        table=table_of(layers, evidence.span),
+        waterfalls={direction: steps_of(shares) for direction, shares in evidence.waterfalls.items()},
+        over_time=over_time,
+        # An answer from the probes goes before one that the counters cannot give.
+        findings=sorted(findings, key=lambda finding: (_GROUPS.index(finding.group), finding.code == "cannot-tell")),
         host=recording.host,
     )
 
 
-def _row(evidence: Evidence, layer: FoundLayer) -> LayerRow:
+def _row(
+    evidence: Evidence, layer: FoundLayer, probe: Probe | None, traced: dict[tuple[str, Direction], Tail]
+) -> LayerRow:
     has_counters = layer.id in evidence.whole.interval.counters
+    read, write = (_figures(evidence, layer, direction, traced.get((layer.id, direction))) for direction in DIRECTIONS)
     return LayerRow(
         id=layer.id,
         kind=layer.kind,
+        title=layer.title,
+        family=FOUND_KINDS[layer.kind].family,
         device=layer.device,
         on=layer.on,
-        read=_figures(evidence, layer, "read"),
-        write=_figures(evidence, layer, "write"),
+        read=read,
+        write=write,
         in_flight=evidence.whole.in_flight(layer) if has_counters else None,
         settings=layer.settings,
+        probe=probe,
     )
 
 
-def _figures(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Figures:
+def _figures(evidence: Evidence, layer: FoundLayer, direction: Direction, tail: Tail | None) -> LayerFigures:
     traffic = evidence.whole
     if layer.id not in traffic.interval.counters:
-        return Figures(why_unknown=f"the kernel has no counts for {layer.device}")
+        return LayerFigures(why_unknown=f"{evidence.stack.counted_by} has no counts for {layer.device}")
     served, own = traffic.of(layer, direction), evidence.own[layer.id, direction]
     is_a_difference = own.us is not None and layer.passing not in ("same", "end")
-    return Figures(
+    return LayerFigures(
         iops=served.count / traffic.seconds,
         bytes_per_s=512 * served.sectors / traffic.seconds,
         await_us=served.await_us,
@@ -66,4 +98,6 @@ def _figures(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Fig
         own_within_us=uncertainty_us(served, traffic.seconds) if is_a_difference else None,
         own_at_least_us=own.at_least_us or None,
         why_unknown=own.reason,
+        p99_us=tail.p99_us if tail else None,
+        why_no_p99=tail.why_unknown if tail else None,
     )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from iostrata_spec.layers.base import Family
+
 Passing = Literal[
     "end",  # it serves them itself, or what is beneath it cannot be seen
     "same",  # it has no time of its own: its requests are those of the devices beneath it
@@ -15,37 +17,39 @@ Passing = Literal[
 @dataclass(frozen=True)
 class FoundKind:
     title: str
+    family: Family
     passing: Passing
     # The devices beneath it do like work, so they can be compared with each other.
     has_peers: bool = False
 
 
 FOUND_KINDS = {
-    "disk": FoundKind("disk", "end"),
-    "iscsi_initiator": FoundKind("iSCSI disk", "end"),
-    "nvme_initiator": FoundKind("NVMe over fabrics", "end"),
-    "nvme_multipath": FoundKind("NVMe multipath", "same", has_peers=True),
-    "partition": FoundKind("partition", "same"),
-    "filesystem": FoundKind("filesystem", "same"),
-    "loop": FoundKind("loop device", "rework"),
-    "mdraid": FoundKind("md RAID", "forward", has_peers=True),
-    "linear_lv": FoundKind("linear LV", "forward"),
-    "striped_lv": FoundKind("striped LV", "forward", has_peers=True),
-    "raid_lv": FoundKind("RAID LV", "forward", has_peers=True),
-    "thin_lv": FoundKind("thin LV", "forward"),
-    "thin_pool": FoundKind("thin pool", "rework"),
-    "snapshot": FoundKind("classic snapshot", "rework"),
-    "snapshot_origin": FoundKind("origin of a snapshot", "forward"),
-    "cache": FoundKind("cache", "rework"),
-    "bcache": FoundKind("bcache", "rework"),
-    "crypt": FoundKind("dm-crypt", "forward"),
-    "multipath": FoundKind("multipath", "forward", has_peers=True),
-    "delay": FoundKind("dm-delay", "forward"),
-    "dm_linear": FoundKind("dm-linear", "forward"),
-    "dm_striped": FoundKind("dm-stripe", "forward", has_peers=True),
+    "disk": FoundKind("disk", "Sources", "end"),
+    "iscsi_initiator": FoundKind("iSCSI disk", "Network", "end"),
+    "nvme_initiator": FoundKind("NVMe over fabrics", "Network", "end"),
+    "nvme_multipath": FoundKind("NVMe multipath", "Network", "same", has_peers=True),
+    "partition": FoundKind("partition", "Block devices", "same"),
+    "filesystem": FoundKind("filesystem", "Filesystems", "same"),
+    "loop": FoundKind("loop device", "Block devices", "rework"),
+    "mdraid": FoundKind("md RAID", "Block devices", "forward", has_peers=True),
+    "linear_lv": FoundKind("linear LV", "LVM", "forward"),
+    "striped_lv": FoundKind("striped LV", "LVM", "forward", has_peers=True),
+    "raid_lv": FoundKind("RAID LV", "LVM", "forward", has_peers=True),
+    "thin_lv": FoundKind("thin LV", "LVM", "forward"),
+    "thin_pool": FoundKind("thin pool", "LVM", "rework"),
+    "snapshot": FoundKind("classic snapshot", "LVM", "rework"),
+    "snapshot_origin": FoundKind("origin of a snapshot", "LVM", "forward"),
+    "cache": FoundKind("cache", "LVM", "rework"),
+    "bcache": FoundKind("bcache", "Block devices", "rework"),
+    "crypt": FoundKind("dm-crypt", "Block devices", "forward"),
+    "multipath": FoundKind("multipath", "Network", "forward", has_peers=True),
+    "delay": FoundKind("dm-delay", "Block devices", "forward"),
+    "dm_linear": FoundKind("dm-linear", "Block devices", "forward"),
+    "dm_striped": FoundKind("dm-stripe", "Block devices", "forward", has_peers=True),
     # Their tables are of a target that is not named above, or could not be read.
-    "lv": FoundKind("LV", "forward", has_peers=True),
-    "dm": FoundKind("device-mapper", "forward"),
+    "lv": FoundKind("LV", "LVM", "forward", has_peers=True),
+    "dm": FoundKind("device-mapper", "Block devices", "forward"),
+    "other": FoundKind("device", "Block devices", "rework"),
 }
 
 

@@ -8,10 +8,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from iostrata_spec.diagnosis.recording import Direction
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Requests, Traffic, alike
 from iostrata_spec.diagnosis.waits import UncountedWait
+from iostrata_spec.tails import Direction
 
 # Device-mapper and md time requests in the kernel's ticks, of which this is the longest.
 _TICK_US = 10_000
@@ -33,11 +33,15 @@ class OwnTime:
     one_to_one: bool = False
 
 
+def tick_error_us(requests: Requests) -> float:
+    """Three standard errors of their await, from timing them in ticks."""
+    return 3 * math.sqrt(_TICK_US * min(requests.await_us or 0, _TICK_US / 4) / requests.count)
+
+
 def uncertainty_us(requests: Requests, seconds: float) -> float:
-    """Three standard errors from timing in ticks, and what requests across the interval's ends can shift."""
+    """That, and what requests across the interval's ends can shift."""
     await_us = requests.await_us or 0
-    ticks_us = 3 * math.sqrt(_TICK_US * min(await_us, _TICK_US / 4) / requests.count)
-    return ticks_us + await_us * await_us / (1e6 * seconds)
+    return tick_error_us(requests) + await_us * await_us / (1e6 * seconds)
 
 
 def own_time(traffic: Traffic, layer: FoundLayer, direction: Direction, waits: Sequence[UncountedWait]) -> OwnTime:
@@ -56,10 +60,12 @@ def own_time(traffic: Traffic, layer: FoundLayer, direction: Direction, waits: S
 def _why_untimed(traffic: Traffic, layer: FoundLayer, direction: Direction) -> str | None:
     requests = traffic.of(layer, direction)
     if not traffic.is_counted(layer):
-        return f"the kernel has no counts for {layer.device}"
+        return f"{traffic.stack.counted_by} has no counts for {layer.device}"
     if requests.count < FEWEST_REQUESTS:
         return f"there were fewer than {FEWEST_REQUESTS} {direction}s"
-    return None if requests.await_us else f"the kernel counts the {direction}s of {layer.device} and gives them no time"
+    if not requests.await_us:
+        return f"{traffic.stack.counted_by} counts the {direction}s of {layer.device} and gives them no time"
+    return None
 
 
 def _why_not_subtract(
@@ -67,7 +73,7 @@ def _why_not_subtract(
 ) -> str | None:
     for member in traffic.stack.members(layer):
         if not traffic.is_counted(member):
-            return f"the kernel has no counts for {member.device}"
+            return f"{traffic.stack.counted_by} has no counts for {member.device}"
         if traffic.of(member, direction).count >= FEWEST_REQUESTS and not traffic.of(member, direction).await_us:
             return _why_untimed(traffic, member, direction)
     lower_ids = {lower.id for lower in traffic.stack.all_beneath(layer)}

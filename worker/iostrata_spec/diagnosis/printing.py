@@ -3,13 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
-from iostrata_spec.diagnosis.kinds import FOUND_KINDS
-from iostrata_spec.diagnosis.report import Diagnosis, Figures, Finding, LayerRow
-from iostrata_spec.units import format_duration
-from iostrata_spec.wording import duration, number, some
+from iostrata_spec.diagnosis.report import Diagnosis, StackFinding
 
-_HEADINGS = {"cause": "Found", "context": "Also", "setting": "Settings worth a look, whose cost was not measured"}
-_COLUMNS = ("Layer", "Kind", "r/s", "r_await", "own", "w/s", "w_await", "own", "in flight")
+HEADINGS = {"cause": "Found", "context": "Also", "setting": "Settings worth a look, whose cost was not measured"}
 _LEFT_ALIGNED = 2
 _WIDTH = 110
 
@@ -17,7 +13,7 @@ _WIDTH = 110
 def as_text(diagnosis: Diagnosis) -> str:
     lines = [line for finding in diagnosis.findings if finding.group == "answer" for line in _wrapped(finding.text)]
     lines += ["", *_table(diagnosis), *_legend(diagnosis)]
-    for group, heading in _HEADINGS.items():
+    for group, heading in HEADINGS.items():
         if findings := [finding for finding in diagnosis.findings if finding.group == group]:
             lines += ["", heading, *(line for finding in findings for line in _finding(finding))]
     # Names of devices, folders and cgroups are other people's text, and must not steer the terminal.
@@ -31,44 +27,29 @@ def _wrapped(text: str, bullet: str = "") -> list[str]:
     )
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def _finding(finding: StackFinding) -> Iterator[str]:
     yield from _wrapped(finding.text, "- ")
     if finding.remedy:
+        yield from [f"    On {finding.remedy.host}:"] * bool(finding.remedy.host)
         yield f"    To try (not tested here): {finding.remedy.command}"
         yield f"    To undo:                  {finding.remedy.undo}"
 
 
-def _cells(figures: Figures) -> tuple[str, str, str]:
-    if not figures.iops:
-        return "" if figures.iops is None else "0", "", ""
-    if figures.own_us is not None and figures.own_within_us and figures.own_us < figures.own_within_us:
-        own = f"< {duration(figures.own_us + figures.own_within_us)}"
-    elif figures.own_us is not None:
-        own = duration(figures.own_us) if figures.own_us else "0"
-    else:
-        own = f"≥ {duration(figures.own_at_least_us)}" if figures.own_at_least_us else "?"
-    return number(figures.iops), duration(figures.await_us) if figures.await_us else "?", own
+def rows_of(diagnosis: Diagnosis, with_tree: bool = True) -> list[list[str]]:
+    """With the headings first."""
+    layers = {layer.id: layer for layer in diagnosis.layers}
+    rows = [["Layer", "Kind", *diagnosis.table.headings]]
+    for row in diagnosis.table.rows:
+        layer = layers[row.layer]
+        cells = row.cells or [""] * len(diagnosis.table.headings)
+        rows.append([row.branch * with_tree + layer.device, layer.title if row.cells else "(as above)", *cells])
+    return rows
 
 
 def _table(diagnosis: Diagnosis) -> Iterator[str]:
-    layers, shown = {layer.id: layer for layer in diagnosis.layers}, set()
-
-    def rows(layer: LayerRow, branch: str, trunk: str) -> Iterator[tuple[str, ...]]:
-        if layer.id in shown:
-            yield branch + layer.device, "(as above)"
-            return
-        shown.add(layer.id)
-        kind = layer.settings.get("type") or FOUND_KINDS[layer.kind].title
-        kind += f" ({level})" if (level := layer.settings.get("level")) else ""
-        in_flight = "" if layer.in_flight is None else f"{layer.in_flight:.1f}"
-        yield branch + layer.device, kind, *_cells(layer.read), *_cells(layer.write), in_flight
-        for lower in layer.on:
-            is_last = lower == layer.on[-1]
-            yield from rows(layers[lower], trunk + ("└─" if is_last else "├─"), trunk + ("  " if is_last else "│ "))
-
-    table = [_COLUMNS, *rows(diagnosis.layers[0], "", "")]
-    widths = [max(len(row[column]) for row in table if column < len(row)) for column in range(len(_COLUMNS))]
-    for row in table:
+    rows = rows_of(diagnosis)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
         cells = (
             cell.ljust(widths[column]) if column < _LEFT_ALIGNED else cell.rjust(widths[column])
             for column, cell in enumerate(row)
@@ -78,14 +59,8 @@ def _table(diagnosis: Diagnosis) -> Iterator[str]:
 
 def _legend(diagnosis: Diagnosis) -> Iterator[str]:
     yield ""
-    watched = format_duration(diagnosis.seconds)
-    yield f"Means over {watched}. “own” is the part of a layer's await that is not spent beneath it."
-    unknown: dict[str, dict[str, None]] = {}
-    for layer in diagnosis.layers:
-        for figures in (layer.read, layer.write):
-            if figures.iops and figures.why_unknown:
-                unknown.setdefault(figures.why_unknown, {})[layer.device] = None
-    if unknown:
-        yield "Where it is “?” or “≥”, counters cannot tell:"
-    for reason, devices in unknown.items():
-        yield from _wrapped(f"{some(list(devices))}: {reason}.", "- ")
+    yield from _wrapped(diagnosis.table.legend)
+    if diagnosis.table.unknowns:
+        yield "Where it is “?” or “≥”, this is why it cannot be told:"
+    for unknown in diagnosis.table.unknowns:
+        yield from _wrapped(unknown, "- ")

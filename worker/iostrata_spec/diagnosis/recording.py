@@ -1,24 +1,31 @@
 """What was seen while a stack was watched."""
 
-from typing import Literal
+from typing import Annotated, Self
 
-from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour
+from pydantic import AfterValidator, Field, model_validator
+
+from iostrata_spec.diagnosis.stack import MOST_FOUND_LAYERS, FoundLayer, Neighbour, checked_layers
 from iostrata_spec.inventory import Message
-from iostrata_spec.protocol.events import COUNTERS
+from iostrata_spec.protocol.events import COUNTERS, Moment
+from iostrata_spec.tails import Amount, Tracing
 
-Direction = Literal["read", "write"]
-DIRECTIONS: tuple[Direction, ...] = ("read", "write")
+MOST_INTERVALS = 600
 
 # The order of a device's counters. Each is its change over an interval.
 WATCHED_COUNTERS = (*COUNTERS["device"], "flushes", "flush_ms")
 
+# They are whole, unless they were worked out from rates.
+_Count = Annotated[int, Field(ge=0, lt=2**64)] | Amount
+_Counts = Annotated[list[_Count], Field(min_length=len(WATCHED_COUNTERS), max_length=len(WATCHED_COUNTERS))]
+FoundLayers = Annotated[list[FoundLayer], Field(max_length=MOST_FOUND_LAYERS), AfterValidator(checked_layers)]
+
 
 class Interval(Message):
     # From the start of the recording.
-    start_s: float
-    seconds: float
+    start_s: Amount
+    seconds: Amount = Field(gt=0)
     # By device. One whose counters never move, or were reset, is left out.
-    counters: dict[str, list[int]]
+    counters: dict[str, _Counts]
     # By device, the most requests that a reading found in flight.
     peak_in_flight: dict[str, int] = {}
 
@@ -40,10 +47,10 @@ class GroupIo(Message):
     cgroup: str
     layer: str
     # By io.max's keys: riops, wiops, rbps and wbps. These include its descendants.
-    rates: dict[str, float]
+    rates: dict[str, Amount]
     caps: dict[str, int] = {}
     # Without its descendants.
-    own_iops: float
+    own_iops: Amount
 
 
 class ArrayState(Message):
@@ -55,13 +62,15 @@ class ArrayState(Message):
     running: bool = False
     done_bytes: int = 0
     total_bytes: int = 0
-    bytes_per_s: float | None = None
+    bytes_per_s: Amount | None = None
     cap_bytes_per_s: int | None = None
 
 
 class BusyThread(Message):
     name: str
-    cpu_percent: float
+    cpu_percent: Amount
+    # Only where it is not on the host that was asked.
+    host: str | None = None
 
 
 class HostSignals(Message):
@@ -77,12 +86,43 @@ class HostSignals(Message):
     kernel_threads: list[BusyThread] = []
 
 
+class Probing(Message):
+    """Direct reads that were sent to each device in turn, after the watch."""
+
+    # By device, how long each read took.
+    reads_us: dict[str, list[Amount]] = {}
+    # By device, why it was not read. It follows "since".
+    skipped: dict[str, str] = {}
+    # Why it ended early. It follows "since".
+    stopped: str | None = None
+
+
 class Recording(Message):
     path: str
-    layers: list[FoundLayer]
+    # On the dashboard's clock, if there is one.
+    started_ms: Moment | None = None
+    layers: FoundLayers = Field(min_length=1)
     neighbours: list[Neighbour] = []
-    intervals: list[Interval]
+    intervals: list[Interval] = Field(min_length=1, max_length=MOST_INTERVALS)
     arrays: list[ArrayState] = []
     host: HostSignals = HostSignals()
     # False for a plain user, whom device-mapper does not show its tables.
     tables_read: bool = True
+    probing: Probing | None = None
+    tracing: Tracing | None = None
+    # Of one that was made from pasted text, the number of its iostat tables. Each counts as a second.
+    pasted_tables: int | None = None
+
+    @model_validator(mode="after")
+    def _names_only_its_own_layers(self) -> Self:
+        named = {array.layer for array in self.arrays} | {group.layer for group in self.host.cgroups or ()}
+        named |= {lower for neighbour in self.neighbours for lower in neighbour.on}
+        if unknown := named - {layer.id for layer in self.layers}:
+            raise ValueError(f"it has no layer {min(unknown)}")
+        if any(group.caps.keys() - group.rates.keys() for group in self.host.cgroups or ()):
+            raise ValueError("a cgroup has a cap on a rate that it lacks")
+        return self
+
+    @property
+    def seconds(self) -> float:
+        return sum(interval.seconds for interval in self.intervals)

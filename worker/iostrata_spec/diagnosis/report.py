@@ -2,8 +2,10 @@
 
 from typing import Literal
 
-from iostrata_spec.diagnosis.recording import Direction, HostSignals
+from iostrata_spec.diagnosis.recording import HostSignals
 from iostrata_spec.inventory import Message
+from iostrata_spec.layers.base import Family
+from iostrata_spec.tails import Direction
 
 
 class Remedy(Message):
@@ -12,9 +14,11 @@ class Remedy(Message):
     setting: str
     command: str
     undo: str
+    # Where to run them, if that is not the host that was asked.
+    host: str | None = None
 
 
-class Finding(Message):
+class StackFinding(Message):
     code: str
     device: str | None = None
     text: str
@@ -24,7 +28,7 @@ class Finding(Message):
     remedy: Remedy | None = None
 
 
-class Figures(Message):
+class LayerFigures(Message):
     """Of one direction at one layer. None is unknown."""
 
     iops: float | None = None
@@ -35,23 +39,77 @@ class Figures(Message):
     own_at_least_us: float | None = None
     why_unknown: str | None = None
     bytes_per_s: float | None = None
+    # If it was traced.
+    p99_us: float | None = None
+    why_no_p99: str | None = None
+
+
+class Probe(Message):
+    """Of the direct reads that were sent to one layer."""
+
+    reads: int = 0
+    median_us: float | None = None
+    # The median's 95% interval.
+    interval_us: tuple[float, float] | None = None
+    # Over the layers that it sits on.
+    adds_us: float | None = None
+    why_unknown: str | None = None
 
 
 class LayerRow(Message):
     id: str
     kind: str
+    # Its kind in words, such as "md RAID (raid10)".
+    title: str
+    family: Family
     device: str
     on: list[str]
-    read: Figures
-    write: Figures
+    read: LayerFigures
+    write: LayerFigures
     in_flight: float | None
     settings: dict[str, str]
+    probe: Probe | None = None
+
+    def figures(self, direction: Direction) -> LayerFigures:
+        return self.read if direction == "read" else self.write
 
 
-class Step(Message):
+class TableRow(Message):
+    layer: str
+    # The lines of the tree that lead to it.
+    branch: str
+    # Empty for a layer that an earlier row has shown.
+    cells: list[str]
+
+
+class LayerTable(Message):
+    headings: list[str]
+    rows: list[TableRow]
+    legend: str
+    # Why each "?" or "≥" is one.
+    unknowns: list[str]
+
+
+class TimeShare(Message):
     layer: str
     us: float
     includes_beneath: bool
+
+
+class WatchedMoment(Message):
+    """A second or more of one direction."""
+
+    start_s: float
+    seconds: float
+    iops: float
+    # At the top. None with too few requests.
+    await_us: float | None
+    # They add up to it. Disks that work side by side are one step, under the id `DISKS`.
+    steps: list[TimeShare]
+    text: str
+
+
+DISKS = "disks"
 
 
 class Diagnosis(Message):
@@ -59,9 +117,16 @@ class Diagnosis(Message):
     id: int | None = None
     url: str | None = None
     path: str
-    seconds: float
+    # Of pasted text, where in it this is from.
+    caption: str | None = None
+    # None for pasted tables.
+    seconds: float | None
+    # What the means are over, such as "60 s" or "3 iostat tables".
+    span: str
     layers: list[LayerRow]
+    table: LayerTable
     # The steps of each direction add up to the await at the top.
-    waterfalls: dict[Direction, list[Step]]
-    findings: list[Finding]
+    waterfalls: dict[Direction, list[TimeShare]]
+    over_time: dict[Direction, list[WatchedMoment]]
+    findings: list[StackFinding]
     host: HostSignals

@@ -1,17 +1,24 @@
 """A stack as it was found on a host."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from pydantic import Field, field_validator
 
 from iostrata_spec.diagnosis.kinds import FOUND_KINDS, Passing
-from iostrata_spec.inventory import Message
+from iostrata_spec.inventory import Export, Message
+from iostrata_spec.tails import Amount
+
+MOST_FOUND_LAYERS = 5000
+_MOST_DEPTH = 64
+_MOST_ROUTES = 50_000
 
 
 class Queue(Message):
     """The limits of a device that queues requests."""
 
     # For each hardware queue. A submitter that finds none free waits before the request is counted here.
-    nr_requests: int
-    hardware_queues: int = 1
+    nr_requests: int = Field(ge=1, lt=2**31)
+    hardware_queues: int = Field(1, ge=1, lt=2**31)
     # With no scheduler, nr_requests cannot be raised past these.
     hardware_tags: int | None = None
     scheduler: str = "none"
@@ -21,7 +28,7 @@ class Queue(Message):
 
 
 class FoundLayer(Message):
-    # A block device's is its kernel name.
+    # A block device's is its kernel name. On a target's host, that follows a number and a colon.
     id: str
     kind: str
     # As the host's admin knows it, such as /dev/mapper/data-db. A filesystem's is its mount point.
@@ -39,8 +46,26 @@ class FoundLayer(Message):
     counted: bool = True
     misaligned: bool = False
     # Of a thin pool, by "data" and "metadata".
-    used_percent: dict[str, float] = {}
-    iscsi_target: str | None = None
+    used_percent: dict[str, Amount] = {}
+    # What an initiator's disk is at its target.
+    export: Export | None = None
+    # Only where it is not on the host that was asked.
+    host: str | None = None
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        """A newer worker may find kinds that this dashboard has no name for."""
+        return kind if kind in FOUND_KINDS else "other"
+
+    @property
+    def kernel_name(self) -> str:
+        return self.id.partition(":")[2] if self.host else self.id
+
+    @property
+    def title(self) -> str:
+        title = self.settings.get("type") or FOUND_KINDS[self.kind].title
+        return f"{title} ({level})" if (level := self.settings.get("level")) else title
 
     @property
     def passing(self) -> Passing:
@@ -57,10 +82,25 @@ class Neighbour(Message):
     on: list[str]
 
 
+def checked_layers(layers: list[FoundLayer]) -> list[FoundLayer]:
+    """Each must come before all that it sits on, and the routes down must be few enough to follow."""
+    routes: dict[str, int] = {}
+    depths: dict[str, int] = {}
+    for layer in reversed(layers):
+        if layer.id in routes or not routes.keys() >= set(layer.on):
+            raise ValueError(f"{layer.device} is listed twice, or sits on a layer that does not follow it")
+        routes[layer.id] = 1 + sum(routes[lower] for lower in layer.on)
+        depths[layer.id] = 1 + max((depths[lower] for lower in layer.on), default=0)
+        if routes[layer.id] > _MOST_ROUTES or depths[layer.id] > _MOST_DEPTH:
+            raise ValueError(f"{layer.device} has more than {_MOST_DEPTH} levels or {_MOST_ROUTES:,} routes beneath it")
+    return layers
+
+
 class FoundStack:
-    def __init__(self, layers: Sequence[FoundLayer]) -> None:
+    def __init__(self, layers: Sequence[FoundLayer], counted_by: str = "the kernel") -> None:
         """Each of `layers` comes before all that it sits on."""
-        self.layers = list(layers)
+        self.layers, self.counted_by = list(layers), counted_by
+        self._all_beneath: dict[str, list[FoundLayer]] = {}
         self.top = layers[0]
         self._by_id = {layer.id: layer for layer in layers}
 
@@ -74,12 +114,10 @@ class FoundStack:
         return [lower for lower in self.beneath(layer) if lower.id not in layer.metadata_on]
 
     def all_beneath(self, layer: FoundLayer) -> list[FoundLayer]:
-        def walk(upper: FoundLayer) -> Iterator[FoundLayer]:
-            for lower in self.beneath(upper):
-                yield lower
-                yield from walk(lower)
-
-        return list({lower.id: lower for lower in walk(layer)}.values())
+        if layer.id not in self._all_beneath:
+            found = (device for lower in self.beneath(layer) for device in (lower, *self.all_beneath(lower)))
+            self._all_beneath[layer.id] = list({lower.id: lower for lower in found}.values())
+        return self._all_beneath[layer.id]
 
     def counting_for(self, layer: FoundLayer) -> list[FoundLayer]:
         """The devices whose counters stand for a layer, which may have none of its own."""

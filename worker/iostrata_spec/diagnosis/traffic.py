@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from iostrata_spec.diagnosis.recording import WATCHED_COUNTERS, Direction, Interval
+from iostrata_spec.diagnosis.recording import WATCHED_COUNTERS, Interval
 from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack
+from iostrata_spec.tails import Direction
 
 # A mean of fewer says little about the next request.
 FEWEST_REQUESTS = 20
@@ -17,11 +18,11 @@ _COLUMNS: dict[Direction, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Requests:
-    count: int = 0
+    count: float = 0
     # Others that were merged into those.
-    merged: int = 0
-    sectors: int = 0
-    waited_ms: int = 0
+    merged: float = 0
+    sectors: float = 0
+    waited_ms: float = 0
 
     def __add__(self, other: "Requests") -> "Requests":
         return Requests(
@@ -53,7 +54,7 @@ class Traffic:
     def __init__(self, stack: FoundStack, interval: Interval) -> None:
         self.stack, self.interval, self.seconds = stack, interval, interval.seconds
 
-    def counter(self, device_id: str, name: str) -> int:
+    def counter(self, device_id: str, name: str) -> float:
         counts = self.interval.counters.get(device_id)
         return counts[WATCHED_COUNTERS.index(name)] if counts else 0
 

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from iostrata_spec.diagnosis.recording import DIRECTIONS, Direction, GroupIo, Recording
+from iostrata_spec.diagnosis.recording import GroupIo, Recording
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
+from iostrata_spec.tails import DIRECTIONS, Direction
 
 _NEAR_LIMIT = 0.85
 # A queue that bursts fill also drains, so it is less full on average while it has any work.
 _LEAST_FILL_IN_BURSTS = 0.5
 _LEAST_WRITEBACK_SHARE = 0.2
 _LEAST_BUSY_SHARE = 0.8
+# Pasted text does not give nr_requests. This is a SATA disk's, and few have less.
+_SHALLOW_QUEUE = 32
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,30 @@ def caps_reached(recording: Recording) -> Iterator[tuple[GroupIo, str]]:
 
 def may_throttle_writeback(recording: Recording, traffic: Traffic, layer: FoundLayer) -> bool:
     """The kernel holds back only writes from the page cache, and only while the device has others."""
-    stack = traffic.stack
     written_bytes = 512 * traffic.of(layer, "write").sectors
     if not (layer.queue and layer.queue.throttles_writeback and written_bytes):
         return False
     buffered = (recording.host.written_back_bytes or 0) >= _LEAST_WRITEBACK_SHARE * written_bytes
-    top_busy_share = max(map(traffic.busy_share, stack.counting_for(stack.top)))
-    return buffered and traffic.busy_share(layer) >= _LEAST_BUSY_SHARE * top_busy_share
+    return buffered and _is_as_busy_as_the_top(traffic, layer)
+
+
+def _is_as_busy_as_the_top(traffic: Traffic, layer: FoundLayer) -> bool:
+    top_busy_share = max(map(traffic.busy_share, traffic.stack.counting_for(traffic.stack.top)), default=0)
+    return traffic.busy_share(layer) >= _LEAST_BUSY_SHARE * top_busy_share
+
+
+def _waits_that_text_cannot_rule_out(traffic: Traffic) -> Iterator[UncountedWait]:
+    for disk in (layer for layer in traffic.stack.layers if layer.passing == "end"):
+        if depth_while_busy(traffic, disk) >= _LEAST_FILL_IN_BURSTS * _SHALLOW_QUEUE:
+            yield UncountedWait(disk, DIRECTIONS, f"the queue of {disk.device}, whose size is not known, may be full")
+        elif _is_as_busy_as_the_top(traffic, disk):
+            yield UncountedWait(disk, ("write",), f"{disk.device} may be throttling writes, which iostat does not show")
 
 
 def uncounted_waits(recording: Recording, traffic: Traffic) -> Iterator[UncountedWait]:
     stack = traffic.stack
+    if recording.pasted_tables:
+        yield from _waits_that_text_cannot_rule_out(traffic)
     for layer in stack.layers:
         if layer.queue and depth_while_busy(traffic, layer) >= _LEAST_FILL_IN_BURSTS * layer.queue.nr_requests:
             yield UncountedWait(

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from iostrata_spec.diagnosis.own_time import own_time
-from iostrata_spec.diagnosis.recording import Direction
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import Traffic
 from iostrata_spec.diagnosis.waits import UncountedWait
+from iostrata_spec.tails import Direction
 
 
 @dataclass(frozen=True)

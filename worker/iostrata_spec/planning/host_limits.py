@@ -1,6 +1,6 @@
 """Refuses at launch what a host's fio, kernel or devices would refuse only once the region had been filled."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import FieldProblems, Layer
@@ -97,3 +97,12 @@ def _pinning_problems(cpus: str, host: str, inventory: Inventory) -> FieldProble
     usable = inventory.cpus or f"0-{inventory.cpu_count - 1}"
     if absent := _numbers(cpus) - _numbers(usable):
         yield "cpus", f"{host} has no CPU {min(absent)} for fio to run on. It has {usable}."
+
+
+def tracing_problems(hosts: Iterable[str], inventories: Mapping[str, Inventory]) -> Iterator[Problem]:
+    for host in hosts:
+        reasons = inventories[host].tracing_problems
+        if reasons is None:
+            reasons = ["Its worker is too old."]
+        if reasons:
+            yield Problem(path=("tail",), message=f"{host} cannot trace. {' '.join(reasons)}")

@@ -31,6 +31,8 @@ def plan_warnings(plan: Plan, steps: Sequence[Step], adds_rounds: bool) -> list[
     compares = plan.dimensions or any(point.against for point in plan.baseline.build.points)
     if compares and plan.baseline.own_workloads and plan.rounds < 3 and not adds_rounds:
         found.append("With fewer than three rounds, changes are shown with no interval or verdict.")
+    if plan.tail:
+        found.append("Tracing takes CPU time for each request at each layer, so fast stacks will measure slower.")
     return list(dict.fromkeys(found))[:_MOST_WARNINGS]
 
 

@@ -119,6 +119,7 @@ class Plan(Spec):
     # As launched. More may follow.
     rounds: int
     threshold_percent: float
+    tail: bool = Field(False, title="Trace each layer's p99")
 
     @cached_property
     def planned_variants(self) -> list["PlannedVariant"]:

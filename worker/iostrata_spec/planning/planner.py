@@ -11,7 +11,13 @@ from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
 from iostrata_spec.model import FieldPath, Problem, Refusal, refusal, refuse_any
 from iostrata_spec.planning.binding import Bound, HostProblem, bind, lacking
-from iostrata_spec.planning.host_limits import facts_for_workers, facts_of, layer_problems, workload_problems
+from iostrata_spec.planning.host_limits import (
+    facts_for_workers,
+    facts_of,
+    layer_problems,
+    tracing_problems,
+    workload_problems,
+)
 from iostrata_spec.planning.plan import MOST_STEPS, Build, Pass, Plan, Step, Variant, steps_in
 from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points
 from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
@@ -78,7 +84,9 @@ def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], to
         sync=definition.sync,
         rounds=definition.rounds,
         threshold_percent=definition.threshold_percent,
+        tail=definition.tail,
     )
+    refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
     passes = schedule(definition, plan, consecutive_rounds(1, definition.rounds))
     fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
     return PlannedRun(plan, passes_within_limits(passes, fewer))

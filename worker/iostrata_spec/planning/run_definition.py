@@ -78,3 +78,4 @@ class RunDefinition(Spec):
     precondition: bool = Field(False, description="First writes the bottom devices twice over.")
     steady_state: bool = Field(False, description="First repeats each workload on the bottom layer until steady.")
     keep_stack_up: bool = Field(False, description="Leaves the last round's stack standing until released.")
+    tail: bool = Field(False, description="Traces each trial, for the p99 of every device under it.")

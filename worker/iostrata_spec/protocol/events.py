@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iostrata_spec.inventory import Message
+from iostrata_spec.tails import Tracing
 
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted"]
 SeriesKind = Literal["device", "cpu", "network"]
@@ -107,6 +108,8 @@ class TrialEnded(Message):
     syncing: list[str] = []
     # Errors that the kernel logged meanwhile.
     kernel_errors: list[str] = []
+    # If the run asked for it. Its layers are the keys of series.
+    tracing: Tracing | None = None
 
 
 class Unwinding(Message):

@@ -76,6 +76,10 @@ class RateChange(Message):
 class Orders(Message):
     server_time_ms: Moment
     refresh_inventory: bool = False
+    # The host has watches to claim.
+    claim_watches: bool = False
+    # Someone is looking at the host's page, which shows its stacks with their I/O.
+    send_survey: bool = False
     # How often to send samples and heartbeats. Other events go at once.
     report_every_s: float = Field(1, ge=1, le=10)
     # The rest concerns the heartbeat's run.

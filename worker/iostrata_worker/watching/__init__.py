@@ -1,1 +1,1 @@
-"""Finds and watches a running stack. It reads only what the kernel reports, and opens none of its devices."""
+"""Finds and watches a running stack. Only `probing` opens its devices, and only to read those that are allowed."""

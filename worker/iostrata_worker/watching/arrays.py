@@ -19,7 +19,7 @@ class ArrayWatch:
         self._layers, self._tables = layers, tables
         self._before, self._began = self._read(), time.monotonic()
 
-    def finish(self) -> list[ArrayState]:
+    def so_far(self) -> list[ArrayState]:
         states, seconds = self._read(), time.monotonic() - self._began
         for state in states.values():
             before = self._before.get(state.layer)

@@ -36,7 +36,7 @@ class CgroupWatch:
                     counts[cgroup, self._layer_ids[numbers[-1]]] = values
         return counts
 
-    def finish(self) -> list[GroupIo] | None:
+    def so_far(self) -> list[GroupIo] | None:
         if not (_ROOT / "io.stat").exists():
             return None
         after, seconds = self._read("io.stat"), time.monotonic() - self._began

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from iostrata_spec.diagnosis.kinds import passing_of_raid
 from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
+from iostrata_spec.inventory import Export
 from iostrata_spec.units import format_size
 from iostrata_worker import blockdev
 from iostrata_worker.blockdev import SYS_BLOCK, read, read_all
@@ -24,21 +25,36 @@ def device_path(name: str) -> str:
 
 
 class Discovery:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str | None) -> None:
+        """With no path, it finds all of the host's stacks."""
         has_mappings = bool(blockdev.mapped_devices())
         tables = mapper.read_tables() if has_mappings else {}
         self.tables = tables or {}
         self._statuses = mapper.read_statuses() if tables else {}
         self._found: dict[str, FoundLayer] = {}
+        if path is None:
+            self._add_all()
+        else:
+            self._add_top(path)
+        bottom_up = TopologicalSorter({layer.id: reversed(layer.on) for layer in self._found.values()}).static_order()
+        self.layers = [self._found[layer_id] for layer_id in reversed(list(bottom_up))]
+        self.tables_read = tables is not None or not any(layer.id.startswith("dm-") for layer in self.layers)
+
+    def _add_top(self, path: str) -> None:
         try:
             Path(path).stat()
         except OSError as error:
             raise StepError(f"Cannot look at {path}: {error.strerror}. Give a folder, file or block device.") from None
         name = blockdev.kernel_name(path)
         self._add(self._device(name) if name else self._filesystem(path))
-        bottom_up = TopologicalSorter({layer.id: reversed(layer.on) for layer in self._found.values()}).static_order()
-        self.layers = [self._found[layer_id] for layer_id in reversed(list(bottom_up))]
-        self.tables_read = tables is not None or not any(layer.id.startswith("dm-") for layer in self.layers)
+
+    def _add_all(self) -> None:
+        # A device that is mounted in several places is shown at the first.
+        for mount in {mount.device: mount for mount in reversed(blockdev.mounts()) if mount.device}.values():
+            self._add(_mounted(mount))
+        for name in sorted(folder.name for folder in SYS_BLOCK.iterdir()):
+            if name not in self._found and blockdev.size_bytes(name):
+                self._add(self._device(name))
 
     def _add(self, layer: FoundLayer) -> None:
         self._found[layer.id] = layer
@@ -50,17 +66,7 @@ class Discovery:
         mount = blockdev.mount_holding(path)
         if mount is None:
             raise StepError(f"No mounted filesystem holds {path}.")
-        # Those of a network filesystem can name an account, and there is no block device to explain.
-        devices = blockdev.data_devices(mount)
-        settings = {"type": mount.type} | ({"options": mount.options} if devices else {})
-        return FoundLayer(
-            id=f"fs:{mount.folder}",
-            kind="filesystem",
-            device=mount.folder,
-            on=devices,
-            counted=False,
-            settings=settings,
-        )
+        return _mounted(mount)
 
     def _device(self, name: str) -> FoundLayer:
         folder = SYS_BLOCK / name
@@ -127,6 +133,15 @@ class Discovery:
         return list(found.values())
 
 
+def _mounted(mount: blockdev.Mount) -> FoundLayer:
+    # A network filesystem's options can name an account, and there is no block device to explain.
+    devices = blockdev.data_devices(mount)
+    settings = {"type": mount.type} | ({"options": mount.options} if devices else {})
+    return FoundLayer(
+        id=f"fs:{mount.folder}", kind="filesystem", device=mount.folder, on=devices, counted=False, settings=settings
+    )
+
+
 def _users(name: str) -> list[str]:
     return list(dict.fromkeys([*blockdev.holders(name), *blockdev.partitions(name)]))
 
@@ -169,11 +184,18 @@ def _sessions(name: str) -> Iterator[Path]:
 
 def _describe_transport(layer: FoundLayer) -> None:
     if session := next(_sessions(layer.id), None):
-        layer.kind, layer.iscsi_target = "iscsi_initiator", read(session / "targetname")
+        layer.kind = "iscsi_initiator"
         layer.settings |= read_all(session, _ISCSI_SETTINGS)
+        lun = (SYS_BLOCK / layer.id / "device").resolve().name.rpartition(":")[2]
+        layer.export = _export(layer.settings.get("target"), lun)
         for connection in session.parents[1].glob("connection*/iscsi_connection/*"):
             layer.settings |= read_all(connection, {"portal": "persistent_address", "port": "persistent_port"})
     elif layer.id.startswith("nvme"):
         layer.settings |= read_all(SYS_BLOCK / layer.id / "device", _NVME_SETTINGS)
         if layer.settings.get("transport", "pcie") != "pcie":
             layer.kind = "nvme_initiator"
+            layer.export = _export(layer.settings.get("subsystem"), read(SYS_BLOCK / layer.id / "nsid"))
+
+
+def _export(name: str | None, number: str | None) -> Export | None:
+    return Export(name=name, number=int(number)) if name and number and number.isdigit() else None

@@ -44,7 +44,7 @@ class HostWatch:
         self._stalled = {tasks: _stalled_us(tasks) for tasks in ("some", "full")}
         self._written_bytes, self._began = _page_bytes("nr_written"), time.monotonic()
 
-    def finish(self) -> HostSignals:
+    def so_far(self) -> HostSignals:
         seconds = time.monotonic() - self._began
 
         def pressure_percent(tasks: str) -> float | None:

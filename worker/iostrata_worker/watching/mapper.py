@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from iostrata_spec.actions import command
 from iostrata_spec.diagnosis.kinds import Passing, passing_of_raid
+from iostrata_spec.diagnosis.lvm_names import guess_volume, is_metadata
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import rate
 from iostrata_worker import blockdev
@@ -28,16 +29,6 @@ _KINDS = {
     "cache": "cache",
     "writecache": "cache",
 }
-# Without the tables, LVM's names for the hidden devices beneath a volume still tell what it is.
-_KINDS_BY_LOWER_NAME = {
-    r"_[rm]image_\d+$": "raid_lv",
-    r"_tdata$": "thin_pool",
-    r"-tpool$": "thin_lv",
-    r"-cow$": "snapshot",
-    r"-real$": "snapshot_origin",
-    r"_w?corig$": "cache",
-}
-_METADATA_NAME = re.compile(r"(_rmeta_\d+|_tmeta|[_-]cmeta|_imeta|_mlog)$")
 _CRYPT_FLAGS = ("allow_discards", "same_cpu_crypt", "submit_from_crypt_cpus", "no_read_workqueue", "no_write_workqueue")
 
 
@@ -68,7 +59,7 @@ def read_statuses() -> Lines:
 
 
 def holds_metadata(name: str) -> bool:
-    return bool(_METADATA_NAME.search(blockdev.known_as(name)))
+    return is_metadata(blockdev.known_as(name))
 
 
 def describe(name: str, tables: Lines, statuses: Lines) -> Mapping:
@@ -142,8 +133,4 @@ def _guessed(name: str) -> Mapping:
         return Mapping("multipath")
     if not blockdev.is_logical_volume(name):
         return Mapping("dm")
-    lower_names = [blockdev.known_as(lower) for lower in blockdev.slaves(name)]
-    for pattern, kind in _KINDS_BY_LOWER_NAME.items():
-        if any(re.search(pattern, lower) for lower in lower_names):
-            return Mapping(kind, "rework" if kind == "raid_lv" else None)  # it may have parity
-    return Mapping("lv")
+    return Mapping(*guess_volume([blockdev.known_as(lower) for lower in blockdev.slaves(name)]))

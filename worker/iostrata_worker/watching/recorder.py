@@ -1,9 +1,14 @@
 """Records the traffic of the stack beneath a path."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
+from iostrata_spec.diagnosis.messages import WatchOrder
 from iostrata_spec.diagnosis.recording import Recording
-from iostrata_worker import kernel_log
+from iostrata_worker.config import Config
+from iostrata_worker.kernel_log import KernelLog
+from iostrata_worker.tracing.tracer import Tracer
 from iostrata_worker.watching.arrays import ArrayWatch
 from iostrata_worker.watching.cgroups import CgroupWatch
 from iostrata_worker.watching.discovery import Discovery
@@ -18,24 +23,44 @@ def _is_storage_trouble(level: int, text: str) -> bool:
     return bool(_STORAGE.search(text) and _TROUBLE.search(text))
 
 
-def record(found: Discovery, path: str, seconds: float) -> Recording:
-    neighbours = found.neighbours()
-    with kernel_log.kernel_errors(_is_storage_trouble) as messages:
-        arrays, cgroups, host = ArrayWatch(found.layers, found.tables), CgroupWatch(found.layers), HostWatch()
-        log = IntervalLog([*(layer.id for layer in found.layers if layer.counted), *(other.id for other in neighbours)])
-        if found.layers[0].counted or found.layers[0].on:
-            log.follow(seconds)
-        else:  # there is no device to wait for
-            log.read()
-        signals = host.finish()
-        signals.cgroups = cgroups.finish()
-    signals.kernel_messages = messages if kernel_log.is_readable() else None
-    return Recording(
-        path=path,
-        layers=found.layers,
-        neighbours=neighbours,
-        intervals=log.intervals,
-        arrays=arrays.finish(),
-        host=signals,
-        tables_read=found.tables_read,
-    )
+class Recorder:
+    def __init__(self, found: Discovery, path: str, kernel_log: KernelLog, tracer: Tracer | None) -> None:
+        self._found, self._path, self._kernel_log, self._tracer = found, path, kernel_log, tracer
+        self._neighbours = found.neighbours()
+        self._arrays = ArrayWatch(found.layers, found.tables)
+        self._cgroups, self._host = CgroupWatch(found.layers), HostWatch()
+        counted = [layer.id for layer in found.layers if layer.counted]
+        self.log = IntervalLog([*counted, *(other.id for other in self._neighbours)])
+        # Otherwise there is nothing to wait for.
+        self.has_devices = found.layers[0].counted or bool(found.layers[0].on)
+
+    def so_far(self) -> Recording:
+        if not self.log.intervals:
+            self.log.read()
+        signals = self._host.so_far()
+        signals.cgroups, signals.kernel_messages = self._cgroups.so_far(), self._kernel_log.so_far()
+        return Recording(
+            path=self._path,
+            layers=self._found.layers,
+            neighbours=self._neighbours,
+            intervals=self.log.intervals,
+            arrays=self._arrays.so_far(),
+            host=signals,
+            tables_read=self._found.tables_read,
+            tracing=self._tracer.so_far() if self._tracer else None,
+        )
+
+    def finish(self) -> Recording:
+        seen = self.so_far()
+        if self._tracer:
+            self._tracer.stop()
+            seen.tracing = self._tracer.so_far()
+        return seen
+
+
+@contextmanager
+def recording(order: WatchOrder, config: Config) -> Iterator[Recorder]:
+    found = Discovery(order.path)
+    tracer = Tracer({layer.id: layer.id for layer in found.layers if layer.number}, config) if order.tail else None
+    with tracer or nullcontext(), KernelLog(_is_storage_trouble) as kernel_log:
+        yield Recorder(found, order.path, kernel_log, tracer)

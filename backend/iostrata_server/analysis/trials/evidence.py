@@ -65,6 +65,8 @@ class Evidence:
     counters: Mapping[str, list[int]] = field(default_factory=dict)
     syncing: list[str] = field(default_factory=list)
     kernel_errors: list[str] = field(default_factory=list)
+    # Shown with the trial, and not analysed.
+    tracing: Mapping[str, object] | None = None
     # Device samples from before the trial until after it, by series key. A digest stands in for them.
     samples: Mapping[str, Rows] = field(default_factory=dict)
     digest: TrialDigest | None = None

@@ -9,7 +9,9 @@ from iostrata_spec.workloads.workload import Workload
 Direction = Literal["read", "write", "trim", "mixed"]
 State = Literal["complete", "failed", "interrupted"]
 Fate = Literal["dropped", "not-run", "substituted", "unresolved", "include"]
-Kind = Literal["fio-text", "fio-json", "fio-terse", "fio-job-file", "fio-command", "iostat-text", "iostat-json"]
+Kind = Literal[
+    "fio-text", "fio-json", "fio-terse", "fio-job-file", "fio-command", "iostat-text", "iostat-json", "lsblk"
+]
 
 
 @dataclass(slots=True, frozen=True)
@@ -160,6 +162,24 @@ class IostatReport:
     heading: str | None = None
 
 
+@dataclass(slots=True)
+class ListedDevice:
+    name: str
+    # lsblk's word, such as lvm or raid10.
+    type: str | None
+    # Where it differs from the name, as device-mapper's do.
+    kernel_name: str | None = None
+    mount_point: str | None = None
+    on: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, frozen=True)
+class DeviceTree:
+    first_line: int
+    host: str | None
+    devices: dict[str, ListedDevice]
+
+
 @dataclass(slots=True, frozen=True)
 class OptionNote:
     """An option that did not reach the workload as it was written."""
@@ -186,6 +206,8 @@ class PastedWorkload:
 class Reading:
     results: list[FioResult] = field(default_factory=list)
     reports: list[IostatReport] = field(default_factory=list)
+    # Read only from a text that has iostat tables.
+    trees: list[DeviceTree] = field(default_factory=list)
     workloads: list[PastedWorkload] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # In order. Lines outside them were not understood.

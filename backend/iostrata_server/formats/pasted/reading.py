@@ -17,6 +17,7 @@ from iostrata_server.formats.pasted.iostat_json import IostatJsonReader
 from iostrata_server.formats.pasted.iostat_text import read_iostat_text
 from iostrata_server.formats.pasted.json_objects import json_objects
 from iostrata_server.formats.pasted.labels import Labels
+from iostrata_server.formats.pasted.lsblk import read_lsblk
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
 from iostrata_server.formats.pasted.tally import Tally, TooManyResults
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
@@ -110,6 +111,8 @@ def _read_stream(
 ) -> None:
     printouts, reports = _read_json(transcript, host, tally, stretches)
     reports += read_iostat_text(transcript, host, stretches)
+    if reports:
+        reading.trees += read_lsblk(transcript, host)
     printouts += read_fio_terse(transcript, host, tally)
     text_reader = FioTextReader(transcript, host, tally)
     text_reader.read()

@@ -11,6 +11,7 @@ import { ChangesTable } from "./ChangesTable";
 import { Differences } from "./Differences";
 import { hasCosts, LossChart } from "./LossChart";
 import { entryOf, lineInView, linesOf } from "./runs";
+import { WatchedView } from "./WatchedView";
 
 const MOST_LOSS_CHARTS = 4;
 const CURVES = [
@@ -18,8 +19,14 @@ const CURVES = [
   ["latency_curve", "Completion latency"],
 ] as const;
 
+type Props = { comparison: Comparison; overlay?: Trace[] };
+
 /** `overlay` holds the samples of the line in view. */
-export function ComparisonView({ comparison, overlay }: { comparison: Comparison; overlay?: Trace[] }) {
+export function ComparisonView(props: Props) {
+  return props.comparison.runs[0]?.diagnosis ? <WatchedView {...props} /> : <TrialsView {...props} />;
+}
+
+function TrialsView({ comparison, overlay }: Props) {
   const [view, show, frozen] = useView();
   const workloads = comparison.workloads.map((each) => ({
     ...each,

@@ -18,7 +18,9 @@ export function Differences({ comparison }: { comparison: Comparison }) {
         <Text size="sm">
           {runs.some((run) => run.imported)
             ? "Nothing that the imported text tells."
-            : "Nothing: layers, workloads, hosts, disks and tunables are the same."}
+            : runs[0]?.diagnosis
+              ? "Nothing: the layers, their settings and the host are the same."
+              : "Nothing: layers, workloads, hosts, disks and tunables are the same."}
         </Text>
       ) : (
         <Table.ScrollContainer minWidth={160 + 110 * runs.length} type="native" tabIndex={0}>

@@ -31,8 +31,7 @@ type Props = {
 const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400];
 const MOST_BANDS = 80;
 
-function timeTicks({ moments, startMs }: Timeline): number[] {
-  const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
+export function timeTicks(first: number, last: number, startMs: number): number[] {
   const step = 1000 * (TICK_SECONDS.find((seconds) => seconds * 5000 >= last - first) ?? 7 * 86_400);
   const from = Math.ceil((first - startMs) / step);
   return Array.from(
@@ -114,7 +113,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
           type="number"
           dataKey="at"
           domain={[first, last]}
-          ticks={timeTicks(timeline)}
+          ticks={timeTicks(first, last, timeline.startMs)}
           tickFormatter={(at) => stopwatch(at - timeline.startMs)}
           height={22}
         />

@@ -54,7 +54,7 @@ function Compared({ comparison, settled }: { comparison: Answer; settled: boolea
   const overlay = useQuery({
     queryKey: ["comparison", body, view.line],
     queryFn: () => unwrap(api.POST("/api/comparisons/samples", { body, params: { query: { line: view.line } } })),
-    enabled: settled && !opening,
+    enabled: settled && !opening && comparison.workloads.length > 0,
   });
   const remove = (id: number) =>
     show({
@@ -73,11 +73,13 @@ function Compared({ comparison, settled }: { comparison: Answer; settled: boolea
                 Add runs
               </ButtonLink>
             )}
-            <PairingButton
-              comparison={comparison}
-              pairs={body.pairs}
-              onChange={(pairs) => show({ pairs: pairs.length ? pairs : undefined, line: undefined })}
-            />
+            {!comparison.runs[0]?.diagnosis && (
+              <PairingButton
+                comparison={comparison}
+                pairs={body.pairs}
+                onChange={(pairs) => show({ pairs: pairs.length ? pairs : undefined, line: undefined })}
+              />
+            )}
             <ExportMenu name={`runs ${body.runs.join(" ")}`} subject={subject} view={view} />
             {useRole("operator") && <ShareButton subject={subject} view={view} />}
           </>

@@ -1,16 +1,17 @@
 import { Alert, Badge, Button, Group, Stack, Table, Text } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate, useParams } from "@tanstack/react-router";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { api, unwrap } from "../../api/client";
 import { hostsQuery, layerKindsQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
-import type { Allowed, BlockDevice, Host, Inventory } from "../../api/types";
+import type { Allowed, Host, Inventory } from "../../api/types";
 import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
 import { hostFacts } from "../../components/describe";
-import { TextLink } from "../../components/Links";
+import { HostStacks } from "../../components/diagnosis/HostStacks";
+import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Facts, Loaded, Page, Section } from "../../components/Page";
 import { moment, size } from "../../lib/format";
 
@@ -100,7 +101,10 @@ function Details({ host }: { host: Host }) {
       )}
       {inventory && (host.state === "lost" || host.state === "offline") && <Silence lost={host.state === "lost"} />}
       {inventory ? (
-        <InventorySections inventory={inventory} />
+        <>
+          <Stacks host={host} />
+          <InventorySections inventory={inventory} />
+        </>
       ) : (
         <Empty title="Its worker has not started yet">
           Run there: <code>sudo iostrata-worker install-service</code>
@@ -126,6 +130,27 @@ function Silence({ lost }: { lost: boolean }) {
   );
 }
 
+function Stacks({ host }: { host: Host }) {
+  const [selected, select] = useState<string>();
+  const operator = useRole("operator");
+  return (
+    <Section title="Stacks">
+      <HostStacks
+        host={host}
+        selected={selected}
+        onSelect={select}
+        actions={({ device }) =>
+          operator && (
+            <ButtonLink to="/diagnose" search={{ host: host.name, path: device }} size="xs" mr="auto">
+              Diagnose this
+            </ButtonLink>
+          )
+        }
+      />
+    </Section>
+  );
+}
+
 function InventorySections({ inventory }: { inventory: Inventory }) {
   const tools = Object.entries(inventory.tools).map(([tool, version]) => [tool, version ?? "not installed"]);
   return (
@@ -139,9 +164,6 @@ function InventorySections({ inventory }: { inventory: Inventory }) {
               <Code label="Commands that allow things" text={ALLOWING} />
             </details>
           </Stack>
-        </Section>
-        <Section title="Device tree">
-          <Rows head={["Device", "Type", "Size", "Model", "Holds"]}>{deviceRows(inventory.devices, [])}</Rows>
         </Section>
         <Capabilities reasons={inventory.layer_kinds} />
       </Stack>
@@ -175,7 +197,7 @@ function Rows({ head, children }: { head: string[]; children: ReactNode }) {
 }
 
 function AllowedTable({ allowed }: { allowed: Allowed[] }) {
-  if (allowed.length === 0) return <Text size="sm">Nothing yet, so it cannot run anything.</Text>;
+  if (allowed.length === 0) return <Text size="sm">Nothing yet, so it can be watched, but can run no benchmark.</Text>;
   return (
     <Rows head={["What", "May", "Size", "State"]}>
       {allowed.map((each) => (
@@ -195,24 +217,6 @@ function AllowedTable({ allowed }: { allowed: Allowed[] }) {
       ))}
     </Rows>
   );
-}
-
-function deviceRows(devices: BlockDevice[], parents: string[]): ReactNode[] {
-  return devices.flatMap((device) => [
-    <Table.Tr key={[...parents, device.name].join("/")}>
-      <Table.Td className="mono" pl={10 + 18 * parents.length}>
-        {parents.length > 0 && "└ "}
-        {device.name}
-      </Table.Td>
-      <Table.Td>{device.type}</Table.Td>
-      <Table.Td className="figure">{size(device.size_bytes)}</Table.Td>
-      <Table.Td>{[device.model, device.serial].filter(Boolean).join(" · ")}</Table.Td>
-      <Table.Td>
-        {[device.content, ...device.mount_points.map((folder) => `at ${folder}`)].filter(Boolean).join(" ")}
-      </Table.Td>
-    </Table.Tr>,
-    ...deviceRows(device.children, [...parents, device.name]),
-  ]);
 }
 
 function Capabilities({ reasons }: { reasons: Inventory["layer_kinds"] }) {

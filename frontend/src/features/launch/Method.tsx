@@ -9,7 +9,7 @@ import { allLayers, type RunDraft, type Update } from "./draft";
 
 type Props = { draft: RunDraft; update: Update; problems: Problem[]; kinds: Kinds };
 
-const ADVANCED = ["precision", "threshold_percent", "keep_stack_up", "precondition", "steady_state"];
+const ADVANCED = ["precision", "threshold_percent", "keep_stack_up", "precondition", "steady_state", "tail"];
 const THROUGH = [
   { value: "raw", label: "Raw devices" },
   { value: "ext4", label: "A scratch ext4" },
@@ -96,6 +96,11 @@ export function Method({ draft, update, problems, kinds }: Props) {
               label="Fill the region first"
               description="Without it, reads of unwritten space never reach a device."
               {...toggle("fill", true)}
+            />
+            <Checkbox
+              label="Trace each layer's p99"
+              description="Times every request at every device, which takes CPU time. The host must allow it."
+              {...toggle("tail")}
             />
             <Checkbox
               label="Keep the stack up"

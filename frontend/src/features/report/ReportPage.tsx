@@ -6,6 +6,7 @@ import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
 import { lineInView } from "../../components/comparison/runs";
 import { describeRun } from "../../components/describe";
+import { Diagnoses } from "../../components/diagnosis/DiagnosisView";
 import { Empty, Facts, Page, Section, Warnings } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { IostatTables } from "../../components/result/IostatTables";
@@ -13,7 +14,7 @@ import { RunNote } from "../../components/result/RunNote";
 import { DIRECTIONS, describeSamples, SampleCharts } from "../../components/result/SampleCharts";
 import { TrialDrawer } from "../../components/result/TrialDrawer";
 import { useView, type View, ViewContext } from "../../components/result/view";
-import { ViewTabs } from "../../components/ViewTabs";
+import { firstTabOf, ViewTabs } from "../../components/ViewTabs";
 import { moment } from "../../lib/format";
 
 const EXPORTS = { md: "Markdown", csv: "CSV", json: "JSON", html: "HTML" };
@@ -77,6 +78,18 @@ export function ReportPage({ report, corrected, exports_path }: Schemas["Shared"
 function RunReport({ report }: { report: Schemas["RunReport"] }) {
   const [view] = useView();
   const { run, result, samples, stretches, setup } = report;
+  if (run.diagnosis) {
+    return (
+      <>
+        <RunNote note={run.note} />
+        {result.diagnoses.length > 0 ? (
+          <Diagnoses diagnoses={result.diagnoses} />
+        ) : (
+          <Empty title="Nothing was recorded">The watch ended before its host had reported.</Empty>
+        )}
+      </>
+    );
+  }
   const figures =
     result.rows.length + result.syncs.length > 0 ? (
       <Figures about={report} result={result} />
@@ -111,6 +124,9 @@ function RunReport({ report }: { report: Schemas["RunReport"] }) {
     </SimpleGrid>
   );
   const tabs = [
+    ...(result.diagnoses.length
+      ? [{ value: "diagnosis", label: "Diagnosis", panel: <Diagnoses diagnoses={result.diagnoses} /> }]
+      : []),
     { value: "result", label: "Result", panel: figures },
     ...(sampled ? [{ value: "samples", label: "Samples", panel: sampled }] : []),
     ...(stretches.length
@@ -121,7 +137,7 @@ function RunReport({ report }: { report: Schemas["RunReport"] }) {
   return (
     <>
       <RunNote note={run.note} />
-      <ViewTabs tabs={tabs} first="result" />
+      <ViewTabs tabs={tabs} first={firstTabOf(result)} />
       <TrialDrawer result={result} />
     </>
   );

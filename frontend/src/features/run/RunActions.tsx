@@ -18,6 +18,7 @@ export function RunActions({ run }: { run: Run }) {
   const navigate = useNavigate();
   const operator = useRole("operator");
   const subject = { runs: [run.id] };
+  const earlier = run.watch?.earlier_id;
   const cancel = () =>
     unwrap(api.POST("/api/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } })).then(() =>
       queryClient.invalidateQueries(runQuery(run.id)),
@@ -57,6 +58,11 @@ export function RunActions({ run }: { run: Run }) {
           {run.baseline_id && (
             <Menu.Item onClick={() => navigate({ to: "/compare", search: { runs: `${run.baseline_id}-${run.id}` } })}>
               With the baseline, run {run.baseline_id}
+            </Menu.Item>
+          )}
+          {earlier && earlier !== run.baseline_id && (
+            <Menu.Item onClick={() => navigate({ to: "/compare", search: { runs: `${earlier}-${run.id}` } })}>
+              With the watch before, run {earlier}
             </Menu.Item>
           )}
           <Menu.Item onClick={() => navigate({ to: "/", search: { picked: String(run.id) } })}>

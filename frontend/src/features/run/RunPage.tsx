@@ -4,13 +4,15 @@ import { isActive, runQuery } from "../../api/queries";
 import type { Run } from "../../api/types";
 import { RunBadges, Tags } from "../../components/Badges";
 import { describeRun } from "../../components/describe";
+import { Diagnoses } from "../../components/diagnosis/DiagnosisView";
 import { Loaded, Page } from "../../components/Page";
 import { IostatTables } from "../../components/result/IostatTables";
 import { RunNote } from "../../components/result/RunNote";
 import { TrialDrawer } from "../../components/result/TrialDrawer";
 import { useView, type View, ViewContext } from "../../components/result/view";
-import { ViewTabs } from "../../components/ViewTabs";
+import { firstTabOf, ViewTabs } from "../../components/ViewTabs";
 import { counted } from "../../lib/format";
+import { DiagnosisDetails } from "./DiagnosisDetails";
 import { ImportedEvidence, importQuery, itemsOf, OriginalTab } from "./ImportTabs";
 import { LiveTab } from "./LiveTab";
 import { resultQuery, useRunStream } from "./queries";
@@ -29,7 +31,11 @@ export function RunPage() {
   const show = (changes: View) => void navigate({ search: { ...view, ...changes }, resetScroll: false });
   return (
     <ViewContext value={[view, show]}>
-      <Loaded query={useQuery(runQuery(Number(runId) || 0))}>{(run) => <Details key={run.id} run={run} />}</Loaded>
+      <Loaded query={useQuery(runQuery(Number(runId) || 0))}>
+        {(run) =>
+          run.watch ? <DiagnosisDetails key={run.id} run={run} watch={run.watch} /> : <Details key={run.id} run={run} />
+        }
+      </Loaded>
     </ViewContext>
   );
 }
@@ -38,11 +44,13 @@ function Details({ run }: { run: Run }) {
   const [view] = useView();
   const { streamed, flow, broken } = useRunStream(run);
   const stretches = itemsOf(useQuery(importQuery(run)).data).filter((item) => item.stretch);
-  const result = useQuery({ ...resultQuery(run), enabled: view.trial !== undefined }).data;
+  const result = useQuery({ ...resultQuery(run), enabled: view.trial !== undefined || run.imported }).data;
+  const diagnoses = result?.diagnoses ?? [];
   const active = isActive(run.state);
   const launched = !run.imported;
   const tabs = [
     active && { value: "live", label: "Live", panel: <LiveTab run={run} streamed={streamed} flow={flow} /> },
+    diagnoses.length > 0 && { value: "diagnosis", label: "Diagnosis", panel: <Diagnoses diagnoses={diagnoses} /> },
     { value: "result", label: "Result", panel: <ResultTab run={run} /> },
     launched && { value: "samples", label: "Samples", panel: <SamplesTab run={run} /> },
     launched && { value: "steps", label: "Steps and log", panel: <StepsTab run={run} /> },
@@ -72,7 +80,7 @@ function Details({ run }: { run: Run }) {
       {active ? <RunProgress run={run} broken={broken} /> : <Ending run={run} />}
       <ViewTabs
         tabs={tabs}
-        first={active ? "live" : run.imported || run.progress.trials_done > 0 ? "result" : "steps"}
+        first={active ? "live" : run.imported || run.progress.trials_done > 0 ? firstTabOf(result) : "steps"}
       />
       <TrialDrawer result={result} evidence={(trial) => <Evidence run={run} trial={trial} />} />
     </Page>

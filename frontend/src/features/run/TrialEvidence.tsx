@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "../../api/client";
 import type { Run, TrialResult } from "../../api/types";
 import { Code } from "../../components/Code";
-import { Loaded } from "../../components/Page";
+import { Loaded, Warnings } from "../../components/Page";
 import { SampleCharts } from "../../components/result/SampleCharts";
 import { download } from "../../lib/download";
 import { FlowDiagram } from "./FlowDiagram";
@@ -19,7 +19,7 @@ export function TrialEvidence({ run, trial }: { run: Run; trial: TrialResult }) 
   const samples = useQuery(samplesQuery(run.id, { from_ms: trial.started_ms - 1000, to_ms: trial.ended_ms + 2000 }));
   return (
     <Loaded query={details}>
-      {({ flow, job_file, output, errors }) => (
+      {({ flow, job_file, output, errors, tracing }) => (
         <Tabs defaultValue="flow" keepMounted={false} styles={{ panel: { paddingTop: 16 } }}>
           <Tabs.List>
             <Tabs.Tab value="flow">Flow</Tabs.Tab>
@@ -28,7 +28,10 @@ export function TrialEvidence({ run, trial }: { run: Run; trial: TrialResult }) 
             <Tabs.Tab value="output">fio's output</Tabs.Tab>
           </Tabs.List>
           <Tabs.Panel value="flow">
-            <FlowDiagram layers={layersOf(run, trial.variant)} flow={flow} />
+            <FlowDiagram layers={layersOf(run, trial.variant)} flow={flow} tails={tracing?.tails} />
+            {tracing?.why_unknown && (
+              <Warnings warnings={[`Cannot tell any layer's p99, since ${tracing.why_unknown}.`]} />
+            )}
           </Tabs.Panel>
           <Tabs.Panel value="samples">
             <Loaded query={samples}>

@@ -13,6 +13,7 @@ export const STATES = [
   "cancelled",
   "interrupted",
   "imported",
+  "diagnosis",
   "baseline",
   "archived",
 ] as const;

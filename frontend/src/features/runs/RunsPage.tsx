@@ -49,8 +49,9 @@ export function RunsPage() {
         title="What does each layer of your storage stack cost?"
         lead={
           <>
-            iostrata builds the stack, runs fio at every layer and takes it down again. Start with one of these, or{" "}
-            <TextLink to="/import">import fio or iostat output</TextLink> that you already have. Archived runs are{" "}
+            iostrata watches a stack that is in use, or builds one on spare disks and runs fio at every layer. Start
+            with one of these, or <TextLink to="/import">import fio or iostat output</TextLink> that you already have.
+            Archived runs are{" "}
             <TextLink to="/" search={{ state: "archived" }}>
               in the archive
             </TextLink>

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.evidence import Evidence
 from iostrata_spec.diagnosis.findings.queues import writing
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.waits import caps_reached
 from iostrata_spec.units import format_size
 from iostrata_spec.wording import counted, number, rate, some
@@ -16,12 +16,14 @@ _STORAGE_THREADS = ("kcryptd", "iscsi", "nvme", "dm-thin", "kcopyd", "raid5wq", 
 _MOST_ISSUERS = 4
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[StackFinding]:
     yield from _caps(evidence)
     yield from _threads(evidence)
     if messages := evidence.recording.host.kernel_messages:
         text = f"The kernel logged {counted(len(messages), 'line')} on resets, timeouts or I/O errors, "
-        yield Finding(code="kernel-messages", text=f"{text}for any of this host's devices. The first: {messages[0]}")
+        yield StackFinding(
+            code="kernel-messages", text=f"{text}for any of the host's devices. The first: {messages[0]}"
+        )
     yield from _issuers(evidence)
     yield from _pressure(evidence)
 
@@ -31,7 +33,7 @@ def _amount(key: str, per_s: float) -> str:
     return f"{number(per_s)} {direction} a second" if key.endswith("iops") else f"{rate(per_s)} of {direction}"
 
 
-def _caps(evidence: Evidence) -> Iterator[Finding]:
+def _caps(evidence: Evidence) -> Iterator[StackFinding]:
     for group, key in caps_reached(evidence.recording):
         layer, cap = evidence.stack[group.layer], group.caps[key]
         text = (
@@ -39,29 +41,31 @@ def _caps(evidence: Evidence) -> Iterator[Finding]:
         )
         text += f"sends {_amount(key, group.rates[key])}. The wait for that cap is not in the await of {layer.device}."
         old, new = (f"{layer.number} {key}={value}" for value in (cap, 2 * cap))
-        remedy = writing("io.max", f"/sys/fs/cgroup{group.cgroup}/io.max", old, new)
+        remedy = writing(layer, "io.max", f"/sys/fs/cgroup{group.cgroup}/io.max", old, new)
         figures = {"limit": cap, "rate": group.rates[key]}
-        yield Finding(code="cgroup-cap", device=layer.device, text=text, figures=figures, remedy=remedy)
+        yield StackFinding(code="cgroup-cap", device=layer.device, text=text, figures=figures, remedy=remedy)
 
 
-def _threads(evidence: Evidence) -> Iterator[Finding]:
+def _threads(evidence: Evidence) -> Iterator[StackFinding]:
     for thread in evidence.recording.host.kernel_threads:
         if thread.cpu_percent < _SATURATED_PERCENT:
             continue
         owners = (
             layer
             for layer in evidence.stack.layers
-            if thread.name.startswith(f"{layer.id}_") or thread.name.endswith(f"/{layer.number}")
+            if layer.host == thread.host
+            and (thread.name.startswith(f"{layer.kernel_name}_") or thread.name.endswith(f"/{layer.number}"))
         )
         owner = next(owners, None)
         if owner or any(word in thread.name for word in _STORAGE_THREADS):
-            text = f"The kernel thread {thread.name}{f' of {owner.device}' if owner else ''} used "
+            whose = f" of {owner.device}" if owner else f" on {thread.host}" if thread.host else ""
+            text = f"The kernel thread {thread.name}{whose} used "
             text += f"{thread.cpu_percent:.0f}% of a core, and one thread cannot use more than one."
             figures = {"cpu_percent": thread.cpu_percent}
-            yield Finding(code="busy-thread", device=owner.device if owner else None, text=text, figures=figures)
+            yield StackFinding(code="busy-thread", device=owner.device if owner else None, text=text, figures=figures)
 
 
-def _issuers(evidence: Evidence) -> Iterator[Finding]:
+def _issuers(evidence: Evidence) -> Iterator[StackFinding]:
     top_ids = {device.id for device in evidence.stack.counting_for(evidence.stack.top)}
     iops: Counter[str] = Counter()
     for group in evidence.recording.host.cgroups or ():
@@ -70,18 +74,20 @@ def _issuers(evidence: Evidence) -> Iterator[Finding]:
     if iops:
         named = [f"{'the root cgroup' if name == '/' else name} ({count:,})" for name, count in iops.most_common()]
         text = f"Requests a second, by the cgroup that issues them: {some(named, most=_MOST_ISSUERS)}."
-        yield Finding(code="issuers", group="context", text=text)
+        yield StackFinding(code="issuers", group="context", text=text)
 
 
-def _pressure(evidence: Evidence) -> Iterator[Finding]:
+def _pressure(evidence: Evidence) -> Iterator[StackFinding]:
     host, parts = evidence.recording.host, []
     if host.pressure_some_percent is not None:
         parts.append(f"some task waited for I/O {host.pressure_some_percent:.0f}% of the time")
     if host.dirty_bytes is not None:
         parts.append(f"{format_size(host.dirty_bytes)} of the page cache was dirty at the end")
     if parts:
-        yield Finding(code="pressure", group="context", text=f"On the whole host, {', and '.join(parts)}.")
+        yield StackFinding(code="pressure", group="context", text=f"On the whole host, {', and '.join(parts)}.")
     unseen = ["filesystem locks", "page cache hits"]
+    if evidence.recording.pasted_tables:
+        unseen += ["queue limits", "a RAID sync"]
     unseen += ["cgroups' I/O"] * (host.cgroups is None) + ["the kernel's log"] * (host.kernel_messages is None)
     unseen += ["device-mapper's tables, which need root"] * (not evidence.recording.tables_read)
-    yield Finding(code="not-seen", group="context", text=f"Not seen: {', '.join(unseen)}.")
+    yield StackFinding(code="not-seen", group="context", text=f"Not seen: {', '.join(unseen)}.")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from iostrata_spec.diagnosis.evidence import Evidence
 from iostrata_spec.diagnosis.kinds import FOUND_KINDS
-from iostrata_spec.diagnosis.recording import DIRECTIONS, Direction
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import alike
+from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.wording import duration, number
 
 _TIMES_SLOWER = 5
@@ -19,7 +19,7 @@ _STEADY_SHARE = 0.8
 _LEAST_QUEUE = 2
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[StackFinding]:
     for layer in evidence.stack.layers:
         # A sync reads from some members and writes to others.
         if FOUND_KINDS[layer.kind].has_peers and layer.id not in evidence.syncing:
@@ -27,7 +27,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             yield from {finding.device: finding for finding in found if finding}.values()
 
 
-def _uneven(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Finding | None:
+def _uneven(evidence: Evidence, layer: FoundLayer, direction: Direction) -> StackFinding | None:
     traffic = evidence.whole
     timed = [member for member in evidence.stack.members(layer) if traffic.of(member, direction).judged_await_us]
     if len(timed) < 2:
@@ -54,7 +54,7 @@ def _uneven(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Find
         text += " Cannot tell whether it is a slower device: when equal ones are near their limit, the whole queue"
         text += " gathers at whichever gets slightly more requests."
     figures = {"await_us": own_us, "peers_await_us": peers_us}
-    return Finding(code=code, device=source.device, text=text, figures=figures)
+    return StackFinding(code=code, device=source.device, text=text, figures=figures)
 
 
 def _source_of_delay(evidence: Evidence, layer: FoundLayer, direction: Direction) -> FoundLayer:

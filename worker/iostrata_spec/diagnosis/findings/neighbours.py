@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.evidence import Evidence
-from iostrata_spec.diagnosis.recording import DIRECTIONS
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import Neighbour
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
+from iostrata_spec.tails import DIRECTIONS
 from iostrata_spec.wording import number, some
 
 _LEAST_SHARE = 0.3
 _BUSY_SHARE = 0.7
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[StackFinding]:
     traffic, stack = evidence.whole, evidence.stack
     # A RAID LV reaches the disks through a hidden device for each leg.
     by_device: dict[str, list[Neighbour]] = defaultdict(list)
@@ -34,7 +34,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         text = f"{device}{mounted} also uses {some([layer.device for layer in shared])}, and sends about "
         text += f"{number(iops)} of the {number(shared_iops)} requests a second there."
         contended = max(map(traffic.busy_share, shared)) >= _BUSY_SHARE
-        yield Finding(
+        yield StackFinding(
             code="contention" if contended else "shared",
             group="cause" if contended else "context",
             device=device,

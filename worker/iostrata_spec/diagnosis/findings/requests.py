@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.evidence import Evidence
-from iostrata_spec.diagnosis.recording import DIRECTIONS, Direction
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, alike
+from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.units import format_size
 from iostrata_spec.wording import duration, number
 
@@ -14,7 +14,7 @@ _NOTABLE_TIMES = 1.5
 _NOTABLE_FLUSH_SHARE = 0.3
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[StackFinding]:
     for layer in evidence.stack.layers:
         if layer.on and layer.passing != "same" and _is_sole_user(evidence, layer):
             yield from filter(None, (_reshaped(evidence, layer, direction) for direction in DIRECTIONS))
@@ -33,7 +33,7 @@ def _is_sole_user(evidence: Evidence, layer: FoundLayer) -> bool:
     return not (shared or on_filesystem or layer.id in evidence.syncing)
 
 
-def _reshaped(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Finding | None:
+def _reshaped(evidence: Evidence, layer: FoundLayer, direction: Direction) -> StackFinding | None:
     traffic, members = evidence.whole, evidence.stack.members(layer)
     above, beneath = traffic.of(layer, direction), traffic.of_all(members, direction)
     if above.count < FEWEST_REQUESTS or not above.sectors or not beneath.count:
@@ -50,14 +50,14 @@ def _reshaped(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Fi
     else:
         return None
     figures = {"requests_times": count_times, "bytes_times": bytes_times}
-    return Finding(code=code, group="context", device=layer.device, text=text, figures=figures)
+    return StackFinding(code=code, group="context", device=layer.device, text=text, figures=figures)
 
 
-def _flushes(evidence: Evidence, layer: FoundLayer) -> Iterator[Finding]:
+def _flushes(evidence: Evidence, layer: FoundLayer) -> Iterator[StackFinding]:
     traffic = evidence.whole
     flushes, flush_ms = (traffic.counter(layer.id, name) for name in ("flushes", "flush_ms"))
     if flushes >= FEWEST_REQUESTS and flush_ms >= max(1, _NOTABLE_FLUSH_SHARE * traffic.of(layer, "write").waited_ms):
         per_s, each_us = flushes / traffic.seconds, 1000 * flush_ms / flushes
         text = f"{layer.device} flushes its write cache {number(per_s)} times a second, in {duration(each_us)} each."
         figures = {"flushes_per_s": per_s, "flush_us": each_us}
-        yield Finding(code="flushes", group="context", device=layer.device, text=text, figures=figures)
+        yield StackFinding(code="flushes", group="context", device=layer.device, text=text, figures=figures)

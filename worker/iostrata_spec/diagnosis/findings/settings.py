@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.evidence import Evidence
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import FoundLayer
 
 _NEARLY_FULL_PERCENT = 80
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[StackFinding]:
     for layer in evidence.stack.layers:
         for code, text in _notes(evidence, layer):
-            yield Finding(code=code, group="setting", device=layer.device, text=text)
+            yield StackFinding(code=code, group="setting", device=layer.device, text=text)
 
 
 def _notes(evidence: Evidence, layer: FoundLayer) -> Iterator[tuple[str, str]]:

@@ -1,43 +1,45 @@
-"""Where the time goes: the answer, a layer that adds much of it, and the worst moment."""
+"""Where the time goes: the answer, and a layer that adds much of it."""
 
 from collections.abc import Iterator, Sequence
 
 from iostrata_spec.diagnosis.evidence import Evidence
 from iostrata_spec.diagnosis.own_time import uncertainty_us
-from iostrata_spec.diagnosis.recording import DIRECTIONS, Direction
-from iostrata_spec.diagnosis.report import Finding
+from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
-from iostrata_spec.diagnosis.waits import uncounted_waits
-from iostrata_spec.diagnosis.waterfall import Share, waterfall
-from iostrata_spec.units import format_duration
+from iostrata_spec.diagnosis.waterfall import Share
+from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.wording import counted, duration, some
 
 # A layer is called slow when it adds this much time, and this share of the await at the top.
-_SLOW_LAYER_US = 10_000
-_SLOW_LAYER_SHARE = 0.3
+SLOW_LAYER_US = 10_000
+SLOW_LAYER_SHARE = 0.3
 # A spinning disk takes 10 ms when all is well.
-_SLOW_DISK_US = 50_000
+SLOW_DISK_US = 50_000
 # A layer with a smaller share of the top's requests, such as one for metadata, holds up few of them.
 _LEAST_REQUEST_SHARE = 0.1
-_SPIKE_TIMES = 5
 
 
-def _subject(evidence: Evidence) -> str:
+def subject_of(evidence: Evidence) -> str:
     path = evidence.recording.path
     return f"the device under {path}" if evidence.stack.top.kind == "filesystem" else path
 
 
-def answers(evidence: Evidence) -> Iterator[Finding]:
+def _name(layer: FoundLayer) -> str:
+    """Counters on the two hosts cannot tell these three apart."""
+    return layer.device + " (its queue, the network and the target's software)" * bool(layer.export and layer.on)
+
+
+def answers(evidence: Evidence) -> Iterator[StackFinding]:
     if reason := _why_no_answer(evidence):
-        yield Finding(code="cannot-tell", group="answer", text=f"Cannot tell where the time goes: {reason}")
+        yield StackFinding(code="cannot-tell", group="answer", text=f"Cannot tell where the time goes: {reason}")
     for direction, shares in evidence.waterfalls.items():
         if shares:
             await_us = sum(share.us for share in shares)
-            device, spent_us, where = _largest(shares)
-            text = f"{direction.capitalize()}s that reach {_subject(evidence)} take {duration(await_us)}. {where}"
+            device, spent_us, where = largest_share(shares)
+            text = f"{direction.capitalize()}s that reach {subject_of(evidence)} take {duration(await_us)}. {where}"
             figures = {f"{direction}_await_us": await_us, "spent_us": spent_us}
-            yield Finding(code="where-time-goes", group="answer", device=device, text=text, figures=figures)
+            yield StackFinding(code="where-time-goes", group="answer", device=device, text=text, figures=figures)
 
 
 def _why_no_answer(evidence: Evidence) -> str | None:
@@ -45,21 +47,22 @@ def _why_no_answer(evidence: Evidence) -> str | None:
     if any(evidence.waterfalls.values()):
         return None
     if not evidence.stack.counting_for(top):
-        return f"{top.device} is {top.settings['type']}, which has no block device beneath it that the kernel shows."
+        return f"{top.device} is {top.title}, which has no block device beneath it that the kernel shows."
     if not traffic.is_counted(top):
         uncounted = [device.device for device in evidence.stack.counting_for(top) if not traffic.is_counted(device)]
-        return f"the kernel has no counts for {some(uncounted)}. It has never been used, or its iostats is off."
-    reads, writes = (traffic.of(top, direction).count for direction in DIRECTIONS)
+        cause = "" if evidence.recording.pasted_tables else " It has never been used, or its iostats is off."
+        return f"{evidence.stack.counted_by} has no counts for {some(uncounted)}.{cause}"
+    reads, writes = (int(traffic.of(top, direction).count) for direction in DIRECTIONS)
     if max(reads, writes) >= FEWEST_REQUESTS:
-        return f"the kernel counts the requests of {_subject(evidence)} and gives them no time."
+        return f"{evidence.stack.counted_by} counts the requests of {subject_of(evidence)} and gives them no time."
     seen = f"only {counted(reads, 'read')} and {counted(writes, 'write')}" if reads + writes else "no read or write"
     return (
-        f"{seen} reached {_subject(evidence)} in {format_duration(traffic.seconds)}. "
+        f"{seen} reached {subject_of(evidence)} in {evidence.span}. "
         "Watch while the application is slow. If it was, it waited for something other than this storage."
     )
 
 
-def _largest(shares: Sequence[Share]) -> tuple[str | None, float, str]:
+def largest_share(shares: Sequence[Share]) -> tuple[str | None, float, str]:
     """The device, its time and a sentence. Disks count as one, since they work side by side."""
     await_us = sum(share.us for share in shares)
     disks = [share for share in shares if share.layer.passing == "end"]
@@ -69,7 +72,7 @@ def _largest(shares: Sequence[Share]) -> tuple[str | None, float, str]:
     if first.us >= 0.8 * spent_us:
         group, spent_us = [first], first.us
     amount = "All" if duration(spent_us) == duration(await_us) else duration(spent_us)
-    names = some([share.layer.device for share in group])
+    names = some([share.layer.device if share.undivided else _name(share.layer) for share in group])
     if first.undivided:
         text = (
             f"{amount} of that is spent in {names} or beneath it. Counters cannot divide it, since {first.undivided}."
@@ -79,7 +82,7 @@ def _largest(shares: Sequence[Share]) -> tuple[str | None, float, str]:
     return device, spent_us, f"{amount} of that is spent in {names}."
 
 
-def slow_layers(evidence: Evidence) -> Iterator[Finding]:
+def slow_layers(evidence: Evidence) -> Iterator[StackFinding]:
     for layer in evidence.stack.layers:
         slow = [direction for direction in DIRECTIONS if _is_slow(evidence, layer, direction)]
         if not slow:
@@ -91,8 +94,8 @@ def slow_layers(evidence: Evidence) -> Iterator[Finding]:
             parts.append(f"{amount} {'for' if layer.passing == 'end' else 'to'} each {direction}")
             figures[f"{direction}_own_us"] = own.us or own.at_least_us
         verb = "takes" if layer.passing == "end" else "adds"
-        text = f"{layer.device} {verb} {' and '.join(parts)}."
-        yield Finding(code="slow-layer", device=layer.device, text=text, figures=figures)
+        text = f"{_name(layer)} {verb} {' and '.join(parts)}."
+        yield StackFinding(code="slow-layer", device=layer.device, text=text, figures=figures)
 
 
 def _is_slow(evidence: Evidence, layer: FoundLayer, direction: Direction) -> bool:
@@ -101,24 +104,5 @@ def _is_slow(evidence: Evidence, layer: FoundLayer, direction: Direction) -> boo
     if not own.at_least_us or requests.count < _LEAST_REQUEST_SHARE * at_top.count or not at_top.judged_await_us:
         return False
     surely_us = own.at_least_us - uncertainty_us(requests, traffic.seconds)
-    floor_us = _SLOW_DISK_US if layer.passing == "end" else _SLOW_LAYER_US
-    return surely_us >= max(floor_us, _SLOW_LAYER_SHARE * at_top.judged_await_us)
-
-
-def spikes(evidence: Evidence) -> Iterator[Finding]:
-    top = evidence.stack.top
-    for direction in DIRECTIONS:
-        timed = [
-            (await_us, part) for part in evidence.over_time if (await_us := part.of(top, direction).judged_await_us)
-        ]
-        timed.sort(key=lambda pair: pair[0])
-        if not timed:
-            continue
-        (usual_us, _), (worst_us, worst) = timed[len(timed) // 2], timed[-1]
-        waits = [*evidence.waits, *uncounted_waits(evidence.recording, worst)]
-        if worst_us >= max(_SPIKE_TIMES * usual_us, _SLOW_LAYER_US) and (shares := waterfall(worst, direction, waits)):
-            device, _, where = _largest(shares)
-            text = f"After {format_duration(worst.interval.start_s)}, {direction}s took {duration(worst_us)} "
-            text += f"for {format_duration(worst.seconds)}, against the usual {duration(usual_us)}. {where}"
-            figures = {"start_s": worst.interval.start_s, "await_us": worst_us, "usual_us": usual_us}
-            yield Finding(code="spike", device=device, text=text, figures=figures)
+    floor_us = SLOW_DISK_US if layer.passing == "end" else SLOW_LAYER_US
+    return surely_us >= max(floor_us, SLOW_LAYER_SHARE * at_top.judged_await_us)

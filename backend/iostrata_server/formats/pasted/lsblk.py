@@ -1,0 +1,68 @@
+"""lsblk's tree, which says which of iostat's devices sits on which."""
+
+import re
+from collections.abc import Sequence
+
+from iostrata_server.formats.pasted.model import DeviceTree, ListedDevice
+from iostrata_server.formats.pasted.transcript import Transcript
+
+_MOST_DEVICES = 2000
+_HEADER = re.compile(r"K?NAME(?:\s++(?:[A-Z][A-Z:%-]*+)){1,60}+", re.IGNORECASE)
+_KNOWN_COLUMN = re.compile(r"\b(?:MAJ:MIN|FSTYPE|MOUNTPOINTS?|TYPE)\b", re.IGNORECASE)
+_ROW = re.compile(
+    r"(?P<indent>[│| \t]{0,200}+(?=[├└`])|[│| \t]{0,200}?(?=\|-)|)(?P<branch>[├└|`][─-])?"
+    r"(?:/dev/(?:mapper/)?)?(?P<name>\w[\w.+!-]{0,200}+)(?P<rest>\s.*+)?"
+)
+# Further mount points of the device on the line before.
+_CONTINUED = re.compile(r"[│| \t]*+/(?!dev/).*+|[│| \t]++")
+_TYPE = re.compile(r"\s(disk|part|lvm|crypt|mpath|loop|rom|dm|md|linear|raid\d{1,2})(?=\s|$)")
+_NUMBER = re.compile(r"\s\d{1,4}:(\d{1,8})(?=\s|$)")
+_KERNEL_NAME = re.compile(r"\b(dm-\d{1,8})\b")
+_MOUNT_POINT = re.compile(r"\s(/(?!dev/)\S*+)$")
+_DISK_NAME = re.compile(r"(?:x?vd|sd|hd|dasd)[a-z]{1,4}|(?:nvme|mmcblk|loop|sr|zram|rbd|nbd|pmem)\d\w*")
+
+
+def read_lsblk(transcript: Transcript, host: str | None) -> list[DeviceTree]:
+    trees, unread = [], transcript.unread(host)
+    for index, number in enumerate(unread):
+        line = transcript.lines[number]
+        if _HEADER.fullmatch(line) and _KNOWN_COLUMN.search(line):
+            rows = unread[index + 1 : index + 1 + _MOST_DEVICES]
+            devices, count = _devices([transcript.lines[row] for row in rows])
+            if devices:
+                transcript.claim([number, *rows[:count]], "lsblk")
+                trees.append(DeviceTree(number, host, devices))
+    return trees
+
+
+def _devices(lines: Sequence[str]) -> tuple[dict[str, ListedDevice], int]:
+    """With the number of lines that they take."""
+    devices: dict[str, ListedDevice] = {}
+    # From the disk up to the last row: each one's indent, whether it is the last on its device, and its name.
+    route: list[tuple[int, bool, str]] = []
+    for count, line in enumerate(lines):
+        if devices and _CONTINUED.fullmatch(line):
+            continue
+        row = _ROW.fullmatch(line)
+        rest = row["rest"] or "" if row else ""
+        if not row or not (row["branch"] or _NUMBER.search(rest) or _DISK_NAME.fullmatch(row["name"])):
+            return devices, count
+        # Leading spaces are often lost. They only ever stand under a last branch, which then has no later sibling.
+        indent = len(row["indent"]) if row["branch"] else -1
+        while route and (route[-1][0] > indent or (route[-1][0] == indent and not route[-1][1])):
+            route.pop()
+        device = devices.setdefault(row["name"], _device(row["name"], rest))
+        if route and route[-1][2] not in device.on:
+            device.on.append(route[-1][2])
+        route.append((indent, (row["branch"] or "").startswith(("└", "`")), device.name))
+    return devices, len(lines)
+
+
+def _device(name: str, rest: str) -> ListedDevice:
+    kind, number, known, mounted = (form.search(rest) for form in (_TYPE, _NUMBER, _KERNEL_NAME, _MOUNT_POINT))
+    device = ListedDevice(name, kind[1] if kind else None, mount_point=mounted[1] if mounted else None)
+    if known:
+        device.kernel_name = known[1]
+    elif number and device.type in ("lvm", "crypt", "mpath", "dm"):
+        device.kernel_name = f"dm-{number[1]}"
+    return device

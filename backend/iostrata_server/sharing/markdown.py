@@ -1,0 +1,19 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def plain(text: str) -> str:
+    """Nothing in it becomes markup, a link or a mention."""
+    text = re.sub(r"[\\`*_\[\]<>|#~&$]|^[-+=]|(?<=^\d)[.)]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+    return text.replace("@", "@\u200b")
+
+
+def markdown_table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures: range = range(0)) -> str:
+    rule = ["--:" if index in figures else "---" for index in range(len(heads))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {plain(text)}" for text in texts)

@@ -1,0 +1,138 @@
+import { Card, Group, SimpleGrid, Stack, Text, Title } from "@mantine/core";
+import { IconAlertTriangle } from "@tabler/icons-react";
+import { type ReactNode, useMemo, useState } from "react";
+import type { Diagnosis, Schemas } from "../../api/types";
+import { Code } from "../Code";
+import { Section } from "../Page";
+import { DeviceGraph } from "./DeviceGraph";
+import { LayerTable } from "./LayerTable";
+import { OverTime } from "./OverTime";
+import { ShareBars } from "./ShareBars";
+import { bandsOf, DIRECTIONS, isWithinNoise, sharesOf, TITLES } from "./shares";
+
+type Finding = Schemas["StackFinding"];
+
+/** `afterRemedy` follows each change that it suggests. */
+export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis; afterRemedy?: ReactNode }) {
+  const [selected, select] = useState<string>();
+  const inGroup = (name: Finding["group"]) => diagnosis.findings.filter(({ group }) => group === name);
+  const bands = useMemo(() => bandsOf(diagnosis), [diagnosis]);
+  const devices = useMemo(
+    () => diagnosis.layers.map((layer) => ({ ...layer, rates: { read: layer.read, write: layer.write } })),
+    [diagnosis],
+  );
+  const timed = DIRECTIONS.filter((direction) => diagnosis.waterfalls[direction]?.length);
+  const changing = timed.filter((direction) => (diagnosis.over_time[direction]?.length ?? 0) > 1);
+  const columns = { base: 1, md: Math.max(1, timed.length) };
+  return (
+    <Stack>
+      <Card component="section" aria-label="Findings">
+        <Stack gap="xs">
+          {diagnosis.caption && (
+            <Text size="sm" c="dimmed" className="wraps">
+              {diagnosis.caption}
+            </Text>
+          )}
+          {inGroup("answer").map(({ text }) => (
+            <Text key={text} size="lg" fw={600} c="bright" className="wraps">
+              {text}
+            </Text>
+          ))}
+          {inGroup("cause").map((finding) => (
+            <Cause key={finding.text} finding={finding} afterRemedy={afterRemedy} />
+          ))}
+        </Stack>
+      </Card>
+      {timed.length > 0 && (
+        <Section
+          title="Where the time goes"
+          lead={`Each layer's share of the await at the top, over ${diagnosis.span}.${changing.length ? " Click a chart to have a moment explained." : ""}`}
+        >
+          <SimpleGrid cols={columns} spacing="xl">
+            {timed.map((direction) => (
+              <div key={direction}>
+                <Title order={3}>{TITLES[direction]}</Title>
+                <ShareBars
+                  label={`Where the time of ${direction}s goes`}
+                  shares={sharesOf(diagnosis, direction)}
+                  bands={bands}
+                  isNoise={(share) => isWithinNoise(diagnosis, direction, share)}
+                />
+              </div>
+            ))}
+          </SimpleGrid>
+          {changing.length > 0 && (
+            <SimpleGrid cols={columns} spacing="xl" mt="lg">
+              {timed.map((direction) => (
+                <div key={direction}>
+                  {changing.includes(direction) && (
+                    <OverTime direction={direction} moments={diagnosis.over_time[direction] ?? []} bands={bands} />
+                  )}
+                </div>
+              ))}
+            </SimpleGrid>
+          )}
+        </Section>
+      )}
+      <Section title="Each layer" lead={diagnosis.table.legend}>
+        <LayerTable diagnosis={diagnosis} />
+      </Section>
+      <Notes title="Also seen" findings={inGroup("context")} />
+      <Notes title="Settings worth a look" lead="What they cost was not measured." findings={inGroup("setting")} />
+      <Section title="The stack">
+        <DeviceGraph devices={devices} selected={selected ?? devices[0]?.id} onSelect={select} />
+      </Section>
+    </Stack>
+  );
+}
+
+function Cause({ finding: { text, remedy }, afterRemedy }: { finding: Finding; afterRemedy?: ReactNode }) {
+  return (
+    <Group gap={8} wrap="nowrap" align="flex-start">
+      <IconAlertTriangle size={18} color="var(--worse)" style={{ flex: "none", marginTop: 1 }} />
+      <Stack gap={4} flex={1} miw={0}>
+        <Text size="sm" className="wraps">
+          {text}
+        </Text>
+        {remedy && (
+          <>
+            <Text size="xs" c="dimmed">
+              To try, as root{remedy.host && ` on ${remedy.host}`}. This has not been tested here.
+            </Text>
+            <Code label={`Command that changes ${remedy.setting}`} text={remedy.command} />
+            <Text size="xs" c="dimmed">
+              To undo it:
+            </Text>
+            <Code label={`Command that restores ${remedy.setting}`} text={remedy.undo} />
+            {afterRemedy}
+          </>
+        )}
+      </Stack>
+    </Group>
+  );
+}
+
+function Notes({ title, lead, findings }: { title: string; lead?: string; findings: Finding[] }) {
+  if (findings.length === 0) return null;
+  return (
+    <Section title={title} lead={lead}>
+      <ul className="plain-list wraps">
+        {findings.map(({ text }) => (
+          <li key={text}>{text}</li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
+/** Those of an import, one below the other. */
+export function Diagnoses({ diagnoses }: { diagnoses: Diagnosis[] }) {
+  return (
+    <Stack gap="xl">
+      {diagnoses.map((diagnosis, place) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: two files can have a table on the same lines
+        <DiagnosisView key={place} diagnosis={diagnosis} />
+      ))}
+    </Stack>
+  );
+}

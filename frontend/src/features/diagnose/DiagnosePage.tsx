@@ -1,0 +1,124 @@
+import { Checkbox, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useSearch } from "@tanstack/react-router";
+import { problemsOf } from "../../api/client";
+import { hostStacksQuery, hostsQuery, useDiagnosing } from "../../api/queries";
+import { useRole } from "../../api/roles";
+import type { Host } from "../../api/types";
+import { HostStacks } from "../../components/diagnosis/HostStacks";
+import { ButtonLink, TextLink } from "../../components/Links";
+import { OnceButton } from "../../components/OnceButton";
+import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
+import { messageAt } from "../../lib/problems";
+import { useDraft } from "../../lib/useDraft";
+
+export function DiagnosePage() {
+  return (
+    <Page
+      title="Diagnose a running stack"
+      lead={
+        <>
+          It watches the application's own I/O, and needs no spare disk and no downtime. With no worker there, run{" "}
+          <code>iostrata diagnose PATH</code> on the server, or{" "}
+          <TextLink to="/import">paste lsblk with iostat -x</TextLink>.
+        </>
+      }
+    >
+      <Loaded query={useQuery(hostsQuery)}>
+        {(hosts) => {
+          const first = hosts.find(({ state }) => state === "online") ?? hosts[0];
+          return first ? (
+            <Form hosts={hosts} first={first} />
+          ) : (
+            <Empty title="There is no host to watch" actions={<ButtonLink to="/hosts">Add a host</ButtonLink>}>
+              Watching from here needs a worker on the server.
+            </Empty>
+          );
+        }}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
+  const given = useSearch({ from: "/diagnose" });
+  const blank = { host: given.host ?? "", path: given.path ?? "", seconds: "60 s", probe: false, tail: false };
+  const { value: draft, set, forget } = useDraft(`diagnose ${JSON.stringify(given)}`, blank);
+  const host = hosts.find(({ name }) => name === draft.host) ?? first;
+  const devices = useQuery(hostStacksQuery(host.id)).data?.devices ?? [];
+  const diagnosing = useDiagnosing();
+  const problems = problemsOf(diagnosing.error);
+  const operator = useRole("operator");
+  return (
+    <>
+      <Section title="What to watch">
+        <form
+          onSubmit={(event) => {
+            event.preventDefault();
+            if (!diagnosing.isPending) diagnosing.mutate({ ...draft, host: host.name }, { onSuccess: forget });
+          }}
+        >
+          <Stack gap="sm">
+            <Group align="flex-start">
+              <NativeSelect
+                label="Host"
+                w={200}
+                data={hosts.map(({ name }) => name)}
+                value={host.name}
+                error={messageAt(problems, "host")}
+                onChange={({ target }) => set({ ...draft, host: target.value })}
+              />
+              <TextInput
+                label="Mount point, folder or device"
+                placeholder="Type its path, or choose it below"
+                flex="1 1 16rem"
+                value={draft.path}
+                error={messageAt(problems, "path")}
+                onChange={({ target }) => set({ ...draft, path: target.value })}
+              />
+              <TextInput
+                label="For how long"
+                description="Such as 60 s, 2 h or 3 days"
+                inputWrapperOrder={["label", "input", "description", "error"]}
+                w={200}
+                value={draft.seconds}
+                error={messageAt(problems, "seconds")}
+                onChange={({ target }) => set({ ...draft, seconds: target.value })}
+              />
+            </Group>
+            <Checkbox
+              label="Then probe each layer"
+              description="Sends at most 50 small reads a second to the devices that the host allows to be read, and stops if the application slows. It never writes."
+              checked={draft.probe}
+              error={messageAt(problems, "probe")}
+              onChange={({ target }) => set({ ...draft, probe: target.checked })}
+            />
+            <Checkbox
+              label="Trace each layer's p99"
+              description="Times every request in the first ten minutes, which takes CPU time. The host must allow it."
+              checked={draft.tail}
+              error={messageAt(problems, "tail")}
+              onChange={({ target }) => set({ ...draft, tail: target.checked })}
+            />
+            {problems.length === 0 && <Failure error={diagnosing.error} />}
+            <Group>
+              <OnceButton type="submit" disabled={!operator} loading={diagnosing.isPending}>
+                Start watching
+              </OnceButton>
+              <Text size="sm" c="dimmed">
+                {operator ? "Start it while the application is slow." : "This needs the operator role."}
+              </Text>
+            </Group>
+          </Stack>
+        </form>
+      </Section>
+      <Section title={`Stacks on ${host.name}`}>
+        <HostStacks
+          host={host}
+          selected={devices.find(({ device }) => device === draft.path.trim())?.id}
+          onSelect={(id) => set({ ...draft, path: devices.find((device) => device.id === id)?.device ?? draft.path })}
+        />
+      </Section>
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+"""A diagnosis as a bundle holds it. `iostrata diagnose --save` writes one with no dashboard."""
+
+import json
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from pydantic import Field
+
+from iostrata_spec.diagnosis.messages import WatchOrder
+from iostrata_spec.diagnosis.recording import Recording
+from iostrata_spec.inventory import Inventory, Message
+from iostrata_spec.model import Name
+
+MANIFEST = "run.json"
+# Other runs keep format 1, which older dashboards read.
+DIAGNOSIS_FORMAT = 2
+
+
+class BundledWatch(Message):
+    host: Name
+    inventory: Inventory | None = None
+    order: WatchOrder
+    # Of a target's watch, the layers of the first watch that it serves.
+    serves: list[str] = []
+    recording: Recording | None = None
+    failure: str | None = None
+
+
+class Watched(Message):
+    watches: list[BundledWatch] = Field(min_length=1, max_length=100)
+
+
+def name_of(path: str, host: str) -> str:
+    name = f"{path} on {host}"
+    return name if len(name) <= 120 else f"…{name[-119:]}"
+
+
+def write_bundle(file: IO[bytes], watch: BundledWatch, author: str, emulated: bool) -> None:
+    ended = datetime.now(UTC)
+    began = ended - timedelta(seconds=watch.recording.seconds if watch.recording else 0)
+    manifest = {
+        "format": DIAGNOSIS_FORMAT,
+        "token": secrets.token_hex(8),
+        "name": name_of(watch.order.path, watch.host),
+        "author": author,
+        "state": "succeeded",
+        "emulated": emulated,
+        "tags": [],
+        "note": "",
+        "created_at": began.isoformat(),
+        "started_at": began.isoformat(),
+        "ended_at": ended.isoformat(),
+        "source": Watched(watches=[watch]).model_dump(mode="json"),
+    }
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest))

@@ -1,0 +1,1 @@
+"""Times each request at each device, from the kernel's block tracepoints."""

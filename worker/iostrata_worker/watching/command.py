@@ -1,0 +1,84 @@
+"""`iostrata-worker diagnose`, which needs no dashboard."""
+
+import getpass
+import os
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iostrata_spec.diagnosis import diagnosing
+from iostrata_spec.diagnosis.bundle import BundledWatch, write_bundle
+from iostrata_spec.diagnosis.messages import WatchOrder, watchable_seconds
+from iostrata_spec.diagnosis.printing import as_text
+from iostrata_spec.diagnosis.recording import Recording
+from iostrata_spec.units import format_duration, parse_duration
+from iostrata_worker.config import Config, load_config
+from iostrata_worker.errors import StepError
+from iostrata_worker.tracing.instance import why_not_trace
+from iostrata_worker.watching.probing import probe
+from iostrata_worker.watching.recorder import recording
+
+
+def diagnose(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(readable=False, help="A mount point, folder, file or block device.")],
+    seconds: Annotated[str, typer.Option(help="How long to watch, such as 30, 10min or 2d.")] = "60",
+    with_probes: Annotated[bool, typer.Option("--probe", help="Then read a little from each allowed layer.")] = False,
+    tail: Annotated[bool, typer.Option("--tail", help="Trace each layer's p99, if the host allows it.")] = False,
+    save: Annotated[Path | None, typer.Option(help="Also write a bundle, which a dashboard can import.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Watch the storage beneath PATH, and say where its time goes. It needs no server."""
+    try:
+        length_s = watchable_seconds(parse_duration(seconds))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--seconds") from None
+    order = WatchOrder.model_construct(path=str(path.absolute()), seconds=length_s, probe=with_probes, tail=tail)
+    try:
+        # Only these two need the host's list, which a plain user cannot read.
+        config = load_config(context.obj.config) if with_probes or tail else Config()
+        if tail and (reasons := why_not_trace(config)):
+            raise StepError(f"This host cannot trace. {' '.join(reasons)}")
+        if save:
+            _require_writable(save)
+        seen = _watch(order, config)
+        diagnosis = diagnosing.diagnose(seen)
+        typer.echo(diagnosis.model_dump_json() if as_json else as_text(diagnosis))
+        if save:
+            with save.open("wb") as file:
+                watch = BundledWatch(host=socket.gethostname(), order=order, recording=seen)
+                write_bundle(file, watch, getpass.getuser(), _is_emulated(context))
+    except (StepError, OSError) as error:
+        sys.exit(f"iostrata-worker: {error}")
+
+
+def _require_writable(file: Path) -> None:
+    """Before the watch, which may last for days. A device named by mistake must not be written to."""
+    if file.exists() and not file.is_file():
+        raise StepError(f"{file} is not a plain file, so no bundle is written there.")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise StepError(f"Cannot write {file}: its folder does not exist, or may not be written to.")
+
+
+def _is_emulated(context: typer.Context) -> bool:
+    with suppress(StepError, OSError):
+        return load_config(context.obj.config).emulated
+    return False
+
+
+def _watch(order: WatchOrder, config: Config) -> Recording:
+    with recording(order, config) as recorder:
+        print(f"Watching for {format_duration(order.seconds)}. Ctrl-C ends that early.", file=sys.stderr)
+        try:
+            recorder.log.follow(order.seconds if recorder.has_devices else 0)
+        except KeyboardInterrupt:
+            recorder.log.read()
+        seen = recorder.finish()
+    if order.probe:
+        print("Probing each layer that may be read.", file=sys.stderr)
+        seen.probing = probe(seen, config)
+    return seen

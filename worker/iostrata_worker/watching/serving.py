@@ -1,0 +1,110 @@
+"""The watches that the dashboard asks for. Each has a thread, and goes on beside any run."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+import httpx
+
+from iostrata_spec.diagnosis.messages import WatchOrder, WatchReport
+from iostrata_spec.diagnosis.recording import Recording
+from iostrata_worker.client import Client, Rejected
+from iostrata_worker.clock import Clock
+from iostrata_worker.config import load_config
+from iostrata_worker.errors import StepError
+from iostrata_worker.home import Home
+from iostrata_worker.watching.probing import probe
+from iostrata_worker.watching.recorder import Recorder, recording
+
+logger = logging.getLogger(__name__)
+
+# Each report holds the whole recording, so they come less often as it grows.
+_REPORTS_CPU_SHARE = 0.002
+_REPORT_GAPS_S = (2, 120)
+# However dear they are, a new watch's page should not stand still.
+_FIRST_GAPS_SHARE = 0.25
+
+
+class Watches:
+    def __init__(self, home: Home, client: Client, clock: Clock) -> None:
+        self._home, self._client, self._clock = home, client, clock
+        self._threads: dict[int, threading.Thread] = {}
+        # At the start too, so that the dashboard ends those that an earlier process had.
+        self.wanted = threading.Event()
+        self.wanted.set()
+
+    def claim(self) -> None:
+        self.wanted.wait()
+        self.wanted.clear()
+        self._threads = {watch_id: thread for watch_id, thread in self._threads.items() if thread.is_alive()}
+        try:
+            orders = self._client.claim_watches(list(self._threads))
+        except httpx.HTTPError:
+            self.wanted.set()
+            raise
+        except Rejected:  # by a dashboard that is older than watches
+            return
+        for watch_id in orders.keys() - self._threads.keys():
+            watch = _Watch(watch_id, orders[watch_id], self._home, self._client, self._clock)
+            self._threads[watch_id] = threading.Thread(target=watch.run, name=f"watch {watch_id}", daemon=True)
+            self._threads[watch_id].start()
+
+
+class _Watch:
+    def __init__(self, watch_id: int, order: WatchOrder, home: Home, client: Client, clock: Clock) -> None:
+        self._id, self._order, self._home, self._client, self._clock = watch_id, order, home, client, clock
+        self._until = 0.0
+
+    def run(self) -> None:
+        with suppress(Rejected):  # it was cancelled
+            try:
+                last = WatchReport(recording=self._recorded(), ended=True)
+            except Rejected as rejection:
+                last = WatchReport(ended=True, failure=f"The dashboard refused the recording: {rejection}")
+            except StepError as error:
+                last = WatchReport(ended=True, failure=str(error))
+            except Exception as error:
+                logger.exception("Watch %s failed", self._id)
+                last = WatchReport(ended=True, failure=f"The worker failed: {error!r}")
+            while not self._send(last):
+                time.sleep(5)
+
+    def _recorded(self) -> Recording:
+        with recording(self._order, load_config(self._home.config)) as recorder:
+            if recorder.has_devices:
+                self._follow(recorder)
+            seen = self._dated(recorder.finish(), recorder)
+        if self._order.probe:
+            self._send(WatchReport(recording=seen, probing=True))
+            seen.probing = probe(seen, load_config(self._home.config), self._is_cancelled)
+        return seen
+
+    def _dated(self, seen: Recording, recorder: Recorder) -> Recording:
+        seen.started_ms = self._clock.at(recorder.log.began)
+        return seen
+
+    def _follow(self, recorder: Recorder) -> None:
+        self._until, gap_s = recorder.log.began + self._order.seconds, 1.0
+        while (left_s := self._until - time.monotonic()) > 0.05:
+            recorder.log.follow(min(gap_s, left_s) if left_s - gap_s > 0.5 else left_s)
+            cpu_s = time.thread_time()
+            self._send(WatchReport(recording=self._dated(recorder.so_far(), recorder)))
+            affordable_s = (time.thread_time() - cpu_s) / _REPORTS_CPU_SHARE
+            gap_s = min(affordable_s, _FIRST_GAPS_SHARE * (time.monotonic() - recorder.log.began), _REPORT_GAPS_S[1])
+            gap_s = max(gap_s, _REPORT_GAPS_S[0])
+
+    def _is_cancelled(self) -> bool:
+        try:
+            self._send(WatchReport(probing=True))
+        except Rejected:
+            return True
+        return False
+
+    def _send(self, report: WatchReport) -> bool:
+        """False while the dashboard is away. The watch goes on without it."""
+        try:
+            self._until = time.monotonic() + self._client.report_watch(self._id, report).seconds_left
+        except httpx.HTTPError:
+            return False
+        return True
