@@ -2,39 +2,16 @@
 
 import pytest
 
-from e2e.lab.guest import DISK_IOPS, FIXED_LATENCY_DISK, NVME_TWO_PATHS, Guest
-from e2e.lab_tests.bench import Bench
-from e2e.lab_tests.watching import Watcher
+from e2e.lab.guest import DISK_IOPS, NVME_TWO_PATHS
+from e2e.lab_tests.watching import DATABASE, KEY, LIGHT, READS, Watcher, deep_stack
 
 pytestmark = pytest.mark.full
-
-LIGHT = "--rw=randrw --iodepth=8 --rate_iops=40,20 --rate_process=poisson"
-READS = "--rw=randread --iodepth=8 --rate_iops=60 --rate_process=poisson"
-KEY = "5ec7e7" * 10 + "5ec7"
-DATABASE = "/srv/db/table"
 
 
 @pytest.fixture(scope="class")
 def deep(guest):
-    """md raid10, dm-crypt, LVM and XFS, with a delay of no time between each two."""
-    before = Bench(guest).storage_state()
-    setup = f"""
-        mdadm --create --quiet --run /dev/md50 --level=10 --raid-devices=4 --assume-clean --bitmap=none --size=256M /dev/vd[b-e]
-        add_delay bottom /dev/md50
-        dmsetup create secure --table "0 $(blockdev --getsz /dev/mapper/bottom) crypt aes-xts-plain64 {KEY} 0 /dev/mapper/bottom 0"
-        add_delay middle /dev/mapper/secure
-        vgcreate -q data /dev/mapper/middle; lvcreate -qy -n db -L 340M data; lvcreate -qy -n logs -L 64M data
-        add_delay top /dev/data/db
-        mkfs.xfs -qK /dev/mapper/top; mkdir /srv/db; mount /dev/mapper/top /srv/db
-        dd if=/dev/zero of={DATABASE} bs=1M count=32 oflag=direct conv=fsync status=none
-    """
-    undo = """
-        umount /srv/db; rmdir /srv/db; dmsetup remove --retry top data-db data-logs middle secure bottom
-        mdadm --stop /dev/md50; wipefs -aq /dev/vd[b-e]
-    """
-    with Watcher(guest).built(setup, undo) as watcher:
+    with deep_stack(guest) as watcher:
         yield watcher
-    assert Bench(guest).storage_state() == before
 
 
 class TestDeepStack:
@@ -220,26 +197,3 @@ def test_an_nvme_namespace_is_counted_on_its_paths(watcher):
     head, *paths = seen.layers.values()
     assert (head["kind"], len(paths), seen.blamed) == ("nvme_multipath", 2, set())
     assert sum(path["read"]["iops"] or 0 for path in paths) == pytest.approx(60, rel=0.3)
-
-
-def test_a_shallow_iscsi_queue_to_another_host_is_named(watcher):
-    iqn = "iqn.2026-01.org.example:shallow"
-    export = f"""targetcli <<END
-set global auto_save_on_exit=false
-/backstores/block create shallow $(realpath {FIXED_LATENCY_DISK})
-/iscsi create {iqn}
-/iscsi/{iqn}/tpg1/luns create /backstores/block/shallow
-/iscsi/{iqn}/tpg1 set attribute generate_node_acls=1 authentication=0
-END"""
-    undo = f"printf '/iscsi delete {iqn}\\n/backstores/block delete shallow\\n' | targetcli"
-    first, node = watcher.guest, f"iscsiadm -m node -T {iqn}"
-    with watcher.built(export, undo), Guest(first.dashboard, wire_to=first) as second:
-        disk = second.run(f"""
-            ({node} -p {first.address}:3260,1 -o new; {node} -o update -n node.session.queue_depth -v 4; {node} --login) >&2
-            until realpath -e /dev/disk/by-path/*{iqn}*; do sleep 1; done
-        """).strip()
-        seen = Watcher(second).watch(disk, "--rw=randread --iodepth=32")
-        finding = seen.one("full-queue")
-        second.run(f"{finding['remedy']['command']}\n{node} -o show | grep 'queue_depth = 16'; {node} --logout")
-    assert (finding["device"], finding["figures"]["limit"], seen.blamed) == (disk, 4, set())
-    assert seen.layers[disk]["settings"]["portal"] == first.address

@@ -3,7 +3,12 @@
 import json
 from contextlib import contextmanager
 
-from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG
+from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG, Bench
+
+LIGHT = "--rw=randrw --iodepth=8 --rate_iops=40,20 --rate_process=poisson"
+READS = "--rw=randread --iodepth=8 --rate_iops=60 --rate_process=poisson"
+KEY = "5ec7e7" * 10 + "5ec7"
+DATABASE = "/srv/db/table"
 
 # These name a device as the cause of slowness. `saturated` and `full-queue` name a limit.
 BLAMING = ("slow-layer", "slow-member", "overloaded-member", "contention")
@@ -75,11 +80,34 @@ class Watcher:
         finally:
             self.sh(f"systemctl stop {unit}")
 
-    def diagnose(self, path, seconds=8, user=""):
-        printed = self.sh(f"{user} iostrata-worker diagnose {path} --seconds {seconds} --json")
+    def diagnose(self, path, seconds=8, user="", flags=""):
+        printed = self.sh(f"{user} iostrata-worker diagnose {path} --seconds {seconds} {flags} --json")
         print(printed)
         return Seen(json.loads(printed))
 
     def watch(self, path, options, target=None, seconds=8):
         with self.application(target or path, options):
             return self.diagnose(path, seconds)
+
+
+@contextmanager
+def deep_stack(guest):
+    """md raid10, dm-crypt, LVM and XFS, with a delay of no time between each two."""
+    before = Bench(guest).storage_state()
+    setup = f"""
+        mdadm --create --quiet --run /dev/md50 --level=10 --raid-devices=4 --assume-clean --bitmap=none --size=256M /dev/vd[b-e]
+        add_delay bottom /dev/md50
+        dmsetup create secure --table "0 $(blockdev --getsz /dev/mapper/bottom) crypt aes-xts-plain64 {KEY} 0 /dev/mapper/bottom 0"
+        add_delay middle /dev/mapper/secure
+        vgcreate -q data /dev/mapper/middle; lvcreate -qy -n db -L 340M data; lvcreate -qy -n logs -L 64M data
+        add_delay top /dev/data/db
+        mkfs.xfs -qK /dev/mapper/top; mkdir /srv/db; mount /dev/mapper/top /srv/db
+        dd if=/dev/zero of={DATABASE} bs=1M count=32 oflag=direct conv=fsync status=none
+    """
+    undo = """
+        umount /srv/db; rmdir /srv/db; dmsetup remove --retry top data-db data-logs middle secure bottom
+        mdadm --stop /dev/md50; wipefs -aq /dev/vd[b-e]
+    """
+    with Watcher(guest).built(setup, undo) as watcher:
+        yield watcher
+    assert Bench(guest).storage_state() == before

@@ -6,72 +6,11 @@ import sys
 
 import pytest
 
-from iostrata_spec.diagnosis.diagnosing import diagnose
 from iostrata_spec.diagnosis.printing import as_text
-from iostrata_spec.diagnosis.recording import ArrayState, BusyThread, GroupIo, HostSignals, Interval, Recording
-from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
+from iostrata_spec.diagnosis.recording import ArrayState, BusyThread, GroupIo, HostSignals
+from iostrata_spec.diagnosis.stack import Neighbour, Queue
 from iostrata_worker.watching import intervals, mapper
-
-SECONDS = 15
-
-
-def layer(name, kind="disk", on="", **others):
-    return FoundLayer(id=name, kind=kind, device=f"/dev/{name}", on=on.split(), **others)
-
-
-def io(read=(0, 0), write=(0, 0), sectors=8, merged=0, busy=None):
-    """One second's counters, from each direction's IOPS and await in ms."""
-    (reads, read_ms), (writes, write_ms) = read, write
-    waited = round(reads * read_ms), round(writes * write_ms)
-    busy_ms = min(1000, sum(waited)) if busy is None else busy
-    return [
-        reads,
-        0,
-        reads * sectors,
-        waited[0],
-        writes,
-        merged,
-        writes * sectors,
-        waited[1],
-        busy_ms,
-        sum(waited),
-        0,
-        0,
-    ]
-
-
-def seen(layers, *seconds, peaks=None, **others):
-    seconds = seconds * (SECONDS // len(seconds))
-    parts = [
-        Interval(start_s=at, seconds=1, counters=part, peak_in_flight=peaks or {}) for at, part in enumerate(seconds)
-    ]
-    return diagnose(Recording(path="/srv/db", layers=layers, intervals=parts, **others))
-
-
-def causes(diagnosis):
-    return [(finding.code, finding.device) for finding in diagnosis.findings if finding.group == "cause"]
-
-
-def finding(diagnosis, code):
-    return next(found for found in diagnosis.findings if found.code == code)
-
-
-def row(diagnosis, name):
-    return next(found for found in diagnosis.layers if found.id == name)
-
-
-def chain(**disk):
-    return [
-        layer("fs", "filesystem", "lv", counted=False, settings={"type": "xfs"}),
-        layer("lv", "linear_lv", "delay"),
-        layer("delay", "delay", "crypt"),
-        layer("crypt", "crypt", "sda"),
-        layer("sda", **disk),
-    ]
-
-
-def reads(iops=40, **awaits):
-    return {name: io(read=(iops, await_ms)) for name, await_ms in awaits.items()}
+from worker.tests.recordings import SECONDS, causes, chain, finding, io, layer, reads, row, seen
 
 
 def test_the_difference_between_neighbours_finds_the_delay():

@@ -1,0 +1,228 @@
+"""Diagnoses that the dashboard keeps, across two hosts too, and the probes and traces that go deeper."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from e2e.conftest import ARTIFACTS
+from e2e.definitions import READ, chain, disks
+from e2e.instance import wait_for
+from e2e.lab.guest import FIXED_LATENCY_DISK, Guest
+from e2e.lab_tests.bench import Bench
+from e2e.lab_tests.watching import DATABASE, LIGHT, READS, Seen, Watcher, deep_stack
+from e2e.pages import assert_accessible, run_id
+
+pytestmark = pytest.mark.full
+
+MAPPED = ["top", "data-db", "middle", "secure", "bottom"]
+DEVICES = [*(f"/dev/mapper/{name}" for name in MAPPED), "/dev/md50", *(f"/dev/vd{letter}" for letter in "bcde")]
+INSTANCES = "ls /sys/kernel/tracing/instances"
+
+
+def allowing(guest, what, refresh=False):
+    return Bench(guest).changed(f"iostrata-worker allow {what}", "", refresh)
+
+
+def through_the_dashboard(guest, path, *flags):
+    done = guest.dashboard.command("diagnose", path, "--host", guest.name, "--seconds", "10", "--json", *flags)
+    print(done.stderr)
+    assert done.returncode == 0
+    return Seen(json.loads(done.stdout))
+
+
+def photograph(page, name):
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        page.screenshot(path=ARTIFACTS / f"{name}-{scheme}.png", full_page=True)
+
+
+@pytest.fixture(scope="class")
+def deep(guest):
+    with deep_stack(guest) as watcher:
+        yield watcher
+
+
+@contextmanager
+def stalling(watcher, device):
+    """One request in fifty falls on a stretch of the device that holds it for 400 ms."""
+    watcher.sh(f"""
+        dmsetup table {device} >/run/table; read -r _ sectors _ lower offset _ </run/table
+        for ((at = 0; at < sectors; at += 3200)); do
+            ((at + 3200 <= sectors && at >= 16000 && at < 128000)) || {{ echo $at $((sectors - at < 3200 ? sectors - at : 3200)) linear $lower $((offset + at)); continue; }}
+            echo $at 64 delay $lower $((offset + at)) 400; echo $((at + 64)) 3136 linear $lower $((offset + at + 64))
+        done | dmsetup reload {device}; dmsetup resume --nolockfs {device}; udevadm settle
+    """)
+    try:
+        yield
+    finally:
+        watcher.sh(f"dmsetup reload {device} /run/table; dmsetup resume --nolockfs {device}; udevadm settle")
+
+
+class TestDeepStack:
+    def test_the_host_page_leads_to_a_shared_diagnosis_and_the_fix_is_compared(self, deep, page, browser):
+        dashboard = deep.guest.dashboard
+        with deep.application(DATABASE, LIGHT):
+            with deep.delayed("middle", 80, 80):
+                page.goto(f"/hosts/{dashboard.host('lab')['id']}")
+                stacks = page.get_by_role("region", name="Stacks")
+                expect(stacks.get_by_role("button", name="md50")).to_contain_text("r/s", timeout=120_000)
+                for name in ("md50", "data-db", "secure", "vdb"):
+                    expect(stacks.get_by_role("button", name=re.compile(f"^{name} "))).to_have_count(1)
+                stacks.get_by_role("button", name="/srv/db").click()
+                photograph(page, "host")
+                page.get_by_role("link", name="Diagnose this").click()
+                page.get_by_label("For how long").fill("15 s")
+                page.get_by_role("button", name="Start watching").click()
+                slow = run_id(page)
+                findings = page.get_by_role("region", name="Findings")
+                expect(findings).to_contain_text("is spent in /dev/mapper/middle", timeout=120_000)
+                assert dashboard.host("lab")["state"] == "online"
+                assert dashboard.ended(slow)["state"] == "succeeded"
+            expect(page.get_by_role("figure", name="Reads over time")).to_contain_text("/dev/mapper/middle")
+            photograph(page, "diagnosis")
+            assert_accessible(page)
+            page.get_by_role("button", name="Watch again").click()
+            page.wait_for_url(f"**/runs/{slow + 1}")
+            dashboard.ended(slow + 1)
+        page.get_by_role("button", name="Compare").click()
+        page.get_by_role("menuitem", name="With the watch before").click()
+        expect(findings).to_contain_text(f"Found in run {slow}, and not in run {slow + 1}: /dev/mapper/middle adds")
+        expect(page.get_by_role("row", name="/dev/mapper/middle: read delay")).to_contain_text("80 ms")
+        photograph(page, "diagnoses-compared")
+        link = dashboard.call("POST", "/shares", {"runs": [slow]})["url"]
+        with browser.new_page() as stranger:
+            stranger.goto(link)
+            expect(stranger.get_by_role("region", name="Findings")).to_contain_text("/dev/mapper/middle adds")
+        rebuilt = dashboard.get(f"/runs/{slow}/topology")
+        assert [layer["kind"] for layer in rebuilt["layers"]] == [
+            *["disk"] * 4,
+            *("mdraid", "crypt", "volume_group", "linear_lv", "xfs"),
+        ]
+
+    def test_probes_find_a_delay_on_an_idle_stack_and_write_nothing(self, deep):
+        written = "awk '$3 ~ /^(vd[b-e]|md50)$/ { print $3, $10 }' /proc/diskstats"
+        with allowing(deep.guest, f"read-only {' '.join(DEVICES)}", refresh=True), deep.delayed("middle", 80, 80):
+            deep.sh("fsfreeze --freeze /srv/db; sleep 2")
+            try:
+                before = deep.sh(written)
+                seen = through_the_dashboard(deep.guest, "/srv/db", "--probe")
+                assert deep.sh(written) == before
+            finally:
+                deep.sh("fsfreeze --unfreeze /srv/db")
+        assert (seen.blamed, len(seen.all("cannot-tell"))) == ({("slow-layer", "/dev/mapper/middle")}, 1)
+        assert 75_000 < seen.layers["/dev/mapper/middle"]["probe"]["adds_us"] < 120_000
+
+    def test_probes_go_only_where_allowed_and_expect_the_applications_traffic(self, deep):
+        with allowing(deep.guest, "read-only /dev/md50 /dev/vd[b-e]"), deep.application(DATABASE, READS):
+            seen = deep.diagnose("/srv/db", flags="--probe")
+        probed = [device for device, layer in seen.layers.items() if layer["probe"] and layer["probe"]["reads"]]
+        assert (probed, seen.blamed) == (DEVICES[5:], set())
+        assert "allow read-only" in seen.one("not-probed")["text"]
+
+    def test_probes_stop_when_the_application_slows(self, deep):
+        with allowing(deep.guest, f"read-only {' '.join(DEVICES)}"), deep.application(DATABASE, READS):
+            try:
+                printed = deep.sh("""
+                    iostrata-worker diagnose /srv/db --seconds 6 --probe --json 2>/run/said &
+                    until grep -qs Probing /run/said; do sleep 0.1; done; set_delay top 200 0; wait; rm /run/said
+                """)
+            finally:
+                deep.sh("set_delay top 0 0")
+        assert "the application's reads took" in Seen(json.loads(printed)).one("probes-stopped")["text"]
+
+    def test_a_stall_of_one_in_fifty_is_in_that_layers_p99_and_those_above(self, deep):
+        load = "--rw=randread --iodepth=16 --rate_iops=150 --rate_process=poisson --offset=16M"
+        with allowing(deep.guest, "tracing"), stalling(deep, "middle"), deep.application(DEVICES[0], load):
+            seen = deep.diagnose("/srv/db", seconds=25, flags="--tail")
+        stalled = {device: seen.layers[device]["read"]["p99_us"] > 390_000 for device in DEVICES}
+        assert stalled == {device: device in DEVICES[:3] for device in DEVICES}
+        assert seen.named("long-tail") == {("long-tail", "/dev/mapper/middle")}
+        assert deep.sh(INSTANCES) == ""
+
+    @pytest.mark.parametrize("victims", ["$!", "$! $(pgrep -f 'janitor[.]py /sys')"])
+    def test_a_killed_trace_is_removed(self, deep, victims):
+        with allowing(deep.guest, "tracing"):
+            deep.sh(f"""
+                iostrata-worker diagnose /srv/db --tail 2>/run/said >/dev/null &
+                until grep -qs Watching /run/said; do sleep 0.2; done; rm /run/said
+                grep -qx 1 /sys/kernel/tracing/instances/iostrata-*/tracing_on; kill -KILL {victims}; wait || true
+            """)
+        if "janitor" in victims:
+            assert deep.sh("cat /sys/kernel/tracing/instances/*/tracing_on").strip() == "0"
+            deep.sh("iostrata-worker cleanup")
+        wait_for(lambda: deep.sh(INSTANCES) == "", 60, "the trace instance to go")
+
+    def test_a_saved_bundle_opens_in_the_dashboard_and_pasted_text_gives_the_same_answer(self, deep):
+        dashboard = deep.guest.dashboard
+        with deep.delayed("middle", 80, 80), deep.application(DATABASE, LIGHT):
+            seen = deep.diagnose("/srv/db", flags="--save /run/db.zip")
+            text = deep.sh("lsblk; iostat -x 2 4")
+        bundle = bytes.fromhex(deep.sh("od -An -v -tx1 /run/db.zip; rm /run/db.zip"))
+        imported = dashboard.http.post("/bundles", content=bundle).raise_for_status().json()
+        assert dashboard.get(f"/runs/{imported['id']}/result")["diagnoses"] == [seen.document]
+        (ARTIFACTS / "lsblk-and-iostat.txt").write_text(text)
+        (pasted,) = dashboard.http.post("/uploads", content=text).json()["contents"]["diagnoses"]
+        assert Seen(pasted).blamed == seen.blamed == {("slow-layer", "/dev/mapper/middle")}
+        assert Seen(pasted).layers.keys() == seen.layers.keys()
+
+
+def test_lost_events_give_cannot_tell(lab):
+    watcher = Watcher(lab.guest)
+    with allowing(lab.guest, "tracing"), watcher.application("/dev/ram0", "--rw=randread --bs=512"):
+        printed = lab.sh("""
+            iostrata-worker diagnose /dev/ram0 --tail --seconds 8 --json 2>/run/said &
+            until grep -qs Watching /run/said; do sleep 0.2; done; rm /run/said
+            kill -STOP $!; echo 4 >/sys/kernel/tracing/instances/iostrata-*/buffer_size_kb; sleep 3; kill -CONT $!; wait
+        """)
+    seen = Seen(json.loads(printed))
+    assert "got lost" in seen.one("tail-unknown")["text"]
+    assert seen.layers["/dev/ram0"]["read"]["p99_us"] is None
+
+
+def test_a_launched_trial_is_traced_where_the_host_allows_it(lab):
+    stack, load = chain(disks(1), "volume_group", "linear_lv"), READ | {"runtime_s": 4, "depth": 4, "ramp_s": 1}
+    assert "allow tracing" in lab.refusal(stack, load, tail=True)
+    with allowing(lab.guest, "tracing", refresh=True):
+        outcome = lab.measure(stack, load, tail=True, measure=["linear-lv"])
+    (trial,) = outcome.result["trials"]
+    tails = lab.dashboard.get(f"/runs/{outcome.run['id']}/trials/{trial['step']}")["tracing"]["tails"]
+    medians = {tail["layer"]: tail["p50_us"] for tail in tails if tail["direction"] == "read"}
+    assert medians == pytest.approx(dict.fromkeys(["d1", "linear-lv"], trial["figures"]["lat_mean_us"]), rel=0.3)
+    assert lab.sh(INSTANCES) == ""
+
+
+def test_a_stack_is_followed_to_its_iscsi_target(lab, page):
+    iqn, first = "iqn.2026-01.org.example:shallow", lab.guest
+    export = f"""add_delay served $(realpath {FIXED_LATENCY_DISK}); targetcli <<END
+set global auto_save_on_exit=false
+/backstores/block create shallow /dev/mapper/served
+/iscsi create {iqn}
+/iscsi/{iqn}/tpg1/luns create /backstores/block/shallow
+/iscsi/{iqn}/tpg1 set attribute generate_node_acls=1 authentication=0
+END"""
+    undo = (
+        f"printf '/iscsi delete {iqn}\\n/backstores/block delete shallow\\n' | targetcli; dmsetup remove --retry served"
+    )
+    node = f"iscsiadm -m node -T {iqn}"
+    with Watcher(first).built(export, undo) as target, Guest(first.dashboard, wire_to=first) as second:
+        disk = second.run(f"""
+            ({node} -p {first.address}:3260,1 -o new; {node} -o update -n node.session.queue_depth -v 4; {node} --login) >&2
+            until realpath -e /dev/disk/by-path/*{iqn}*; do sleep 1; done
+        """).strip()
+        wait_for(lambda: first.dashboard.host("lab")["inventory"]["exports"], 120, "the export to be reported")
+        with Watcher(second).application(disk, "--rw=randread --iodepth=32"):
+            shallow = through_the_dashboard(second, disk)
+        with target.delayed("served", 300, 0), Watcher(second).application(disk, "--rw=randread --iodepth=3"):
+            delayed = through_the_dashboard(second, disk)
+        finding = shallow.one("full-queue")
+        second.run(f"{finding['remedy']['command']}\n{node} -o show | grep 'queue_depth = 16'; {node} --logout")
+    assert (finding["device"], finding["figures"]["limit"]) == (disk, 4)
+    assert shallow.layers[disk]["settings"]["portal"] == first.address
+    assert (shallow.blamed, shallow.layers["lab:/dev/mapper/served"]["kind"]) == (set(), "delay")
+    assert delayed.blamed == {("slow-layer", "lab:/dev/mapper/served")}
+    page.goto(shallow.document["url"])
+    expect(page.get_by_role("region", name="Findings")).to_contain_text("This has not been tested here")
+    photograph(page, "diagnosis-across-hosts")
