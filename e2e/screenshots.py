@@ -7,6 +7,7 @@ from pathlib import Path
 from e2e.instance import Dashboard
 from e2e.lab import studies
 from e2e.lab.guest import Guest
+from e2e.lab_tests.watching import DATABASE, LIGHT, deep_stack
 from e2e.pages import chromium, signed_in
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
@@ -19,13 +20,20 @@ PICTURES = {
     "raid1-sync": (studies.raid1_sync, "Sync of Mirror"),
     "striping": (studies.striping, "What each layer costs"),
 }
+_SECTIONS = {name: section for name, (_, section) in PICTURES.items()} | {"diagnosis": "Where the time goes"}
+
+
+def diagnosed(guest: Guest) -> int:
+    with deep_stack(guest) as stack, stack.application(DATABASE, LIGHT), stack.delayed("middle", 50, 50):
+        run_id = guest.dashboard.call("POST", "/diagnoses", {"path": "/srv/db"})["id"]
+        return guest.dashboard.ended(run_id)["id"]
 
 
 def photograph(dashboard: Dashboard, name: str, run_id: int) -> None:
     with chromium() as browser:
         page = signed_in(browser, dashboard, viewport={"width": 1280, "height": 800}, device_scale_factor=1.25)
         page.goto(f"{dashboard.url}/runs/{run_id}")
-        section = page.get_by_role("region", name=PICTURES[name][1])
+        section = page.get_by_role("region", name=_SECTIONS[name])
         section.locator(".recharts-cartesian-grid").first.wait_for(state="attached")
         page.evaluate("document.fonts.ready")
         box = section.bounding_box()
@@ -34,8 +42,12 @@ def photograph(dashboard: Dashboard, name: str, run_id: int) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as data, Dashboard(Path(data), "--no-worker") as dashboard, Guest(dashboard):
-        for name in sys.argv[1:] or PICTURES:
-            run_id = dashboard.launch(PICTURES[name][0](dashboard))
+    with (
+        tempfile.TemporaryDirectory() as data,
+        Dashboard(Path(data), "--no-worker") as dashboard,
+        Guest(dashboard) as guest,
+    ):
+        for name in sys.argv[1:] or _SECTIONS:
+            run_id = dashboard.launch(PICTURES[name][0](dashboard)) if name in PICTURES else diagnosed(guest)
             assert dashboard.ended(run_id)["state"] == "succeeded"
             photograph(dashboard, name, run_id)

@@ -1,43 +1,92 @@
-"""What watching 100 devices costs."""
+"""What watching 100 devices costs a worker, and what tracing costs it and the application."""
 
+import json
+import os
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
-from e2e.bench.figures import Figures
+import psutil
+
+from e2e.bench.figures import Figures, alternating, ratio
 from e2e.instance import Dashboard
 from e2e.lab.image import SUDO
-from iostrata_worker.watching.intervals import IntervalLog
+from e2e.worker import Worker
 
 _DEVICES = 100
-_SECONDS = 20
+_SECONDS = 60
+_PARTITION_SECTORS = 1024
+_TRACED_PAIRS = 4
+_FIO_SECONDS = 4
+# In a mount namespace of its own, so that the machine's mounts stay as they are.
+_WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing 2>&-; exec "$@"', "-")
 
 
-def _as_root(*argv: str) -> str:
-    return subprocess.run([*SUDO, *argv], check=True, capture_output=True, text=True).stdout.strip()
+def _as_root(*argv: str | int) -> str:
+    return subprocess.run([*SUDO, *map(str, argv)], check=True, capture_output=True, text=True).stdout.strip()
 
 
 @contextmanager
-def _loop_devices(image: Path) -> Iterator[list[str]]:
-    image.write_bytes(bytes(2**20))
-    devices: list[str] = []
+def _partitioned_loop(image: Path) -> Iterator[str]:
+    """Watching its first partition watches the others too, as neighbours."""
+    image.write_bytes(bytes(512 * _PARTITION_SECTORS * _DEVICES))
+    device = _as_root("losetup", "--find", "--show", "--read-only", "--partscan", str(image))
     try:
-        for _ in range(_DEVICES):
-            devices.append(_as_root("losetup", "--find", "--show", "--read-only", str(image)))
-            _as_root("head", "--bytes=4096", devices[-1])  # a device that has never counted is skipped
-        yield devices
+        for number in range(1, _DEVICES):
+            _as_root("addpart", device, number, number * _PARTITION_SECTORS, _PARTITION_SECTORS)
+            _as_root("head", "--bytes=4096", f"{device}p{number}")  # a device that has never counted is skipped
+        yield device
     finally:
-        for device in devices:
-            _as_root("losetup", "--detach", device)
+        _as_root("losetup", "--detach", device)
+
+
+def _cpu_percent(process: psutil.Process, seconds: float) -> float:
+    before = sum(process.cpu_times()[:4])
+    time.sleep(seconds)
+    return 100 * (sum(process.cpu_times()[:4]) - before) / seconds
+
+
+def _watching(worker: Worker, device: str) -> Figures:
+    dashboard, process = worker.dashboard, psutil.Process(worker.process.pid)
+    idle = _cpu_percent(process, _SECONDS / 2)
+    run_id = dashboard.call("POST", "/diagnoses", {"path": f"{device}p1", "seconds": _SECONDS})["id"]
+    watching = _cpu_percent(process, _SECONDS + 3)
+    assert dashboard.ended(run_id)["state"] == "succeeded"
+    return {"watch_cpu_percent": watching, "idle_worker_cpu_percent": idle}
+
+
+def _tracing(worker: Worker, device: str) -> Figures:
+    subprocess.run([*worker.argv, "allow", "tracing"], check=True, capture_output=True)
+    cpu_s: dict[bool, list[float]] = {True: [], False: []}
+    unknown = 0
+
+    def iops(traced: bool) -> float:
+        nonlocal unknown
+        argv = [*worker.argv, "diagnose", device, "--json", f"--seconds={_FIO_SECONDS + 2}", *["--tail"] * traced]
+        with subprocess.Popen([*SUDO, *_WITH_TRACEFS, *argv], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
+            assert watch.stderr
+            assert watch.stdout
+            assert (said := watch.stderr.readline()).startswith(b"Watching"), said
+            options = f"--name=app --readonly --rw=randread --direct=1 --time_based --runtime={_FIO_SECONDS}"
+            report = _as_root("fio", f"--filename={device}", "--output-format=json", *options.split())
+            unknown += traced and json.loads(watch.stdout.read())["layers"][0]["read"]["p99_us"] is None
+            watch.stdout.read()
+            usage = os.wait4(watch.pid, 0)[2]
+        cpu_s[traced].append(usage.ru_utime + usage.ru_stime)
+        return float(json.loads(report)["jobs"][0]["read"]["iops"])
+
+    found = alternating(_TRACED_PAIRS, {"traced": lambda: iops(True), "plain": lambda: iops(False)})
+    requests = _FIO_SECONDS * median(found["traced"])
+    return {
+        "trace_cpu_us_per_request": 1e6 * (median(cpu_s[True]) - median(cpu_s[False])) / requests,
+        "traced_iops": median(found["traced"]),
+        "traces_without_a_p99": unknown,
+    } | ratio("traced_iops_ratio", found["traced"], found["plain"])
 
 
 def measure(dashboard: Dashboard, folder: Path) -> Figures:
-    with _loop_devices(folder / "watched.img") as devices:
-        log = IntervalLog([Path(device).name for device in devices])
-        began = time.process_time()
-        log.follow(_SECONDS)
-        cpu_s = time.process_time() - began
-    assert len(log.intervals[-1].counters) == _DEVICES
-    return {"watch_cpu_percent": 100 * cpu_s / _SECONDS}
+    with _partitioned_loop(folder / "watched.img") as device, Worker(dashboard, folder / "worker") as worker:
+        return _watching(worker, device) | _tracing(worker, device)

@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.lab.guest import DISK_IOPS, NVME_TWO_PATHS
-from e2e.lab_tests.watching import DATABASE, KEY, LIGHT, READS, Watcher, deep_stack
+from e2e.lab_tests.watching import DATABASE, KEY, LIGHT, READS, STOP_ARRAY, Watcher, deep_stack
 
 pytestmark = pytest.mark.full
 
@@ -89,8 +89,9 @@ subprocess.run("iostrata-worker diagnose /srv/db --seconds 2 >&2 && : </dev/vdg"
 print(*(name.decode() for name in re.findall(rb"vd[a-z]|md\\d+|dm-\\d+", os.read(events, 1 << 20))))
 END"""
         before = deep.sh(settings)
-        # The worker's own inventory probes devices.
-        assert deep.sh(f"flock /var/lib/iostrata/worker/devices.lock {opens}").split() == ["vdg"]
+        # mdadm's monitor opens each array once a minute, and the worker's own inventory probes devices.
+        alone = "systemctl stop mdmonitor; flock /var/lib/iostrata/worker/devices.lock"
+        assert deep.sh(f"{alone} {opens}").split() == ["vdg"]
         assert deep.sh(settings) == before
 
 
@@ -104,7 +105,7 @@ def array(level, members, options="--assume-clean"):
     return f"{create} {options} {'--bitmap=none' * (level != 0)} {members}"
 
 
-STOP = "mdadm --stop /dev/md50; wipefs -aq /dev/mapper/leg; dmsetup remove --retry leg; wipefs -aq /dev/vd[b-e]"
+STOP = f"{STOP_ARRAY}; wipefs -aq /dev/mapper/leg; dmsetup remove --retry leg; wipefs -aq /dev/vd[b-e]"
 
 
 @pytest.mark.parametrize(("level", "load"), [(1, "randwrite"), (0, "randread")])

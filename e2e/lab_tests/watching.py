@@ -10,6 +10,9 @@ READS = "--rw=randread --iodepth=8 --rate_iops=60 --rate_process=poisson"
 KEY = "5ec7e7" * 10 + "5ec7"
 DATABASE = "/srv/db/table"
 
+# mdadm's monitor opens an array when it goes, which makes the kernel add an empty one of the same name.
+STOP_ARRAY = "systemctl stop mdmonitor; mdadm --stop /dev/md50"
+
 # These name a device as the cause of slowness. `saturated` and `full-queue` name a limit.
 BLAMING = ("slow-layer", "slow-member", "overloaded-member", "contention")
 
@@ -104,9 +107,9 @@ def deep_stack(guest):
         mkfs.xfs -qK /dev/mapper/top; mkdir /srv/db; mount /dev/mapper/top /srv/db
         dd if=/dev/zero of={DATABASE} bs=1M count=32 oflag=direct conv=fsync status=none
     """
-    undo = """
+    undo = f"""
         umount /srv/db; rmdir /srv/db; dmsetup remove --retry top data-db data-logs middle secure bottom
-        mdadm --stop /dev/md50; wipefs -aq /dev/vd[b-e]
+        {STOP_ARRAY}; wipefs -aq /dev/vd[b-e]
     """
     with Watcher(guest).built(setup, undo) as watcher:
         yield watcher

@@ -84,7 +84,7 @@ class Link:
 
     def _report(self) -> None:
         self.inventory_wanted.wait(1)
-        stale = time.monotonic() > self._report_due
+        stale = time.monotonic() > max(self._report_due, self._watches.quiet_until)
         if not self.active and (self.inventory_wanted.is_set() or stale or self._setup() != self._reported_setup):
             with suppress(Busy), self._home.lock("devices", wait=False):
                 self.inventory_wanted.clear()

@@ -98,15 +98,15 @@ def _await_change(
         text = f"Cannot compare {direction}s: run {run_id if old_us else base_id} has too few that were timed."
         return Finding(code="cannot-tell", tone="neutral", text=text)
     old_iops, new_iops = _rate(before, direction), _rate(after, direction)
-    text = f"{direction.capitalize()}s take {duration(new_us)} at {number(new_iops)} a second in run {run_id}, and "
-    text += f"{duration(old_us)} at {number(old_iops)} a second in run {base_id}. "
+    text = f"{direction.capitalize()}s take {duration(new_us)} in run {run_id} ({number(new_iops)} IOPS), and "
+    text += f"{duration(old_us)} in run {base_id} ({number(old_iops)} IOPS). "
     old, new = _usual_range_us(before, direction), _usual_range_us(after, direction)
     code = "cannot-tell"
     if old is None or new is None:
         text += "Cannot tell whether that is a change, since a watch was too short to show how much they vary."
     elif (new[1] < old[0] and new_us < old_us) or (new[0] > old[1] and new_us > old_us):
         code = "await-lower" if new_us < old_us else "await-higher"
-        text += "That is more than they varied within either watch."
+        text += "The gap is wider than they varied within either watch."
         text += " The loads differ too." * (not alike(old_iops, new_iops, _LIKE_RATES))
     else:
         text += "Cannot tell whether that is a change, since they varied as much within a watch."

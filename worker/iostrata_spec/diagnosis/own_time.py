@@ -95,7 +95,9 @@ def _bounded(traffic: Traffic, layer: FoundLayer, direction: Direction) -> OwnTi
     if least_beneath_us is None:
         reason = f"its {direction}s do not pass down one to one"
     elif least_beneath_us > (1 + _NARROW) * await_us + uncertainty_us(requests, traffic.seconds):
-        reason = f"the {direction}s beneath it take longer than its own, so they are not the same ones"
+        reason = (
+            f"the {direction}s beneath it take longer than its own, so they are other requests or are timed differently"
+        )
     elif (at_most_us := max(0, await_us - least_beneath_us)) - at_least_us <= _NARROW * await_us:
         return OwnTime(at_most_us, min(at_least_us, at_most_us), one_to_one=one_to_one)
     else:

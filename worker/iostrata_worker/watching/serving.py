@@ -24,6 +24,7 @@ _REPORTS_CPU_SHARE = 0.002
 _REPORT_GAPS_S = (2, 120)
 # However dear they are, a new watch's page should not stand still.
 _FIRST_GAPS_SHARE = 0.25
+_LONGEST_QUIET_S = 600
 
 
 class Watches:
@@ -33,6 +34,8 @@ class Watches:
         # At the start too, so that the dashboard ends those that an earlier process had.
         self.wanted = threading.Event()
         self.wanted.set()
+        # Until when an inventory's reads of LVM's labels would weigh in a watch.
+        self.quiet_until = 0.0
 
     def claim(self) -> None:
         self.wanted.wait()
@@ -46,6 +49,8 @@ class Watches:
         except Rejected:  # by a dashboard that is older than watches
             return
         for watch_id in orders.keys() - self._threads.keys():
+            quiet_s = min(orders[watch_id].seconds, _LONGEST_QUIET_S) + _REPORT_GAPS_S[0]
+            self.quiet_until = max(self.quiet_until, time.monotonic() + quiet_s)
             watch = _Watch(watch_id, orders[watch_id], self._home, self._client, self._clock)
             self._threads[watch_id] = threading.Thread(target=watch.run, name=f"watch {watch_id}", daemon=True)
             self._threads[watch_id].start()

@@ -1,4 +1,4 @@
-import { Stack, Table } from "@mantine/core";
+import { Center, Stack, Table } from "@mantine/core";
 import type { Comparison } from "../../api/types";
 import { TITLES } from "../diagnosis/shares";
 import { Section } from "../Page";
@@ -29,9 +29,9 @@ export function WatchedView({ comparison }: { comparison: Comparison }) {
                   <Table.Th rowSpan={2}>Layer</Table.Th>
                   {runs.map(({ id }) => (
                     <Table.Th key={id} colSpan={COLUMNS.length}>
-                      <div style={{ float: "right" }}>
+                      <Center>
                         <RunLabel comparison={comparison} id={id} />
-                      </div>
+                      </Center>
                     </Table.Th>
                   ))}
                 </Table.Tr>

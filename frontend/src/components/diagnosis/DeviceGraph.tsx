@@ -1,7 +1,7 @@
 import { Stack, Text, Title } from "@mantine/core";
 import { type ReactNode, useMemo } from "react";
 import type { LayerKind } from "../../api/types";
-import { latency, number } from "../../lib/format";
+import { latency, short } from "../../lib/format";
 import { Facts } from "../Page";
 import { type Line, StackDiagram } from "../StackDiagram";
 import { separateStacks } from "./separateStacks";
@@ -20,11 +20,15 @@ export type Device = {
 
 function trafficLine({ rates }: Device): Line {
   const busy = Object.entries(rates ?? {}).flatMap(([direction, { iops, await_us }]) =>
-    iops ? `${number(iops)} ${direction[0]}/s${await_us ? `, ${latency(await_us)}` : ""}` : [],
+    iops ? `${short(Math.max(1, Math.round(iops)))} ${direction[0]}/s${await_us ? `, ${latency(await_us)}` : ""}` : [],
   );
   if (busy.length > 0) return { text: busy.join(" · "), tone: "plain" };
   // The blank keeps its height steady.
   return { text: rates?.read?.iops === 0 ? "idle" : "\u00a0" };
+}
+
+function factsOf({ title, settings: { type: _, options, ...settings } }: Device) {
+  return { kind: title, ...settings, options: options?.replaceAll(",", ", ") };
 }
 
 type Props = {
@@ -66,7 +70,7 @@ export function DeviceGraph({ devices, selected, onSelect, actions }: Props) {
             <Title order={3} c="bright" className="wraps">
               {chosen.device}
             </Title>
-            <Facts facts={{ kind: chosen.title, ...chosen.settings }} />
+            <Facts facts={factsOf(chosen)} />
             {actions?.(chosen)}
           </>
         ) : (

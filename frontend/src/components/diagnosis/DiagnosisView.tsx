@@ -8,7 +8,7 @@ import { DeviceGraph } from "./DeviceGraph";
 import { LayerTable } from "./LayerTable";
 import { OverTime } from "./OverTime";
 import { ShareBars } from "./ShareBars";
-import { bandsOf, DIRECTIONS, isWithinNoise, sharesOf, TITLES } from "./shares";
+import { bandsOf, DIRECTIONS, TITLES } from "./shares";
 
 type Finding = Schemas["StackFinding"];
 
@@ -17,10 +17,6 @@ export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis
   const [selected, select] = useState<string>();
   const inGroup = (name: Finding["group"]) => diagnosis.findings.filter(({ group }) => group === name);
   const bands = useMemo(() => bandsOf(diagnosis), [diagnosis]);
-  const devices = useMemo(
-    () => diagnosis.layers.map((layer) => ({ ...layer, rates: { read: layer.read, write: layer.write } })),
-    [diagnosis],
-  );
   const timed = DIRECTIONS.filter((direction) => diagnosis.waterfalls[direction]?.length);
   const changing = timed.filter((direction) => (diagnosis.over_time[direction]?.length ?? 0) > 1);
   const columns = { base: 1, md: Math.max(1, timed.length) };
@@ -52,12 +48,7 @@ export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis
             {timed.map((direction) => (
               <div key={direction}>
                 <Title order={3}>{TITLES[direction]}</Title>
-                <ShareBars
-                  label={`Where the time of ${direction}s goes`}
-                  shares={sharesOf(diagnosis, direction)}
-                  bands={bands}
-                  isNoise={(share) => isWithinNoise(diagnosis, direction, share)}
-                />
+                <ShareBars diagnosis={diagnosis} direction={direction} bands={bands} />
               </div>
             ))}
           </SimpleGrid>
@@ -80,7 +71,7 @@ export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis
       <Notes title="Also seen" findings={inGroup("context")} />
       <Notes title="Settings worth a look" lead="What they cost was not measured." findings={inGroup("setting")} />
       <Section title="The stack">
-        <DeviceGraph devices={devices} selected={selected ?? devices[0]?.id} onSelect={select} />
+        <DeviceGraph devices={diagnosis.layers} selected={selected ?? diagnosis.layers[0]?.id} onSelect={select} />
       </Section>
     </Stack>
   );

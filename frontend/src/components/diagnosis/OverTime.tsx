@@ -8,7 +8,7 @@ import { ChartFigure } from "../result/ChartFigure";
 import { AXIS, GRID, Legend, Tip } from "../result/ChartParts";
 import { timeTicks } from "../result/TimeChart";
 import { useView } from "../result/view";
-import { type Band, TITLES } from "./shares";
+import { type Band, bandIdOf, TITLES } from "./shares";
 
 type Moment = Schemas["WatchedMoment"];
 type Props = { direction: Direction; moments: Moment[]; bands: Band[] };
@@ -16,7 +16,9 @@ type Props = { direction: Direction; moments: Moment[]; bands: Band[] };
 const endOf = (moment: Moment) => moment.start_s + moment.seconds;
 const spanOf = (moment: Moment) => `${stopwatch(1000 * moment.start_s)} to ${stopwatch(1000 * endOf(moment))}`;
 const usOf = (moment: Moment, band: Band) =>
-  moment.await_us === null ? null : (moment.steps.find(({ layer }) => layer === band.id)?.us ?? 0);
+  moment.await_us === null
+    ? null
+    : moment.steps.reduce((sum, share) => sum + (bandIdOf(share) === band.id ? share.us : 0), 0);
 
 export function OverTime({ direction, moments, bands: all }: Props) {
   const [view, show] = useView();

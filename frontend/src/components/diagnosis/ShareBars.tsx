@@ -1,25 +1,27 @@
 import { Text } from "@mantine/core";
+import type { Diagnosis, Direction } from "../../api/types";
 import { seriesColour } from "../../lib/colours";
 import { inUnit, timeUnit } from "../../lib/format";
-import type { Band, Share } from "./shares";
+import { type Band, bandIdOf, isWithinNoise, sharesOf, titleOf } from "./shares";
 
-type Props = { label: string; shares: Share[]; bands: Band[]; isNoise?: (share: Share) => boolean };
+type Props = { diagnosis: Diagnosis; direction: Direction; bands: Band[] };
 
 /** A waterfall: each layer's bar begins where the one above it ends. */
-export function ShareBars({ label, shares, bands, isNoise }: Props) {
+export function ShareBars({ diagnosis, direction, bands }: Props) {
+  const shares = sharesOf(diagnosis, direction);
   const total = shares.reduce((sum, share) => sum + share.us, 0);
   const unit = timeUnit(total);
   const percent = (us: number) => `${(100 * us) / total}%`;
   return (
-    <table className="share-bars" aria-label={label}>
+    <table className="share-bars" aria-label={`Where the time of ${direction}s goes`}>
       <tbody>
         {shares.map((share, place) => {
-          const band = bands.find(({ id }) => id === share.layer);
+          const band = bands.find(({ id }) => id === bandIdOf(share));
           const before = shares.slice(0, place).reduce((sum, above) => sum + above.us, 0);
           return (
             <tr key={share.layer}>
               <th scope="row" className="wraps">
-                {band?.title}
+                {titleOf(diagnosis, share.layer)}
                 {share.includes_beneath && (
                   <Text span inherit c="dimmed">
                     {" "}
@@ -37,7 +39,7 @@ export function ShareBars({ label, shares, bands, isNoise }: Props) {
                 />
               </td>
               <td className="figure">
-                {isNoise?.(share) ? (
+                {isWithinNoise(diagnosis, direction, share) ? (
                   <Text span inherit c="dimmed">
                     too little to time
                   </Text>

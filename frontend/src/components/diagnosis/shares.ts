@@ -1,4 +1,5 @@
 import type { Diagnosis, Direction, Schemas } from "../../api/types";
+import { BACKDROP } from "../../lib/colours";
 
 export const DIRECTIONS: Direction[] = ["read", "write"];
 export const TITLES: Record<Direction, string> = { read: "Reads", write: "Writes" };
@@ -9,15 +10,32 @@ const DISKS = "disks";
 export type Band = { id: string; title: string; index: number };
 export type Share = Schemas["TimeShare"];
 
-const isLowest = ({ layers }: Diagnosis, id: string) =>
-  layers.some((layer) => layer.id === id && layer.on.length === 0);
+/** Time that may be in a layer or anywhere beneath it. In that layer's colour, it would read as the layer's own. */
+const UNDIVIDED: Band = { id: "undivided", title: "Cannot be divided", index: BACKDROP };
 
-/** With the disks as one, as they are over time. */
+export const bandIdOf = (share: Share): string => (share.includes_beneath ? UNDIVIDED.id : share.layer);
+
+const layerOf = ({ layers }: Diagnosis, share: Share) => layers.find(({ id }) => id === share.layer);
+
+export function titleOf(diagnosis: Diagnosis, id: string): string {
+  const named = diagnosis.layers.filter((layer) => (id === DISKS ? layer.on.length === 0 : layer.id === id));
+  return named.length === 1 ? (named[0]?.device ?? "") : `The ${named.length} disks`;
+}
+
+/** Whether the kernel's ticks are too coarse to tell a layer's own time from none. */
+export function isWithinNoise(diagnosis: Diagnosis, direction: Direction, share: Share): boolean {
+  const figures = layerOf(diagnosis, share)?.[direction];
+  return !share.includes_beneath && (figures?.own_us ?? 0) < (figures?.own_within_us ?? 0);
+}
+
+/** With the disks as one, as they are over time, and without layers that can have no time of their own. */
 export function sharesOf(diagnosis: Diagnosis, direction: Direction): Share[] {
   const all = diagnosis.waterfalls[direction] ?? [];
-  const disks = all.filter(({ layer }) => isLowest(diagnosis, layer));
+  const disks = all.filter((share) => layerOf(diagnosis, share)?.on.length === 0);
   const us = disks.reduce((sum, share) => sum + share.us, 0);
-  const above = all.filter((share) => share.us > 0 && !disks.includes(share));
+  const above = all.filter(
+    (share) => !disks.includes(share) && (share.us > 0 || isWithinNoise(diagnosis, direction, share)),
+  );
   return disks.length > 0 ? [...above, { layer: DISKS, us, includes_beneath: false }] : above;
 }
 
@@ -27,17 +45,8 @@ export function bandsOf(diagnosis: Diagnosis): Band[] {
     DIRECTIONS.flatMap((direction) => [
       ...sharesOf(diagnosis, direction),
       ...(diagnosis.over_time[direction] ?? []).flatMap((moment) => moment.steps),
-    ]).map((share) => share.layer),
+    ]).map(bandIdOf),
   );
-  const disks = diagnosis.layers.filter(({ on }) => on.length === 0);
-  const title = disks.length === 1 ? (disks[0]?.device ?? "") : `The ${disks.length} disks`;
-  return [...diagnosis.layers.map(({ id, device }) => ({ id, title: device })), { id: DISKS, title }]
-    .filter(({ id }) => shown.has(id))
-    .map((band, index) => ({ ...band, index }));
-}
-
-/** Whether the kernel's ticks are too coarse to tell a layer's own time from none. */
-export function isWithinNoise(diagnosis: Diagnosis, direction: Direction, share: Share): boolean {
-  const figures = diagnosis.layers.find(({ id }) => id === share.layer)?.[direction];
-  return !share.includes_beneath && (figures?.own_us ?? 0) < (figures?.own_within_us ?? 0);
+  const ids = [...diagnosis.layers.map(({ id }) => id), DISKS].filter((id) => shown.has(id));
+  return [...ids.map((id, index) => ({ id, index, title: titleOf(diagnosis, id) })), UNDIVIDED];
 }
