@@ -266,3 +266,19 @@ def test_a_paste_blames_no_layer_for_a_queue_that_may_be_full():
 def test_a_list_without_its_tree_or_a_lone_device_gives_no_diagnosis():
     flat = PASTE.translate(str.maketrans("├└─│", "    "))
     assert pasted(flat) == pasted(LSBLK + iostat(dm_1=42)) == pasted(iostat(dm_0=42, sda=2)) == []
+    assert "in one text with" in read_text(LSBLK).problems[-1].message
+
+
+def test_a_striped_volumes_hidden_devices_are_one_stack():
+    tree = [
+        f"sd{letter} 8:{16 * n} 0 25G 0 disk\n└─vg-lv_rimage_{n} 253:{n} 0 25G 0 lvm\n  └─vg-lv 253:5 0 50G 0 lvm"
+        for n, letter in enumerate("cd")
+    ]
+    members = iostat(iops=100, tables=1, dm_0=6.1, dm_1=6.1, sdc=6, sdd=6).rstrip()
+    volume = iostat(tables=1, dm_5=6.2).splitlines()[2]
+    (found,) = pasted("\n".join(["NAME MAJ:MIN RM SIZE RO TYPE MOUNTPOINT", *tree, members, volume]))
+    assert [each["kind"] for each in found["layers"]] == ["raid_lv", "lv", "lv", "disk", "disk"]
+    assert (found["findings"][0]["figures"], causes(found)) == (
+        pytest.approx({"read_await_us": 6200, "spent_us": 6000}),
+        [],
+    )

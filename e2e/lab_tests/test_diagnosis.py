@@ -180,6 +180,18 @@ def test_lvms_kinds_and_their_settings_worth_a_look(watcher):
     assert safe.one("syncing")["figures"]["cap_bytes_per_s"] == 2048_000
 
 
+def test_a_cache_is_not_blamed_for_the_slow_disk_behind_it(watcher):
+    setup = """
+        add_delay leg /dev/vdb 80; vgcreate -q data /dev/mapper/leg /dev/vdc; lvcreate -qy -n db -L 64M data /dev/mapper/leg
+        lvcreate -qy -n fast -L 16M data /dev/vdc; lvconvert -qy --type cache --cachevol fast data/db
+    """
+    with watcher.built(setup, "vgremove -qyf data; wipefs -aq /dev/mapper/leg /dev/vdc; dmsetup remove --retry leg"):
+        seen = watcher.watch("/dev/data/db", READS)
+    cache = seen.layers["/dev/mapper/data-db"]
+    assert (cache["kind"], cache["settings"]["mode"], cache["read"]["own_us"]) == ("cache", "writethrough", None)
+    assert seen.blamed == {("slow-layer", "/dev/mapper/leg")}
+
+
 def test_a_loop_device_is_followed_through_its_file_to_a_misaligned_partition(watcher):
     setup = """
         echo 63,200M | sfdisk --quiet /dev/vdb; udevadm settle; mkfs.ext4 -q /dev/vdb1; mount /dev/vdb1 /mnt

@@ -194,6 +194,30 @@ def test_a_launched_trial_is_traced_where_the_host_allows_it(lab):
     assert lab.sh(INSTANCES) == ""
 
 
+def test_multipath_over_nvme_tcp_is_followed_to_its_target_on_the_same_host(lab):
+    nqn = "nqn.2026-01.org.example:db"
+    setup = f"""
+        modprobe -a nvmet-tcp nvme-tcp dm-multipath dm-round-robin; add_delay served /dev/vdb 80
+        cd /sys/kernel/config/nvmet; mkdir -p subsystems/{nqn}/namespaces/1 ports/50
+        (cd subsystems/{nqn}; echo 1 >attr_allow_any_host; printf /dev/mapper/served >namespaces/1/device_path; echo 1 >namespaces/1/enable)
+        (cd ports/50; echo ipv4 >addr_adrfam; echo tcp >addr_trtype; echo 127.0.0.1 >addr_traddr; echo 4420 >addr_trsvcid)
+        ln -s $PWD/subsystems/{nqn} ports/50/subsystems/; nvme connect -t tcp -a 127.0.0.1 -s 4420 -n {nqn}
+        until head=$(basename $(dirname $(grep -l {nqn} /sys/class/nvme-subsystem/*/subsysnqn))/nvme*n1) && [ -b /dev/$head ]; do sleep 1; done
+        dmsetup create paths --table "0 131072 multipath 2 queue_mode bio 0 1 1 round-robin 0 1 1 /dev/$head 1"
+    """
+    undo = f"""
+        dmsetup remove --retry paths; nvme disconnect -n {nqn}; cd /sys/kernel/config/nvmet; rm ports/50/subsystems/*
+        rmdir ports/50 subsystems/{nqn}/namespaces/1 subsystems/{nqn}; dmsetup remove --retry served
+    """
+    with Watcher(lab.guest).built(setup, undo) as watcher:
+        lab.guest.refreshed_inventory()
+        with watcher.application("/dev/mapper/paths", READS):
+            seen = through_the_dashboard(lab.guest, "/dev/mapper/paths")
+    kinds = [layer["kind"] for layer in seen.layers.values()]
+    assert kinds == ["multipath", "nvme_multipath", "nvme_initiator", "delay", "disk"]
+    assert seen.blamed == {("slow-layer", "lab:/dev/mapper/served")}
+
+
 def test_a_stack_is_followed_to_its_iscsi_target(lab, page):
     iqn, first = "iqn.2026-01.org.example:shallow", lab.guest
     export = f"""add_delay served $(realpath {FIXED_LATENCY_DISK}); targetcli <<END

@@ -16,6 +16,8 @@ def as_text(diagnosis: Diagnosis) -> str:
     for group, heading in HEADINGS.items():
         if findings := [finding for finding in diagnosis.findings if finding.group == group]:
             lines += ["", heading, *(line for finding in findings for line in _finding(finding))]
+    if any(finding.remedy for finding in diagnosis.findings):
+        lines += ["", "After a change, watch again to see what it did."]
     # Names of devices, folders and cgroups are other people's text, and must not steer the terminal.
     return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
 

@@ -22,11 +22,14 @@ _MOUNT_POINT = re.compile(r"\s(/(?!dev/)\S*+)$")
 _DISK_NAME = re.compile(r"(?:x?vd|sd|hd|dasd)[a-z]{1,4}|(?:nvme|mmcblk|loop|sr|zram|rbd|nbd|pmem)\d\w*")
 
 
+def is_header(line: str) -> bool:
+    return bool(_HEADER.fullmatch(line) and _KNOWN_COLUMN.search(line))
+
+
 def read_lsblk(transcript: Transcript, host: str | None) -> list[DeviceTree]:
     trees, unread = [], transcript.unread(host)
     for index, number in enumerate(unread):
-        line = transcript.lines[number]
-        if _HEADER.fullmatch(line) and _KNOWN_COLUMN.search(line):
+        if is_header(transcript.lines[number]):
             rows = unread[index + 1 : index + 1 + _MOST_DEVICES]
             devices, count = _devices([transcript.lines[row] for row in rows])
             if devices:

@@ -17,7 +17,7 @@ from iostrata_server.formats.pasted.iostat_json import IostatJsonReader
 from iostrata_server.formats.pasted.iostat_text import read_iostat_text
 from iostrata_server.formats.pasted.json_objects import json_objects
 from iostrata_server.formats.pasted.labels import Labels
-from iostrata_server.formats.pasted.lsblk import read_lsblk
+from iostrata_server.formats.pasted.lsblk import is_header, read_lsblk
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
 from iostrata_server.formats.pasted.tally import Tally, TooManyResults
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
@@ -98,6 +98,8 @@ def _why_nothing(text: str, reading: Reading) -> str:
         )
     if _FIO_LOG.match(text):
         return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."
+    if any(is_header(line.strip()) for line in text[:_SAMPLE_CHARACTERS].splitlines()):
+        return "This is lsblk's output alone. For a diagnosis, give it in one text with the tables of iostat -x."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."
 
 
