@@ -184,6 +184,7 @@ def test_lost_events_give_cannot_tell(lab):
 
 def test_a_launched_trial_is_traced_where_the_host_allows_it(lab):
     stack, load = chain(disks(1), "volume_group", "linear_lv"), READ | {"runtime_s": 4, "depth": 4, "ramp_s": 1}
+    lab.guest.refreshed_inventory()
     assert "allow tracing" in lab.refusal(stack, load, tail=True)
     with allowing(lab.guest, "tracing", refresh=True):
         outcome = lab.measure(stack, load, tail=True, measure=["linear-lv"])

@@ -32,7 +32,9 @@ def _name(layer: FoundLayer) -> str:
 
 def answers(evidence: Evidence) -> Iterator[StackFinding]:
     if reason := _why_no_answer(evidence):
-        yield StackFinding(code="cannot-tell", group="answer", text=f"Cannot tell where the time goes: {reason}")
+        probing = evidence.recording.probing
+        whose = "the application's own" if probing and probing.reads_us else "the"
+        yield StackFinding(code="cannot-tell", group="answer", text=f"Cannot tell where {whose} time goes: {reason}")
     for direction, shares in evidence.waterfalls.items():
         if shares:
             await_us = sum(share.us for share in shares)
