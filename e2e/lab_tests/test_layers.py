@@ -227,3 +227,16 @@ def test_a_kept_stack_stands_until_released_and_the_script_builds_the_same(lab):
         f"cat >/tmp/stack.sh <<'SCRIPT'\n{script}SCRIPT\nbash /tmp/stack.sh up", "bash /tmp/stack.sh down"
     ):
         assert lab.sh(f"udevadm settle; {shape}") == built
+
+
+def test_the_empty_array_that_a_late_open_makes_is_removed_and_a_real_one_is_not(lab):
+    code = "from iostrata_worker.layers.md import *; remove_if_empty('md60', Runner())"
+    removed = f'/opt/iostrata/bin/python -c "{code}"; udevadm settle; sleep 1; ls /sys/block'
+    assert "md60" in lab.sh(
+        "modprobe md_mod; mknod /dev/late b 9 60; : </dev/late; rm /dev/late; udevadm settle; ls /sys/block"
+    )
+    assert "md60" not in lab.sh(removed)
+    create = "mdadm --create --quiet --run /dev/md60 --level=0 --raid-devices=2 /dev/vdb /dev/vdc"
+    with lab.changed(create, "systemctl stop mdmonitor; mdadm --stop /dev/md60; wipefs -aq /dev/vd[bc]"):
+        lab.sh(removed)
+        assert lab.sh("cat /sys/block/md60/md/array_state").strip() == "clean"

@@ -1,13 +1,31 @@
 """md RAID arrays."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from iostrata_spec.actions import Setting
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
-from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver, SyncState
+from iostrata_worker.commands import Runner
+from iostrata_worker.errors import CommandError, StepError
+from iostrata_worker.layers.base import Driver, SyncState, settle
+
+
+def remove_if_empty(name: str, runner: Runner) -> None:
+    """mdadm's monitor opens an array as it is stopped, which can make the kernel add an empty one of the same name."""
+    state = blockdev.SYS_BLOCK / name / "md/array_state"
+    if blockdev.read(state) != "clear":
+        return
+    with suppress(OSError, CommandError):
+        # While it is held, mdadm cannot make another array under this name.
+        descriptor = os.open(f"/dev/{name}", os.O_RDONLY | os.O_EXCL)
+        try:
+            runner.apply([Setting(str(state), "clear")] if blockdev.read(state) == "clear" else [])
+        finally:
+            os.close(descriptor)
 
 
 class MdDriver(Driver[MdRaid]):
@@ -19,6 +37,13 @@ class MdDriver(Driver[MdRaid]):
         uuid = str(self.naming.uuid(self.layer))
         files = blockdev.SYS_BLOCK.glob("md*/md/uuid")
         return [f"/dev/{file.parents[1].name}" for file in files if blockdev.read(file) == uuid]
+
+    def remove(self) -> None:
+        names = [Path(path).name for path in self.locate()]
+        super().remove()
+        settle(self.runner)
+        for name in names:
+            remove_if_empty(name, self.runner)
 
     def _folder(self) -> Path:
         return blockdev.SYS_BLOCK / Path(self.naming.path(self.layer)).name / "md"
