@@ -53,7 +53,7 @@ def inventory(**changes):
         {"binds": "address", "value": "127.0.0.1"},
     ]
     facts = dict.fromkeys(("hostname", "kernel", "os", "cpu_model", "worker_version", "config_path"), "test")
-    facts |= {"cpu_count": 1, "memory_bytes": 1, "root": True, "emulated": False, "tools": {}, "devices": []}
+    facts |= {"cpu_count": 1, "memory_bytes": 2**36, "root": True, "emulated": False, "tools": {}, "devices": []}
     return Inventory.model_validate(facts | {"allowed": allowed, "layer_kinds": {kind: [] for kind in KINDS}} | changes)
 
 

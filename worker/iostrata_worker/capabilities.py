@@ -3,8 +3,10 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from iostrata_spec.actions import Command, command
+from iostrata_spec.workloads.workload import Engine
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner, program_file
 
@@ -20,7 +22,7 @@ _VERSION_OPTIONS = {
     "mkfs.xfs": "-V",
     "mkfs.btrfs": "--version",
 }
-_ENGINES = ("libaio", "io_uring", "psync", "sync")
+_ENGINES = get_args(Engine)
 
 _loadable: set[str] = set()
 
@@ -70,7 +72,7 @@ def engine_problems() -> dict[str, list[str]]:
     switch = blockdev.read("/proc/sys/kernel/io_uring_disabled")
     problems: dict[str, list[str]] = {engine: [] for engine in _ENGINES}
     # psync and sync are plain system calls, which every fio has.
-    for engine in ("libaio", "io_uring"):
+    for engine in ("libaio", "io_uring", "posixaio", "pvsync2"):
         if (engine, installed_at, switch) in _working_engines:
             continue
         job = ("--name=probe", "--thread", f"--ioengine={engine}", "--filename=/dev/zero", "--size=4k", "--rw=read")

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import zlib
 
 import pytest
 from pydantic import ValidationError
@@ -81,6 +82,53 @@ def test_fio_takes_every_sync_option_and_pinning(tmp_path, sync):
     assert fio(trial_job(workload, target, seed=1))["write"]["io_bytes"] == MIB
 
 
+def filled_and_run(folder, workload):
+    target = FioTarget((str(folder),), True)
+    fio(fill_job(workload, target))
+    filled = {file: (file.stat().st_ino, file.stat().st_size) for file in folder.iterdir()}
+    report = fio(trial_job(workload, target, seed=1))
+    assert {file: (file.stat().st_ino, file.stat().st_size) for file in folder.iterdir()} == filled
+    return report
+
+
+@pytest.mark.parametrize(
+    ("options", "read_bytes", "write_bytes"),
+    [
+        ({"block_sizes": "4k/75:20k/25", "jobs": 3, "pattern": "sequential"}, 8 * KIB, 8 * KIB),
+        ({"block_sizes": "4k-12k", "align_bytes": "4k", "distribution": "zipf:1.2"}, 8 * KIB, 8 * KIB),
+        ({"write_block_sizes": "16k", "files": "per_job", "jobs": 2, "files_each": 3}, 4 * KIB, 16 * KIB),
+        ({"block_size_bytes": 2300, "direct": False, "engine": "pvsync2", "files_each": 2}, 2300, 2300),
+        (
+            {"engine": "posixaio", "distribution": "zoned:90/10:10/", "rate_iops": 10**6, "arrivals": "poisson"},
+            4 * KIB,
+            4 * KIB,
+        ),
+        (
+            {"submit_batch": 2, "reap_least": 2, "depth": 8, "depth_low": 4, "think_us": 1, "think_every": 64},
+            4 * KIB,
+            4 * KIB,
+        ),
+        ({"offload": True, "rate_bytes_per_s": "1G", "write_rate_bytes_per_s": "2G"}, 4 * KIB, 4 * KIB),
+    ],
+)
+def test_requests_have_the_sizes_asked_for_and_stay_inside_what_was_filled(tmp_path, options, read_bytes, write_bytes):
+    report = filled_and_run(tmp_path, load(read_percent=50, **options))
+    sizes = [report[direction]["io_bytes"] / report[direction]["total_ios"] for direction in ("read", "write")]
+    assert sizes == pytest.approx([read_bytes, write_bytes], rel=0.25)
+    assert report["read"]["io_bytes"] + report["write"]["io_bytes"] == pytest.approx(6 * MIB, rel=0.1)
+
+
+def test_compressible_data_is_also_what_the_fill_leaves_to_be_read(tmp_path):
+    filled_and_run(tmp_path, load(compressible_percent=75))
+    assert len(zlib.compress((tmp_path / "data.0").read_bytes())) == pytest.approx(1.5 * MIB, rel=0.2)
+
+
+def test_verifying_reads_back_all_that_was_written_and_leaves_no_state(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    report = filled_and_run(tmp_path, load(read_percent=0, verify="crc32c", jobs=2, files="per_job"))
+    assert report["read"]["io_bytes"] == report["write"]["io_bytes"] == 6 * MIB
+
+
 def test_a_name_never_reaches_the_job_file():
     hostile = load(name="x]\nexec_prerun=touch /tmp/x\n[y $(id)")
     assert trial_job(hostile, FioTarget(("/dev/x",)), 1) == trial_job(load(), FioTarget(("/dev/x",)), 1)
@@ -93,6 +141,9 @@ def test_a_name_never_reaches_the_job_file():
         {"block_size_bytes": "4k\nfilename=/dev/sda"},
         {"depth": "1\nfilename=/dev/sda"},
         {"cpus": "0\nexec_prerun=id"},
+        {"block_sizes": "4k/100\nfilename=/dev/sda"},
+        {"distribution": "zipf:1.2\nfilename=/dev/sda"},
+        {"verify": "pattern"},
         {"filename": "/dev/sda"},
         {"region_bytes": "$ncpus"},
     ],

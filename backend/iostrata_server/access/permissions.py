@@ -47,7 +47,7 @@ CurrentUser = Annotated[User, Depends(signed_in)]
 _NEEDED: dict[Role, set[str]] = {
     # These take a body, but change nothing.
     "viewer": {
-        *("check_topology", "write_script", "check_workload", "write_yaml", "parse_yaml", "size_volumes"),
+        *("check_topology", "write_script", "check_workload", "parse_jobs", "write_yaml", "parse_yaml", "size_volumes"),
         *("preview_run", "compare_runs", "overlay_samples", "export_report"),
     },
     # A link's address is all that it takes to open it.

@@ -141,7 +141,7 @@ def row_key(variant: PlannedVariant, point: MeasuringPoint, workload: str) -> Ro
 
 
 def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
-    arrived = None if trial.workload.writes else trial.arrived(written=False)
+    arrived = None if trial.workload.destroys_data else trial.arrived(written=False)
     return Measurement(
         key=row_key(trial.variant, trial.variant.point(trial.step.point), trial.workload.name),
         step=trial.index,
@@ -152,8 +152,8 @@ def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
         confirming=trial.step.confirming,
         started_ms=trial.started_ms,
         ended_ms=trial.ended_ms,
-        cross_checked=any(not level.layers[0].on for level in trial.levels),
-        histograms=histograms_of(trial.report) if trial.report else {},
+        cross_checked=trial.workload.trim != "only" and any(not level.layers[0].on for level in trial.levels),
+        histograms=histograms_of(trial.measured) if trial.measured else {},
         device_read_share=arrived[0] if arrived else None,
         overlaps_fsync=trial.overlaps_fsync,
         cpu_us_per_io=trial.cpu_us_per_io,

@@ -106,7 +106,7 @@ def _primary_metrics(plan: Plan) -> dict[str, Metric]:
     metrics: dict[str, Metric] = {SYNC: "bw_bytes_per_s"} if plan.sync else {}
     for index, workload in enumerate(plan.baseline.own_workloads):
         # Requests of different sizes can be compared only by their bytes.
-        alike = {(load[index].block_size_bytes, load[index].primary_metric) for load in plan.loads}
+        alike = {(load[index].mean_block_bytes, load[index].primary_metric) for load in plan.loads}
         metrics[workload.name] = workload.primary_metric if len(alike) == 1 else "bw_bytes_per_s"
     return metrics
 

@@ -9,6 +9,7 @@ from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.result import Change, Result, Row, RowKey, WorkloadResult
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard
 from iostrata_server.analysis.trials.figures import (
+    TOP_BUCKET_US,
     Figures,
     Metric,
     latency_curve,
@@ -43,6 +44,8 @@ def row_of(entry: Entry, primary: Metric) -> Row:
     histograms = merged_histograms((trial.histograms for trial in valid), among=figures)
     for metric, histogram in histograms.items():
         (figures[metric],) = percentiles_us(histogram, [99])
+        if figures[metric] >= TOP_BUCKET_US:
+            del figures[metric]
     # Printed percentiles of several trials cannot be merged.
     curves = dict(valid[0].printed_curves) if len(valid) == 1 else {}
     curves |= {metric: latency_curve(histogram) for metric, histogram in histograms.items()}

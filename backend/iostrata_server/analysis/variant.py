@@ -75,7 +75,8 @@ def _ideal(row: Row, together: Row, workload: Workload, result: Result, variant:
     point, metric = variant.point(row.layer), workload.primary_metric
     layer, members = variant.stack[row.key.layers[0]], together.key.layers
     directly_on_members = tuple(lower.id for lower in variant.stack.devices_beneath(layer)) == members
-    cost = layer.request_cost(workload, variant.stack)
+    # What geometry allows is known only for a load that drives all members evenly, and flat out.
+    cost = layer.request_cost(workload, variant.stack) if workload.is_uniform and not workload.is_paced else None
     has_geometry = point.against_one or layer.traits.concatenates
     if not (has_geometry and directly_on_members and cost and metric in row.figures and metric in together.figures):
         return None

@@ -21,6 +21,7 @@ from iostrata_server.formats.pasted.recordings import diagnoses_of
 from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import counted, duration, number
+from iostrata_spec.workloads.workload import changed_options
 
 commands = typer.Typer()
 
@@ -186,11 +187,14 @@ def _print_workload(pasted: PastedWorkload, console: Console) -> None:
     workload = pasted.workload
     extent = f"{workload.runtime_s} s" if workload.stop == "time" else format_size(workload.total_io_bytes)
     console.print(f"Line {pasted.first_line}: workload {workload.name}", style="bold")
+    sizes = workload.block_sizes or format_size(workload.block_size_bytes)
     console.print(
-        f"  {format_size(workload.block_size_bytes)} {workload.pattern}, {workload.read_percent}% reads, "
+        f"  {sizes} {workload.pattern}, {workload.read_percent}% reads, "
         f"{counted(workload.jobs, 'job')} at depth {workload.depth}, {workload.engine}, "
         f"{'direct' if workload.direct else 'buffered'}, for {extent}"
     )
+    if others := changed_options(workload):
+        console.print(f"  {', '.join(f'{name}: {value}' for name, value in others.items())}")
     for note in pasted.notes:
         console.print(f"  Line {note.line}: {note.message}")
     console.print()

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import RunNumber
 from iostrata_server.cli.report import print_overwrites, print_plan, print_result, result_document
 from iostrata_server.templates.catalogue import TEMPLATES
+from iostrata_server.uploads.texts import text_of
 from iostrata_spec.model import Problem
 from iostrata_spec.units import format_duration
 from iostrata_spec.validation import describe
@@ -51,6 +53,9 @@ def run(
     bind: Annotated[
         list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
     ] = None,
+    workload: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A fio job file, in place of its own workloads.")
+    ] = None,
     rounds: Annotated[int | None, typer.Option()] = None,
     name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
     tag: Annotated[list[str] | None, typer.Option(help="Tags the run.")] = None,
@@ -73,6 +78,8 @@ def run(
     definition |= {
         key: value for key, value in (("host", host), ("rounds", rounds), ("name", name)) if value is not None
     }
+    if workload:
+        definition["workloads"] = _read_jobs(api, workload, messages)
     for binding in bind or []:
         layer, separator, value = binding.partition("=")
         if not separator:
@@ -178,6 +185,23 @@ def _read_file(api: Api, path: Path) -> Any:
     parsed = api.call("POST", "/documents/parse", json={"text": text})
     _fail_on(parsed["problems"])
     return parsed["run"] or fail(f"{path} is not a whole run: it needs both `topology:` and `workloads:`.")
+
+
+def _read_jobs(api: Api, path: Path, messages: Console) -> list[Any]:
+    if path.stat().st_size > _MOST_FILE_BYTES:
+        fail(f"{path} is too large for a job file.")
+    contents = api.call("POST", "/workloads/parse", json={"text": text_of(path.read_bytes())})
+    for problem in contents["problems"]:
+        messages.print(f"{path}: {problem}")
+    namesakes: Counter[str] = Counter()
+    for pasted in contents["workloads"] or fail(f"{path} holds no fio job."):
+        workload = pasted["workload"]
+        namesakes[workload["name"]] += 1
+        if (count := namesakes[workload["name"]]) > 1:
+            workload["name"] = f"{workload['name'][:110]} ({count})"
+        for note in pasted["notes"]:
+            messages.print(f"{workload['name']}, line {note['line']}: {note['message']}")
+    return [pasted["workload"] for pasted in contents["workloads"]]
 
 
 def wait_for_end(api: Api, run_id: int, messages: Console) -> Any:

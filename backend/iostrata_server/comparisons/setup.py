@@ -13,7 +13,7 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import exact_size, format_size
-from iostrata_spec.workloads.workload import Workload
+from iostrata_spec.workloads.workload import ADVANCED_OPTIONS, Workload, changed_options
 
 # By section, then by name.
 Setup = dict[str, dict[str, str]]
@@ -69,7 +69,8 @@ def workload_section(name: str) -> str:
 
 
 def workload_settings(workload: Workload) -> dict[str, str]:
-    return _settings(workload, {"name"})
+    unused = {"name", *ADVANCED_OPTIONS} - changed_options(workload).keys()
+    return _settings(workload, unused | ({"block_size_bytes"} if workload.block_sizes else set()))
 
 
 def setup_of_launch(

@@ -24,6 +24,8 @@ class FioReport(BaseModel):
     error: int
     read: Direction
     write: Direction
+    # None unless it trimmed.
+    trim: Direction | None = None
     # Summed over the jobs.
     job_runtime_ms: int
     cpu_percent: float
@@ -34,10 +36,18 @@ class FioReport(BaseModel):
     sync_histogram: dict[int, int] = {}
 
     @property
+    def directions(self) -> list[Direction]:
+        """Those in which it had requests."""
+        return [direction for direction in (self.read, self.write, self.trim) if direction and direction.ios]
+
+    @property
     def histogram(self) -> Mapping[int, int]:
-        if not (self.read.histogram and self.write.histogram):
-            return self.read.histogram or self.write.histogram
-        return Counter(self.read.histogram) + Counter(self.write.histogram)
+        histograms = [direction.histogram for direction in self.directions]
+        return histograms[0] if len(histograms) == 1 else sum(map(Counter, histograms), Counter[int]())
+
+    def without_reads(self) -> "FioReport":
+        nothing = Direction(ios=0, bytes=0, iops=0, bw_bytes_per_s=0, runtime_ms=0, lat_mean_ns=None, histogram={})
+        return self.model_copy(update={"read": nothing})
 
 
 def read_report(output: str) -> FioReport | None:
@@ -51,6 +61,7 @@ def read_report(output: str) -> FioReport | None:
             error=job["error"],
             read=_direction(job["read"]),
             write=_direction(job["write"]),
+            trim=_direction(job["trim"]) if job.get("trim", {}).get("total_ios") else None,
             job_runtime_ms=job["job_runtime"],
             cpu_percent=job["usr_cpu"] + job["sys_cpu"],
             depth_percent={int(band.removeprefix(">=")): share for band, share in job["iodepth_level"].items()},

@@ -9,10 +9,11 @@ from iostrata_server.templates.template import Fields, chain, layer
 from iostrata_spec.layers.base import MOST_MEMBERS, Layout
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import GIB, KIB, MIB
-from iostrata_spec.workloads.workload import MOST_BUFFER_BYTES, Workload
+from iostrata_spec.workloads.workload import Workload
 
 _DEPTH_PER_VOLUME = 16
 _DEEPEST_JOB = 64
+_MOST_BUFFER_BYTES = 2 * GIB
 
 
 class SizedLayout(LayoutAnswer):
@@ -69,7 +70,7 @@ def _topology(sized: LayoutAnswer, count: int, workload: Workload) -> Topology:
 def _workload(sized: LayoutAnswer, count: int, question: Question) -> Workload:
     streaming = question.iops is None and question.bytes_per_s is not None
     block = MIB if streaming else question.block_size_bytes
-    in_flight = min(sized.queue_depth or count * _DEPTH_PER_VOLUME, MOST_BUFFER_BYTES // block // 2, 4096)
+    in_flight = min(sized.queue_depth or count * _DEPTH_PER_VOLUME, _MOST_BUFFER_BYTES // block, 4096)
     jobs = math.ceil(in_flight / _DEEPEST_JOB)
     return Workload(
         name=f"Peak of {question.iops:,.0f} IOPS" if question.iops else "Peak load",

@@ -27,6 +27,18 @@ _NESTED: dict[str, Any] = {"depth": 1, "jobs": 16, "files": "per_job", "region_b
 _SMALL: dict[str, Any] = {"block_size_bytes": "8k", "depth": 128}
 _INNODB: dict[str, Any] = {"block_size_bytes": "16k", "read_percent": 70, "depth": 16, "jobs": 4}
 _LOG: dict[str, Any] = {"pattern": "sequential", "depth": 1, "engine": "psync", "direct": False, "sync": "fdatasync"}
+_ETCD: dict[str, Any] = (
+    _LOG | _WRITE | {"engine": "sync", "block_size_bytes": 2300, "region_bytes": "22M", "stop": "bytes"}
+)
+# As fio's own example, jesd219.fio, has it.
+_JESD219: dict[str, Any] = {
+    "read_percent": 40,
+    "depth": 256,
+    "jobs": 4,
+    "block_sizes": "512/4:1k/1:1536/1:2k/1:2560/1:3k/1:3584/1:4k/67:8k/10:16k/7:32k/3:64k/3",
+    "align_bytes": "4k",
+    "distribution": "zoned:50/5:30/15:20/80",
+}
 _MIX: dict[str, Any] = {"block_size_bytes": "16k", "read_percent": 50, "depth": 64, "jobs": 10, "files": "per_job"}
 
 PRESETS = {
@@ -39,6 +51,8 @@ PRESETS = {
         _preset("sequential-write", "Common", "1 MiB sequential write", **_SEQUENTIAL, **_WRITE),
         _preset("innodb", "Common", "InnoDB-like pages", "MySQL, MariaDB", **_INNODB),
         _preset("log", "Common", "Log writes with fdatasync", "a database's commits", **_LOG, **_WRITE),
+        _preset("etcd", "Common", "2,300 B writes with fdatasync", "etcd's write-ahead log", **_ETCD),
+        _preset("jesd219", "Common", "JESD219 enterprise mix", "an SSD's endurance test", **_JESD219),
         _preset("nested-write", "Nested LVM and iSCSI", "4 KiB random write, 16 jobs", **_NESTED, **_WRITE),
         _preset("nested-read", "Nested LVM and iSCSI", "4 KiB random read, 16 jobs", **_NESTED),
         _preset("stripe-write", "Stripe size", "8 KiB random write, depth 128", **_SMALL, **_WRITE),

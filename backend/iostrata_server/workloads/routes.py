@@ -2,15 +2,18 @@ from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter
+from pydantic import Field
 from sqlalchemy import select
 
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.editing import EditedVersion
+from iostrata_server.formats.pasted import read_text
+from iostrata_server.formats.pasted.model import PastedWorkload
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
 from iostrata_server.workloads.presets import PRESETS, Preset
-from iostrata_spec.model import Problem, Refusal
+from iostrata_spec.model import Problem, Refusal, Spec
 from iostrata_spec.planning.launch_warnings import workload_warnings
 from iostrata_spec.validation import validated
 from iostrata_spec.workloads.fio_job import FioTarget, trial_job
@@ -40,6 +43,15 @@ class WorkloadCheck(View):
     job_file_on_filesystem: str | None = None
 
 
+class JobText(Spec):
+    text: str = Field(max_length=1_000_000)
+
+
+class ParsedJobs(View):
+    workloads: list[PastedWorkload]
+    problems: list[str]
+
+
 @router.get("/workloads")
 def list_workloads(session: Database) -> WorkloadLibrary:
     saved = session.scalars(select(SavedWorkload).order_by(SavedWorkload.updated_at.desc()))
@@ -63,6 +75,20 @@ def check_workload(draft: Json) -> WorkloadCheck:
         job_file_on_device=trial_job(workload, FioTarget(("DEVICE",)), seed=1),
         job_file_on_filesystem=trial_job(workload, FioTarget(("MOUNT",), directories=True), seed=1),
     )
+
+
+@router.post("/workloads/parse")
+def parse_jobs(request: JobText) -> ParsedJobs:
+    """Reads a fio job file or command line, and stores nothing. Its faults are part of the answer."""
+    reading = read_text(request.text)
+    noted = {note.message for pasted in reading.workloads for note in pasted.notes}
+    problems = [
+        f"Line {problem.line}: {problem.message}" if problem.line else problem.message
+        for problem in reading.problems
+        if problem.message not in noted
+    ]
+    only_results = ["This holds results, and no job. Import takes those."] * (reading.usable and not reading.workloads)
+    return ParsedJobs(workloads=reading.workloads, problems=[*only_results, *problems])
 
 
 def _save(session: Database, saved: SavedWorkload, workload: Workload) -> WorkloadView:

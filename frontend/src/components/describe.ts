@@ -1,16 +1,25 @@
 import type { Inventory, RunRow, Workload } from "../api/types";
-import { counted, duration, moment, size } from "../lib/format";
+import { counted, duration, moment, number, size } from "../lib/format";
 
 export function describeWorkload(workload: Workload): string {
   const { read_percent: reads } = workload;
-  const direction = reads === 100 ? "reads" : reads === 0 ? "writes" : `${reads}% reads`;
-  const length =
-    workload.stop === "time" ? `${workload.runtime_s} s` : `${size(workload.io_bytes ?? workload.region_bytes)} moved`;
+  const trims = { none: "writes", only: "trims", then_write: "trims and writes" }[workload.trim];
+  const direction = reads === 100 ? "reads" : reads === 0 ? trims : `${reads}% reads`;
+  const moved = workload.io_bytes ?? (workload.region_percent ? null : workload.passes * workload.region_bytes);
+  const covered = moved ? `${size(moved)} moved` : `covered ${workload.passes > 1 ? `${workload.passes} times` : "once"}`;
+  const length = workload.stop === "time" ? `${workload.runtime_s} s` : covered;
+  const blocks = workload.block_sizes || workload.write_block_sizes ? "Mixed-size" : size(workload.block_size_bytes);
+  const [iops, bytes] = [workload.rate_iops, workload.rate_bytes_per_s];
+  const rate = iops ? `${number(iops)} IOPS` : bytes && `${size(bytes)}/s`;
+  const writesDiffer = workload.write_rate_iops || workload.write_rate_bytes_per_s;
   return [
-    `${size(workload.block_size_bytes)} ${workload.pattern} ${direction}`,
+    `${blocks} ${workload.pattern} ${direction}`,
     `${counted(workload.jobs, "job")} at depth ${workload.depth}`,
-    `${size(workload.region_bytes)} region`,
+    workload.region_percent ? `${workload.region_percent}% of the stack` : `${size(workload.region_bytes)} region`,
     length,
+    ...(writesDiffer ? ["at set rates"] : rate ? [`at ${rate} for each job and direction`] : []),
+    ...(workload.distribution ? [workload.distribution.replace(/^zoned.*/, "zoned")] : []),
+    ...(workload.verify === "none" ? [] : ["verified"]),
     ...(workload.direct ? [] : ["buffered"]),
     ...(workload.sync === "none" ? [] : [workload.sync]),
   ].join(" · ");

@@ -188,9 +188,9 @@ class Raid(Syncing):
             return None
         count, write_cost = self.member_count(stack), self.write_factor(stack)
         full_stripe = self.stripe_size_bytes * self.data_members(count)
-        partial = workload.pattern == "random" and workload.block_size_bytes % full_stripe != 0
+        partial = workload.pattern == "random" and workload.largest_block_bytes % full_stripe != 0
         if partial and self.level in ("raid5", "raid6"):
-            if workload.writes and workload.block_size_bytes > self.stripe_size_bytes:
+            if workload.writes and workload.largest_block_bytes > self.stripe_size_bytes:
                 return None
             # Read and rewrite the block and its parity, or else read the rest of the stripe: whichever is less.
             write_cost = min(count, 4 if self.level == "raid5" else 6)

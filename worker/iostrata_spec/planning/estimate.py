@@ -44,7 +44,9 @@ def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> flo
         rest += _preconditioning_bytes(step, variant) / ASSUMED_BYTES_PER_S
     elif step.kind in _REPEATS:
         workload = variant.workload_of(step)
-        speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.block_size_bytes)
+        speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.mean_block_bytes)
+        set_rate = workload.rate_bytes_per_s or (workload.rate_iops or 0) * workload.mean_block_bytes
+        speed = min(speed, workload.jobs * set_rate or speed)
         timed = (
             workload.longest_s if workload.stop == "time" else min(workload.longest_s, workload.total_io_bytes / speed)
         )

@@ -1,6 +1,7 @@
 """Refuses at launch what a host's fio, kernel or devices would refuse only once the region had been filled."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import FieldProblems, Layer
@@ -9,10 +10,13 @@ from iostrata_spec.model import Problem
 from iostrata_spec.planning.binding import Bound
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.host_facts import HostFacts, is_old_lvm, needs_alignment
-from iostrata_spec.units import exact_size
+from iostrata_spec.units import GIB, exact_size, format_size
 from iostrata_spec.versions import version_of
+from iostrata_spec.workloads.conflicts import unaligned
 from iostrata_spec.workloads.fio_versions import FIRST_WITH_DSYNC
 from iostrata_spec.workloads.workload import Workload
+
+_MOST_MEMORY_SHARE = 0.5
 
 
 def facts_of(stack: Stack, bound: Bound, inventories: Mapping[str, Inventory]) -> HostFacts:
@@ -53,17 +57,30 @@ def workload_problems(
     coarsest = max(measured, key=lambda layer: layer.logical_sector_bytes(stack), default=None)
     for index, workload in enumerate(workloads):
         found = [problem for host, inventory in hosts.items() for problem in _on_host(workload, host, inventory)]
-        if (
-            coarsest
-            and workload.direct
-            and workload.block_size_bytes % (sector := coarsest.logical_sector_bytes(stack))
-        ):
-            message = (
-                f"{stack.title(coarsest)} has sectors of {exact_size(sector)}, so direct I/O cannot move blocks of "
-                f"{exact_size(workload.block_size_bytes)}. Use a multiple of {exact_size(sector)}."
+        found += _sector_problems(workload, coarsest, stack) if coarsest else ()
+        files = [layer for layer in measured if layer.traits.provides != "device"]
+        if workload.trim != "none" and files:
+            found.append(
+                ("trim", f"fio trims only block devices, and not {stack.title(files[0])}. Measure other layers.")
             )
-            found.append(("block_size_bytes", message))
         yield from (Problem(path=("workloads", index % per_variant, field), message=text) for field, text in found)
+
+
+def _sector_problems(workload: Workload, layer: Layer, stack: Stack) -> FieldProblems:
+    sector = layer.logical_sector_bytes(stack)
+    for field, size in islice(unaligned(workload, sector), 1):
+        message = f"{stack.title(layer)} has sectors of {exact_size(sector)}, so direct I/O cannot move blocks of "
+        yield field, f"{message}{exact_size(size)}. Use a multiple of {exact_size(sector)}."
+
+
+def _beyond_older_workers(workload: Workload) -> FieldProblems:
+    """Values that they refuse, in fields that they know."""
+    if workload.engine in ("posixaio", "pvsync2"):
+        yield "engine", workload.engine
+    if workload.block_size_bytes % 512:
+        yield "block_size_bytes", "blocks that are not whole sectors"
+    if workload.buffer_bytes > 4 * GIB:
+        yield "depth", "more than 4 GiB of buffers"
 
 
 def _on_host(workload: Workload, host: str, inventory: Inventory) -> FieldProblems:
@@ -72,7 +89,15 @@ def _on_host(workload: Workload, host: str, inventory: Inventory) -> FieldProble
         yield "engine", f"{host} cannot run {workload.engine}. {' '.join(reasons)}"
     elif reasons := engines.get("libaio"):
         yield "engine", f"{host} cannot run libaio, with which regions are filled. {' '.join(reasons)}"
+    if "pvsync2" not in engines:
+        for field, what in _beyond_older_workers(workload):
+            yield field, f"The worker on {host} is too old for {what}. Upgrade it as under Hosts → Add a host."
+    if workload.buffer_bytes > _MOST_MEMORY_SHARE * inventory.memory_bytes:
+        message = f"Block size × depth × jobs needs {format_size(workload.buffer_bytes)} of buffers, "
+        yield "depth", f"{message}which is over half of the {format_size(inventory.memory_bytes)} that {host} has."
     fio = inventory.tools.get("fio")
+    if workload.trim == "then_write" and workload.pattern == "random" and () < version_of(fio) < (3, 33):
+        yield "trim", f"Random trims with writes need fio 3.33 or later, and {host} has {fio}."
     if workload.writes and workload.sync == "o_dsync" and () < version_of(fio) < FIRST_WITH_DSYNC:
         yield "sync", f"O_DSYNC needs fio 3.24 or later, and {host} has {fio}. Use O_SYNC or fdatasync."
     requests, free = workload.depth * workload.jobs, inventory.free_aio_requests

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from iostrata_spec.planning.binding import DEVICE_BINDS
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.units import GIB, format_size
-from iostrata_spec.workloads.workload import Workload
+from iostrata_spec.workloads.workload import WAITING_ENGINES, Workload
 
 _DEVICE_CACHE_BYTES = GIB
 _MOST_WARNINGS = 20
 
 
 def workload_warnings(workload: Workload) -> Iterator[str]:
-    if workload.depth > 1 and workload.engine in ("psync", "sync"):
+    if workload.depth > 1 and workload.engine in WAITING_ENGINES:
         yield f"{workload.engine} keeps one request in flight, so depth {workload.depth} will not be reached."
     elif workload.depth > 1 and workload.engine == "libaio" and not workload.direct:
         yield f"Without direct I/O, libaio waits for each request, so depth {workload.depth} will not be reached."
@@ -21,6 +21,10 @@ def workload_warnings(workload: Workload) -> Iterator[str]:
             f"libaio waits for each {workload.sync} before fio 3.41, and writes on past it from then on. "
             "To measure a sync as a database feels it, use psync."
         )
+    if workload.is_paced:
+        yield "It sets its own pace, so layers that keep up show the same IOPS. Compare their latency."
+    if workload.trim == "only" and (workload.stop == "time" or workload.repeat_blocks):
+        yield "It will trim blocks a second time, which is often far quicker. To avoid that, stop on bytes."
     if workload.read_percent and not workload.direct:
         yield "Without direct I/O, the page cache will answer reads. Trials in which it does are not counted."
 

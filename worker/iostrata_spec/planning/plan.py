@@ -221,7 +221,7 @@ class PlannedVariant:
         return self.workloads[step.workload]
 
     def writes(self, step: Step) -> bool:
-        return step.kind in ("precondition", "fill") or self.workload_of(step).writes
+        return step.kind in ("precondition", "fill") or self.workload_of(step).destroys_data
 
     def ramp_s(self, step: Step) -> int:
         return 0 if step.point and self.point(step.point).first_touch else self.workload_of(step).counted_ramp_s

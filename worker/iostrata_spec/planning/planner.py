@@ -20,6 +20,7 @@ from iostrata_spec.planning.host_limits import (
 )
 from iostrata_spec.planning.plan import MOST_STEPS, Build, Pass, Plan, Step, Variant, steps_in
 from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points
+from iostrata_spec.planning.regions import with_regions
 from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
 from iostrata_spec.planning.schedule import consecutive_rounds, schedule
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
@@ -49,6 +50,18 @@ class PlannedRun(NamedTuple):
 
 
 def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> PlannedRun:
+    return _plan_run(with_regions(definition, lambda sized: _fits(sized, inventories, token)), inventories, token)
+
+
+def _fits(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> bool:
+    try:
+        _plan_run(definition.model_copy(update={"rounds": 1}), inventories, token)
+    except Refusal:
+        return False
+    return True
+
+
+def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> PlannedRun:
     expansion = expand(definition)
     workloads = [workload for load in expansion.loads for workload in load.workloads]
     bound_ids = {layer.id for choice in expansion.builds for layer in choice.topology.layers if layer.binds}
@@ -158,6 +171,7 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
             *_scratch_problems(scratch, bound, inventories),
             *layer_problems(stack, bound, inventories),
             *workload_problems(workloads, len(definition.workloads), measured, stack, measuring),
+            *_trims_through_scratch(workloads if scratch else ()),
         ]
     )
     stack.facts = facts_for_workers(stack, bound, inventories)
@@ -231,8 +245,8 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
     for index, workload in enumerate(definition.workloads):
         if workload.name in names[:index]:
             yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
-        if read_only and any(variation.writes for variation in workloads if variation.name == workload.name):
-            message = f"“{workload.name}” writes, and this topology has a read-only device."
+        if read_only and any(variation.destroys_data for variation in workloads if variation.name == workload.name):
+            message = f"“{workload.name}” writes or trims, and this topology has a read-only device."
             yield Problem(path=("workloads", index, "read_percent"), message=message)
     measurable = default_measured(stack)
     alternatives = definition.sweep.alternatives if definition.sweep else []
@@ -247,6 +261,12 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
     if definition.measure == []:
         yield Problem(path=("measure",), message="Choose at least one layer to measure.")
     yield from Refusal(dead_ends(stack)).under("topology").problems
+
+
+def _trims_through_scratch(workloads: Iterable[Workload]) -> Iterator[Problem]:
+    for workload in workloads:
+        if workload.trim != "none":
+            yield Problem(path=("through",), message=f"“{workload.name}” trims, which fio does only on raw devices.")
 
 
 def _scratch_filesystems(definition: RunDefinition, stack: Stack, points: list[MeasuringPoint]) -> dict[str, AnyLayer]:
@@ -302,7 +322,7 @@ def _regions(
     for point in points:
         layers = [stack[layer_id] for layer_id in point.layers]
         size = max(member_bytes(candidate, len(layers)) for candidate in workloads)
-        padding = 64 * KIB * max(candidate.file_count for candidate in workloads)
+        padding = 64 * KIB * max(candidate.file_count * candidate.files_each for candidate in workloads)
         for layer in layers:
             if point.through_scratch:
                 needed = scratch[layer.id].needs(size + padding, stack)[layer.id]

@@ -178,7 +178,8 @@ class _PassWriter:
 
     def _measure_first_touch(self, point: MeasuringPoint, layer: Layer) -> Iterator[Step]:
         for load in self.loads:
-            if load[2].writes or layer.traits.caches:
+            # Other workloads cannot be kept from touching a chunk twice.
+            if (load[2].writes and load[2].is_uniform) or layer.traits.caches:
                 yield from self._create(layer)
                 yield self._trial("trial", point, point.layers, load)
                 yield self._step("remove", [layer.id])
@@ -219,15 +220,20 @@ class _PassWriter:
             yield self._step("build", [filesystem])
 
         filled: tuple[int, ...] | None = None
+        written: tuple[int | None, ...] = ()
         for load in loads or self.loads:
             variant, index, workload = load
             # Files must match the workload exactly; a raw device need only be written far enough.
             layout = (
                 workload.region_bytes,
                 workload.file_count,
-                workload.block_size_bytes * (workload.file_count > 1),
+                workload.largest_block_bytes * (workload.file_count > 1),
+                workload.files_each,
             )
             stale = layout != filled if has_files else filled is None or workload.region_bytes > filled[0]
+            # What is read must compress and deduplicate as the workload's own data does.
+            data = (workload.compressible_percent, workload.dedupe_percent)
+            stale, written = stale or data != written, data
             if stale and (self.definition.fill or has_files) and not traits.measured_as_found:
                 filled = layout
                 yield self._step("fill", driven, point=point.key, variant=variant, workload=index)
@@ -236,6 +242,8 @@ class _PassWriter:
             if self._has_cache(point):
                 yield self._trial("warm", point, driven, load)
             yield self._trial("trial", point, driven, load, control)
+            if workload.trim != "none":
+                filled = None
 
         for filesystem in reversed(filesystems):
             yield self._step("remove", [filesystem])

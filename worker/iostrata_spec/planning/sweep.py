@@ -131,6 +131,14 @@ def _shape_problems(definition: RunDefinition, axes: Sequence[Axis], topologies:
             models += [KINDS[kind]] if kind else []
             if kind is None:
                 yield Problem(path=(*path, "layers"), message=f"{topology.name} has no layer called “{layer_id}”.")
+        if not axis.layers and axis.setting == "region_percent":
+            yield Problem(path=(*path, "setting"), message="To vary the region, vary its size.")
+        if (
+            not axis.layers
+            and axis.setting == "block_size_bytes"
+            and any(own.block_sizes for own in definition.workloads)
+        ):
+            yield Problem(path=(*path, "setting"), message="This has no effect on a workload with mixed block sizes.")
         for model in dict.fromkeys(models):
             settings = [name for name in model.model_fields if name not in _FIXED]
             if axis.setting not in settings:

@@ -20,15 +20,25 @@ class FioTarget:
 def member_bytes(workload: Workload, members: int) -> int:
     """How much of each member the workload touches. Whole MiB, so that a fill covers it."""
     share = workload.region_bytes // members
-    return round_up(max(share, workload.block_size_bytes * workload.jobs), MIB)
+    return round_up(max(share, _step_bytes(workload) * workload.jobs * workload.files_each), MIB)
+
+
+def _step_bytes(workload: Workload) -> int:
+    """Ranges begin and end at multiples of this, which keeps their requests aligned."""
+    return workload.fixed_block_bytes or round_up(workload.largest_block_bytes, 4 * KIB)
 
 
 def _range_bytes(workload: Workload, members: int) -> int:
-    return round_down(member_bytes(workload, members) // workload.jobs, workload.block_size_bytes)
+    return round_down(member_bytes(workload, members) // workload.jobs, _step_bytes(workload))
 
 
-def _files(target: FioTarget, number: int) -> str:
-    paths = [f"{path}/{DATA_FILE_PREFIX}{number}" if target.directories else path for path in target.paths]
+def _parts(workload: Workload, target: FioTarget) -> int:
+    return workload.files_each if target.directories else 1
+
+
+def _files(target: FioTarget, number: int, parts: int = 1) -> str:
+    names = [f"{DATA_FILE_PREFIX}{number * parts + part}" for part in range(parts)]
+    paths = [f"{path}/{name}" if target.directories else path for path in target.paths for name in names]
     return ":".join(path.replace(":", "\\:") for path in paths)
 
 
@@ -46,7 +56,8 @@ def fill_job(workload: Workload, target: FioTarget) -> str:
     """Writes all that the workload will touch. Reads of unwritten space never reach a device."""
     members = len(target.paths)
     own_files = target.directories and workload.file_count > 1
-    size = _range_bytes(workload, members) if own_files else member_bytes(workload, members)
+    parts = _parts(workload, target)
+    size = (_range_bytes(workload, members) if own_files else member_bytes(workload, members)) // parts
     shared: Options = {
         "rw": "write",
         "bs": MIB if size % MIB == 0 else 64 * KIB,
@@ -56,27 +67,31 @@ def fill_job(workload: Workload, target: FioTarget) -> str:
         "refill_buffers": 1,
         "end_fsync": 1,
         "offset": target.offset_bytes,
-        "size": round_up(size, 64 * KIB) * members,
+        "size": round_up(size, 64 * KIB) * members * parts,
         "allow_file_create": int(target.directories),
+        **_data(workload),
     }
-    return _render(shared, [{"filename": _files(target, n)} for n in range(workload.jobs if own_files else 1)])
+    return _render(shared, [{"filename": _files(target, n, parts)} for n in range(workload.jobs if own_files else 1)])
 
 
 def trial_job(workload: Workload, target: FioTarget, seed: int) -> str:
     return _render(
-        _access(workload) | _durability(workload) | _stopping(workload),
+        _access(workload) | _pacing(workload) | _durability(workload) | _stopping(workload),
         [_job(workload, target, number) | {"randseed": seed + number} for number in range(workload.jobs)],
     )
 
 
 def first_touch_job(workload: Workload, target: FioTarget, seed: int, chunk_bytes: int) -> str:
     """One pass, in which no request finds its chunk already touched. A timed job would soon be rewriting."""
-    once = workload.model_copy(update={"files": "per_job", "stop": "bytes", "io_bytes": None})
-    options = _access(once) | _durability(once) | {"runtime": workload.longest_s - workload.counted_ramp_s}
-    if workload.pattern == "random" and workload.block_size_bytes < chunk_bytes:
+    once = workload.model_copy(update={"files": "per_job", "stop": "bytes", "io_bytes": None, "passes": 1})
+    options = (
+        _access(once) | _pacing(once) | _durability(once) | {"runtime": workload.longest_s - workload.counted_ramp_s}
+    )
+    block_bytes = workload.largest_block_bytes
+    if workload.pattern == "random" and block_bytes < chunk_bytes:
         chunks = max(1, _range_bytes(once, 1) // chunk_bytes)
-        options |= {"zonemode": "strided", "zonerange": chunk_bytes, "zonesize": workload.block_size_bytes}
-        options["io_size"] = chunks * workload.block_size_bytes
+        options |= {"zonemode": "strided", "zonerange": chunk_bytes, "zonesize": block_bytes}
+        options["io_size"] = chunks * block_bytes
     return _render(options, [_job(once, target, number) | {"randseed": seed + number} for number in range(once.jobs)])
 
 
@@ -90,13 +105,15 @@ def precondition_job(target: FioTarget, size_bytes: int) -> str:
 
 def _access(workload: Workload) -> Options:
     direction = {100: "read", 0: "write"}.get(workload.read_percent, "rw")
+    direction = {"only": "trim", "then_write": "trimwrite"}.get(workload.trim, direction)
     options: Options = {"rw": f"rand{direction}" if workload.pattern == "random" else direction}
     if direction == "rw":
         options["rwmixread"] = workload.read_percent
     return options | {
-        "bs": workload.block_size_bytes,
+        **_sizes(workload),
         "iodepth": workload.depth,
         "ioengine": workload.engine,
+        **_engine(workload),
         "direct": int(workload.direct),
         # Otherwise fio 3.33 ignores randseed for offsets, and every trial visits the same blocks.
         "randrepeat": 0,
@@ -104,23 +121,86 @@ def _access(workload: Workload) -> Options:
     }
 
 
+def _given(**options: str | int | None) -> Options:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _switched_on(**switches: bool) -> Options:
+    return {name: 1 for name, on in switches.items() if on}
+
+
+def _sizes(workload: Workload) -> Options:
+    """Commas divide the sizes of reads and writes. One alone is for trims too."""
+    sizes = list(dict.fromkeys([workload.read_sizes, workload.write_sizes]))
+    options: Options
+    if any(own.shares for own in sizes):
+        options = {"bssplit": ",".join(own.as_mix() for own in sizes)}
+    elif any(own.is_range for own in sizes):
+        options = {"bsrange": ",".join(own.as_range() for own in sizes)}
+    else:
+        options = {"bs": ",".join(str(own.fixed) for own in sizes)}
+    if workload.pattern == "random":
+        options |= _given(blockalign=workload.align_bytes, random_distribution=workload.distribution)
+    return options
+
+
+def _engine(workload: Workload) -> Options:
+    options = _given(
+        iodepth_batch_submit=workload.submit_batch,
+        iodepth_batch_complete_min=workload.reap_least,
+        iodepth_batch_complete_max=workload.reap_most,
+        iodepth_low=workload.depth_low,
+        io_submit_mode="offload" if workload.offload else None,
+    )
+    options |= _switched_on(hipri=workload.polled and workload.engine in ("io_uring", "pvsync2"))
+    if workload.engine == "io_uring":
+        options |= _switched_on(
+            fixedbufs=workload.fixed_buffers,
+            registerfiles=workload.registered_files,
+            sqthread_poll=workload.kernel_submits,
+        )
+    return options
+
+
+def _pacing(workload: Workload) -> Options:
+    """The lowest rates are not passed on: fio would stop at the first slow second, and with it the run."""
+
+    def by_direction(rate: int | None, of_writes: int | None) -> str | int | None:
+        return f"{rate or 0},{of_writes}" if of_writes else rate
+
+    return _given(
+        rate_iops=by_direction(workload.rate_iops, workload.write_rate_iops),
+        rate=by_direction(workload.rate_bytes_per_s, workload.write_rate_bytes_per_s),
+        rate_process="poisson" if workload.arrivals == "poisson" else None,
+        thinktime=workload.think_us,
+        thinktime_blocks=workload.think_every if workload.think_us else None,
+    )
+
+
+def _data(workload: Workload) -> Options:
+    return _given(buffer_compress_percentage=workload.compressible_percent, dedupe_percentage=workload.dedupe_percent)
+
+
 def _durability(workload: Workload) -> Options:
     if not workload.writes:
         return {}
-    options: Options = {"refill_buffers": 1}
+    options: Options = {"refill_buffers": 1} | _data(workload)
+    if workload.verify != "none":  # fio would leave a file of its state behind
+        options |= {"verify": workload.verify, "verify_fatal": 1, "verify_state_save": 0}
     if workload.calls_fsync:
         options[workload.sync] = workload.sync_every
     elif workload.sync != "none":
         options["sync"] = "dsync" if workload.sync == "o_dsync" else 1  # old versions take only 0 and 1
-    if not workload.direct:
+    if workload.end_fsync or not workload.direct:
         options["end_fsync"] = 1
     return options
 
 
 def _stopping(workload: Workload) -> Options:
     if workload.stop == "bytes":
-        share = round_down(workload.total_io_bytes // workload.jobs, workload.block_size_bytes)
-        return {"io_size": share, "runtime": workload.time_limit_s}
+        share = round_down(workload.total_io_bytes // workload.jobs, _step_bytes(workload))
+        repeats = _switched_on(norandommap=workload.repeat_blocks and workload.pattern == "random")
+        return {"io_size": share or workload.largest_block_bytes, "runtime": workload.time_limit_s} | repeats
     timed: Options = {"time_based": 1, "runtime": workload.runtime_s, "ramp_time": workload.ramp_s}
     return timed | ({"norandommap": 1} if workload.pattern == "random" else {})
 
@@ -128,11 +208,11 @@ def _stopping(workload: Workload) -> Options:
 def _job(workload: Workload, target: FioTarget, number: int) -> Options:
     members = len(target.paths)
     own_file = target.directories and workload.file_count > 1
-    # Sequential jobs on one range would read each other's blocks.
-    own_range = workload.files == "per_job" or workload.pattern == "sequential"
+    own_range, parts = workload.has_own_ranges, _parts(workload, target)
     size = _range_bytes(workload, members) if own_range else member_bytes(workload, members)
+    size = round_down(size // parts, _step_bytes(workload))
     return {
-        "filename": _files(target, number if own_file else 0),
+        "filename": _files(target, number if own_file else 0, parts),
         "offset": target.offset_bytes + (number * size if own_range and not own_file else 0),
-        "size": round_down(size, workload.block_size_bytes) * members,
+        "size": size * members * parts,
     }

@@ -35,6 +35,6 @@ def why_through_memory(settings: Mapping[str, str], workload: Workload, writes: 
     if not workload.direct and told["direct"] != "always":
         return "The workload is buffered"
     unit = int(told["recordsize"] or 0) if writes else _PAGE_BYTES
-    if unit and workload.block_size_bytes % unit:
+    if unit and any(sizes.not_multiple_of(unit) for sizes in (workload.read_sizes, workload.write_sizes)):
         return f"ZFS takes direct {'writes' if writes else 'reads'} only in multiples of {exact_size(unit)}"
     return None

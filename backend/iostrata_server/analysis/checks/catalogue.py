@@ -58,6 +58,13 @@ _TEXTS = {
     ),
     "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
     "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
+    "rate-not-reached": (
+        "The rate was not reached",
+        "This layer cannot keep up at this depth. Raise the depth, or add jobs.",
+    ),
+    "under-lowest-rate": ("Under the lowest rate", "This layer gives less than the workload needs."),
+    "not-verified": ("Not all was verified", "Raise the time limit, which ends the reading back too."),
+    "p99-beyond-range": ("The p99 is beyond fio's range", "None is shown. Lower the depth, or go by the mean."),
     "slow-member": ("A member is slow", "Check or replace that device, or leave it out of the stack."),
     "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),
 }

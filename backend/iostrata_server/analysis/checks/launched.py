@@ -6,7 +6,9 @@ from itertools import product
 from statistics import fmean, linear_regression
 
 from iostrata_server.analysis.checks.catalogue import Checks, FailedCheck, failed_check
+from iostrata_server.analysis.checks.rates import rate_checks
 from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.figures import TOP_BUCKET_US, histograms_of, percentiles_us, requests_of
 from iostrata_server.analysis.wording import percent
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Reported
@@ -98,10 +100,10 @@ def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
     window_ms = trial.ended_ms - trial.counted_from_ms
     allowance = max(1, window_ms / max(1, trial.runtime_ms)) if trial.variant.ramp_s(trial.step) else 1
     asked = report.read.bytes + report.write.bytes
-    in_flight = trial.workload.in_flight * trial.workload.block_size_bytes
+    in_flight = trial.workload.in_flight * trial.workload.largest_block_bytes
     # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
     built = sum(bool(trial.variant.stack[layer_id].on) for layer_id in trial.step.layers)
-    probing = _PROBING_BYTES * max(1, 2 * built * trial.workload.writes)
+    probing = _PROBING_BYTES * max(1, 2 * built * trial.workload.destroys_data)
     for level in trial.levels:
         extra = max(0, level.read_bytes - report.read.bytes * allowance)
         extra += max(0, level.written_bytes - report.write.bytes * allowance)
@@ -145,6 +147,17 @@ def _queueing(trial: Evidence, report: FioReport) -> Checks:
     if "lat_mean_us" not in figures:
         yield failed_check("latency-not-measured", "fio reported no latency.")
         return
+    # These keep the queue short on purpose, or hide it from fio's own count.
+    if (
+        workload.is_paced
+        or workload.depth_low
+        or workload.offload
+        or workload.trim != "none"
+        or workload.verify != "none"
+    ):
+        return
+    if workload.submit_batch not in (None, 1) or workload.reap_least not in (None, 1):
+        return
     offered, in_flight = workload.depth * workload.jobs, figures["iops"] * figures["lat_mean_us"] / 1e6
     band = max(depth for depth in report.depth_percent if depth <= workload.depth)
     reached = sum(share for depth, share in report.depth_percent.items() if depth >= band)
@@ -161,8 +174,8 @@ def _queueing(trial: Evidence, report: FioReport) -> Checks:
 
 def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
     """Says why fio's output differs from the figure that is shown."""
-    counted = report.read.ios + report.write.ios
-    missed = (report.read.bytes + report.write.bytes) // trial.workload.block_size_bytes - counted
+    counted = sum(direction.ios for direction in report.directions)
+    missed = sum(requests_of(direction, report, trial.workload) for direction in report.directions) - counted
     if missed > 0.03 * counted:
         share = percent(100 * missed / (counted + missed))
         evidence = f"fio leaves out {missed} requests that were in flight as the ramp ended ({share}%)."
@@ -171,7 +184,10 @@ def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
 
 def _steadiness(trial: Evidence, report: FioReport) -> Checks:
     # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
-    rates = trial.top_bytes_per_s if trial.workload.direct else []
+    # Chance arrivals and pauses are uneven by design, and verifying ends with reads.
+    workload = trial.workload
+    is_even = workload.arrivals == "even" and not workload.think_us and workload.verify == "none"
+    rates = trial.top_bytes_per_s if workload.direct and is_even else []
     if len(rates) < _FEWEST_SAMPLES or not any(rates):
         return
     cuts = range(2, len(rates) - 1, max(1, len(rates) // 200))
@@ -195,6 +211,21 @@ def _evenness(trial: Evidence, report: FioReport) -> Checks:
         yield failed_check("jobs-uneven", f"The average job ran for {100 * share:.0f}% as long as the last one.")
 
 
+def _verified(trial: Evidence, report: FioReport) -> Checks:
+    region_bytes = min(report.write.bytes, trial.workload.region_bytes)
+    if trial.workload.verify != "none" and report.read.bytes < LEAST_ARRIVING * region_bytes:
+        yield failed_check(
+            "not-verified", f"fio read back {format_size(report.read.bytes)} of {format_size(region_bytes)}."
+        )
+
+
+def _beyond_the_histogram(trial: Evidence, report: FioReport) -> Checks:
+    if any(own and percentiles_us(own, [99])[0] >= TOP_BUCKET_US for own in histograms_of(report).values()):
+        yield failed_check(
+            "p99-beyond-range", "Over 1% of requests took 17.1 s or longer, which is the most that fio records."
+        )
+
+
 _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _arrival,
     _fsync,
@@ -202,6 +233,9 @@ _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _background_sync,
     _cpu,
     _queueing,
+    rate_checks,
+    _verified,
+    _beyond_the_histogram,
     _ramp_edge,
     _steadiness,
     _evenness,

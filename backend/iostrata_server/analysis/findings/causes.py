@@ -67,7 +67,7 @@ def _split(case: Case) -> Cause | None:
     workload, stack = case.trial.workload, case.trial.variant.stack
     # Only striping is known to cut requests; elsewhere small ones may be a journal's or a bitmap's.
     stripe = case.layer.stripe(stack)
-    if not stripe or workload.block_size_bytes <= stripe[0]:
+    if not stripe or (workload.fixed_block_bytes or 0) <= stripe[0]:
         return None
     busy = [member for member in members_flow(case.layer, case.flow, stack) if member.request_bytes]
     if len(busy) < 2:
@@ -77,7 +77,7 @@ def _split(case: Case) -> Cause | None:
     if not 0.75 <= piece / stripe[0] <= 1.25:
         return None
     noun = {100: "reads", 0: "writes"}.get(workload.read_percent, "requests")
-    text = f"{format_size(workload.block_size_bytes)} {noun} split into {format_size(stripe[0])} at {case.row.title}"
+    text = f"{format_size(workload.largest_block_bytes)} {noun} split into {format_size(stripe[0])} at {case.row.title}"
     figures = {"split_bytes": stripe[0], "member_request_bytes": merged}
     if merged > 1.5 * piece:
         return Cause(f"{text} and merge to {format_size(merged)} at the devices beneath.", figures, "merged")

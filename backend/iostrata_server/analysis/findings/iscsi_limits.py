@@ -13,7 +13,8 @@ def iscsi_limit(case: Case) -> Cause | None:
     joined = case.layer.traits.joins_sessions
     layer = stack[case.layer.on[0]] if joined else case.layer
     limits = layer.queue_limits(case.settings)
-    if not limits or not (behind := members_flow(layer, flow, stack)):
+    # A workload that sets its own pace offers fewer requests than its depth.
+    if trial.workload.is_paced or not limits or not (behind := members_flow(layer, flow, stack)):
         return None
     tightest = min(limits, key=lambda queue: queue.requests)
     sessions = layer.session_count(case.settings.get(layer.id, {})) if joined else 1

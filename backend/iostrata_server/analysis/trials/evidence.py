@@ -76,11 +76,16 @@ class Evidence:
         return self.variant.workload_of(self.step)
 
     @cached_property
+    def measured(self) -> FioReport | None:
+        """fio reports the reads that verify a workload's writes as if they were its own."""
+        return self.report.without_reads() if self.report and self.workload.verify != "none" else self.report
+
+    @cached_property
     def figures(self) -> dict[Metric, float]:
-        if self.report is None:
+        if self.measured is None:
             return {}
-        timed = self.workload.calls_fsync and times_fsync(self.workload.engine, self.report.version)
-        return figures_of(self.report, self.workload.block_size_bytes, with_fsync=timed)
+        timed = self.workload.calls_fsync and times_fsync(self.workload.engine, self.measured.version)
+        return figures_of(self.measured, self.workload, with_fsync=timed)
 
     @property
     def overlaps_fsync(self) -> bool | None:
@@ -91,7 +96,7 @@ class Evidence:
 
     @property
     def runtime_ms(self) -> int:
-        return max(self.report.read.runtime_ms, self.report.write.runtime_ms) if self.report else 0
+        return max((part.runtime_ms for part in self.report.directions), default=0) if self.report else 0
 
     @property
     def counted_from_ms(self) -> int:
@@ -217,5 +222,5 @@ class Evidence:
     @property
     def cpu_us_per_io(self) -> float | None:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
-        ticks, ios = self.cpu_ticks, self.report and self.report.read.ios + self.report.write.ios
+        ticks, ios = self.cpu_ticks, self.report and sum(part.ios for part in self.report.directions)
         return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from iostrata_server.analysis.statistics.estimates import spread
 from iostrata_server.formats.fio_json import Direction, FioReport
+from iostrata_spec.workloads.workload import Workload
 
 BasicMetric = Literal["iops", "bw_bytes_per_s", "lat_mean_us", "clat_p99_us"]
 # Of a workload that calls fsync or fdatasync. fio leaves this time out of the latency of its writes.
@@ -22,6 +23,9 @@ Figures = dict[Metric, float]
 BASIC_METRICS: tuple[Metric, ...] = get_args(BasicMetric)
 METRICS: tuple[Metric, ...] = get_args(Metric)
 HIGHER_IS_BETTER = frozenset(metric for metric in METRICS if not metric.endswith("_us"))
+
+# fio counts every longer request in its last bucket, so a percentile there is only a lower bound.
+TOP_BUCKET_US = 17_112_760
 
 PERCENTILES = (1, 5, 10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.9, 99.95, 99.99, 99.999)
 
@@ -85,31 +89,38 @@ def merged_histograms(
     return merged
 
 
-def figures_of(report: FioReport, block_size_bytes: int, with_fsync: bool) -> Figures:
+def figures_of(report: FioReport, workload: Workload, with_fsync: bool) -> Figures:
     """What fio did not measure is absent."""
-    directions = [direction for direction in (report.read, report.write) if direction.ios]
-    figures = _basic_figures(directions, block_size_bytes, report.histogram)
-    if len(directions) > 1:
-        for name, direction in (("read", report.read), ("write", report.write)):
-            figures |= for_direction(name, _basic_figures([direction], block_size_bytes, direction.histogram))
+    counted = [(direction, requests_of(direction, report, workload)) for direction in report.directions]
+    figures = _basic_figures(counted, report.histogram)
+    for direction, requests in counted if len(counted) > 1 else ():
+        if direction is not report.trim:
+            name = "read" if direction is report.read else "write"
+            figures |= for_direction(name, _basic_figures([(direction, requests)], direction.histogram))
     if figures and with_fsync and report.sync_mean_ns:
         figures["sync_mean_us"] = report.sync_mean_ns / 1000
-        if report.sync_histogram:
-            (figures["sync_p99_us"],) = percentiles_us(report.sync_histogram, [99])
+        if report.sync_histogram and (p99_us := percentiles_us(report.sync_histogram, [99])[0]) < TOP_BUCKET_US:
+            figures["sync_p99_us"] = p99_us
     return {metric: value for metric, value in figures.items() if value > 0}
 
 
-def _basic_figures(directions: Sequence[Direction], block_size_bytes: int, histogram: Mapping[int, int]) -> Figures:
+def requests_of(direction: Direction, report: FioReport, workload: Workload) -> int:
     """After a ramp, fio counts the bytes of the requests that were in flight, but not the requests."""
-    if not directions:
+    size = (workload.write_sizes if direction is report.write else workload.read_sizes).fixed
+    return max(direction.ios, direction.bytes // size if size else 0)
+
+
+def _basic_figures(counted: Sequence[tuple[Direction, int]], histogram: Mapping[int, int]) -> Figures:
+    if not counted:
         return {}
+    directions = [direction for direction, _ in counted]
     figures: Figures = {
-        "iops": sum(part.iops * max(1, part.bytes // block_size_bytes / part.ios) for part in directions),
+        "iops": sum(part.iops * (requests / part.ios) for part, requests in counted),
         "bw_bytes_per_s": sum(part.bw_bytes_per_s for part in directions),
     }
     if all(part.lat_mean_ns for part in directions):
         total_ns = sum(part.ios * (part.lat_mean_ns or 0) for part in directions)
         figures["lat_mean_us"] = total_ns / sum(part.ios for part in directions) / 1000
-    if histogram:
-        (figures["clat_p99_us"],) = percentiles_us(histogram, [99])
+    if histogram and (p99_us := percentiles_us(histogram, [99])[0]) < TOP_BUCKET_US:
+        figures["clat_p99_us"] = p99_us
     return figures

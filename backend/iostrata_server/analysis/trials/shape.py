@@ -4,7 +4,7 @@ from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.schema import View
 from iostrata_spec.units import KIB, exact_size, format_size
 from iostrata_spec.wording import counted
-from iostrata_spec.workloads.workload import Workload
+from iostrata_spec.workloads.workload import Workload, changed_options
 
 # A measured read share is rounded to this.
 READ_SHARE_STEP = 5
@@ -30,11 +30,15 @@ class Shape(View):
     region_bytes: int | None = None
     # In place of the region, where several jobs may or may not have shared it.
     job_size_bytes: int | None = None
+    # Rates, mixed sizes and the like, which only a launched run tells.
+    other_options: str | None = None
 
     @classmethod
     def of(cls, workload: Workload) -> "Shape":
         sync = f"{workload.sync} every {workload.sync_every}" if workload.sync.startswith("f") else workload.sync
-        return cls.model_validate(workload).model_copy(update={"sync": sync})
+        others = "; ".join(f"{name} {value}" for name, value in changed_options(workload).items() if name != "cpus")
+        own = {"sync": sync, "block_size_bytes": workload.fixed_block_bytes, "other_options": others or "none"}
+        return cls.model_validate(workload).model_copy(update=own)
 
     @property
     def kind(self) -> tuple[object, ...]:
@@ -52,6 +56,9 @@ class Shape(View):
     def differences(self, other: "Shape") -> list[str]:
         """Such as "depth 32 against 1". Only what both tell can differ."""
         own, theirs = self.described(), other.described()
+        # An import that shows none of these may still have had them, but is far likelier not to.
+        for facts in (own, theirs):
+            facts.setdefault("other options", "none")
         is_rough = self.read_share_is_measured or other.read_share_is_measured
         if is_rough and abs((self.read_percent or 0) - (other.read_percent or 0)) <= READ_SHARE_STEP:
             own.pop(_READ_SHARE, None)
@@ -74,6 +81,7 @@ class Shape(View):
             "engine": self.engine,
             "region": self.region_bytes and exact_size(self.region_bytes),
             "size of each job": self.job_size_bytes and exact_size(self.job_size_bytes),
+            "other options": self.other_options,
         }
         return {name: str(value) for name, value in facts.items() if value is not None}
 

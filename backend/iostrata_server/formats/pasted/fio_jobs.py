@@ -1,7 +1,9 @@
 """The jobs in fio job files and command lines. Nothing is expanded, opened or run."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from iostrata_server.formats.pasted.cleaning import straight_quotes
 from iostrata_server.formats.pasted.fio_options import FLAGS, SHAPING, canonical
@@ -18,9 +20,12 @@ _COMMAND = re.compile(
 _WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|\$\([^)]{0,200}+\)+|(?<==)`[^`]{0,200}+`|[^\s"'|;&<>`])++|[|;&<>`]""")
 _ARGUMENT = re.compile(rf"[{_DASHES}]{{1,3}}([A-Za-z][\w-]*+)(?:=(.*+))?")
 _NEXT_ARGUMENTS = re.compile(rf"[{_DASHES}]{{1,2}}[a-z]\w++(?:=|$| ++[{_DASHES}\\\d])")
+# A web page has dropped the line end after it.
+_JOINED_CONTINUATION = re.compile(rf"\\(?=[{_DASHES}]{{1,2}}[a-z])")
 _LONGEST_LINE = 20_000
 # More lines in a row than this that are not options end a job file.
 _MOST_STRAYS = 3
+_FEWEST_BARE_OPTIONS = 3
 # Each job copies the global options, so both are bounded.
 _MOST_OPTIONS = 300
 MOST_JOBS = 2000
@@ -56,6 +61,10 @@ class JobList:
     shared: dict[str, Option] = field(default_factory=dict)
     current: Job | None = None
     overfull: bool = False
+    # Of a command.
+    names_file: bool = False
+    # Of a file, whether a command's options have been added.
+    has_command: bool = False
 
     def open_section(self, line: int, name: str) -> None:
         self.last_line, self.current = line, None
@@ -78,12 +87,49 @@ class JobList:
 
 
 def read_job_lists(transcript: Transcript, host: str | None) -> list[JobList]:
-    found = [*_job_files(transcript, host), *_commands(transcript, host)]
+    files, commands = _job_files(transcript, host), _commands(transcript, host)
+    for command in (command for command in commands if command.names_file and not command.jobs):
+        _pass_on(command, files)
+    found = [*files, *commands, *_bare_options(transcript, host)]
     for job_list in found:
         if job_list.overfull:
             limits = f"{MOST_JOBS:,} jobs and {_MOST_OPTIONS} options for each"
             transcript.complain(job_list.first_line, f"Only the first {limits} were read.")
     return sorted(found, key=lambda job_list: job_list.first_line)
+
+
+def _pass_on(command: JobList, files: list[JobList]) -> None:
+    """fio takes a command's options as globals of its file. That is the nearest before it, or else after it."""
+    before = bisect_left(files, command.first_line, key=lambda file: file.first_line)
+    for file in files[before - 1 : before] if before else files[:1]:
+        if not file.has_command:  # the first command only, since each may be another run
+            file.has_command = True
+            for job in file.jobs:
+                job.options = {
+                    name: own for name, own in command.shared.items() if name not in job.options
+                } | job.options
+
+
+def _bare_options(transcript: Transcript, host: str | None) -> list[JobList]:
+    """A job's options, one to a line, whose section was not copied."""
+    lines = transcript.lines
+    options = (_bare_option(lines[number], number) for number in transcript.unread(host))
+    found = []
+    for _, run in groupby(options, key=bool):
+        own = [option for option in run if option]
+        names = {option.name for option in own}
+        if len(names & SHAPING) >= _FEWEST_BARE_OPTIONS and names & {"rw", "bs", "bssplit"}:
+            jobs = JobList("fio-job-file", own[0].line, own[0].line)
+            jobs.open_section(own[0].line, next((option.value for option in own if option.name == "name"), "") or "fio")
+            for option in own:
+                jobs.set(option)
+            transcript.claim((option.line for option in own), "fio-job-file")
+            found.append(jobs)
+    return found
+
+
+def _bare_option(line: str, number: int) -> Option | None:
+    return _option_in(line, number) if line.count("=") == 1 or line in FLAGS else None
 
 
 def _option_in(line: str, number: int) -> Option | None:
@@ -178,6 +224,7 @@ def _commands(transcript: Transcript, host: str | None) -> list[JobList]:
 
 
 def _words_of(line: str, number: int) -> list[tuple[int, str]]:
+    line = _JOINED_CONTINUATION.sub(" ", line)
     words = _WORD.findall(straight_quotes(line.removesuffix("\\").removesuffix(" ^").removesuffix(" `")))
     return [(number, word.replace('"', "").replace("'", "")) for word in words if word != "\\"]
 
@@ -190,6 +237,9 @@ def _split_commands(words: list[tuple[int, str]]) -> list[list[tuple[int, str]]]
         if word.startswith("#"):
             break
         if word in ("|", ";", "&", "<", ">", "`"):
+            inside = False
+        elif inside and word.count(")") > word.count("("):  # the end of $(fio …), or of a subshell
+            commands[-1] += [(number, last)] if (last := word.rstrip(")")) else []
             inside = False
         elif inside:
             commands[-1].append((number, word))
@@ -226,5 +276,5 @@ def _command_of(words: list[tuple[int, str]], first_line: int, last_line: int) -
         jobs.open_section(first_line, "fio")
     for job in jobs.jobs:
         job.first_line, job.last_line = first_line, last_line
-    jobs.last_line = last_line
+    jobs.last_line, jobs.names_file = last_line, names_file
     return jobs

@@ -15,6 +15,11 @@ _ALIASES = {
     "timeout": "runtime",
     "wait_for_previous": "stonewall",
     "ss": "steadystate",
+    "ba": "blockalign",
+    "ratemin": "rate_min",
+    "iodepth_batch": "iodepth_batch_submit",
+    "iodepth_batch_complete": "iodepth_batch_complete_min",
+    "nr_files": "nrfiles",
 }
 # The options that shape a workload.
 # fmt: off

@@ -8,7 +8,7 @@ from iostrata_spec.workloads.workload import Workload
 
 Direction = Literal["read", "write", "trim", "mixed"]
 State = Literal["complete", "failed", "interrupted"]
-Fate = Literal["dropped", "not-run", "substituted", "unresolved", "include"]
+Fate = Literal["dropped", "not-run", "substituted", "unresolved", "include", "added"]
 Kind = Literal[
     "fio-text", "fio-json", "fio-terse", "fio-job-file", "fio-command", "iostat-text", "iostat-json", "lsblk"
 ]
@@ -182,7 +182,7 @@ class DeviceTree:
 
 @dataclass(slots=True, frozen=True)
 class OptionNote:
-    """An option that did not reach the workload as it was written."""
+    """An option that did not reach the workload as it was written, or one that iostrata adds."""
 
     line: int
     option: str

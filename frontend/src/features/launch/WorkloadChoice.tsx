@@ -8,6 +8,7 @@ import { Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { messageAt, type Problem, under } from "../../lib/problems";
 import type { RunDraft, Update } from "./draft";
+import { PasteJobs } from "./PasteJobs";
 import { Picker } from "./Picker";
 
 type Props = {
@@ -26,10 +27,13 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
     ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload, stands_for: null })) ?? []),
     ...(library?.presets ?? []),
   ];
-  const add = (workload: Workload) => {
-    const taken = workloads.some((each) => each.name === workload.name);
-    const name = taken ? `${workload.name} (${workloads.length + 1})` : workload.name;
-    update({ workloads: [...workloads, { ...workload, ...scale, name }] });
+  const add = (added: Workload[], changes?: Fields | null) => {
+    const all = [...workloads];
+    for (const workload of added) {
+      const taken = all.some(({ name }) => name === workload.name);
+      all.push({ ...workload, ...changes, name: taken ? `${workload.name} (${all.length + 1})` : workload.name });
+    }
+    update({ workloads: all });
   };
   const menu = (
     <Picker label="Add a workload">
@@ -37,7 +41,7 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
         <Fragment key={key}>
           {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
           <Menu.Item
-            onClick={() => add(workload)}
+            onClick={() => add([workload], scale)}
             rightSection={
               stands_for && (
                 <Text span size="xs" c="dimmed">
@@ -56,7 +60,7 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
     <Section
       title="Workloads"
       lead={sync && "Optional. Each runs with the sync paused and then beside it, to show what they cost each other."}
-      actions={menu}
+      actions={<><PasteJobs add={add} />{menu}</>}
     >
       {workloads.length === 0 && (
         <Text size="sm" c="var(--mantine-color-error)">
