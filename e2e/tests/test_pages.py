@@ -300,3 +300,30 @@ def test_a_cancelled_run_resumes_from_its_page(page, dashboard):
     page.get_by_role("dialog").get_by_role("button", name="Resume").click()
     expect_state(page, "succeeded", 90)
     assert dashboard.get(f"/runs/{number}/result")["rows"][0]["trials"] == 3
+
+
+def test_a_pasted_job_runs_against_an_objective(page):
+    page.goto("/launch?template=quick-start")
+    removing = page.get_by_role("region", name="Workloads").get_by_role("button", name="Remove")
+    removing.first.wait_for()
+    while removing.count():
+        removing.first.click()
+    page.get_by_role("button", name="Paste a job file").click()
+    job = "fio --name=wal --rw=write --ioengine=sync --bs=2300 --fdatasync=1 --size=1m --rate_iops=20 --time_based --runtime=1"
+    page.get_by_label("fio job file", exact=True).fill(job)
+    expect(page.get_by_role("dialog")).to_contain_text("Buffered writes end with an fsync")
+    page.get_by_role("button", name="Add 1 workload").click()
+    page.get_by_role("button", name="Add an objective").click()
+    objective = page.get_by_role("group", name="Objective 1")
+    objective.get_by_label("Metric").select_option("sync_p99_us")
+    objective.get_by_label("At most").fill("soon")
+    expect(objective).to_contain_text("500 µs or 2 ms")
+    objective.get_by_label("At most").fill("10 ms")
+    page.get_by_label("Rounds", exact=True).fill("1")
+    assert_accessible(page)
+    page.get_by_role("button", name="Launch", exact=True).click()
+    run_id(page)
+    expect_state(page, "succeeded", 120)
+    table = page.get_by_role("table", name="p99 sync time of at most 10 ms on wal")
+    expect(table.get_by_role("row").last).to_contain_text(re.compile("undecided|missed"))
+    assert_accessible(page)

@@ -26,6 +26,7 @@ from iostrata_server.analysis.trials.figures import histograms_of
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.workloads.objectives import Objective
 
 T = TypeVar("T")
 
@@ -46,6 +47,7 @@ class Observations:
     syncs: Sequence[SyncEvidence] = ()
     # The first round of each batch that was added after the run had ended.
     added_at_rounds: Sequence[int] = ()
+    objectives: Sequence[Objective] = ()
     memo: Memo = field(default_factory=Memo)
 
     @cached_property

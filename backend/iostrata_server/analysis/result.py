@@ -66,6 +66,8 @@ class Row(View):
     layer: str
     title: str
     workload: str
+    # Of a launched run. A workload is one job, whose name it has.
+    job: str | None = None
     against: str | None
     trials: int
     valid_trials: int
@@ -254,6 +256,35 @@ class SyncResult(View):
     busy_members: int | None
 
 
+ObjectiveVerdict = Literal["met", "missed", "undecided"]
+
+
+class ObjectiveAtRow(View):
+    layer: str
+    title: str
+    value: float | None
+    interval: tuple[float, float] | None
+    verdict: ObjectiveVerdict
+    # Where the value and its interval do not give the verdict. It follows "since".
+    reason: str | None = None
+
+
+class ObjectiveResult(View):
+    """One objective on one workload."""
+
+    workload: str
+    job: str
+    metric: Metric
+    at_most: float | None
+    at_least: float | None
+    title: str
+    # At the top of the stack. Of a sweep, the worst of its variants.
+    verdict: ObjectiveVerdict
+    # The lowest layer from which on it is missed all the way up.
+    first_missed_at: str | None
+    rows: list[ObjectiveAtRow]
+
+
 class Result(View):
     workloads: list[WorkloadResult]
     threshold_percent: float
@@ -267,6 +298,7 @@ class Result(View):
     syncs: list[SyncResult] = []
     # Of a launched run with too little evidence, how many more rounds are likely to settle all that they can.
     rounds_to_add: int | None = None
+    objectives: list[ObjectiveResult] = []
     # A diagnosis has one, once its host has reported. An import has one for each stretch of iostat that lsblk explains.
     diagnoses: list[Diagnosis] = []
 

@@ -10,6 +10,7 @@ from iostrata_server.analysis.findings.sweeps import sweep_findings
 from iostrata_server.analysis.findings.unlike import withdraw, withdraw_across_fio_versions
 from iostrata_server.analysis.load_curves import load_curves
 from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.objectives.judging import with_objectives
 from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Scores, overall, recommend
 from iostrata_server.analysis.result import (
@@ -32,7 +33,8 @@ SYNC = "Sync alone"
 
 def analyse_run(observed: Observations) -> Result:
     plan = observed.plan
-    return analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
+    result = analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
+    return with_objectives(result, observed)
 
 
 def analyse_sweep(observed: Observations) -> Result:

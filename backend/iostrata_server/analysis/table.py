@@ -54,6 +54,7 @@ def row_of(entry: Entry, primary: Metric) -> Row:
         layer=entry.name,
         title=entry.title,
         workload=entry.key.workload,
+        job=entry.key.workload if entry.key.layers else None,
         against=entry.against,
         trials=len(entry.measurements),
         valid_trials=len(valid),

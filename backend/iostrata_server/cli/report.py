@@ -40,7 +40,7 @@ def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, An
     own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
     own["failures"] += [{"message": failure} for failure in _watch_failures(run)]
     figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
-    return own | figures | {"diagnoses": result.get("diagnoses", [])}
+    return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives")}
 
 
 def _watch_failures(run: dict[str, Any]) -> list[str]:

@@ -151,7 +151,9 @@ def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result_document(ended, result)))
     print_result(ended, result, plain_console(stderr=as_json), messages)
-    if ended["state"] != "succeeded":
+    if ended["state"] != "succeeded" or any(
+        objective["verdict"] != "met" for objective in result.get("objectives", [])
+    ):
         raise typer.Exit(1)
 
 

@@ -9,6 +9,7 @@ from iostrata_server.runs.models import Run
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.planning.plan import Plan
 from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.workloads.objectives import Objective
 
 
 def require_launched(run: Run) -> None:
@@ -26,6 +27,12 @@ def plan_of(run: Run) -> Plan:
 
 def definition_of(run: Run) -> RunDefinition:
     return RunDefinition.model_validate(run.launch.definition)
+
+
+@cached(LRUCache(256), key=lambda run: (run.id, run.token), lock=Lock())
+def objectives_of(run: Run) -> list[Objective]:
+    """They are no part of the plan, since no worker needs to know them."""
+    return [Objective.model_validate(objective) for objective in run.launch.definition.get("objectives", [])]
 
 
 def inventories_of(run: Run) -> dict[str, Inventory]:

@@ -552,6 +552,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/workloads/parse": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Parse Jobs
+         * @description Reads a fio job file or command line, and stores nothing. Its faults are part of the answer.
+         */
+        post: operations["parse_jobs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workloads/{workload_id}": {
         parameters: {
             query?: never;
@@ -3863,6 +3883,11 @@ export interface components {
             measured: components["schemas"]["iostrata_server__analysis__imported__Measured"] | null;
             stretch: components["schemas"]["Stretch"] | null;
         };
+        /** JobText */
+        JobText: {
+            /** Text */
+            text: string;
+        };
         /** Launch */
         Launch: {
             definition: components["schemas"]["RunDefinition-Input"];
@@ -4726,9 +4751,110 @@ export interface components {
              */
             port: number;
         };
+        /** Objective */
+        "Objective-Input": {
+            /**
+             * Workload
+             * @description Empty takes every workload that has the metric.
+             */
+            workload?: string | null;
+            /**
+             * Job
+             * @description Each job of a job file is a workload of the same name.
+             */
+            job?: string | null;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /**
+             * At Most
+             * @description A number is in the metric's own unit. Text can be 5 ms.
+             */
+            at_most?: (number | string) | null;
+            /** At Least */
+            at_least?: (number | string) | null;
+        };
+        /** Objective */
+        "Objective-Output": {
+            /**
+             * Workload
+             * @description Empty takes every workload that has the metric.
+             */
+            workload: string | null;
+            /**
+             * Job
+             * @description Each job of a job file is a workload of the same name.
+             */
+            job: string | null;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /**
+             * At Most
+             * @description A number is in the metric's own unit. Text can be 5 ms.
+             */
+            at_most: number | null;
+            /** At Least */
+            at_least: number | null;
+        };
+        /** ObjectiveAtRow */
+        ObjectiveAtRow: {
+            /** Layer */
+            layer: string;
+            /** Title */
+            title: string;
+            /** Value */
+            value: number | null;
+            /** Interval */
+            interval: [
+                number,
+                number
+            ] | null;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "met" | "missed" | "undecided";
+            /** Reason */
+            reason: string | null;
+        };
+        /**
+         * ObjectiveResult
+         * @description One objective on one workload.
+         */
+        ObjectiveResult: {
+            /** Workload */
+            workload: string;
+            /** Job */
+            job: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /** At Most */
+            at_most: number | null;
+            /** At Least */
+            at_least: number | null;
+            /** Title */
+            title: string;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "met" | "missed" | "undecided";
+            /** First Missed At */
+            first_missed_at: string | null;
+            /** Rows */
+            rows: components["schemas"]["ObjectiveAtRow"][];
+        };
         /**
          * OptionNote
-         * @description An option that did not reach the workload as it was written.
+         * @description An option that did not reach the workload as it was written, or one that iostrata adds.
          */
         OptionNote: {
             /** Line */
@@ -4739,7 +4865,7 @@ export interface components {
              * Fate
              * @enum {string}
              */
-            fate: "dropped" | "not-run" | "substituted" | "unresolved" | "include";
+            fate: "dropped" | "not-run" | "substituted" | "unresolved" | "include" | "added";
             /** Message */
             message: string;
         };
@@ -4903,6 +5029,13 @@ export interface components {
             topology: components["schemas"]["Topology-Output"] | null;
             workload: components["schemas"]["Workload-Output"] | null;
             run: components["schemas"]["RunDefinition-Output"] | null;
+        };
+        /** ParsedJobs */
+        ParsedJobs: {
+            /** Workloads */
+            workloads: components["schemas"]["PastedWorkload"][];
+            /** Problems */
+            problems: string[];
         };
         /** Partition */
         "Partition-Input": {
@@ -5719,6 +5852,11 @@ export interface components {
             /** Rounds To Add */
             rounds_to_add: number | null;
             /**
+             * Objectives
+             * @default []
+             */
+            objectives: components["schemas"]["ObjectiveResult"][];
+            /**
              * Diagnoses
              * @default []
              */
@@ -5771,6 +5909,8 @@ export interface components {
             title: string;
             /** Workload */
             workload: string;
+            /** Job */
+            job: string | null;
             /** Against */
             against: string | null;
             /** Trials */
@@ -5934,6 +6074,11 @@ export interface components {
              */
             workloads?: components["schemas"]["Workload-Input"][];
             /**
+             * Objectives
+             * @default []
+             */
+            objectives?: components["schemas"]["Objective-Input"][];
+            /**
              * Measure
              * @description Empty measures every layer.
              */
@@ -6017,6 +6162,11 @@ export interface components {
              * @default []
              */
             workloads: components["schemas"]["Workload-Output"][];
+            /**
+             * Objectives
+             * @default []
+             */
+            objectives: components["schemas"]["Objective-Output"][];
             /**
              * Measure
              * @description Empty measures every layer.
@@ -6402,6 +6552,8 @@ export interface components {
             region_bytes: number | null;
             /** Job Size Bytes */
             job_size_bytes: number | null;
+            /** Other Options */
+            other_options: string | null;
         };
         /**
          * ShareEdit
@@ -8081,11 +8233,11 @@ export interface components {
             jobs?: number;
             /**
              * Engine
-             * @description psync and sync keep one request in flight.
+             * @description psync, pvsync2 and sync keep one request in flight.
              * @default libaio
              * @enum {string}
              */
-            engine?: "libaio" | "io_uring" | "psync" | "sync";
+            engine?: "libaio" | "io_uring" | "psync" | "sync" | "posixaio" | "pvsync2";
             /**
              * Direct I/O
              * @description When off, I/O goes through the page cache.
@@ -8140,15 +8292,166 @@ export interface components {
              */
             io_bytes?: (number | string) | null;
             /**
+             * Passes over the region
+             * @description When no bytes to move are given.
+             * @default 1
+             */
+            passes?: number;
+            /**
              * At most (s)
              * @default 600
              */
             time_limit_s?: number;
             /**
+             * Region as a share (%)
+             * @description In place of its size: this share of the largest region that fits the stack.
+             */
+            region_percent?: number | null;
+            /**
+             * Split each file into
+             * @description On a filesystem.
+             * @default 1
+             */
+            files_each?: number;
+            /**
+             * Mixed block sizes
+             * @description In place of the block size: a range, 4k-64k, or sizes with shares, 4k/70:64k/30.
+             */
+            block_sizes?: string | null;
+            /**
+             * Block sizes of writes
+             * @description If a mix's writes differ from its reads.
+             */
+            write_block_sizes?: string | null;
+            /**
+             * Align requests to
+             * @description Empty takes the smallest block.
+             */
+            align_bytes?: (number | string) | null;
+            /**
+             * Hot spots
+             * @description zipf:1.2, pareto:0.9, normal:20, or zoned:90/10:10/90 for 90% of requests on a tenth.
+             */
+            distribution?: string | null;
+            /**
+             * Rate (IOPS)
+             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             */
+            rate_iops?: number | null;
+            /**
+             * Rate of writes (IOPS)
+             * @description If a mix's writes have another.
+             */
+            write_rate_iops?: number | null;
+            /**
+             * Rate (bytes)
+             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             */
+            rate_bytes_per_s?: (number | string) | null;
+            /**
+             * Rate of writes (bytes)
+             * @description If a mix's writes have another.
+             */
+            write_rate_bytes_per_s?: (number | string) | null;
+            /**
+             * Lowest rate (IOPS)
+             * @description For each job and direction. A slower trial is flagged.
+             */
+            least_iops?: number | null;
+            /**
+             * Lowest rate (bytes)
+             * @description For each job and direction. A slower trial is flagged.
+             */
+            least_bytes_per_s?: (number | string) | null;
+            /**
+             * Arrivals
+             * @description At a set rate.
+             * @default even
+             * @enum {string}
+             */
+            arrivals?: "even" | "poisson";
+            /**
+             * Think time (µs)
+             * @description A pause after requests.
+             */
+            think_us?: number | null;
+            /**
+             * Think every (requests)
+             * @default 1
+             */
+            think_every?: number;
+            /** Submit in batches of */
+            submit_batch?: number | null;
+            /** Reap at least */
+            reap_least?: number | null;
+            /** Reap at most */
+            reap_most?: number | null;
+            /**
+             * Refill at depth
+             * @description A full queue drains to this.
+             */
+            depth_low?: number | null;
+            /** Compressible (%) */
+            compressible_percent?: number | null;
+            /** Repeated blocks (%) */
+            dedupe_percent?: number | null;
+            /**
+             * Trim
+             * @description Discards each block, or discards and then writes it.
+             * @default none
+             * @enum {string}
+             */
+            trim?: "none" | "only" | "then_write";
+            /**
+             * Verify
+             * @description Afterwards reads back all that was written.
+             * @default none
+             * @enum {string}
+             */
+            verify?: "none" | "crc32c" | "crc32" | "crc64" | "md5" | "sha1" | "sha256" | "xxhash";
+            /**
              * Pin to CPUs
              * @description Such as 0-3,8. Jobs take them in turn.
              */
             cpus?: string | null;
+            /**
+             * Submit from other threads
+             * @description A slow request then delays no later one.
+             * @default false
+             */
+            offload?: boolean;
+            /**
+             * Let random requests repeat blocks
+             * @description They always do in a workload that stops on time.
+             * @default false
+             */
+            repeat_blocks?: boolean;
+            /**
+             * End with an fsync
+             * @description Buffered writes always do.
+             * @default false
+             */
+            end_fsync?: boolean;
+            /**
+             * Poll for completions
+             * @default false
+             */
+            polled?: boolean;
+            /**
+             * Map the buffers once
+             * @default false
+             */
+            fixed_buffers?: boolean;
+            /**
+             * Register the files
+             * @default false
+             */
+            registered_files?: boolean;
+            /**
+             * Submit from a kernel thread
+             * @default false
+             */
+            kernel_submits?: boolean;
         };
         /** Workload */
         "Workload-Output": {
@@ -8184,11 +8487,11 @@ export interface components {
             jobs: number;
             /**
              * Engine
-             * @description psync and sync keep one request in flight.
+             * @description psync, pvsync2 and sync keep one request in flight.
              * @default libaio
              * @enum {string}
              */
-            engine: "libaio" | "io_uring" | "psync" | "sync";
+            engine: "libaio" | "io_uring" | "psync" | "sync" | "posixaio" | "pvsync2";
             /**
              * Direct I/O
              * @description When off, I/O goes through the page cache.
@@ -8242,15 +8545,166 @@ export interface components {
              */
             io_bytes: number | null;
             /**
+             * Passes over the region
+             * @description When no bytes to move are given.
+             * @default 1
+             */
+            passes: number;
+            /**
              * At most (s)
              * @default 600
              */
             time_limit_s: number;
             /**
+             * Region as a share (%)
+             * @description In place of its size: this share of the largest region that fits the stack.
+             */
+            region_percent: number | null;
+            /**
+             * Split each file into
+             * @description On a filesystem.
+             * @default 1
+             */
+            files_each: number;
+            /**
+             * Mixed block sizes
+             * @description In place of the block size: a range, 4k-64k, or sizes with shares, 4k/70:64k/30.
+             */
+            block_sizes: string | null;
+            /**
+             * Block sizes of writes
+             * @description If a mix's writes differ from its reads.
+             */
+            write_block_sizes: string | null;
+            /**
+             * Align requests to
+             * @description Empty takes the smallest block.
+             */
+            align_bytes: number | null;
+            /**
+             * Hot spots
+             * @description zipf:1.2, pareto:0.9, normal:20, or zoned:90/10:10/90 for 90% of requests on a tenth.
+             */
+            distribution: string | null;
+            /**
+             * Rate (IOPS)
+             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             */
+            rate_iops: number | null;
+            /**
+             * Rate of writes (IOPS)
+             * @description If a mix's writes have another.
+             */
+            write_rate_iops: number | null;
+            /**
+             * Rate (bytes)
+             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             */
+            rate_bytes_per_s: number | null;
+            /**
+             * Rate of writes (bytes)
+             * @description If a mix's writes have another.
+             */
+            write_rate_bytes_per_s: number | null;
+            /**
+             * Lowest rate (IOPS)
+             * @description For each job and direction. A slower trial is flagged.
+             */
+            least_iops: number | null;
+            /**
+             * Lowest rate (bytes)
+             * @description For each job and direction. A slower trial is flagged.
+             */
+            least_bytes_per_s: number | null;
+            /**
+             * Arrivals
+             * @description At a set rate.
+             * @default even
+             * @enum {string}
+             */
+            arrivals: "even" | "poisson";
+            /**
+             * Think time (µs)
+             * @description A pause after requests.
+             */
+            think_us: number | null;
+            /**
+             * Think every (requests)
+             * @default 1
+             */
+            think_every: number;
+            /** Submit in batches of */
+            submit_batch: number | null;
+            /** Reap at least */
+            reap_least: number | null;
+            /** Reap at most */
+            reap_most: number | null;
+            /**
+             * Refill at depth
+             * @description A full queue drains to this.
+             */
+            depth_low: number | null;
+            /** Compressible (%) */
+            compressible_percent: number | null;
+            /** Repeated blocks (%) */
+            dedupe_percent: number | null;
+            /**
+             * Trim
+             * @description Discards each block, or discards and then writes it.
+             * @default none
+             * @enum {string}
+             */
+            trim: "none" | "only" | "then_write";
+            /**
+             * Verify
+             * @description Afterwards reads back all that was written.
+             * @default none
+             * @enum {string}
+             */
+            verify: "none" | "crc32c" | "crc32" | "crc64" | "md5" | "sha1" | "sha256" | "xxhash";
+            /**
              * Pin to CPUs
              * @description Such as 0-3,8. Jobs take them in turn.
              */
             cpus: string | null;
+            /**
+             * Submit from other threads
+             * @description A slow request then delays no later one.
+             * @default false
+             */
+            offload: boolean;
+            /**
+             * Let random requests repeat blocks
+             * @description They always do in a workload that stops on time.
+             * @default false
+             */
+            repeat_blocks: boolean;
+            /**
+             * End with an fsync
+             * @description Buffered writes always do.
+             * @default false
+             */
+            end_fsync: boolean;
+            /**
+             * Poll for completions
+             * @default false
+             */
+            polled: boolean;
+            /**
+             * Map the buffers once
+             * @default false
+             */
+            fixed_buffers: boolean;
+            /**
+             * Register the files
+             * @default false
+             */
+            registered_files: boolean;
+            /**
+             * Submit from a kernel thread
+             * @default false
+             */
+            kernel_submits: boolean;
         };
         /** WorkloadCheck */
         WorkloadCheck: {
@@ -10038,6 +10492,48 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["WorkloadCheck"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    parse_jobs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JobText"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ParsedJobs"];
                 };
             };
             /** @description Unprocessable Entity */

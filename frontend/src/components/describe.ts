@@ -6,7 +6,9 @@ export function describeWorkload(workload: Workload): string {
   const trims = { none: "writes", only: "trims", then_write: "trims and writes" }[workload.trim];
   const direction = reads === 100 ? "reads" : reads === 0 ? trims : `${reads}% reads`;
   const moved = workload.io_bytes ?? (workload.region_percent ? null : workload.passes * workload.region_bytes);
-  const covered = moved ? `${size(moved)} moved` : `covered ${workload.passes > 1 ? `${workload.passes} times` : "once"}`;
+  const covered = moved
+    ? `${size(moved)} moved`
+    : `covered ${workload.passes > 1 ? `${workload.passes} times` : "once"}`;
   const length = workload.stop === "time" ? `${workload.runtime_s} s` : covered;
   const blocks = workload.block_sizes || workload.write_block_sizes ? "Mixed-size" : size(workload.block_size_bytes);
   const [iops, bytes] = [workload.rate_iops, workload.rate_bytes_per_s];

@@ -248,6 +248,7 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
         if read_only and any(variation.destroys_data for variation in workloads if variation.name == workload.name):
             message = f"“{workload.name}” writes or trims, and this topology has a read-only device."
             yield Problem(path=("workloads", index, "read_percent"), message=message)
+    yield from _objective_problems(definition, workloads)
     measurable = default_measured(stack)
     alternatives = definition.sweep.alternatives if definition.sweep else []
     for layer_id in definition.measure or []:
@@ -261,6 +262,20 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
     if definition.measure == []:
         yield Problem(path=("measure",), message="Choose at least one layer to measure.")
     yield from Refusal(dead_ends(stack)).under("topology").problems
+
+
+def _objective_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
+    names = [workload.name for workload in definition.workloads]
+    for index, objective in enumerate(definition.objectives):
+        unknown = [field for field in ("workload", "job") if getattr(objective, field) not in (None, *names)]
+        for field in unknown:
+            message = f"There is no {field} called “{getattr(objective, field)}”. Choose from: {', '.join(names)}."
+            yield Problem(path=("objectives", index, field), message=message)
+        if not unknown and not any(map(objective.applies_to, workloads)):
+            message = "No workload that it names has this metric. Sync times need fsync or fdatasync."
+            yield Problem(path=("objectives", index, "metric"), message=message)
+        if definition.sync:
+            yield Problem(path=("objectives", index), message="A run that measures a sync takes no objectives.")
 
 
 def _trims_through_scratch(workloads: Iterable[Workload]) -> Iterator[Problem]:

@@ -7,9 +7,11 @@ from pydantic import Field, StringConstraints
 from iostrata_spec.model import Label, LayerId, Name, Spec
 from iostrata_spec.planning.topology import MOST_LAYERS, Topology
 from iostrata_spec.units import Microseconds, Seconds, VolumeSize
+from iostrata_spec.workloads.objectives import Objective
 from iostrata_spec.workloads.workload import Workload
 
 MOST_WORKLOADS = 64
+MOST_OBJECTIVES = 32
 MOST_ROUNDS = 100
 MOST_VARIANTS = 256
 MOST_TRIALS = 5000
@@ -67,6 +69,7 @@ class RunDefinition(Spec):
         description="By layer: a source's device, directory or group; a target's address; an initiator's host.",
     )
     workloads: list[Workload] = Field([], max_length=MOST_WORKLOADS)
+    objectives: list[Objective] = Field([], max_length=MOST_OBJECTIVES)
     measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="Empty measures every layer.")
     sweep: Sweep | None = None
     sync: SyncStudy | None = None

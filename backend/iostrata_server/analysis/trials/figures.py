@@ -3,21 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
 
 from iostrata_server.analysis.statistics.estimates import spread
 from iostrata_server.formats.fio_json import Direction, FioReport
+from iostrata_spec.workloads.metrics import BasicMetric
+from iostrata_spec.workloads.metrics import Metric as Metric
 from iostrata_spec.workloads.workload import Workload
 
-BasicMetric = Literal["iops", "bw_bytes_per_s", "lat_mean_us", "clat_p99_us"]
-# Of a workload that calls fsync or fdatasync. fio leaves this time out of the latency of its writes.
-FsyncMetric = Literal["sync_mean_us", "sync_p99_us"]
-# Of a mix.
-ReadMetric = Literal["read_iops", "read_bw_bytes_per_s", "read_lat_mean_us", "read_clat_p99_us"]
-WriteMetric = Literal["write_iops", "write_bw_bytes_per_s", "write_lat_mean_us", "write_clat_p99_us"]
-Metric = Literal[BasicMetric, FsyncMetric, ReadMetric, WriteMetric]
 Figures = dict[Metric, float]
 
 BASIC_METRICS: tuple[Metric, ...] = get_args(BasicMetric)
@@ -39,6 +34,21 @@ def metrics_in(measured: Iterable[Mapping[Metric, float]]) -> list[Metric]:
 def for_direction(direction: str, figures: Mapping[Metric, float]) -> Figures:
     """Such as `read_iops` for `iops`."""
     return {cast(Metric, f"{direction}_{metric}"): value for metric, value in figures.items()}
+
+
+def of_direction(figures: Mapping[Metric, float], direction: str, workload: Workload) -> Figures:
+    """Under the basic names."""
+    return {
+        metric: figures[own]
+        for metric in BASIC_METRICS
+        if (own := as_measured(f"{direction}_{metric}", workload)) in figures
+    }
+
+
+def as_measured(metric: str, workload: Workload) -> Metric:
+    """Only a workload with two directions has figures for each."""
+    has_two = (workload.reads and workload.writes) or workload.trim == "then_write"
+    return cast(Metric, metric if has_two else metric.removeprefix("read_").removeprefix("write_"))
 
 
 def slowest(figures: Mapping[Metric, float], *metrics: Metric) -> Metric | None:

@@ -9,6 +9,7 @@ import { ConvergenceChart, LatencyCurves } from "./Curves";
 import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
 import { LoadCharts } from "./LoadCharts";
 import { useMetric } from "./MetricControl";
+import { Objectives } from "./Objectives";
 import { ResultTable } from "./ResultTable";
 import { SweepCharts } from "./SweepCharts";
 import { SyncSection } from "./SyncSection";
@@ -65,6 +66,8 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         next={next}
         note={run.state !== "succeeded" && "From the trials that have finished."}
       />
+
+      <Objectives objectives={result.objectives} ofVariants={result.sweep !== null} />
 
       {result.syncs.length > 0 && (
         <div id={workloadAnchor(result, null)}>

@@ -19,6 +19,7 @@ import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
 import { scaleOf, type Update, withLiveBindings } from "./draft";
 import { Method } from "./Method";
+import { ObjectiveChoice } from "./ObjectiveChoice";
 import { SweepChoice } from "./SweepChoice";
 import { SyncChoice } from "./SyncChoice";
 import { type Start, startFrom } from "./start";
@@ -131,6 +132,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
           )}
           <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
           <WorkloadChoice {...shared} scale={scale} understood={definition?.workloads} />
+          <ObjectiveChoice {...shared} />
           <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
           <Method {...shared} kinds={kinds} />
           {plan && <Commands plan={plan} />}

@@ -60,7 +60,12 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
     <Section
       title="Workloads"
       lead={sync && "Optional. Each runs with the sync paused and then beside it, to show what they cost each other."}
-      actions={<><PasteJobs add={add} />{menu}</>}
+      actions={
+        <>
+          <PasteJobs add={add} />
+          {menu}
+        </>
+      }
     >
       {workloads.length === 0 && (
         <Text size="sm" c="var(--mantine-color-error)">

@@ -1,7 +1,15 @@
-import type { Fields, LayerDraft, TopologyDraft, WorkloadDraft } from "../../api/types";
+import type { Fields, LayerDraft, Metric, TopologyDraft, WorkloadDraft } from "../../api/types";
 
 export type AxisDraft = { layers: string[]; setting: string; values: unknown[] };
 export type SweepDraft = Fields & { axes: AxisDraft[]; alternatives: TopologyDraft[] };
+
+export type ObjectiveDraft = {
+  workload?: string | null;
+  job?: string | null;
+  metric: Metric;
+  at_most?: number | string | null;
+  at_least?: number | string | null;
+};
 
 export type RunDraft = Fields & {
   name: string;
@@ -9,6 +17,7 @@ export type RunDraft = Fields & {
   topology: TopologyDraft;
   bindings: Record<string, string>;
   workloads: WorkloadDraft[];
+  objectives?: ObjectiveDraft[];
   measure: string[] | null;
   through: string;
   rounds: number | string;

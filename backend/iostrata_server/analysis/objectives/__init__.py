@@ -1,0 +1,1 @@
+"""Whether a stack holds a workload: each objective's verdict at each layer."""

@@ -1,0 +1,109 @@
+"""Each objective over a whole result, with its finding."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from iostrata_server.analysis.objectives.verdicts import judge
+from iostrata_server.analysis.observations import Observations, row_key
+from iostrata_server.analysis.result import Finding, ObjectiveAtRow, ObjectiveResult, ObjectiveVerdict, Result, Row
+from iostrata_server.analysis.wording import METRIC_NAMES, amount
+from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.wording import some
+from iostrata_spec.workloads.objectives import Objective
+
+_WORST_FIRST: tuple[ObjectiveVerdict, ...] = ("missed", "undecided", "met")
+_TONES: dict[ObjectiveVerdict, Literal["worse", "neutral", "better"]] = {
+    "missed": "worse",
+    "undecided": "neutral",
+    "met": "better",
+}
+
+
+def with_objectives(result: Result, observed: Observations) -> Result:
+    if not observed.objectives:
+        return result
+    judged = [
+        _judged(objective, name, result, observed)
+        for objective in observed.objectives
+        for name in dict.fromkeys(own.name for load in observed.plan.loads for own in load if objective.applies_to(own))
+    ]
+    findings = [finding for _, finding in sorted(judged, key=lambda pair: _WORST_FIRST.index(pair[0].verdict))]
+    return result.model_copy(
+        update={"objectives": [own for own, _ in judged], "findings": [*findings, *result.findings]}
+    )
+
+
+def _at_rows(objective: Objective, rows: Sequence[Row], observed: Observations) -> Iterator[ObjectiveAtRow]:
+    for row in rows:
+        variant = observed.plan.planned_variants[row.key.variant]
+        workload = next(own for own in variant.workloads if own.name == row.workload)
+        point = next(point for point in variant.build.points if row_key(variant, point, row.workload) == row.key)
+        trials = observed.measurements_at(variant, point)
+        valid = [trial for trial in trials if trial.key.workload == row.workload and trial.valid and not trial.control]
+        yield judge(objective, workload, row, valid)
+
+
+def _tops(variant: PlannedVariant) -> list[str]:
+    """The measuring points that an application would use: those with none above them, once they have settled."""
+    points, stack = variant.build.points, variant.stack
+    covered = {lower.id for point in points for layer in point.layers for lower in stack.all_beneath(stack[layer])}
+    return [point.key for point in points if not covered & set(point.layers) and not variant.phases_of(point)]
+
+
+def _judged(
+    objective: Objective, workload: str, result: Result, observed: Observations
+) -> tuple[ObjectiveResult, Finding]:
+    plan, rows = observed.plan, [row for row in result.rows if row.workload == workload]
+    at_rows = {own.layer: own for own in _at_rows(objective, rows, observed)}
+    deciding = [variant.label for variant in plan.variants] if plan.dimensions else _tops(plan.baseline)
+    verdicts = {at_rows[name].verdict if name in at_rows else "undecided" for name in deciding}
+    verdict = next(candidate for candidate in _WORST_FIRST if candidate in verdicts)
+    worst = next((at_rows[name] for name in deciding if name in at_rows and at_rows[name].verdict == verdict), None)
+    first = _first_missed(worst, at_rows, rows) if worst and verdict == "missed" and not plan.dimensions else None
+    bound = "at most" if objective.at_most else "at least"
+    title = f"{METRIC_NAMES[objective.metric]} of {bound} {amount(objective.metric, objective.limit)} on {workload}"
+    own = ObjectiveResult(
+        **objective.model_dump(include={"metric", "at_most", "at_least"}),
+        workload=workload,
+        job=workload,
+        title=title[0].upper() + title[1:] if title[1:2].isalpha() else title,
+        verdict=verdict,
+        first_missed_at=first.layer if first else None,
+        rows=list(at_rows.values()),
+    )
+    text = _of_variants(own) if plan.dimensions else _of_layers(own, worst, first, rows)
+    figures = {"limit": objective.limit} | ({"value": worst.value} if worst and worst.value else {})
+    return own, Finding(
+        code=f"objective-{verdict}", tone=_TONES[verdict], text=text, workload=workload, figures=figures
+    )
+
+
+def _beneath(own: ObjectiveAtRow, rows: Sequence[Row]) -> str | None:
+    return next(row.against for row in rows if row.layer == own.layer)
+
+
+def _first_missed(top: ObjectiveAtRow, at_rows: dict[str, ObjectiveAtRow], rows: Sequence[Row]) -> ObjectiveAtRow:
+    while (lower := at_rows.get(_beneath(top, rows) or "")) and lower.verdict == "missed":
+        top = lower
+    return top
+
+
+def _of_layers(
+    own: ObjectiveResult, top: ObjectiveAtRow | None, first: ObjectiveAtRow | None, rows: Sequence[Row]
+) -> str:
+    if top is None:
+        return f"{own.title} is undecided, since the top of the stack has no trial."
+    value = f", with {amount(own.metric, top.value)}" if top.value and not top.reason else ""
+    text = f"{own.title} is {own.verdict} at {top.title}{value}{f', since {top.reason}' if top.reason else ''}."
+    lower = next((row for row in own.rows if first and row.layer == _beneath(first, rows)), None)
+    if first and lower and lower.verdict == "met":
+        return f"{text} It is first missed at {first.title}, and met at {lower.title}."
+    if first and lower:
+        return f"{text} Cannot tell whether it is first missed at {first.title}: it is undecided at {lower.title}."
+    return f"{text} It is missed already at {first.title}." if first and first is not top else text
+
+
+def _of_variants(own: ObjectiveResult) -> str:
+    groups = {verdict: [row.title for row in own.rows if row.verdict == verdict] for verdict in reversed(_WORST_FIRST)}
+    parts = [f"{verdict} with {some(titles, '; ')}" for verdict, titles in groups.items() if titles]
+    return f"{own.title} is {'. It is '.join(parts) or 'undecided, since no variant has a trial'}."

@@ -1,0 +1,123 @@
+"""One objective against the valid trials of one row."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+import scipy
+
+from iostrata_server.analysis.checks.rates import set_rates, shortfalls
+from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.result import ObjectiveAtRow, Row
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
+from iostrata_server.analysis.trials.figures import TOP_BUCKET_US, Metric, as_measured, of_direction
+from iostrata_server.analysis.wording import percent, spelled
+from iostrata_spec.tails import FEWEST_FOR_P99
+from iostrata_spec.workloads.objectives import Objective
+from iostrata_spec.workloads.workload import Workload
+
+_TAIL = 0.01
+# fio gives the middle of a bucket, which is a 64th of its value wide.
+_HALF_BUCKET = 1 / 128
+
+
+def judge(objective: Objective, workload: Workload, row: Row, valid: Sequence[Measurement]) -> ObjectiveAtRow:
+    metric = as_measured(objective.metric, workload)
+    judged = ObjectiveAtRow(
+        layer=row.layer,
+        title=row.title,
+        value=row.figures.get(metric),
+        interval=row.intervals.get(metric),
+        verdict="undecided",
+    )
+    histogram = _pooled(valid, metric)
+    if not valid:
+        judged.reason = "it has no valid trial"
+        return judged
+    seconds = _pooled(valid, "clat_p99_us").total() / row.figures["iops"]
+    if metric.endswith("p99_us"):
+        judged.interval = _p99_interval_us(histogram, judged.interval)
+    if short := list(shortfalls(workload, row.figures, seconds, len(valid))):
+        judged.verdict, judged.reason = "missed", ", and ".join(short)
+    elif judged.value is None and max(histogram, default=0) / 1000 >= TOP_BUCKET_US:
+        judged.reason = "its p99 is 17.1 s or more, which is beyond fio's range"
+        judged.verdict = "missed" if objective.at_most and objective.at_most < TOP_BUCKET_US else "undecided"
+    elif judged.value is None:
+        judged.reason = "fio did not measure that"
+    elif judged.interval is None:
+        is_tail = metric.endswith("p99_us")
+        needed = f"a p99 needs {FEWEST_FOR_P99} requests, and it has {histogram.total()}"
+        judged.reason = needed if is_tail else f"an interval needs {spelled(FEWEST_TRIALS)} valid trials"
+    else:
+        _by_interval(objective, judged, judged.interval)
+        if judged.verdict != "missed" and objective.at_most and histogram:
+            _by_held_back(objective.at_most, judged, histogram, _requests_per_s(workload, metric, row), workload)
+    return judged
+
+
+def _pooled(trials: Sequence[Measurement], metric: Metric) -> Counter[int]:
+    pooled: Counter[int] = Counter()
+    for trial in trials:
+        pooled.update(trial.histograms.get(metric, {}))
+    return pooled
+
+
+def _p99_interval_us(histogram: Counter[int], between_trials: tuple[float, float] | None) -> tuple[float, float] | None:
+    """The ranks that the true p99 is 95% sure to be above, and below; and no tighter than the trials agree."""
+    total = histogram.total()
+    if total < FEWEST_FOR_P99:
+        return None
+    latencies = sorted(histogram)
+    reached = list(accumulate(histogram[latency] for latency in latencies))
+
+    def at_rank(rank: int) -> float:
+        return (
+            next(latency for latency, count in zip(latencies, reached, strict=True) if count >= min(rank, total)) / 1000
+        )
+
+    def rank(confidence: float) -> int:
+        return math.ceil(scipy.special.bdtrik(confidence, total, 1 - _TAIL))
+
+    low, high = at_rank(rank(0.05)) * (1 - _HALF_BUCKET), at_rank(rank(0.95) + 1) * (1 + _HALF_BUCKET)
+    return (min(low, between_trials[0]), max(high, between_trials[1])) if between_trials else (low, high)
+
+
+def _by_interval(objective: Objective, judged: ObjectiveAtRow, interval: tuple[float, float]) -> None:
+    low, high = interval
+    is_under, is_over = high <= objective.limit, low >= objective.limit
+    if is_under or is_over:
+        judged.verdict = "met" if (is_under if objective.at_most else is_over) else "missed"
+    else:
+        judged.reason = "its interval takes in the limit"
+
+
+def _requests_per_s(workload: Workload, metric: Metric, row: Row) -> float:
+    """That each job has scheduled, of those that the metric is of. It keeps its rate, or it would have missed."""
+    if not set_rates(workload):
+        return 0
+    direction = {"read": "read", "write": "write", "sync": "write"}.get(metric.partition("_")[0])
+    figures = of_direction(row.figures, direction, workload) if direction else row.figures
+    return figures.get("iops", 0) / workload.jobs / (workload.sync_every if metric.startswith("sync") else 1)
+
+
+def _by_held_back(
+    limit_us: float, judged: ObjectiveAtRow, histogram: Mapping[int, int], per_s: float, workload: Workload
+) -> None:
+    """fio times a stall once, and then hurries the requests that it held back. An application waits for those too."""
+    depth = workload.in_flight / workload.jobs
+    over = {latency / 1000: count for latency, count in histogram.items() if latency / 1000 > limit_us}
+    # A deep queue holds back nothing until it is full, and then all that is in it shares one stall.
+    held = sum(count * max(0, (us - limit_us) / 1e6 * per_s - (depth - 1)) / depth for us, count in over.items())
+    share = min(1, (sum(over.values()) + held) / sum(histogram.values()))
+    if (
+        held >= 1
+        and share > _TAIL
+        and (judged.verdict == "met" or (depth == 1 and held > _TAIL * sum(histogram.values())))
+    ):
+        # Only with one request in flight is it certain that a slow one held up the next.
+        judged.verdict = "missed" if depth == 1 else "undecided"
+        held_back = "held back" if depth == 1 else "may have held back"
+        judged.reason = (
+            f"stalls {held_back} scheduled requests, which puts {percent(100 * share)}% of all past the limit"
+        )

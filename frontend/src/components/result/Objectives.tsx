@@ -1,0 +1,64 @@
+import { SimpleGrid, Table, Text, Title } from "@mantine/core";
+import type { Schemas } from "../../api/types";
+import { MISSING } from "../../lib/format";
+import { Section } from "../Page";
+import { commonUnit, scaled } from "./metrics";
+
+type Objective = Schemas["ObjectiveResult"];
+
+const COLOURS = { met: "var(--better)", missed: "var(--worse)", undecided: "dimmed" };
+
+export function Objectives({ objectives, ofVariants }: { objectives: Objective[]; ofVariants: boolean }) {
+  if (objectives.length === 0) return null;
+  return (
+    <Section title="Objectives" lead="Met or missed takes an interval that lies wholly on one side of the limit.">
+      <SimpleGrid cols={{ base: 1, md: Math.min(2, objectives.length) }} spacing="xl">
+        {objectives.map((objective, place) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: one can be given twice
+          <ObjectiveTable key={place} objective={objective} ofVariants={ofVariants} />
+        ))}
+      </SimpleGrid>
+    </Section>
+  );
+}
+
+function ObjectiveTable({ objective, ofVariants }: { objective: Objective; ofVariants: boolean }) {
+  const { title, metric, at_most, at_least, rows } = objective;
+  const unit = commonUnit(metric, [at_most ?? at_least ?? undefined]);
+  return (
+    <div>
+      <Title order={3} className="wraps">
+        {title}
+      </Title>
+      <Table verticalSpacing={4} aria-label={title}>
+        <Table.Thead>
+          <Table.Tr>
+            <Table.Th>{ofVariants ? "Variant" : "Layer"}</Table.Th>
+            <Table.Th className="figure">{unit.name}</Table.Th>
+            <Table.Th className="figure">Interval</Table.Th>
+            <Table.Th w="42%">Verdict</Table.Th>
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {rows.map(({ layer, title: name, value, interval, verdict, reason }) => (
+            <Table.Tr key={layer} style={{ verticalAlign: "top" }}>
+              <Table.Th scope="row" fw={400} className="wraps">
+                {name}
+              </Table.Th>
+              <Table.Td className="figure">{scaled(value ?? undefined, unit)}</Table.Td>
+              <Table.Td className="figure">
+                {interval?.map((end) => scaled(end, unit)).join(" to ") ?? MISSING}
+              </Table.Td>
+              <Table.Td>
+                <Text span inherit fw={600} c={COLOURS[verdict]}>
+                  {verdict}
+                </Text>
+                {reason && `, since ${reason}`}
+              </Table.Td>
+            </Table.Tr>
+          ))}
+        </Table.Tbody>
+      </Table>
+    </div>
+  );
+}
