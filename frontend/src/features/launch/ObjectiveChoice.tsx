@@ -1,4 +1,4 @@
-import { Button, CloseButton, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
+import { Box, Button, CloseButton, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
 import type { Metric } from "../../api/types";
 import { Section } from "../../components/Page";
 import { METRICS } from "../../components/result/metrics";
@@ -40,7 +40,7 @@ export function ObjectiveChoice({ draft, update, problems }: { draft: RunDraft; 
           const problem = messageAt(under(problems, "objectives", index));
           return (
             // biome-ignore lint/suspicious/noArrayIndexKey: they have no names
-            <div key={index} role="group" aria-label={`Objective ${index + 1}`}>
+            <Box key={index} role="group" aria-label={`Objective ${index + 1}`}>
               <Group gap="xs" align="flex-end">
                 <NativeSelect
                   label="Metric"
@@ -76,7 +76,7 @@ export function ObjectiveChoice({ draft, update, problems }: { draft: RunDraft; 
                   {problem}
                 </Text>
               )}
-            </div>
+            </Box>
           );
         })}
       </Stack>
