@@ -47,6 +47,8 @@ stonewall
         region_bytes=256 * MIB,
         runtime_s=120,
         ramp_s=0,
+        together="mixed and beside",
+        data_set="mixed",
     )
     assert (first.first_line, first.last_line, fates(first)) == (
         11,

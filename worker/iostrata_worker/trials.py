@@ -54,7 +54,7 @@ class Fio:
         if step.kind == "fill":
             self.runner.apply(clearing(layers, self.builder.naming))
             for layer in (layer for layer in layers if layer.traits.provides == layer.binds == "directory"):
-                require_room(self.builder.naming.path(layer), self.variant.workload_of(step).region_bytes)
+                require_room(self.builder.naming.path(layer), self.variant.group_of(step).region_bytes)
         settle(self.runner)
         with self._reserved(layers):
             if step.kind == "trial":
@@ -65,10 +65,10 @@ class Fio:
                 self._unrecorded(step)
 
     def _command(self, step: Step) -> Command:
-        workload = self.variant.workload_of(step)
-        longest_s = workload.longest_s
+        group = self.variant.group_of(step)
+        longest_s = group.longest_s
         if step.kind == "fill":
-            longest_s = workload.region_bytes // _SLOWEST_FILL_BYTES_PER_S
+            longest_s = group.region_bytes // _SLOWEST_FILL_BYTES_PER_S
         elif step.kind == "precondition":
             longest_s = (
                 2 * sum(self.variant.build.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
@@ -95,7 +95,7 @@ class Fio:
         values: list[float] = []
         while len(values) < MOST_PASSES and not is_steady(values):
             output = self._unrecorded(step.model_copy(update={"seed": step.seed + 1000 * len(values)})).stdout
-            (job,) = json.loads(output[output.index("{\n") :])["jobs"]
+            job = json.loads(output[output.index("{\n") :])["jobs"][0]
             values.append(job["read"][key] + job["write"][key])
             self.emit(StepProgressed(step=index, fraction=0, values=values))
 

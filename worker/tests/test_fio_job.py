@@ -9,7 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from iostrata_spec.units import KIB, MIB
-from iostrata_spec.workloads.fio_job import FioTarget, fill_job, first_touch_job, trial_job
+from iostrata_spec.workloads.fio_job import FioTarget, fill_job, first_touch_job, group_job, trial_job
+from iostrata_spec.workloads.groups import JobGroup
 from iostrata_spec.workloads.workload import Workload
 
 
@@ -33,7 +34,7 @@ def test_a_trial_moves_the_region_once_inside_what_was_filled(tmp_path, files, p
         load(jobs=3, files=files, pattern=pattern, read_percent=50),
         FioTarget(tuple(map(str, folders)), True),
     )
-    fio(fill_job(workload, target))
+    fio(fill_job(JobGroup((workload,)), target))
     filled = {file: (file.stat().st_ino, file.stat().st_size) for file in tmp_path.glob("*/*")}
     assert len(filled) == members * workload.file_count
     for file, (_, size) in filled.items():
@@ -78,13 +79,13 @@ def test_fio_takes_every_sync_option_and_pinning(tmp_path, sync):
         read_percent=0, sync=sync, sync_every=64, engine="psync", io_bytes="1M", block_size_bytes="256k", cpus="0"
     )
     target = FioTarget((str(tmp_path),), True)
-    fio(fill_job(workload, target))
+    fio(fill_job(JobGroup((workload,)), target))
     assert fio(trial_job(workload, target, seed=1))["write"]["io_bytes"] == MIB
 
 
 def filled_and_run(folder, workload):
     target = FioTarget((str(folder),), True)
-    fio(fill_job(workload, target))
+    fio(fill_job(JobGroup((workload,)), target))
     filled = {file: (file.stat().st_ino, file.stat().st_size) for file in folder.iterdir()}
     report = fio(trial_job(workload, target, seed=1))
     assert {file: (file.stat().st_ino, file.stat().st_size) for file in folder.iterdir()} == filled
@@ -151,3 +152,32 @@ def test_a_name_never_reaches_the_job_file():
 def test_no_option_can_carry_another(options):
     with pytest.raises(ValidationError):
         load(**options)
+
+
+def test_workloads_that_run_together_keep_to_their_own_regions(tmp_path):
+    file = tmp_path / "volume"
+    file.write_bytes(bytes(6 * MIB))
+    reader = load(name="reader", region_bytes="2M", data_set="tables")
+    log = load(name="log", region_bytes="1M", read_percent=0, pattern="sequential", jobs=2)
+    writer = load(name="writer", region_bytes="1M", read_percent=0, data_set="tables", start_delay_s=1)
+    job = group_job(JobGroup((reader, log, writer)), FioTarget((str(file),), offset_bytes=MIB), seed=1)
+    done = subprocess.run(["fio", "--output-format=json", "-"], input=job, text=True, capture_output=True, check=True)
+    reports = json.loads(done.stdout[done.stdout.index("{\n") :])["jobs"]
+    assert [(own["read"]["io_bytes"], own["write"]["io_bytes"]) for own in reports] == [
+        (2 * MIB, 0),
+        (0, MIB),
+        (0, MIB),
+    ]
+    data = file.read_bytes()
+    assert [any(data[at : at + MIB]) for at in range(0, 6 * MIB, MIB)] == [False, True, False, True, False, False]
+
+
+def test_workloads_that_run_together_find_their_files_filled(tmp_path):
+    target = FioTarget((str(tmp_path),), True)
+    own_files = load(name="own", jobs=3, files="per_job")
+    group = JobGroup((own_files, load(name="small", region_bytes="1M", data_set="a"), load(name="large", data_set="a")))
+    fio(fill_job(group, target))
+    filled = {file.name: file.stat().st_size // MIB for file in tmp_path.iterdir()}
+    assert filled == {"data.0": 2, "data.1": 2, "data.2": 2, "data.3": 6}
+    fio(group_job(group, target, seed=1))
+    assert {file.name: file.stat().st_size // MIB for file in tmp_path.iterdir()} == filled

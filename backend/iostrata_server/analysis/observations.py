@@ -72,12 +72,12 @@ class Observations:
         return by_build
 
     @cached_property
-    def _examined(self) -> list[tuple[Measurement, list[Sighting]]]:
+    def _examined(self) -> list[tuple[list[Measurement], list[Sighting]]]:
         return [self.memo.get(trial.index, trial, partial(self._examine, trial)) for trial in self.trials]
 
-    def _examine(self, trial: Evidence) -> tuple[Measurement, list[Sighting]]:
-        measurement = _measurement_of(trial, self.read_back(trial.variant))
-        return measurement, list(sightings_in(trial)) if measurement.valid else []
+    def _examine(self, trial: Evidence) -> tuple[list[Measurement], list[Sighting]]:
+        measurements = [_measurement_of(own, self.read_back(trial.variant)) for own in trial.of_each_workload]
+        return measurements, list(sightings_in(trial)) if all(own.valid for own in measurements) else []
 
     @cached_property
     def _suspicions_by_trial(self) -> dict[int, list[tuple[Suspicion, Sighting]]]:
@@ -93,14 +93,15 @@ class Observations:
 
     @cached_property
     def measurements(self) -> list[Measurement]:
-        return [self._with_slow_member(measurement) for measurement, _ in self._examined]
+        return [self._with_slow_member(measurement) for own, _ in self._examined for measurement in own]
 
     def _with_slow_member(self, measurement: Measurement) -> Measurement:
         """This check alone rests on other trials too."""
         for suspicion, sighting in self._suspicions_by_trial.get(measurement.step, ()):
             if suspicion.is_certain:
                 inputs = (measurement, sighting)
-                return self.memo.get((SLOW_MEMBER, measurement.step), inputs, partial(self._flagged, *inputs))
+                key = (SLOW_MEMBER, measurement.step, measurement.key.workload)
+                return self.memo.get(key, inputs, partial(self._flagged, *inputs))
         return measurement
 
     def _flagged(self, measurement: Measurement, sighting: Sighting) -> Measurement:
@@ -143,7 +144,7 @@ def row_key(variant: PlannedVariant, point: MeasuringPoint, workload: str) -> Ro
 
 
 def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
-    arrived = None if trial.workload.destroys_data else trial.arrived(written=False)
+    arrived = None if trial.workload.destroys_data or trial.group.is_several else trial.arrived(written=False)
     return Measurement(
         key=row_key(trial.variant, trial.variant.point(trial.step.point), trial.workload.name),
         step=trial.index,

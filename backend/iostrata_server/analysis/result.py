@@ -267,6 +267,8 @@ class ObjectiveAtRow(View):
     verdict: ObjectiveVerdict
     # Where the value and its interval do not give the verdict. It follows "since".
     reason: str | None = None
+    # It is undecided, and a higher load would bring the requests that it needs.
+    too_few_requests: bool = False
 
 
 class ObjectiveResult(View):
@@ -285,6 +287,34 @@ class ObjectiveResult(View):
     rows: list[ObjectiveAtRow]
 
 
+class TriedLoad(View):
+    variant: int
+    # The name of its rows.
+    layer: str
+    offered: float
+    # By the workloads that have a rate. None without a valid trial.
+    reached: float | None
+    trials: int
+    # The worst over all objectives and rates.
+    verdict: ObjectiveVerdict
+    too_few_requests: bool
+    # Unless it is met, a clause that says why.
+    reason: str | None
+
+
+class Capacity(View):
+    """What a search for the highest load found."""
+
+    metric: Metric
+    # From the lightest up.
+    loads: list[TriedLoad]
+    # The highest load that meets every objective, below the lowest that is not shown to.
+    highest_met: TriedLoad | None
+    lowest_not_met: TriedLoad | None
+    # What `highest_met` reached, and no more than it offered.
+    value: float | None
+
+
 class Result(View):
     workloads: list[WorkloadResult]
     threshold_percent: float
@@ -299,6 +329,7 @@ class Result(View):
     # Of a launched run with too little evidence, how many more rounds are likely to settle all that they can.
     rounds_to_add: int | None = None
     objectives: list[ObjectiveResult] = []
+    capacity: Capacity | None = None
     # A diagnosis has one, once its host has reported. An import has one for each stretch of iostat that lsblk explains.
     diagnoses: list[Diagnosis] = []
 

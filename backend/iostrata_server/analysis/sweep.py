@@ -10,6 +10,7 @@ from iostrata_server.analysis.findings.sweeps import sweep_findings
 from iostrata_server.analysis.findings.unlike import withdraw, withdraw_across_fio_versions
 from iostrata_server.analysis.load_curves import load_curves
 from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.objectives.capacity import analyse_search
 from iostrata_server.analysis.objectives.judging import with_objectives
 from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Scores, overall, recommend
@@ -33,6 +34,8 @@ SYNC = "Sync alone"
 
 def analyse_run(observed: Observations) -> Result:
     plan = observed.plan
+    if plan.searches_load:
+        return analyse_search(observed)
     result = analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
     return with_objectives(result, observed)
 
@@ -46,7 +49,7 @@ def analyse_sweep(observed: Observations) -> Result:
     result = result_with(rows, entries, metrics, observed.standard, has_rounds=True)
     result.syncs = list({sync.step: sync for detail in details for sync in detail.syncs}.values())
     result.trials = [
-        observed.memo.get(("shown", trial.step), trial, partial(_shown_in_sweep, trial, observed))
+        observed.memo.get(("shown", trial.step, trial.key.workload), trial, partial(_shown_in_sweep, trial, observed))
         for trial in observed.measurements
     ]
     result.trials += [

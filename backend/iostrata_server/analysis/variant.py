@@ -66,7 +66,7 @@ def _table(variant: PlannedVariant, observed: Observations) -> Result:
     trials = (trial.shown_under(entry.name) for entry in entries for trial in (*entry.measurements, *entry.controls))
     result.trials = sorted(trials, key=lambda trial: trial.step)
     for row in rows:
-        if reference := result.row(row.against, row.workload):
+        if (reference := result.row(row.against, row.workload)) and variant.runs_alone(row.workload):
             row.ideal = _ideal(row, reference, workloads[row.workload], result, variant)
     return result
 

@@ -9,6 +9,7 @@ from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, di
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.diagnosis.report import Diagnosis
+from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.units import format_duration, format_size
 from iostrata_spec.wording import counted
 
@@ -20,8 +21,11 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     timed = f", plus {format_duration(writes['timed_seconds'])} of timed writes" if writes["timed_seconds"] else ""
     variants = f" of {plan['variant_count']} variants" if plan["dimensions"] else ""
     again = f", then {plan['confirming_rounds']} of the leaders" if plan["confirming_rounds"] else ""
+    trials = f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}{variants}{again}"
+    if any(dimension["setting"] == LOAD_SETTING for dimension in plan["dimensions"]):
+        trials = f"About {counted(plan['trial_count'], 'trial')}, one load at a time"
     console.print(
-        f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}{variants}{again}, "
+        f"{trials}, "
         f"about {format_duration(plan['expected_seconds'])}. Writes about {format_size(writes['known_bytes'])}{timed}."
     )
     for warning in plan["warnings"]:
@@ -40,6 +44,7 @@ def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, An
     own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
     own["failures"] += [{"message": failure} for failure in _watch_failures(run)]
     figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
+    own["capacity"] = result.get("capacity")
     return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives")}
 
 

@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -151,9 +150,9 @@ def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result_document(ended, result)))
     print_result(ended, result, plain_console(stderr=as_json), messages)
-    if ended["state"] != "succeeded" or any(
-        objective["verdict"] != "met" for objective in result.get("objectives", [])
-    ):
+    is_unmet = any(objective["verdict"] != "met" for objective in result.get("objectives", []))
+    found_no_load = result.get("capacity") and not result["capacity"]["highest_met"]
+    if ended["state"] != "succeeded" or is_unmet or found_no_load:
         raise typer.Exit(1)
 
 
@@ -195,12 +194,8 @@ def _read_jobs(api: Api, path: Path, messages: Console) -> list[Any]:
     contents = api.call("POST", "/workloads/parse", json={"text": text_of(path.read_bytes())})
     for problem in contents["problems"]:
         messages.print(f"{path}: {problem}")
-    namesakes: Counter[str] = Counter()
     for pasted in contents["workloads"] or fail(f"{path} holds no fio job."):
         workload = pasted["workload"]
-        namesakes[workload["name"]] += 1
-        if (count := namesakes[workload["name"]]) > 1:
-            workload["name"] = f"{workload['name'][:110]} ({count})"
         for note in pasted["notes"]:
             messages.print(f"{workload['name']}, line {note['line']}: {note['message']}")
     return [pasted["workload"] for pasted in contents["workloads"]]

@@ -10,7 +10,7 @@ from iostrata_server.uploads.arrangement import UNGROUPED, Arrangement, Placemen
 from iostrata_server.uploads.contents import Item, busiest
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.inventory import Inventory
-from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import exact_size, format_size
 from iostrata_spec.workloads.workload import ADVANCED_OPTIONS, Workload, changed_options
@@ -93,7 +93,7 @@ def setup_of_launch(
     method = _settings(definition, set(RunDefinition.model_fields) - _METHOD)
     return (
         layers
-        | {"Sweep": {dimension.title: ", ".join(dimension.labels) for dimension in variant.plan.dimensions}}
+        | {"Sweep": _swept(variant.plan)}
         | {workload_section(workload.name): workload_settings(workload) for workload in variant.workloads}
         | {
             "Host" if n == 1 else f"Host {n}": _host(name, hosts[name])
@@ -180,3 +180,10 @@ def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[D
             told = zip(values, present, partial, strict=True)
             if len({value for value, has, unsure in told if has and (value or not unsure)}) > 1:
                 yield Difference(section=section, name=name, values=values)
+
+
+def _swept(plan: Plan) -> dict[str, str]:
+    return {
+        dimension.title: f"searched, from {dimension.labels[0]}" if plan.searches_load else ", ".join(dimension.labels)
+        for dimension in plan.dimensions
+    }

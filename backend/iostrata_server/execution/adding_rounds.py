@@ -41,9 +41,13 @@ def _ordinary_rounds(run: Run) -> int:
     return len({one.round for one in schedule_of(run).passes if not one.confirming})
 
 
+def _why_no_more(run: Run) -> str | None:
+    return why_it_cannot_go_on(run) or ("it is a search for the highest load" if plan_of(run).searches_load else None)
+
+
 def room_for_rounds(run: Run, step_seconds: Callable[[Step], float]) -> RoomForRounds | None:
     """None for a run that can take no more."""
-    if why_it_cannot_go_on(run):
+    if _why_no_more(run):
         return None
     rounds = _ordinary_rounds(run)
     steps = [step for step in schedule_of(run).steps.values() if not step.confirming and step.kind != "hold"]
@@ -61,7 +65,7 @@ def room_for_rounds(run: Run, step_seconds: Callable[[Step], float]) -> RoomForR
 
 def add_rounds(session: Session, run: Run, request: Addition) -> None:
     """A run that ended early first does the trials that it lacks."""
-    if obstacle := why_it_cannot_go_on(run) or _what_has_changed(run):
+    if obstacle := _why_no_more(run) or _what_has_changed(run):
         raise HTTPException(409, f"Rounds cannot be added to run {run.id}: {obstacle}.")
     if (rounds := _ordinary_rounds(run)) + request.rounds > MOST_ROUNDS:
         raise refusal(f"A run can have {MOST_ROUNDS} rounds, and this one has {rounds}.", "rounds")

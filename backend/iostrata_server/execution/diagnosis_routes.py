@@ -5,9 +5,11 @@ from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.execution import watching
 from iostrata_server.execution.views import RunView, run_view
+from iostrata_server.results.deriving import result_of
 from iostrata_server.results.watched import recording_of
 from iostrata_server.runs.models import Run
 from iostrata_server.settings import BaseUrl
+from iostrata_server.workloads.from_traffic import TrafficWorkload, workload_like
 from iostrata_spec.diagnosis.rebuilding import Rebuild
 from iostrata_spec.diagnosis.stack import FoundStack
 from iostrata_spec.planning.topology import Topology, checked_stack
@@ -35,3 +37,12 @@ def get_rebuilt_topology(run_id: Id, session: Database) -> Topology:
     topology = Rebuild(FoundStack(recording.layers)).topology(f"Like {run.name}"[:120])
     checked_stack(topology.layers)
     return topology
+
+
+@router.get("/runs/{run_id}/workload")
+def get_workload_like_traffic(run_id: Id, session: Database) -> TrafficWorkload:
+    """A workload with the rates and sizes that a diagnosis saw. Nothing is stored."""
+    diagnoses = result_of(session, get_or_404(session, Run, run_id)).diagnoses
+    if not diagnoses or not (made := workload_like(diagnoses[0])):
+        raise HTTPException(404, f"Run {run_id} saw less than a request a second, which is too little for a workload.")
+    return made

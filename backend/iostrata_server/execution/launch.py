@@ -15,7 +15,7 @@ from iostrata_server.results.listing import Summary, list_run, trend_key_of
 from iostrata_server.runs.models import Assignment, Execution, LaunchRecord, Run
 from iostrata_server.runs.schedules import append_passes
 from iostrata_server.schema import View
-from iostrata_server.strategies.choosing import expected_seconds_in_all, strategy_for
+from iostrata_server.strategies.choosing import expected_seconds_in_all, likely_steps, strategy_for
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, Refusal, Spec, Token
@@ -130,6 +130,9 @@ def preview(session: Session, draft: Json) -> Preview:
         answer.problems = refusal.problems
         return answer
     plan, steps, build = planned.plan, planned.steps, planned.plan.baseline.build
+    strategy = strategy_for(definition, *planned)
+    if plan.searches_load:
+        steps += likely_steps(definition, *planned, strategy)
     emulated = _is_emulated(plan, hosts)
     first_round = [step for step in steps if step.round == 1]
     answer.plan = PlanPreview(
@@ -146,7 +149,7 @@ def preview(session: Session, draft: Json) -> Preview:
         dimensions=plan.dimensions,
         variant_count=len(plan.variants),
         build_count=len(plan.builds),
-        confirming_rounds=len(strategy_for(definition, *planned).likely(planned.passes[-1])),
+        confirming_rounds=sum(one.finalists is not None for one in strategy.likely(planned.passes[-1])),
         script=shell_script(build.topology, plan.token, build.hosts),
         emulated=emulated,
     )

@@ -1,4 +1,4 @@
-"""fio's `json+` output, as the worker's job files make it: one group of jobs."""
+"""fio's `json+` output, as the worker's job files make it: one group of jobs for each workload."""
 
 import json
 from collections import Counter
@@ -34,6 +34,8 @@ class FioReport(BaseModel):
     # Of fsync and fdatasync calls.
     sync_mean_ns: float | None
     sync_histogram: dict[int, int] = {}
+    # Those of the workloads that ran together with this one, in their order.
+    beside: list["FioReport"] = []
 
     @property
     def directions(self) -> list[Direction]:
@@ -54,22 +56,27 @@ def read_report(output: str) -> FioReport | None:
     """None when fio printed no report. Its notices come before the JSON, on the same stream."""
     try:
         document, _ = json.JSONDecoder().raw_decode(output, output.index("{\n"))
-        (job,) = document["jobs"]
-        sync = job["sync"]["lat_ns"]
-        return FioReport(
-            version=document["fio version"],
-            error=job["error"],
-            read=_direction(job["read"]),
-            write=_direction(job["write"]),
-            trim=_direction(job["trim"]) if job.get("trim", {}).get("total_ios") else None,
-            job_runtime_ms=job["job_runtime"],
-            cpu_percent=job["usr_cpu"] + job["sys_cpu"],
-            depth_percent={int(band.removeprefix(">=")): share for band, share in job["iodepth_level"].items()},
-            sync_mean_ns=sync["mean"] or None,
-            sync_histogram=sync.get("bins", {}),
-        )
+        first, *others = (_report(job, document["fio version"]) for job in document["jobs"])
     except (ValueError, KeyError, TypeError):
         return None
+    first.beside = others
+    return first
+
+
+def _report(job: dict[str, Any], version: str) -> FioReport:
+    sync = job["sync"]["lat_ns"]
+    return FioReport(
+        version=version,
+        error=job["error"],
+        read=_direction(job["read"]),
+        write=_direction(job["write"]),
+        trim=_direction(job["trim"]) if job.get("trim", {}).get("total_ios") else None,
+        job_runtime_ms=job["job_runtime"],
+        cpu_percent=job["usr_cpu"] + job["sys_cpu"],
+        depth_percent={int(band.removeprefix(">=")): share for band, share in job["iodepth_level"].items()},
+        sync_mean_ns=sync["mean"] or None,
+        sync_histogram=sync.get("bins", {}),
+    )
 
 
 def _direction(figures: dict[str, Any]) -> Direction:

@@ -112,6 +112,8 @@ class Summary(View):
         for workload in result.workloads[:1]:
             metric = workload.primary_metric
             rows = [row for row in result.rows if row.workload == workload.name and metric in row.figures]
+            if result.capacity:
+                rows = [row for row in rows if (met := result.capacity.highest_met) and row.layer == met.layer]
             if rows:
                 row = max(rows, key=lambda candidate: candidate.figures[metric]) if self.dimensions else rows[-1]
                 self.figure = Figure(title=row.title, workload=row.workload, metric=metric, value=row.figures[metric])

@@ -124,7 +124,9 @@ def _run_report(session: Session, run: Run, view: PageView) -> RunReport:
     if not run.launched:
         return report
     plan = plan_of(run)
-    report.workloads = [] if report.result.sweep else plan.planned_variants[view.variant or 0].workloads
+    report.workloads = (
+        [] if report.result.sweep or report.result.capacity else plan.planned_variants[view.variant or 0].workloads
+    )
     report.variant_labels, report.sync = [variant.label for variant in plan.variants], plan.sync
     if view.tab == "samples":
         report.samples = samples_between(session, run, view.from_ms, view.to_ms, _SAMPLE_POINTS, view.reduce or "mean")

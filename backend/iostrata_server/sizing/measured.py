@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from iostrata_server.analysis.result import Result, Row
+from iostrata_server.analysis.trials.figures import of_direction
 from iostrata_server.schema import View
 from iostrata_server.sizing.question import Efficiency
-from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.workloads.workload import Workload
 
 
@@ -29,7 +30,7 @@ def measured_volumes(run_id: int, variants: list[tuple[PlannedVariant, Result]])
         (variant, row, next(workload for workload in variant.workloads if workload.name == row.workload))
         for variant, result in variants
         for row in result.rows
-        if "iops" in row.figures
+        if "iops" in row.figures and variant.runs_alone(row.workload)
     ]
     syncs = [sync.bytes_per_s for _, result in variants for sync in result.syncs if sync.bytes_per_s]
     found = {}
@@ -58,6 +59,31 @@ def measured_volumes(run_id: int, variants: list[tuple[PlannedVariant, Result]])
             ),
         )
     return list(found.values())
+
+
+def at_the_highest_load(plan: Plan, result: Result) -> list[Measured]:
+    """The searched layer as one volume, at the load that it takes within the objectives."""
+    met = result.capacity.highest_met if result.capacity else None
+    if met is None:
+        return []
+    variant = plan.planned_variants[met.variant]
+    rows = [(own, row) for own in variant.workloads if (row := result.row(met.layer, own.name)) and row.figures]
+    iops = sum(row.figures["iops"] for _, row in rows)
+    reads = sum(of_direction(row.figures, "read", own).get("iops", 0) for own, row in rows if own.reads)
+    request_bytes = sum(row.figures["bw_bytes_per_s"] for _, row in rows) / iops
+    waited_us = sum(row.figures["iops"] * row.figures.get(row.limiting_mean, 0) for _, row in rows)
+    volume = Measured(
+        title=f"{variant.build.points[0].title}: {variant.groups[0].name}, at the highest load within the objectives",
+        block_size_bytes=512 * max(1, round(request_bytes / 512)),
+        read_percent=round(100 * reads / iops),
+        volume_iops=round(iops, 1),
+        volume_latency_us=round(waited_us / iops, 1) or None,
+        volume_bytes_per_s=None,
+        volume_size_bytes=None,
+        sync_bytes_per_s=None,
+        efficiencies=[],
+    )
+    return [volume]
 
 
 def _efficiencies(

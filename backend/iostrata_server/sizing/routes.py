@@ -1,12 +1,13 @@
 from fastapi import APIRouter
 
+from iostrata_server.analysis.objectives.capacity import analyse_search
 from iostrata_server.analysis.variant import analyse_variant
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.results.observations import observations_of
 from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
 from iostrata_server.sizing.answer import Answer, answer
-from iostrata_server.sizing.measured import Measured, measured_volumes
+from iostrata_server.sizing.measured import Measured, at_the_highest_load, measured_volumes
 from iostrata_server.sizing.question import Question
 from iostrata_spec.model import Problem, Refusal
 from iostrata_spec.validation import validated
@@ -36,5 +37,7 @@ def size_volumes(draft: Json) -> Sizing:
 def get_measured_volumes(run_id: Id, session: Database) -> list[Measured]:
     run = get_or_404(session, Run, run_id)
     observed = observations_of(session, run)
+    if observed.plan.searches_load:
+        return at_the_highest_load(observed.plan, analyse_search(observed))
     variants = observed.plan.planned_variants
     return measured_volumes(run_id, [(variant, analyse_variant(variant, observed)) for variant in variants])

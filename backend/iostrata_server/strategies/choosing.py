@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
 from iostrata_server.strategies.confirmation import ConfirmLeaders
+from iostrata_server.strategies.load_search import SearchLoad
 from iostrata_server.strategies.precision import UntilPrecise
 from iostrata_server.strategies.strategy import FixedRounds, Strategy
 from iostrata_spec.planning.estimate import expected_run_seconds
@@ -19,6 +20,8 @@ def strategy_for(
     definition: RunDefinition, plan: Plan, passes: Sequence[Pass], added_at_round: int | None = None
 ) -> Strategy:
     """`added_at_round` is where the latest batch of added rounds begins."""
+    if plan.searches_load:
+        return SearchLoad(plan.dimensions[0].numbers or [], max(FEWEST_TRIALS, definition.rounds))
     ordinary = {one.round for one in passes if not one.confirming}
     if definition.sweep and definition.sweep.confirm and not definition.sync and len(ordinary) >= FEWEST_TRIALS:
         if added_at_round is None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from iostrata_server.schema import View
 from iostrata_spec.workloads.workload import Workload
 
-Group = Literal["Common", "Nested LVM and iSCSI", "Stripe size", "Job scaling", "Striping"]
+Group = Literal["Common", "Applications", "Nested LVM and iSCSI", "Stripe size", "Job scaling", "Striping"]
 
 
 class Preset(View):
@@ -14,11 +14,27 @@ class Preset(View):
     workload: Workload
     # The applications that it resembles.
     stands_for: str | None
+    # Where its sizes and pattern are from, and what is only a starting point.
+    source: str | None
+
+
+_SOURCES = {
+    "innodb": "MySQL's manual gives the 16 KiB page, direct I/O and native AIO. The mix is a starting point.",
+    "etcd": "The fio command to which etcd's hardware guide links. Its FAQ wants the p99 of fdatasync under 10 ms.",
+    "jesd219": "JEDEC's JESD219, as fio's example jesd219.fio has it.",
+    "postgresql": "PostgreSQL's manual gives the 8 KiB pages, the log's fdatasync at each commit, and checkpoints that "
+    "are spread over time. The rates are a starting point. Pages use direct I/O, to stand for what its caches miss.",
+    "kafka": "Kafka's design notes give the appends with no fsync, and its settings the 1 MiB fetch. The rates are a "
+    "starting point. Direct I/O stands for the page cache's writeback, and for a consumer that has fallen out of it.",
+    "vm-host": "The 8 KiB, 70% read profile of StorageReview's HCIBench tests of vSAN. Each job stands for a guest.",
+}
 
 
 def _preset(key: str, group: Group, name: str, stands_for: str | None = None, **options: Any) -> Preset:
     workload = Workload.model_validate({"name": name, **options})
-    return Preset(key=key, group=group, workload=workload, stands_for=stands_for)
+    return Preset(
+        key=key, group=group, workload=workload, stands_for=stands_for, source=_SOURCES.get(key.partition(".")[0])
+    )
 
 
 _WRITE: dict[str, Any] = {"read_percent": 0}
@@ -30,7 +46,11 @@ _LOG: dict[str, Any] = {"pattern": "sequential", "depth": 1, "engine": "psync", 
 _ETCD: dict[str, Any] = (
     _LOG | _WRITE | {"engine": "sync", "block_size_bytes": 2300, "region_bytes": "22M", "stop": "bytes"}
 )
-# As fio's own example, jesd219.fio, has it.
+_POSTGRESQL: dict[str, Any] = {"together": "PostgreSQL", "block_size_bytes": "8k", "engine": "psync", "depth": 1}
+_WAL: dict[str, Any] = _LOG | _WRITE | _POSTGRESQL | {"region_bytes": "256M", "rate_iops": 250}
+_PAGES: dict[str, Any] = _POSTGRESQL | {"data_set": "tables"}
+_KAFKA: dict[str, Any] = _SEQUENTIAL | {"together": "Kafka", "depth": 4, "rate_bytes_per_s": "50M"}
+_GUESTS: dict[str, Any] = {"block_size_bytes": "8k", "read_percent": 70, "depth": 4, "jobs": 8, "files": "per_job"}
 _JESD219: dict[str, Any] = {
     "read_percent": 40,
     "depth": 256,
@@ -49,10 +69,16 @@ PRESETS = {
         _preset("latency", "Common", "4 KiB random read, one at a time", depth=1),
         _preset("sequential-read", "Common", "1 MiB sequential read", **_SEQUENTIAL),
         _preset("sequential-write", "Common", "1 MiB sequential write", **_SEQUENTIAL, **_WRITE),
-        _preset("innodb", "Common", "InnoDB-like pages", "MySQL, MariaDB", **_INNODB),
         _preset("log", "Common", "Log writes with fdatasync", "a database's commits", **_LOG, **_WRITE),
-        _preset("etcd", "Common", "2,300 B writes with fdatasync", "etcd's write-ahead log", **_ETCD),
-        _preset("jesd219", "Common", "JESD219 enterprise mix", "an SSD's endurance test", **_JESD219),
+        _preset("etcd", "Applications", "2,300 B writes with fdatasync", "etcd's write-ahead log", **_ETCD),
+        _preset("innodb", "Applications", "InnoDB-like pages", "MySQL, MariaDB", **_INNODB),
+        _preset("postgresql.log", "Applications", "PostgreSQL log", "log, reads and checkpoints", **_WAL),
+        _preset("postgresql.reads", "Applications", "PostgreSQL reads", **_PAGES, jobs=8, rate_iops=125),
+        _preset("postgresql.checkpoints", "Applications", "PostgreSQL checkpoints", **_PAGES, **_WRITE, rate_iops=250),
+        _preset("kafka.appends", "Applications", "Kafka appends", "appends and a lagging consumer", **_KAFKA, **_WRITE),
+        _preset("kafka.consumer", "Applications", "Kafka lagging consumer", **_KAFKA),
+        _preset("vm-host", "Applications", "8 KiB random mix, 8 guests", "a VM host", **_GUESTS),
+        _preset("jesd219", "Applications", "JESD219 enterprise mix", "an SSD's endurance test", **_JESD219),
         _preset("nested-write", "Nested LVM and iSCSI", "4 KiB random write, 16 jobs", **_NESTED, **_WRITE),
         _preset("nested-read", "Nested LVM and iSCSI", "4 KiB random read, 16 jobs", **_NESTED),
         _preset("stripe-write", "Stripe size", "8 KiB random write, depth 128", **_SMALL, **_WRITE),

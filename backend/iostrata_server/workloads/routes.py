@@ -9,6 +9,7 @@ from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.editing import EditedVersion
 from iostrata_server.formats.pasted import read_text
+from iostrata_server.formats.pasted.fio_phases import name_for_one_run
 from iostrata_server.formats.pasted.model import PastedWorkload
 from iostrata_server.schema import View
 from iostrata_server.workloads.models import SavedWorkload
@@ -81,6 +82,7 @@ def check_workload(draft: Json) -> WorkloadCheck:
 def parse_jobs(request: JobText) -> ParsedJobs:
     """Reads a fio job file or command line, and stores nothing. Its faults are part of the answer."""
     reading = read_text(request.text)
+    name_for_one_run(reading.workloads)
     noted = {note.message for pasted in reading.workloads for note in pasted.notes}
     problems = [
         f"Line {problem.line}: {problem.message}" if problem.line else problem.message

@@ -995,6 +995,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/workload": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Workload Like Traffic
+         * @description A workload with the rates and sizes that a diagnosis saw. Nothing is stored.
+         */
+        get: operations["get_workload_like_traffic"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/sizing": {
         parameters: {
             query?: never;
@@ -2039,6 +2059,23 @@ export interface components {
              * @default true
              */
             first_touch: boolean;
+        };
+        /**
+         * Capacity
+         * @description What a search for the highest load found.
+         */
+        Capacity: {
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /** Loads */
+            loads: components["schemas"]["TriedLoad"][];
+            highest_met: components["schemas"]["TriedLoad"] | null;
+            lowest_not_met: components["schemas"]["TriedLoad"] | null;
+            /** Value */
+            value: number | null;
         };
         /** Cell */
         Cell: {
@@ -4755,7 +4792,7 @@ export interface components {
         "Objective-Input": {
             /**
              * Workload
-             * @description Empty takes every workload that has the metric.
+             * @description Or a name under which several run together. Empty takes all.
              */
             workload?: string | null;
             /**
@@ -4780,7 +4817,7 @@ export interface components {
         "Objective-Output": {
             /**
              * Workload
-             * @description Empty takes every workload that has the metric.
+             * @description Or a name under which several run together. Empty takes all.
              */
             workload: string | null;
             /**
@@ -4821,6 +4858,11 @@ export interface components {
             verdict: "met" | "missed" | "undecided";
             /** Reason */
             reason: string | null;
+            /**
+             * Too Few Requests
+             * @default false
+             */
+            too_few_requests: boolean;
         };
         /**
          * ObjectiveResult
@@ -5300,10 +5342,12 @@ export interface components {
              * Group
              * @enum {string}
              */
-            group: "Common" | "Nested LVM and iSCSI" | "Stripe size" | "Job scaling" | "Striping";
+            group: "Common" | "Applications" | "Nested LVM and iSCSI" | "Stripe size" | "Job scaling" | "Striping";
             workload: components["schemas"]["Workload-Output"];
             /** Stands For */
             stands_for: string | null;
+            /** Source */
+            source: string | null;
         };
         /** Preview */
         Preview: {
@@ -5856,6 +5900,7 @@ export interface components {
              * @default []
              */
             objectives: components["schemas"]["ObjectiveResult"][];
+            capacity: components["schemas"]["Capacity"] | null;
             /**
              * Diagnoses
              * @default []
@@ -6079,6 +6124,12 @@ export interface components {
              */
             objectives?: components["schemas"]["Objective-Input"][];
             /**
+             * Search Load
+             * @description Searches for the highest load that meets the objectives.
+             * @default false
+             */
+            search_load?: boolean;
+            /**
              * Measure
              * @description Empty measures every layer.
              */
@@ -6167,6 +6218,12 @@ export interface components {
              * @default []
              */
             objectives: components["schemas"]["Objective-Output"][];
+            /**
+             * Search Load
+             * @description Searches for the highest load that meets the objectives.
+             * @default false
+             */
+            search_load: boolean;
             /**
              * Measure
              * @description Empty measures every layer.
@@ -7677,6 +7734,12 @@ export interface components {
             /** Why Unknown */
             why_unknown: string | null;
         };
+        /** TrafficWorkload */
+        TrafficWorkload: {
+            workload: components["schemas"]["Workload-Output"];
+            /** Caveats */
+            caveats: string[];
+        };
         /** Trend */
         Trend: {
             /** Runs */
@@ -7833,6 +7896,28 @@ export interface components {
             /** Flow */
             flow: components["schemas"]["DeviceFlow"][];
             tracing: components["schemas"]["Tracing-Output"] | null;
+        };
+        /** TriedLoad */
+        TriedLoad: {
+            /** Variant */
+            variant: number;
+            /** Layer */
+            layer: string;
+            /** Offered */
+            offered: number;
+            /** Reached */
+            reached: number | null;
+            /** Trials */
+            trials: number;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "met" | "missed" | "undecided";
+            /** Too Few Requests */
+            too_few_requests: boolean;
+            /** Reason */
+            reason: string | null;
         };
         /** Unwinding */
         Unwinding: {
@@ -8303,6 +8388,22 @@ export interface components {
              */
             time_limit_s?: number;
             /**
+             * Run together as
+             * @description A name. A run's workloads with the same one run at once, and each has its own results.
+             */
+            together?: string | null;
+            /**
+             * Share the region as
+             * @description A name. Workloads that run together and have the same one use the same blocks.
+             */
+            data_set?: string | null;
+            /**
+             * Start after (s)
+             * @description If it runs with others.
+             * @default 0
+             */
+            start_delay_s?: number;
+            /**
              * Region as a share (%)
              * @description In place of its size: this share of the largest region that fits the stack.
              */
@@ -8555,6 +8656,22 @@ export interface components {
              * @default 600
              */
             time_limit_s: number;
+            /**
+             * Run together as
+             * @description A name. A run's workloads with the same one run at once, and each has its own results.
+             */
+            together: string | null;
+            /**
+             * Share the region as
+             * @description A name. Workloads that run together and have the same one use the same blocks.
+             */
+            data_set: string | null;
+            /**
+             * Start after (s)
+             * @description If it runs with others.
+             * @default 0
+             */
+            start_delay_s: number;
             /**
              * Region as a share (%)
              * @description In place of its size: this share of the largest region that fits the stack.
@@ -11642,6 +11759,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Topology-Output"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_workload_like_traffic: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrafficWorkload"];
                 };
             };
             /** @description Unprocessable Entity */

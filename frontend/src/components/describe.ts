@@ -24,6 +24,8 @@ export function describeWorkload(workload: Workload): string {
     ...(workload.verify === "none" ? [] : ["verified"]),
     ...(workload.direct ? [] : ["buffered"]),
     ...(workload.sync === "none" ? [] : [workload.sync]),
+    ...(workload.together ? [`runs with the rest of “${workload.together}”`] : []),
+    ...(workload.together && workload.start_delay_s ? [`starts after ${duration(workload.start_delay_s)}`] : []),
   ].join(" · ");
 }
 

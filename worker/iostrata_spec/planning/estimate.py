@@ -7,8 +7,9 @@ from iostrata_spec.layers.raid import Syncing
 from iostrata_spec.model import Spec
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.units import MIB
-from iostrata_spec.workloads.fio_job import member_bytes
+from iostrata_spec.workloads.fio_job import group_member_bytes
 from iostrata_spec.workloads.steady_state import WINDOW
+from iostrata_spec.workloads.workload import Workload
 
 ASSUMED_BYTES_PER_S = 200 * MIB
 ASSUMED_IOPS = 20_000
@@ -39,18 +40,21 @@ def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> flo
         followed = whole * _followed_share(layer, variant, whole)
         return followed if step.kind == "sync" else whole - followed
     elif step.kind == "fill":
-        rest += variant.workload_of(step).region_bytes / ASSUMED_BYTES_PER_S
+        rest += variant.group_of(step).region_bytes / ASSUMED_BYTES_PER_S
     elif step.kind == "precondition":
         rest += _preconditioning_bytes(step, variant) / ASSUMED_BYTES_PER_S
     elif step.kind in _REPEATS:
-        workload = variant.workload_of(step)
-        speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.mean_block_bytes)
-        set_rate = workload.rate_bytes_per_s or (workload.rate_iops or 0) * workload.mean_block_bytes
-        speed = min(speed, workload.jobs * set_rate or speed)
-        timed = (
-            workload.longest_s if workload.stop == "time" else min(workload.longest_s, workload.total_io_bytes / speed)
-        )
+        group = variant.group_of(step)
+        timed = max(group.delay_s(workload) + _workload_seconds(workload) for workload in group.workloads)
     return (timed + rest * (_EMULATION_FACTOR if emulated else 1)) * _REPEATS.get(step.kind, 1)
+
+
+def _workload_seconds(workload: Workload) -> float:
+    if workload.stop == "time":
+        return workload.longest_s
+    speed = min(ASSUMED_BYTES_PER_S, ASSUMED_IOPS * workload.mean_block_bytes)
+    set_rate = workload.rate_bytes_per_s or (workload.rate_iops or 0) * workload.mean_block_bytes
+    return min(workload.longest_s, workload.total_io_bytes / min(speed, workload.jobs * set_rate or speed))
 
 
 def _sync_seconds(layer: Layer, variant: PlannedVariant, emulated: bool) -> float:
@@ -89,12 +93,12 @@ def expected_writes(plan: Plan, steps: Iterable[Step]) -> Writes:
             share = 1 if split else _followed_share(layer, variant, _sync_seconds(layer, variant, emulated=False))
             known += share * (variant.build.sizes[layer.id] or 0) * (layer.write_factor(variant.stack) - 1)
         elif step.kind == "fill":
-            known += member_bytes(variant.workload_of(step), len(step.layers)) * len(step.layers) * factor
+            known += group_member_bytes(variant.group_of(step), len(step.layers)) * len(step.layers) * factor
         elif step.kind == "precondition":
             known += _preconditioning_bytes(step, variant)
-        elif step.kind in _REPEATS and (workload := variant.workload_of(step)).writes:
-            if workload.stop == "time":
-                timed += workload.longest_s * _REPEATS[step.kind]
-            else:
-                known += workload.total_io_bytes * (100 - workload.read_percent) / 100 * factor
+        elif step.kind in _REPEATS:
+            writers = [workload for workload in variant.group_of(step).workloads if workload.writes]
+            timed += max((own.longest_s for own in writers if own.stop == "time"), default=0) * _REPEATS[step.kind]
+            sized = (own.total_io_bytes * (100 - own.read_percent) / 100 for own in writers if own.stop == "bytes")
+            known += sum(sized) * factor
     return Writes(known_bytes=round(known), timed_seconds=round(timed))

@@ -1,7 +1,7 @@
 """Refuses at launch what a host's fio, kernel or devices would refuse only once the region had been filled."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import FieldProblems, Layer
@@ -14,6 +14,7 @@ from iostrata_spec.units import GIB, exact_size, format_size
 from iostrata_spec.versions import version_of
 from iostrata_spec.workloads.conflicts import unaligned
 from iostrata_spec.workloads.fio_versions import FIRST_WITH_DSYNC
+from iostrata_spec.workloads.groups import JobGroup, groups_of_variants
 from iostrata_spec.workloads.workload import Workload
 
 _MOST_MEMORY_SHARE = 0.5
@@ -64,6 +65,20 @@ def workload_problems(
                 ("trim", f"fio trims only block devices, and not {stack.title(files[0])}. Measure other layers.")
             )
         yield from (Problem(path=("workloads", index % per_variant, field), message=text) for field, text in found)
+    for (index, group), (host, inventory) in product(groups_of_variants(workloads, per_variant), hosts.items()):
+        for text in _beyond_the_hosts_means(group, host, inventory):
+            yield Problem(path=("workloads", index, "depth"), message=text)
+
+
+def _beyond_the_hosts_means(group: JobGroup, host: str, inventory: Inventory) -> Iterator[str]:
+    summed = f", over all of “{group.name}”," if group.is_several else ""
+    buffer_bytes = sum(workload.buffer_bytes for workload in group.workloads)
+    if buffer_bytes > _MOST_MEMORY_SHARE * inventory.memory_bytes:
+        message = f"Block size × depth × jobs{summed} needs {format_size(buffer_bytes)} of buffers, "
+        yield f"{message}which is over half of the {format_size(inventory.memory_bytes)} that {host} has."
+    requests = sum(workload.depth * workload.jobs for workload in group.workloads if workload.engine == "libaio")
+    if (free := inventory.free_aio_requests) is not None and requests > free:
+        yield f"Depth × jobs{summed} is {requests:,}, and the sysctl fs.aio-max-nr leaves {free:,} on {host}."
 
 
 def _sector_problems(workload: Workload, layer: Layer, stack: Stack) -> FieldProblems:
@@ -92,17 +107,11 @@ def _on_host(workload: Workload, host: str, inventory: Inventory) -> FieldProble
     if "pvsync2" not in engines:
         for field, what in _beyond_older_workers(workload):
             yield field, f"The worker on {host} is too old for {what}. Upgrade it as under Hosts → Add a host."
-    if workload.buffer_bytes > _MOST_MEMORY_SHARE * inventory.memory_bytes:
-        message = f"Block size × depth × jobs needs {format_size(workload.buffer_bytes)} of buffers, "
-        yield "depth", f"{message}which is over half of the {format_size(inventory.memory_bytes)} that {host} has."
     fio = inventory.tools.get("fio")
     if workload.trim == "then_write" and workload.pattern == "random" and () < version_of(fio) < (3, 33):
         yield "trim", f"Random trims with writes need fio 3.33 or later, and {host} has {fio}."
     if workload.writes and workload.sync == "o_dsync" and () < version_of(fio) < FIRST_WITH_DSYNC:
         yield "sync", f"O_DSYNC needs fio 3.24 or later, and {host} has {fio}. Use O_SYNC or fdatasync."
-    requests, free = workload.depth * workload.jobs, inventory.free_aio_requests
-    if workload.engine == "libaio" and free is not None and requests > free:
-        yield "depth", f"Depth × jobs is {requests:,}, and the sysctl fs.aio-max-nr leaves {free:,} on {host}."
     if workload.cpus:
         yield from _pinning_problems(workload.cpus, host, inventory)
 

@@ -9,6 +9,7 @@ from iostrata_spec.workloads.workload import WAITING_ENGINES, Workload
 
 _DEVICE_CACHE_BYTES = GIB
 _MOST_WARNINGS = 20
+_OWN_PACE = "It sets its own pace, so layers that keep up show the same IOPS. Compare their latency."
 
 
 def workload_warnings(workload: Workload) -> Iterator[str]:
@@ -22,7 +23,7 @@ def workload_warnings(workload: Workload) -> Iterator[str]:
             "To measure a sync as a database feels it, use psync."
         )
     if workload.is_paced:
-        yield "It sets its own pace, so layers that keep up show the same IOPS. Compare their latency."
+        yield _OWN_PACE
     if workload.trim == "only" and (workload.stop == "time" or workload.repeat_blocks):
         yield "It will trim blocks a second time, which is often far quicker. To avoid that, stop on bytes."
     if workload.read_percent and not workload.direct:
@@ -31,6 +32,8 @@ def workload_warnings(workload: Workload) -> Iterator[str]:
 
 def plan_warnings(plan: Plan, steps: Sequence[Step], adds_rounds: bool) -> list[str]:
     fills = any(step.kind == "fill" and step.point for step in steps)
+    if plan.searches_load:
+        return [warning for warning in _warnings(plan.baseline, fills) if _OWN_PACE not in warning][:_MOST_WARNINGS]
     found = [warning for variant in plan.planned_variants for warning in _warnings(variant, fills)]
     compares = plan.dimensions or any(point.against for point in plan.baseline.build.points)
     if compares and plan.baseline.own_workloads and plan.rounds < 3 and not adds_rounds:

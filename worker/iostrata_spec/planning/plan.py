@@ -12,6 +12,7 @@ from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import Syncing
 from iostrata_spec.model import LayerId, Spec, Token
+from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.planning.points import MeasuringPoint, Phase, takes_scratch
 from iostrata_spec.planning.run_definition import Binding, SyncStudy
 from iostrata_spec.planning.sweep import Dimension
@@ -20,6 +21,7 @@ from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.host_facts import HostFacts
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.workloads.fio_job import FioTarget
+from iostrata_spec.workloads.groups import JobGroup, groups_of
 from iostrata_spec.workloads.workload import Workload
 
 MOST_STEPS = 20_000
@@ -134,6 +136,11 @@ class Plan(Spec):
         return self.planned_variants[0]
 
     @property
+    def searches_load(self) -> bool:
+        """Its variants are the loads that it may try, of which it measures a few."""
+        return any(dimension.setting == LOAD_SETTING for dimension in self.dimensions)
+
+    @property
     def one_variant_per_build(self) -> list["PlannedVariant"]:
         return list({variant.build_index: variant for variant in self.planned_variants}.values())
 
@@ -220,11 +227,23 @@ class PlannedVariant:
         assert step.workload is not None, f"a {step.kind} step has no workload"
         return self.workloads[step.workload]
 
+    @cached_property
+    def groups(self) -> dict[int, JobGroup]:
+        return groups_of(self.workloads)
+
+    def group_of(self, step: Step) -> JobGroup:
+        """The step's workload, with all that run beside it."""
+        assert step.workload is not None, f"a {step.kind} step has no workload"
+        return self.groups[step.workload]
+
+    def runs_alone(self, workload_name: str) -> bool:
+        return any(not group.is_several and group.name == workload_name for group in self.groups.values())
+
     def writes(self, step: Step) -> bool:
-        return step.kind in ("precondition", "fill") or self.workload_of(step).destroys_data
+        return step.kind in ("precondition", "fill") or self.group_of(step).destroys_data
 
     def ramp_s(self, step: Step) -> int:
-        return 0 if step.point and self.point(step.point).first_touch else self.workload_of(step).counted_ramp_s
+        return 0 if step.point and self.point(step.point).first_touch else self.group_of(step).ramp_s
 
     def fio_target(self, step: Step, naming: DeviceNaming) -> FioTarget:
         layers = [self.stack[layer_id] for layer_id in step.layers]

@@ -22,14 +22,15 @@ from iostrata_spec.planning.plan import MOST_STEPS, Build, Pass, Plan, Step, Var
 from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points
 from iostrata_spec.planning.regions import with_regions
 from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
-from iostrata_spec.planning.schedule import consecutive_rounds, schedule
+from iostrata_spec.planning.schedule import Round, consecutive_rounds, schedule
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.sweep import Choice, expand
 from iostrata_spec.planning.sync_study import member_workloads, sync_points, sync_problems
 from iostrata_spec.planning.topology import checked_stack, dead_ends
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.units import GIB, KIB, format_size
-from iostrata_spec.workloads.fio_job import member_bytes
+from iostrata_spec.workloads.fio_job import group_member_bytes
+from iostrata_spec.workloads.groups import groups_of_variants
 from iostrata_spec.workloads.workload import Workload
 
 _SCRATCH_MODELS: dict[str, type[Ext4 | Xfs | Btrfs]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
@@ -100,7 +101,8 @@ def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], t
         tail=definition.tail,
     )
     refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
-    passes = schedule(definition, plan, consecutive_rounds(1, definition.rounds))
+    first_load = [Round(1, prepares=True, only_variant=0)]
+    passes = schedule(definition, plan, first_load if plan.searches_load else consecutive_rounds(1, definition.rounds))
     fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
     return PlannedRun(plan, passes_within_limits(passes, fewer))
 
@@ -203,7 +205,10 @@ def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) 
     if definition.sync:
         return sync_points(stack, foreground=bool(workloads))
     measured = [layer_id for layer_id in default_measured(stack) if layer_id in (definition.measure or [layer_id])]
-    return find_points(stack, measured, definition.through != "raw", any(workload.writes for workload in workloads))
+    points = find_points(stack, measured, definition.through != "raw", any(workload.writes for workload in workloads))
+    if definition.search_load:
+        return [points[-1].model_copy(update={"against": None, "against_one": None})]
+    return points
 
 
 def _with_subject_last(points: list[MeasuringPoint], sweep: Sweep, stack: Stack) -> list[MeasuringPoint]:
@@ -248,6 +253,7 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
         if read_only and any(variation.destroys_data for variation in workloads if variation.name == workload.name):
             message = f"“{workload.name}” writes or trims, and this topology has a read-only device."
             yield Problem(path=("workloads", index, "read_percent"), message=message)
+    yield from _group_problems(definition, workloads)
     yield from _objective_problems(definition, workloads)
     measurable = default_measured(stack)
     alternatives = definition.sweep.alternatives if definition.sweep else []
@@ -264,8 +270,16 @@ def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack
     yield from Refusal(dead_ends(stack)).under("topology").problems
 
 
+def _group_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
+    for index, group in groups_of_variants(workloads, len(definition.workloads)):
+        if group.is_several and definition.sync:
+            yield Problem(path=("workloads", index, "together"), message="Beside a sync, each workload runs alone.")
+        for reason in filter(None, map(group.why_not_share, group.workloads)):
+            yield Problem(path=("workloads", index, "data_set"), message=reason)
+
+
 def _objective_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
-    names = [workload.name for workload in definition.workloads]
+    names = list(dict.fromkeys(name for own in definition.workloads for name in (own.name, own.together) if name))
     for index, objective in enumerate(definition.objectives):
         unknown = [field for field in ("workload", "job") if getattr(objective, field) not in (None, *names)]
         for field in unknown:
@@ -330,14 +344,16 @@ def _regions(
     """The room that trials need on each layer."""
     if not workloads:
         return {}
-    index, workload = max(enumerate(workloads), key=lambda numbered: member_bytes(numbered[1], 1))
-    cause = ("workloads", index % per_variant, "region_bytes")
+    groups = list(groups_of_variants(workloads, per_variant))
+    index, largest = max(groups, key=lambda numbered: group_member_bytes(numbered[1], 1))
+    cause = ("workloads", index, "region_bytes")
+    most_files = max(sum(own.file_count * own.files_each for own in group.region_owners) for _, group in groups)
     # An unmeasured top layer still needs a size.
-    sizes = {layer.id: member_bytes(workload, 1) for layer in stack.layers if not stack.above(layer)}
+    sizes = {layer.id: group_member_bytes(largest, 1) for layer in stack.layers if not stack.above(layer)}
     for point in points:
         layers = [stack[layer_id] for layer_id in point.layers]
-        size = max(member_bytes(candidate, len(layers)) for candidate in workloads)
-        padding = 64 * KIB * max(candidate.file_count * candidate.files_each for candidate in workloads)
+        size = max(group_member_bytes(group, len(layers)) for _, group in groups)
+        padding = 64 * KIB * most_files
         for layer in layers:
             if point.through_scratch:
                 needed = scratch[layer.id].needs(size + padding, stack)[layer.id]

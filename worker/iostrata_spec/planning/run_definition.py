@@ -70,6 +70,7 @@ class RunDefinition(Spec):
     )
     workloads: list[Workload] = Field([], max_length=MOST_WORKLOADS)
     objectives: list[Objective] = Field([], max_length=MOST_OBJECTIVES)
+    search_load: bool = Field(False, description="Searches for the highest load that meets the objectives.")
     measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="Empty measures every layer.")
     sweep: Sweep | None = None
     sync: SyncStudy | None = None

@@ -12,10 +12,10 @@ from iostrata_spec.planning.plan import Pass, Plan, PlannedVariant, Step, StepKi
 from iostrata_spec.planning.points import MeasuringPoint
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
-from iostrata_spec.workloads.workload import Workload
+from iostrata_spec.workloads.groups import JobGroup
 
-# A variant, and one of its workloads with its index.
-_Load = tuple[int, int, Workload]
+# A variant, and one of its groups of workloads with the index of the first.
+_Load = tuple[int, int, JobGroup]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Round:
     finalists: tuple[int, ...] | None = None
     # The first after a launch or a long pause, which preconditions and waits for steady state if the run asks.
     prepares: bool = False
+    # The one load that a search tries in it.
+    only_variant: int | None = None
 
 
 def consecutive_rounds(first: int, count: int) -> list[Round]:
@@ -46,6 +48,8 @@ def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> 
     """Shuffled, so that a drift does not always favour the same variant."""
     seeds = random.Random(f"{plan.token}/{one_round.number}")
     chosen = range(len(plan.variants)) if one_round.finalists is None else one_round.finalists
+    if one_round.only_variant is not None:
+        chosen = (one_round.only_variant,)
     by_build: dict[int, list[PlannedVariant]] = defaultdict(list)
     for index in seeds.sample(chosen, len(chosen)):
         by_build[plan.variants[index].build].append(plan.planned_variants[index])
@@ -56,6 +60,26 @@ def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> 
     for build, variants in by_build.items():
         writer = _PassWriter(definition, variants, one_round, seeds, shared)
         yield writer.sync_steps() if plan.sync else writer.steps(build in with_control)
+
+
+def _fill_serves(filled: JobGroup, group: JobGroup, has_files: bool) -> bool:
+    """Files must match the workloads exactly. One region on a raw device need only be written far enough."""
+
+    def data(own: JobGroup) -> list[tuple[int | None, ...]]:
+        """What is read must compress and deduplicate as the workload's own data does."""
+        return [(owner.compressible_percent, owner.dedupe_percent) for owner in own.region_owners]
+
+    def layout(own: JobGroup) -> list[tuple[int, ...]]:
+        return [
+            (owner.region_bytes, owner.file_count, owner.largest_block_bytes * (owner.file_count > 1), owner.files_each)
+            for owner in own.region_owners
+        ]
+
+    if data(filled) != data(group):
+        return False
+    if has_files or len(group.region_owners) > 1:
+        return layout(filled) == layout(group)
+    return group.region_bytes <= filled.region_bytes
 
 
 @dataclass
@@ -81,9 +105,7 @@ class _PassWriter:
         self.points = [point for point in wanted if point.signature not in self.shared]
         self.shared.update(point.signature for point in self.points if point.signature)
         self.loads = [
-            (variant.index, index, workload)
-            for variant in self.variants
-            for index, workload in enumerate(variant.workloads)
+            (variant.index, index, group) for variant in self.variants for index, group in variant.groups.items()
         ]
 
     def steps(self, with_control: bool) -> Iterator[Step]:
@@ -178,8 +200,9 @@ class _PassWriter:
 
     def _measure_first_touch(self, point: MeasuringPoint, layer: Layer) -> Iterator[Step]:
         for load in self.loads:
+            workload, *others = load[2].workloads
             # Other workloads cannot be kept from touching a chunk twice.
-            if (load[2].writes and load[2].is_uniform) or layer.traits.caches:
+            if (workload.writes and workload.is_uniform and not others) or layer.traits.caches:
                 yield from self._create(layer)
                 yield self._trial("trial", point, point.layers, load)
                 yield self._step("remove", [layer.id])
@@ -219,30 +242,19 @@ class _PassWriter:
         for filesystem in filesystems:
             yield self._step("build", [filesystem])
 
-        filled: tuple[int, ...] | None = None
-        written: tuple[int | None, ...] = ()
+        filled: JobGroup | None = None
         for load in loads or self.loads:
-            variant, index, workload = load
-            # Files must match the workload exactly; a raw device need only be written far enough.
-            layout = (
-                workload.region_bytes,
-                workload.file_count,
-                workload.largest_block_bytes * (workload.file_count > 1),
-                workload.files_each,
-            )
-            stale = layout != filled if has_files else filled is None or workload.region_bytes > filled[0]
-            # What is read must compress and deduplicate as the workload's own data does.
-            data = (workload.compressible_percent, workload.dedupe_percent)
-            stale, written = stale or data != written, data
+            variant, index, group = load
+            stale = filled is None or not _fill_serves(filled, group, has_files)
             if stale and (self.definition.fill or has_files) and not traits.measured_as_found:
-                filled = layout
+                filled = group
                 yield self._step("fill", driven, point=point.key, variant=variant, workload=index)
             if first_time and self.definition.steady_state:
                 yield self._trial("steady", point, driven, load)
             if self._has_cache(point):
                 yield self._trial("warm", point, driven, load)
             yield self._trial("trial", point, driven, load, control)
-            if workload.trim != "none":
+            if any(workload.trim != "none" for workload in group.workloads):
                 filled = None
 
         for filesystem in reversed(filesystems):

@@ -7,7 +7,8 @@ from iostrata_spec.layers.sources import delete_data_files
 from iostrata_spec.planning.plan import FIO_STEPS, PlannedVariant, Step
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
-from iostrata_spec.workloads.fio_job import fill_job, first_touch_job, precondition_job, trial_job
+from iostrata_spec.workloads.fio_job import fill_job, first_touch_job, group_job, precondition_job
+from iostrata_spec.workloads.groups import JobGroup
 
 
 def fio_argv(step: Step, variant: PlannedVariant) -> tuple[str, ...]:
@@ -17,17 +18,18 @@ def fio_argv(step: Step, variant: PlannedVariant) -> tuple[str, ...]:
 
 
 def job_file(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> str:
-    workload, target = variant.workload_of(step), variant.fio_target(step, naming)
+    group, target = variant.group_of(step), variant.fio_target(step, naming)
     layers = [variant.stack[layer_id] for layer_id in step.layers]
     if step.kind == "precondition":
         return precondition_job(target, min(map(naming.size, layers)))
     if step.kind == "fill":
-        return fill_job(workload, target)
+        return fill_job(group, target)
     if step.point and variant.point(step.point).first_touch:
         if chunk_bytes := layers[0].first_touch_bytes(variant.stack):
-            return first_touch_job(workload, target, step.seed, chunk_bytes)
-        workload = workload.model_copy(update={"ramp_s": 0})  # a ramp would warm the cache
-    return trial_job(workload, target, step.seed)
+            return first_touch_job(variant.workload_of(step), target, step.seed, chunk_bytes)
+        # A ramp would warm the cache.
+        group = JobGroup(tuple(workload.model_copy(update={"ramp_s": 0}) for workload in group.workloads))
+    return group_job(group, target, step.seed)
 
 
 def clearing(layers: list[Layer], naming: DeviceNaming) -> list[Action]:

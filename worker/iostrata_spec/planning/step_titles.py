@@ -23,7 +23,7 @@ def _plain_title(step: Step, variant: PlannedVariant) -> str:
     subject = variant.point(step.point).title if step.point else variant.layer_title(layer)
     if step.kind in _FIO_VERBS:
         verb = "Control on" if step.control else _FIO_VERBS[step.kind]
-        return f"{verb} {subject}: {variant.workload_of(step).name}"
+        return f"{verb} {subject}: {variant.group_of(step).name}"
     borrowed = layer.binds and not layer.on and not layer.traits.is_hosted
     verbs = _VERBS_FOR_BORROWED if borrowed else _VERBS
     return f"{verbs.get(step.kind, step.kind.capitalize())} {subject}"

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from iostrata_spec.layers import KINDS
 from iostrata_spec.model import FieldPath, Problem, Refusal, Spec, refuse_any
+from iostrata_spec.planning.load_ladder import LOAD_SETTING, ladder, offered_by, search_problems
 from iostrata_spec.planning.run_definition import MOST_VARIANTS, Axis, RunDefinition, Value
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size, format_size
@@ -18,7 +19,7 @@ from iostrata_spec.workloads.workload import Workload
 
 Model = TypeVar("Model", bound=Spec)
 
-_FIXED = ("kind", "id", "label", "on", "name", "pvs")
+_FIXED = ("kind", "id", "label", "on", "name", "pvs", "together", "data_set")
 
 
 class Dimension(Spec):
@@ -65,6 +66,8 @@ def label_of(dimensions: Sequence[Dimension], picks: dict[int, int]) -> str:
 def expand(definition: RunDefinition) -> Expansion:
     plain = Choice({}, definition.topology, definition.workloads)
     sweep = definition.sweep
+    if definition.search_load:
+        return _of_loads(definition, plain)
     if sweep is None:
         return Expansion([], [plain], [plain])
     topologies = [definition.topology, *sweep.alternatives]
@@ -101,6 +104,20 @@ def expand(definition: RunDefinition) -> Expansion:
         workloads = [_changed(workload, changes, ("sweep",), context) for workload in load.workloads]
         expansion.loads.append(Choice(picks, load.topology, workloads))
     return expansion
+
+
+def _of_loads(definition: RunDefinition, plain: Choice) -> Expansion:
+    refuse_any(search_problems(definition))
+    loads = ladder(definition.workloads)
+    offered = [offered_by(load) for load in loads]
+    dimension = Dimension(
+        title="Offered load",
+        setting=LOAD_SETTING,
+        of_workloads=True,
+        labels=[own.label for own in offered],
+        numbers=[own.value for own in offered],
+    )
+    return Expansion([dimension], [plain], [Choice({0: pick}, plain.topology, load) for pick, load in enumerate(loads)])
 
 
 def _shape_problems(definition: RunDefinition, axes: Sequence[Axis], topologies: list[Topology]) -> Iterator[Problem]:

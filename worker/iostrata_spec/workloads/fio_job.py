@@ -1,11 +1,16 @@
 """Renders fio job files. Every option name is written here, and no text of the user's is."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 
 from iostrata_spec.units import KIB, MIB, round_down, round_up
+from iostrata_spec.workloads.groups import JobGroup
 from iostrata_spec.workloads.workload import DATA_FILE_PREFIX, Workload
 
 Options = dict[str, str | int]
+# What the jobs of one workload have in common, and each job's own options.
+_Sections = tuple[Options, list[Options]]
 
 
 @dataclass(frozen=True)
@@ -15,12 +20,29 @@ class FioTarget:
     paths: tuple[str, ...]
     directories: bool = False
     offset_bytes: int = 0
+    first_file: int = 0
 
 
 def member_bytes(workload: Workload, members: int) -> int:
     """How much of each member the workload touches. Whole MiB, so that a fill covers it."""
     share = workload.region_bytes // members
     return round_up(max(share, _step_bytes(workload) * workload.jobs * workload.files_each), MIB)
+
+
+def group_member_bytes(group: JobGroup, members: int) -> int:
+    return sum(member_bytes(owner, members) for owner in group.region_owners)
+
+
+def _places(group: JobGroup, target: FioTarget) -> dict[str, FioTarget]:
+    """By its owner's name, where each region is: in files of its own, or else after the one before."""
+    places = {}
+    for owner in group.region_owners:
+        places[owner.name] = target
+        if target.directories:
+            target = replace(target, first_file=target.first_file + owner.file_count * owner.files_each)
+        else:
+            target = replace(target, offset_bytes=target.offset_bytes + member_bytes(owner, len(target.paths)))
+    return places
 
 
 def _step_bytes(workload: Workload) -> int:
@@ -37,7 +59,7 @@ def _parts(workload: Workload, target: FioTarget) -> int:
 
 
 def _files(target: FioTarget, number: int, parts: int = 1) -> str:
-    names = [f"{DATA_FILE_PREFIX}{number * parts + part}" for part in range(parts)]
+    names = [f"{DATA_FILE_PREFIX}{target.first_file + number * parts + part}" for part in range(parts)]
     paths = [f"{path}/{name}" if target.directories else path for path in target.paths for name in names]
     return ":".join(path.replace(":", "\\:") for path in paths)
 
@@ -52,8 +74,25 @@ def _render(shared: Options, jobs: list[Options]) -> str:
     )
 
 
-def fill_job(workload: Workload, target: FioTarget) -> str:
-    """Writes all that the workload will touch. Reads of unwritten space never reach a device."""
+def _render_together(workloads: Sequence[_Sections]) -> str:
+    """fio reports each of its groups apart."""
+    if len(workloads) == 1:
+        return _render(*workloads[0])
+    jobs = [
+        _switched_on(new_group=number == 0) | shared | job
+        for shared, own in workloads
+        for number, job in enumerate(own)
+    ]
+    return _render({}, jobs)
+
+
+def fill_job(group: JobGroup, target: FioTarget) -> str:
+    """Writes all that the workloads will touch. Reads of unwritten space never reach a device."""
+    places = _places(group, target)
+    return _render_together([_fill(owner, places[owner.name]) for owner in group.region_owners])
+
+
+def _fill(workload: Workload, target: FioTarget) -> _Sections:
     members = len(target.paths)
     own_files = target.directories and workload.file_count > 1
     parts = _parts(workload, target)
@@ -71,14 +110,23 @@ def fill_job(workload: Workload, target: FioTarget) -> str:
         "allow_file_create": int(target.directories),
         **_data(workload),
     }
-    return _render(shared, [{"filename": _files(target, n, parts)} for n in range(workload.jobs if own_files else 1)])
+    return shared, [{"filename": _files(target, n, parts)} for n in range(workload.jobs if own_files else 1)]
 
 
 def trial_job(workload: Workload, target: FioTarget, seed: int) -> str:
-    return _render(
-        _access(workload) | _pacing(workload) | _durability(workload) | _stopping(workload),
-        [_job(workload, target, number) | {"randseed": seed + number} for number in range(workload.jobs)],
-    )
+    return group_job(JobGroup((workload,)), target, seed)
+
+
+def group_job(group: JobGroup, target: FioTarget, seed: int) -> str:
+    places, seeds = _places(group, target), count(seed)
+    sections = []
+    for workload in group.workloads:
+        shared = _access(workload) | _pacing(workload) | _durability(workload) | _stopping(workload)
+        shared |= _given(startdelay=group.delay_s(workload) or None)
+        place = places[group.region_owner(workload).name]
+        jobs = [_job(workload, place, number) | {"randseed": next(seeds)} for number in range(workload.jobs)]
+        sections.append((shared, jobs))
+    return _render_together(sections)
 
 
 def first_touch_job(workload: Workload, target: FioTarget, seed: int, chunk_bytes: int) -> str:

@@ -13,7 +13,7 @@ Limit = Annotated[float, Field(gt=0, lt=1e15), WithJsonSchema({"type": ["number"
 
 
 class Objective(Spec):
-    workload: Name | None = Field(None, description="Empty takes every workload that has the metric.")
+    workload: Name | None = Field(None, description="Or a name under which several run together. Empty takes all.")
     job: Name | None = Field(None, description="Each job of a job file is a workload of the same name.")
     metric: Metric
     at_most: Limit | None = Field(None, description="A number is in the metric's own unit. Text can be 5 ms.")
@@ -41,4 +41,5 @@ class Objective(Spec):
 
     def applies_to(self, workload: Workload) -> bool:
         has = {"read": workload.reads, "write": workload.writes, "sync": workload.calls_fsync}
-        return {self.workload, self.job} <= {None, workload.name} and has.get(self.metric.partition("_")[0], True)
+        is_named = self.workload in (None, workload.name, workload.together) and self.job in (None, workload.name)
+        return is_named and has.get(self.metric.partition("_")[0], True)

@@ -97,6 +97,21 @@ class Workload(Spec):
     )
     time_limit_s: int = Field(600, ge=1, le=_WEEK_S, title="At most (s)", json_schema_extra=shown_when(stop=["bytes"]))
 
+    together: Name | None = Field(
+        None,
+        title="Run together as",
+        description="A name. A run's workloads with the same one run at once, and each has its own results.",
+        json_schema_extra=ADVANCED,
+    )
+    data_set: Name | None = Field(
+        None,
+        title="Share the region as",
+        description="A name. Workloads that run together and have the same one use the same blocks.",
+        json_schema_extra=ADVANCED,
+    )
+    start_delay_s: int = Field(
+        0, ge=0, le=_WEEK_S, title="Start after (s)", description="If it runs with others.", json_schema_extra=ADVANCED
+    )
     region_percent: int | None = Field(
         None,
         ge=1,

@@ -58,6 +58,7 @@ _TEXTS = {
     ),
     "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
     "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
+    "ran-on-alone": ("It ran on alone", "Give the workloads that run together the same runtime."),
     "rate-not-reached": (
         "The rate was not reached",
         "This layer cannot keep up at this depth. Raise the depth, or add jobs.",

@@ -47,7 +47,7 @@ def _completion(trial: Evidence) -> Checks:
         )
     elif report and not trial.status and not trial.figures:
         yield failed_check("no-io", "fio ended normally, but no request completed in the counted time.", True)
-    elif trial.status or not trial.figures:
+    elif trial.status or not trial.figures or any(own.report and own.report.error for own in trial.of_each_workload):
         yield failed_check("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
     # fio can exit with 0 after a job was killed.
     elif timed and trial.runtime_ms < 900 * workload.runtime_s:
@@ -62,7 +62,13 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
         if (arrived := trial.arrived(direction is report.write)) and arrived[0] < LEAST_ARRIVING:
             share, level = arrived
             sizes = f"{format_size(share * direction.bytes)} of {format_size(direction.bytes)}"
-            yield failed_check(code, f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes}).", True)
+            evidence = f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes})."
+            if sum(bool(own.asked_bytes(direction is report.write)) for own in trial.of_each_workload) > 1:
+                seen = level.written_bytes if direction is report.write else level.read_bytes
+                asked = sum(own.asked_bytes(direction is report.write) for own in trial.of_each_workload)
+                evidence = f"{format_size(seen)} of the {format_size(asked)} of {noun} in {trial.group.name} reached "
+                evidence += f"{trial.title(level)}. The counters cannot tell whose are missing."
+            yield failed_check(code, evidence, True)
 
 
 def _zfs_cache(trial: Evidence, read_back: Mapping[str, Reported]) -> Checks:
@@ -96,21 +102,37 @@ def _fsync(trial: Evidence, report: FioReport) -> Checks:
 
 
 def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
-    # The counters' window starts before fio's ramp ends, by as long as fio took to start.
-    window_ms = trial.ended_ms - trial.counted_from_ms
-    allowance = max(1, window_ms / max(1, trial.runtime_ms)) if trial.variant.ramp_s(trial.step) else 1
-    asked = report.read.bytes + report.write.bytes
-    in_flight = trial.workload.in_flight * trial.workload.largest_block_bytes
+    workloads = trial.of_each_workload
+    read, written = (sum(own.asked_bytes(way) * _allowance(own) for own in workloads) for way in (False, True))
+    asked = sum(own.asked_bytes(False) + own.asked_bytes(True) for own in workloads)
+    in_flight = sum(own.in_flight * own.largest_block_bytes for own in trial.group.workloads)
     # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
     built = sum(bool(trial.variant.stack[layer_id].on) for layer_id in trial.step.layers)
-    probing = _PROBING_BYTES * max(1, 2 * built * trial.workload.destroys_data)
+    probing = _PROBING_BYTES * max(1, 2 * built * trial.group.destroys_data)
     for level in trial.levels:
-        extra = max(0, level.read_bytes - report.read.bytes * allowance)
-        extra += max(0, level.written_bytes - report.write.bytes * allowance)
+        extra = max(0, level.read_bytes - read) + max(0, level.written_bytes - written)
         if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + probing + in_flight:
             evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
             yield failed_check("foreign-io", evidence, True)
             return
+
+
+def _allowance(trial: Evidence) -> float:
+    """The counters' window takes in some of a ramp: as long as fio took to start, or more if another's is shorter."""
+    if trial.variant.point(trial.step.point).first_touch or not trial.workload.counted_ramp_s:
+        return 1
+    starting_ms = max(0, trial.ended_ms - trial.counted_from_ms - trial.span_ms)
+    ramping_ms = min(1000 * trial.workload.ramp_s, trial.counted_span_ms[0])
+    return 1 + (starting_ms + ramping_ms) / max(1, trial.runtime_ms)
+
+
+def _company(trial: Evidence, report: FioReport) -> Checks:
+    """Those that start late are meant to."""
+    if others := [own.counted_span_ms[1] for own in trial.of_each_workload if own.place != trial.place]:
+        alone_ms = min(trial.runtime_ms, trial.counted_span_ms[1] - max(others))
+        if alone_ms > 0.15 * trial.runtime_ms:
+            share = 100 * alone_ms / trial.runtime_ms
+            yield failed_check("ran-on-alone", f"The others had ended for the last {share:.0f}% of its time.")
 
 
 def _background_sync(trial: Evidence, report: FioReport) -> Checks:
@@ -185,9 +207,11 @@ def _ramp_edge(trial: Evidence, report: FioReport) -> Checks:
 def _steadiness(trial: Evidence, report: FioReport) -> Checks:
     # A page cache passes I/O on in bursts, so the devices would say nothing about the job.
     # Chance arrivals and pauses are uneven by design, and verifying ends with reads.
-    workload = trial.workload
-    is_even = workload.arrivals == "even" and not workload.think_us and workload.verify == "none"
-    rates = trial.top_bytes_per_s if workload.direct and is_even else []
+    group = trial.group
+    is_even = all(own.arrivals == "even" and not own.think_us and own.verify == "none" for own in group.workloads)
+    schedules = {(own.start_delay_s, own.stop, own.longest_s) for own in group.workloads}
+    in_step = not group.is_several or (len(schedules) == 1 and trial.workload.stop == "time")
+    rates = trial.top_bytes_per_s if group.direct and is_even and in_step else []
     if len(rates) < _FEWEST_SAMPLES or not any(rates):
         return
     cuts = range(2, len(rates) - 1, max(1, len(rates) // 200))
@@ -239,4 +263,5 @@ _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _ramp_edge,
     _steadiness,
     _evenness,
+    _company,
 )

@@ -2,35 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from iostrata_server.analysis.checks.catalogue import Checks, failed_check
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import Metric, of_direction
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.wording import number, rate
+from iostrata_spec.workloads.rates import Rate, set_rates
 from iostrata_spec.workloads.workload import Workload
 
 _MOST_SHORTFALL = 0.05
 _STANDARD_ERRORS = 3
-
-
-@dataclass(frozen=True)
-class Rate:
-    """Of one job in one direction. It is set in IOPS or in bytes."""
-
-    iops: int | None
-    bytes_per_s: int | None
-
-
-def set_rates(workload: Workload) -> dict[str, Rate]:
-    """By direction. Empty unless each has one: a direction with no rate leaves the other only its share."""
-    reads = Rate(workload.rate_iops, workload.rate_bytes_per_s)
-    writes = Rate(workload.write_rate_iops or reads.iops, workload.write_rate_bytes_per_s or reads.bytes_per_s)
-    rates = {"read": reads} if workload.reads else {}
-    rates |= {"write": writes} if workload.read_percent < 100 else {}
-    is_set = all(own.iops or own.bytes_per_s for own in rates.values())
-    return rates if is_set and not workload.think_us and workload.trim != "then_write" else {}
 
 
 def shortfalls(workload: Workload, figures: Mapping[Metric, float], seconds: float, trials: int = 1) -> Iterator[str]:

@@ -31,7 +31,8 @@ def layer_findings(
     )
     counted_trials: dict[tuple[str, str], list[Evidence]] = defaultdict(list)
     for trial in result.trials:
-        if trial.valid and not trial.control:
+        # The counters cannot give a cause for one of several workloads.
+        if trial.valid and not trial.control and variant.runs_alone(trial.workload):
             counted_trials[trial.layer, trial.workload].append(evidence[trial.step])
     held_back = {finding.workload for finding in slow if finding.code == SLOW_MEMBER}
     explained = {

@@ -143,7 +143,7 @@ def evidence_text(sighting: Sighting, variant: PlannedVariant, read_back: Mappin
     peers = "its peer" if len(sighting.peers) == 1 else f"the slowest of the other {len(sighting.peers)} members"
     return (
         f"{names} took {least}{duration(sighting.slow[-1].await_us)} for each {sighting.direction} of "
-        f"{sighting.trial.workload.name}, {number(round(sighting.times))} times the "
+        f"{sighting.trial.group.name}, {number(round(sighting.times))} times the "
         f"{duration(sighting.peers[0].await_us)} of {peers}."
     )
 

@@ -11,7 +11,7 @@ from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.wording import some
 from iostrata_spec.workloads.objectives import Objective
 
-_WORST_FIRST: tuple[ObjectiveVerdict, ...] = ("missed", "undecided", "met")
+WORST_FIRST: tuple[ObjectiveVerdict, ...] = ("missed", "undecided", "met")
 _TONES: dict[ObjectiveVerdict, Literal["worse", "neutral", "better"]] = {
     "missed": "worse",
     "undecided": "neutral",
@@ -22,15 +22,19 @@ _TONES: dict[ObjectiveVerdict, Literal["worse", "neutral", "better"]] = {
 def with_objectives(result: Result, observed: Observations) -> Result:
     if not observed.objectives:
         return result
-    judged = [
+    judged = judge_all(result, observed)
+    findings = [finding for _, finding in sorted(judged, key=lambda pair: WORST_FIRST.index(pair[0].verdict))]
+    return result.model_copy(
+        update={"objectives": [own for own, _ in judged], "findings": [*findings, *result.findings]}
+    )
+
+
+def judge_all(result: Result, observed: Observations) -> list[tuple[ObjectiveResult, Finding]]:
+    return [
         _judged(objective, name, result, observed)
         for objective in observed.objectives
         for name in dict.fromkeys(own.name for load in observed.plan.loads for own in load if objective.applies_to(own))
     ]
-    findings = [finding for _, finding in sorted(judged, key=lambda pair: _WORST_FIRST.index(pair[0].verdict))]
-    return result.model_copy(
-        update={"objectives": [own for own, _ in judged], "findings": [*findings, *result.findings]}
-    )
 
 
 def _at_rows(objective: Objective, rows: Sequence[Row], observed: Observations) -> Iterator[ObjectiveAtRow]:
@@ -57,7 +61,7 @@ def _judged(
     at_rows = {own.layer: own for own in _at_rows(objective, rows, observed)}
     deciding = [variant.label for variant in plan.variants] if plan.dimensions else _tops(plan.baseline)
     verdicts = {at_rows[name].verdict if name in at_rows else "undecided" for name in deciding}
-    verdict = next(candidate for candidate in _WORST_FIRST if candidate in verdicts)
+    verdict = next(candidate for candidate in WORST_FIRST if candidate in verdicts)
     worst = next((at_rows[name] for name in deciding if name in at_rows and at_rows[name].verdict == verdict), None)
     first = _first_missed(worst, at_rows, rows) if worst and verdict == "missed" and not plan.dimensions else None
     bound = "at most" if objective.at_most else "at least"
@@ -104,6 +108,6 @@ def _of_layers(
 
 
 def _of_variants(own: ObjectiveResult) -> str:
-    groups = {verdict: [row.title for row in own.rows if row.verdict == verdict] for verdict in reversed(_WORST_FIRST)}
+    groups = {verdict: [row.title for row in own.rows if row.verdict == verdict] for verdict in reversed(WORST_FIRST)}
     parts = [f"{verdict} with {some(titles, '; ')}" for verdict, titles in groups.items() if titles]
     return f"{own.title} is {'. It is '.join(parts) or 'undecided, since no variant has a trial'}."

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import scipy
 
-from iostrata_server.analysis.checks.rates import set_rates, shortfalls
+from iostrata_server.analysis.checks.rates import shortfalls
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.result import ObjectiveAtRow, Row
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
@@ -15,6 +15,7 @@ from iostrata_server.analysis.trials.figures import TOP_BUCKET_US, Metric, as_me
 from iostrata_server.analysis.wording import percent, spelled
 from iostrata_spec.tails import FEWEST_FOR_P99
 from iostrata_spec.workloads.objectives import Objective
+from iostrata_spec.workloads.rates import set_rates
 from iostrata_spec.workloads.workload import Workload
 
 _TAIL = 0.01
@@ -35,18 +36,17 @@ def judge(objective: Objective, workload: Workload, row: Row, valid: Sequence[Me
     if not valid:
         judged.reason = "it has no valid trial"
         return judged
-    seconds = _pooled(valid, "clat_p99_us").total() / row.figures["iops"]
     if metric.endswith("p99_us"):
         judged.interval = _p99_interval_us(histogram, judged.interval)
-    if short := list(shortfalls(workload, row.figures, seconds, len(valid))):
-        judged.verdict, judged.reason = "missed", ", and ".join(short)
+    if short := short_of_its_rate(workload, row, valid):
+        judged.verdict, judged.reason = "missed", short
     elif judged.value is None and max(histogram, default=0) / 1000 >= TOP_BUCKET_US:
         judged.reason = "its p99 is 17.1 s or more, which is beyond fio's range"
         judged.verdict = "missed" if objective.at_most and objective.at_most < TOP_BUCKET_US else "undecided"
     elif judged.value is None:
         judged.reason = "fio did not measure that"
     elif judged.interval is None:
-        is_tail = metric.endswith("p99_us")
+        judged.too_few_requests = is_tail = metric.endswith("p99_us")
         needed = f"a p99 needs {FEWEST_FOR_P99} requests, and it has {histogram.total()}"
         judged.reason = needed if is_tail else f"an interval needs {spelled(FEWEST_TRIALS)} valid trials"
     else:
@@ -54,6 +54,12 @@ def judge(objective: Objective, workload: Workload, row: Row, valid: Sequence[Me
         if judged.verdict != "missed" and objective.at_most and histogram:
             _by_held_back(objective.at_most, judged, histogram, _requests_per_s(workload, metric, row), workload)
     return judged
+
+
+def short_of_its_rate(workload: Workload, row: Row, valid: Sequence[Measurement]) -> str:
+    """Empty if it kept up."""
+    seconds = _pooled(valid, "clat_p99_us").total() / row.figures["iops"]
+    return ", and ".join(shortfalls(workload, row.figures, seconds, len(valid)))
 
 
 def _pooled(trials: Sequence[Measurement], metric: Metric) -> Counter[int]:

@@ -16,6 +16,7 @@ from iostrata_spec.layers.base import Layer
 from iostrata_spec.planning.plan import PlannedVariant, Step
 from iostrata_spec.protocol.events import CARRYING_PARTS, COUNTERS
 from iostrata_spec.workloads.fio_versions import overlaps_fsync, times_fsync
+from iostrata_spec.workloads.groups import JobGroup
 from iostrata_spec.workloads.workload import Workload
 
 _SECTORS = [COUNTERS["device"].index(name) for name in ("sectors_read", "sectors_written")]
@@ -70,10 +71,33 @@ class Evidence:
     # Device samples from before the trial until after it, by series key. A digest stands in for them.
     samples: Mapping[str, Rows] = field(default_factory=dict)
     digest: TrialDigest | None = None
+    # Of workloads that ran together, the place of the one that `report` is of, and the whole trial.
+    place: int = 0
+    whole: "Evidence | None" = None
+
+    @property
+    def group(self) -> JobGroup:
+        return self.variant.group_of(self.step)
 
     @property
     def workload(self) -> Workload:
-        return self.variant.workload_of(self.step)
+        return self.group.workloads[self.place]
+
+    @property
+    def of_each_workload(self) -> list["Evidence"]:
+        """They share the counters and samples, which cannot tell the workloads apart."""
+        if self.whole:
+            return self.whole.of_each_workload
+        return [self, *self._of_the_others]
+
+    @cached_property
+    def _of_the_others(self) -> list["Evidence"]:
+        reports = dict(enumerate(self.report.beside if self.report else (), 1))
+        places = range(1, len(self.group.workloads))
+        return [replace(self, report=reports.get(place), place=place, whole=self) for place in places]
+
+    def asked_bytes(self, written: bool) -> int:
+        return (self.report.write if written else self.report.read).bytes if self.report else 0
 
     @cached_property
     def measured(self) -> FioReport | None:
@@ -97,6 +121,17 @@ class Evidence:
     @property
     def runtime_ms(self) -> int:
         return max((part.runtime_ms for part in self.report.directions), default=0) if self.report else 0
+
+    @property
+    def counted_span_ms(self) -> tuple[int, int]:
+        """When this workload counted, from the moment at which the first of the trial's began to."""
+        start_ms = 1000 * (self.group.counts_from_s(self.workload) - self.group.ramp_s)
+        return start_ms, start_ms + self.runtime_ms
+
+    @property
+    def span_ms(self) -> int:
+        """For how long any of the trial's workloads counted."""
+        return max(own.counted_span_ms[1] for own in self.of_each_workload)
 
     @property
     def counted_from_ms(self) -> int:
@@ -134,8 +169,9 @@ class Evidence:
 
     def _samples_inside(self, key: str) -> Rows:
         """Those that lie wholly in the counted I/O, however long fio took to start and to exit."""
-        rows = self._samples_between(key, self.ended_ms - self.runtime_ms, self.counted_from_ms + self.runtime_ms)
-        return rows[rows[:, 0] - rows[:, 1] // 1000 >= self.ended_ms - self.runtime_ms]
+        span_ms = self.span_ms
+        rows = self._samples_between(key, self.ended_ms - span_ms, self.counted_from_ms + span_ms)
+        return rows[rows[:, 0] - rows[:, 1] // 1000 >= self.ended_ms - span_ms]
 
     def _samples_between(self, key: str, first_ms: int, last_ms: int) -> Rows:
         rows = self.samples.get(key, np.empty((0, 2 + len(COUNTERS["device"])), np.int64))
@@ -162,9 +198,9 @@ class Evidence:
         return list(self._levels())
 
     def _levels(self) -> Iterator[Level]:
-        stack, writes = self.variant.stack, self.workload.writes
+        stack, writes = self.variant.stack, self.group.writes
         layers = [stack[layer_id] for layer_id in self.step.layers]
-        unamplified, behind_cache = self.workload.direct, False
+        unamplified, behind_cache = self.group.direct, False
         while True:
             # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
             hosted = [layer for layer in layers if layer.traits.is_hosted]
@@ -193,16 +229,21 @@ class Evidence:
 
     def arrived(self, written: bool) -> tuple[float, Level] | None:
         """The least share of fio's bytes that any level saw. None when there are no counters to ask."""
-        asked = self.report and (self.report.write if written else self.report.read).bytes
+        own, asked = self.asked_bytes(written), sum(each.asked_bytes(written) for each in self.of_each_workload)
         levels = [level for level in self.levels if not level.behind_cache]
-        if not asked or not levels:
+        if not own or not levels:
             return None
-        shares = [((level.written_bytes if written else level.read_bytes) / asked, level) for level in levels]
-        return min(shares, key=lambda share: share[0])
+        seen, level = min(
+            ((level.written_bytes if written else level.read_bytes, level) for level in levels), key=lambda cut: cut[0]
+        )
+        # All that is missing may be a buffered workload's, however small its part of the whole.
+        return (seen / asked if self.workload.direct else max(0, seen - asked + own) / own), level
 
     @property
     def cache_hit_percent(self) -> float | None:
         """The share of bytes that did not go to the volume behind the cache."""
+        if self.group.is_several:
+            return None
         origin = next((level for level in self.levels if level.behind_cache), None)
         if origin is None or self.report is None or not (self.report.read.bytes or self.report.write.bytes):
             return None
@@ -222,5 +263,7 @@ class Evidence:
     @property
     def cpu_us_per_io(self) -> float | None:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
+        if self.group.is_several:
+            return None
         ticks, ios = self.cpu_ticks, self.report and sum(part.ios for part in self.report.directions)
         return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

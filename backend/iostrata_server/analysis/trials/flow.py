@@ -73,7 +73,7 @@ def trial_flow(trial: Evidence) -> Flow:
     # With no ramp, the counters at the edges cover exactly fio's I/O. They also serve a trial too short to sample.
     if trial.runtime_ms and not (inside and trial.variant.ramp_s(trial.step)):
         interval_us = 1000 * (
-            trial.ended_ms - trial.counted_from_ms if trial.variant.ramp_s(trial.step) else trial.runtime_ms
+            trial.ended_ms - trial.counted_from_ms if trial.variant.ramp_s(trial.step) else trial.span_ms
         )
         width = len(COUNTERS["device"])
         inside |= {

@@ -25,7 +25,7 @@ _NO_MATTER = frozenset(
 )
 # Each of these is fio's default, and iostrata leaves it so.
 _DEFAULTS = {
-    "0": "offset startdelay zero_buffers fsync_on_close create_on_open pre_read exitall fill_device fill_fs nice prio "
+    "0": "offset zero_buffers fsync_on_close create_on_open pre_read exitall fill_device fill_fs nice prio "
     "verify_backlog thinktime_spin number_ios latency_target softrandommap bs_unaligned atomic",
     "1": "invalidate fadvise_hint scramble_buffers do_verify",
     "100": "percentage_random",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from iostrata_server.formats.pasted import fio_fields
-from iostrata_server.formats.pasted import fio_options as fio
 from iostrata_server.formats.pasted.fio_fields import Fields
 from iostrata_server.formats.pasted.fio_jobs import JobList
 from iostrata_server.formats.pasted.fio_notes import JobOptions
+from iostrata_server.formats.pasted.fio_phases import joined, path_of, phases_of
 from iostrata_server.formats.pasted.model import PastedWorkload
 from iostrata_spec.units import GIB, MIB, exact_size
 from iostrata_spec.workloads.workload import Workload
@@ -53,23 +53,19 @@ _FALLBACKS = {"depth": 1, "ramp_s": 0}
 
 def workloads_of(jobs: JobList) -> list[PastedWorkload]:
     found = []
-    leader: str | None = None
     users: dict[str, str] = {}
-    for job in jobs.jobs:
-        options = JobOptions(job)
-        workload, values = _workload(options), job.values()
-        if fio.switch(values.get("stonewall", "0")) or "wait_for" in values:
-            leader = None
-        if leader:
-            options.note("stonewall", f"fio runs this job together with “{leader}”. Here each runs alone.")
-        path = fio.target_of(values) if "filename" in values else None
-        notes = sorted(dict.fromkeys(options.notes), key=lambda note: note.line)
-        found.append(
-            PastedWorkload(job.first_line, job.last_line, jobs.kind, workload, notes, leader, users.get(path or ""))
-        )
-        leader = leader or workload.name
-        if path:
-            users.setdefault(path, workload.name)
+    for phase in phases_of(jobs.jobs):
+        readers = [JobOptions(job) for job in phase]
+        workloads = joined([_workload(options) for options in readers], readers)
+        for place, (job, options, workload) in enumerate(zip(phase, readers, workloads, strict=True)):
+            options.note_the_rest()
+            notes = sorted(dict.fromkeys(options.notes), key=lambda note: note.line)
+            leader, path = workloads[0].name if place else None, path_of(job)
+            found.append(
+                PastedWorkload(job.first_line, job.last_line, jobs.kind, workload, notes, leader, users.get(path or ""))
+            )
+            if path:
+                users.setdefault(path, workload.name)
     return found
 
 
@@ -82,7 +78,6 @@ def _workload(options: JobOptions) -> Workload:
     for option, message in _additions(workload, options):
         is_overridden = option in options.values and option != "offset_increment"
         options.note(option, message, "substituted" if is_overridden else "added")
-    options.note_the_rest()
     return workload
 
 

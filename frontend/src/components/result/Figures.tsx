@@ -4,6 +4,7 @@ import type { About, Finding, Result } from "../../api/types";
 import { interval, signedPercent } from "../../lib/format";
 import { describeWorkload } from "../describe";
 import { Section } from "../Page";
+import { CapacityCharts } from "./CapacityCharts";
 import { ChartFigure } from "./ChartFigure";
 import { ConvergenceChart, LatencyCurves } from "./Curves";
 import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
@@ -46,6 +47,7 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         ? show({ variant })
         : document.getElementById(workloadAnchor(result, workload))?.scrollIntoView();
   const ofVariants = run.imported && run.summary.dimensions.length > 0;
+  const firstColumn = result.capacity ? "Load" : result.sweep || ofVariants ? "Variant" : "Layer";
   const chart = CHARTS[about.sync ? "sync" : ofVariants ? "variants" : "layers"];
   // Beside a sync, the trials of one member are evidence and not a comparison.
   const charted = workloads.filter(({ rows }) => !about.sync || rows.length > 1);
@@ -67,7 +69,9 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         note={run.state !== "succeeded" && "From the trials that have finished."}
       />
 
-      <Objectives objectives={result.objectives} ofVariants={result.sweep !== null} />
+      {result.capacity && <CapacityCharts capacity={result.capacity} objectives={result.objectives} />}
+
+      <Objectives objectives={result.objectives} first={firstColumn} />
 
       {result.syncs.length > 0 && (
         <div id={workloadAnchor(result, null)}>
@@ -83,7 +87,8 @@ export function Figures({ about, result, next }: { about: About; result: Result;
           <LoadCharts sweep={result.sweep} workloads={workloads} />
         </>
       ) : (
-        charted.length > 0 && (
+        charted.length > 0 &&
+        !result.capacity && (
           <Section title={chart.title} lead={result.changes.length > 0 && chart.lead} actions={metricControl}>
             <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
               {charted.map(({ name, rows, metric }) => (
@@ -111,13 +116,7 @@ export function Figures({ about, result, next }: { about: About; result: Result;
                   : result.sweep && "Each change is from the baseline, round by round."
               }
             >
-              <ResultTable
-                first={result.sweep || ofVariants ? "Variant" : "Layer"}
-                result={result}
-                rows={rows}
-                metric={metric}
-                primary={primary_metric}
-              />
+              <ResultTable first={firstColumn} result={result} rows={rows} metric={metric} primary={primary_metric} />
               {drift && (
                 <Text size="xs" c="dimmed" mt="xs">
                   Control: measured again after each teardown, {rows.find((row) => row.layer === drift.layer)?.title}{" "}

@@ -6,23 +6,27 @@ import { commonUnit, scaled } from "./metrics";
 
 type Objective = Schemas["ObjectiveResult"];
 
-const COLOURS = { met: "var(--better)", missed: "var(--worse)", undecided: "dimmed" };
+export const VERDICT_COLOURS = {
+  met: "var(--better)",
+  missed: "var(--worse)",
+  undecided: "var(--mantine-color-dimmed)",
+};
 
-export function Objectives({ objectives, ofVariants }: { objectives: Objective[]; ofVariants: boolean }) {
+export function Objectives({ objectives, first }: { objectives: Objective[]; first: string }) {
   if (objectives.length === 0) return null;
   return (
     <Section title="Objectives" lead="Met or missed takes an interval that lies wholly on one side of the limit.">
       <SimpleGrid cols={{ base: 1, md: Math.min(2, objectives.length) }} spacing="xl">
         {objectives.map((objective, place) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: one can be given twice
-          <ObjectiveTable key={place} objective={objective} ofVariants={ofVariants} />
+          <ObjectiveTable key={place} objective={objective} first={first} />
         ))}
       </SimpleGrid>
     </Section>
   );
 }
 
-function ObjectiveTable({ objective, ofVariants }: { objective: Objective; ofVariants: boolean }) {
+function ObjectiveTable({ objective, first }: { objective: Objective; first: string }) {
   const { title, metric, at_most, at_least, rows } = objective;
   const unit = commonUnit(metric, [at_most ?? at_least ?? undefined]);
   return (
@@ -33,7 +37,7 @@ function ObjectiveTable({ objective, ofVariants }: { objective: Objective; ofVar
       <Table verticalSpacing={4} aria-label={title}>
         <Table.Thead>
           <Table.Tr>
-            <Table.Th>{ofVariants ? "Variant" : "Layer"}</Table.Th>
+            <Table.Th>{first}</Table.Th>
             <Table.Th className="figure">{unit.name}</Table.Th>
             <Table.Th className="figure">Interval</Table.Th>
             <Table.Th w="42%">Verdict</Table.Th>
@@ -50,7 +54,7 @@ function ObjectiveTable({ objective, ofVariants }: { objective: Objective; ofVar
                 {interval?.map((end) => scaled(end, unit)).join(" to ") ?? MISSING}
               </Table.Td>
               <Table.Td>
-                <Text span inherit fw={600} c={COLOURS[verdict]}>
+                <Text span inherit fw={600} c={VERDICT_COLOURS[verdict]}>
                   {verdict}
                 </Text>
                 {reason && `, since ${reason}`}

@@ -103,7 +103,7 @@ function PastedJob({
   pasted: Contents["workloads"][number];
   lineLink: (line: number) => React.ReactNode;
 }) {
-  const { workload, notes, runs_with, shares_file_with } = pasted;
+  const { workload, notes, shares_file_with } = pasted;
   const saving = useMutation({
     mutationFn: () => unwrap(api.POST("/api/workloads", { body: workload })),
     onSuccess: () => queryClient.invalidateQueries(workloadsQuery),
@@ -113,7 +113,6 @@ function PastedJob({
       <div className="wraps">
         <b>{workload.name}</b>: {describeWorkload(workload)}
         <Text size="xs" c="dimmed" component="div">
-          {runs_with && <div>fio ran it at the same time as {runs_with}. Here each workload runs alone.</div>}
           {shares_file_with && <div>It used the same file as {shares_file_with}.</div>}
           {notes.map((note) => (
             <div key={`${note.line} ${note.message}`}>

@@ -51,8 +51,12 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
           <Facts
             facts={{
               Variants:
-                plan.dimensions.length > 0 ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}` : null,
-              Trials: `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
+                plan.dimensions.length > 0 && !definition?.search_load
+                  ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}`
+                  : null,
+              Trials: definition?.search_load
+                ? `about ${plan.trial_count}, one load at a time`
+                : `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
               Then: plan.confirming_rounds ? `${plan.confirming_rounds} rounds of the leaders, if any stand out` : null,
               Takes: `about ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
               Writes: describeWrites(plan.writes),

@@ -61,7 +61,11 @@ export function Method({ draft, update, problems, kinds }: Props) {
           <NativeSelect label="Measure through" data={THROUGH} {...typed("through")} />
           <TextInput
             label="Rounds"
-            description="Each rebuilds and measures the whole stack."
+            description={
+              draft.search_load
+                ? "For each of the two loads between which the search ends."
+                : "Each rebuilds and measures the whole stack."
+            }
             inputMode="numeric"
             {...typed("rounds")}
           />

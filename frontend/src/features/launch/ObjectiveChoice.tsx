@@ -1,4 +1,4 @@
-import { Box, Button, CloseButton, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
+import { Box, Button, Checkbox, CloseButton, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
 import type { Metric } from "../../api/types";
 import { Section } from "../../components/Page";
 import { METRICS } from "../../components/result/metrics";
@@ -79,6 +79,16 @@ export function ObjectiveChoice({ draft, update, problems }: { draft: RunDraft; 
             </Box>
           );
         })}
+        {(objectives.length > 0 || draft.search_load) && (
+          <Checkbox
+            mt={4}
+            label="How much can it take? Search for the highest load that meets them"
+            description="Scales the workloads' rates, to within 5%, at the highest layer that is measured."
+            checked={Boolean(draft.search_load)}
+            error={messageAt(problems, "search_load")}
+            onChange={({ target }) => update({ search_load: target.checked })}
+          />
+        )}
       </Stack>
     </Section>
   );

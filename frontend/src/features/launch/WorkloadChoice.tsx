@@ -27,30 +27,49 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
     ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload, stands_for: null })) ?? []),
     ...(library?.presets ?? []),
   ];
+  /** One entry adds all that run together. */
+  const partsOf = (entry: (typeof offered)[number]) =>
+    offered.filter(
+      (each) =>
+        each === entry ||
+        (each.group === entry.group && entry.workload.together && each.workload.together === entry.workload.together),
+    );
+  const entries = offered.filter((each) => partsOf(each)[0] === each);
   const add = (added: Workload[], changes?: Fields | null) => {
     const all = [...workloads];
     for (const workload of added) {
       const taken = all.some(({ name }) => name === workload.name);
-      all.push({ ...workload, ...changes, name: taken ? `${workload.name} (${all.length + 1})` : workload.name });
+      const joins = workload.together && workloads.some(({ together }) => together === workload.together);
+      all.push({
+        ...workload,
+        ...changes,
+        name: taken ? `${workload.name} (${all.length + 1})` : workload.name,
+        together: joins ? `${workload.together} (${workloads.length + 1})` : workload.together,
+      });
     }
     update({ workloads: all });
   };
   const menu = (
     <Picker label="Add a workload">
-      {offered.map(({ key, group, workload, stands_for }, index) => (
-        <Fragment key={key}>
-          {group !== offered[index - 1]?.group && <Menu.Label>{group}</Menu.Label>}
+      {entries.map((entry, index) => (
+        <Fragment key={entry.key}>
+          {entry.group !== entries[index - 1]?.group && <Menu.Label>{entry.group}</Menu.Label>}
           <Menu.Item
-            onClick={() => add([workload], scale)}
+            onClick={() =>
+              add(
+                partsOf(entry).map(({ workload }) => workload),
+                scale,
+              )
+            }
             rightSection={
-              stands_for && (
+              entry.stands_for && (
                 <Text span size="xs" c="dimmed">
-                  {stands_for}
+                  {entry.stands_for}
                 </Text>
               )
             }
           >
-            {workload.name}
+            {partsOf(entry).length > 1 ? entry.workload.together : entry.workload.name}
           </Menu.Item>
         </Fragment>
       ))}

@@ -18,6 +18,7 @@ export type RunDraft = Fields & {
   bindings: Record<string, string>;
   workloads: WorkloadDraft[];
   objectives?: ObjectiveDraft[];
+  search_load?: boolean;
   measure: string[] | null;
   through: string;
   rounds: number | string;

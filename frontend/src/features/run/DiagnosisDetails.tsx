@@ -17,6 +17,7 @@ import { duration } from "../../lib/format";
 import { ManageMenu } from "./Manage";
 import { resultQuery } from "./queries";
 import { RunActions } from "./RunActions";
+import { WorkloadFromTraffic } from "./WorkloadFromTraffic";
 
 type Watch = Schemas["WatchView"];
 
@@ -70,6 +71,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
           Rebuild on spare disks
         </OnceButton>
       )}
+      {operator && diagnosis && <WorkloadFromTraffic runId={run.id} />}
       <RunActions run={run} />
     </>
   );

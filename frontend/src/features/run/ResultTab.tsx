@@ -8,12 +8,12 @@ import { Empty, Loaded } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { useView } from "../../components/result/view";
 import { AddRounds } from "./AddRounds";
-import { aboutRun, resultQuery } from "./queries";
+import { aboutRun, isSweep, resultQuery } from "./queries";
 import { VariantSelect } from "./VariantSelect";
 
 export function ResultTab({ run }: { run: Run }) {
   const [view] = useView();
-  const swept = run.variants.length > 1;
+  const swept = isSweep(run);
   const variant = swept && run.variants[view.variant ?? -1] ? view.variant : undefined;
   return (
     <Stack>

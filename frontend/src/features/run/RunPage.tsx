@@ -15,7 +15,7 @@ import { counted } from "../../lib/format";
 import { DiagnosisDetails } from "./DiagnosisDetails";
 import { ImportedEvidence, importQuery, itemsOf, OriginalTab } from "./ImportTabs";
 import { LiveTab } from "./LiveTab";
-import { resultQuery, useRunStream } from "./queries";
+import { isSweep, resultQuery, useRunStream } from "./queries";
 import { ResultTab } from "./ResultTab";
 import { RunActions } from "./RunActions";
 import { SamplesTab } from "./SamplesTab";
@@ -59,7 +59,7 @@ function Details({ run }: { run: Run }) {
     run.imported && { value: "text", label: "Original text", panel: <OriginalTab run={run} /> },
   ].filter((tab) => tab !== false);
   const method = [
-    run.variants.length > 1 && counted(run.variants.length, "variant"),
+    isSweep(run) && counted(run.variants.length, "variant"),
     launched && counted(new Set(run.steps.filter((step) => !step.confirming).map((step) => step.round)).size, "round"),
     run.definition && run.definition.through !== "raw" && `through a scratch ${run.definition.through}`,
   ];

@@ -19,6 +19,9 @@ export const resultQuery = ({ id, state, definition }: Run, variant?: number) =>
     refetchInterval: definition?.sync && isActive(state) ? 4000 : false,
   });
 
+/** A search has a variant for each load that it might have tried. */
+export const isSweep = (run: Run) => run.variants.length > 1 && !run.definition?.search_load;
+
 export const aboutRun = (run: Run, variant?: number): About => ({
   run,
   sync: run.definition?.sync ?? null,

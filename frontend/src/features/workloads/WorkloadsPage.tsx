@@ -81,11 +81,12 @@ function Editor({ library, blank, savedId, presetKey }: Props) {
       </Empty>
     );
   }
+  const source = library.presets.find(({ key }) => key === presetKey)?.source;
   const jobFile = place === "device" ? check.data?.job_file_on_device : check.data?.job_file_on_filesystem;
   return (
     <Page
       title="Workloads"
-      lead="A workload is one fio job. The same one runs at every layer."
+      lead={source ?? "A workload is one fio job. The same one runs at every layer."}
       actions={
         <>
           <ImportButton what="workload" pick={(parsed) => parsed.workload} onImport={draft.set} />

@@ -1,0 +1,61 @@
+"""A workload with the rates and sizes that a diagnosis saw."""
+
+from math import ceil
+from typing import Any
+
+from iostrata_server.schema import View
+from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures
+from iostrata_spec.units import KIB
+from iostrata_spec.wording import number
+from iostrata_spec.workloads.block_sizes import LARGEST_BLOCK_BYTES
+from iostrata_spec.workloads.workload import Workload
+
+_LEAST_DEPTH, _MOST_DEPTH = 32, 1024
+_BURST_FACTOR = 4
+
+
+class TrafficWorkload(View):
+    workload: Workload
+    # What the counters cannot tell, and what the workload has in its place.
+    caveats: list[str]
+
+
+def _request_bytes(figures: LayerFigures) -> int:
+    """In whole 4 KiB, which direct I/O can move on any disk."""
+    mean = (figures.bytes_per_s or 0) / (figures.iops or 1)
+    return min(LARGEST_BLOCK_BYTES, 4 * KIB * max(1, round(mean / (4 * KIB))))
+
+
+def workload_like(diagnosis: Diagnosis) -> TrafficWorkload | None:
+    """None if the highest layer that counts had less than a request a second."""
+    top = next((layer for layer in diagnosis.layers if layer.read.iops is not None), None)
+    if top is None:
+        return None
+    reads, writes = round(top.read.iops or 0), round(top.write.iops or 0)
+    if not reads + writes:
+        return None
+    fields: dict[str, Any] = {
+        "name": f"Like the traffic on {diagnosis.path}"[:120],
+        "read_percent": 100 if reads else 0,
+        "block_size_bytes": _request_bytes(top.read if reads else top.write),
+        "rate_iops": reads or writes,
+        "arrivals": "poisson",
+        "depth": min(_MOST_DEPTH, max(_LEAST_DEPTH, ceil(_BURST_FACTOR * (top.in_flight or 0)))),
+    }
+    if reads and writes:
+        fields["read_percent"] = min(99, max(1, round(100 * reads / (reads + writes))))
+        fields["write_rate_iops"] = writes
+        if (size := _request_bytes(top.write)) != fields["block_size_bytes"]:
+            fields["write_block_sizes"] = f"{size // KIB}k"
+    caveats = [
+        f"The rates are the means at {top.device} over {diagnosis.span}: {number(reads)} reads and {number(writes)} "
+        "writes a second. Peaks were higher, and if the stack held the application back, it wanted more.",
+        "Counters cannot tell random from sequential, or which blocks are hot. It is random over 1 GiB: "
+        "set the region to your working set.",
+        "Counters give only the mean request size, which is rounded to 4 KiB here. A mix of small and large requests "
+        "can behave quite differently.",
+        "Counters cannot tell which writes the application waits for. It has no fsync.",
+        "These are the requests that reached the device, after the page cache and with the filesystem's own. "
+        "So it uses direct I/O.",
+    ]
+    return TrafficWorkload(workload=Workload.model_validate(fields), caveats=caveats)
