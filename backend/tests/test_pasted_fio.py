@@ -221,3 +221,51 @@ def test_warnings():
     assert codes(report(cpu="usr=30.00%, sys=69.00%")) == ["cpu-bound"]
     assert codes(re.sub(r".*lat \(.*\n", "", report())) == ["latency-not-measured"]
     assert codes(report().replace("iodepth=8", "iodepth=32")) == ["depth-not-reached"]
+
+
+@pytest.mark.parametrize(
+    ("line", "iops", "bytes_per_s"),
+    [
+        ("write: IOPS=5100, BW=19.9MiB/s (20.9MB/s)", 5100, 20.9e6),
+        ("read: IOPS=12.5k, BW=1563MiB/s", 12500, 1563 * 2**20),
+        ("read: IOPS=250, BW=1000KiB/s (1024kB/s)(9.7", 250, 1024000),
+        ("read : io=60000KB, bw=1000KB/s, iops=250\n", 250, 1024000),
+        ("READ: bw=1000KiB/s (1024kB/s)", None, 1024000),
+    ],
+)
+def test_a_headline_without_its_tail_has_rates_and_no_totals(line, iops, bytes_per_s):
+    reading = read_text(line)
+    (figures,) = reading.results[0].directions.values()
+    assert (figures.iops, figures.bw_bytes_per_s) == (iops, bytes_per_s)
+    assert (figures.runtime_ms, figures.total_bytes, reading.problems) == (None, None, [])
+
+
+@pytest.mark.parametrize("line", ["read: IOPS=25", "read: IOPS=250, BW=10", "read : io=60000KB, bw=1000KB/s, iops=2"])
+def test_a_headline_that_may_end_in_mid_figure_is_refused(line):
+    assert "cut off" in read_text(line).problems[-1].message
+
+
+def slow_text(top_ms):
+    return (
+        "read: IOPS=2, BW=8KiB/s (8192B/s)(2400KiB/300000msec)\n"
+        f"clat percentiles (msec):\n| 50.00th=[ 9000], 99.00th=[{top_ms}], 99.90th=[{top_ms}]\n"
+    )
+
+
+SLOW_JSON = (
+    '{"fio version": "fio-3.36", "jobs": [{"jobname": "a", "read": {"iops": 2, "bw_bytes": 8192,'
+    '"clat_ns": {"percentile": {"50.000000": 9000000000, "99.000000": 17112760320}}}}]}'
+)
+SLOW_BLOCK = ["2400", "8", "2", "300000", *"0" * 8, "50.0%=9000000", "99.0%=17112760", *["0%=0"] * 18, *"0" * 9]
+SLOW_TERSE = ";".join(["3;fio-3.36;a;0;0", *SLOW_BLOCK, "0", *SLOW_BLOCK[1:], *["0%"] * 34])
+
+
+@pytest.mark.parametrize("text", [slow_text(17113), slow_text(16712), SLOW_JSON, SLOW_TERSE])
+def test_percentiles_at_the_top_of_the_histogram_are_left_out(text):
+    reading = read_text(text)
+    assert reading.results[0].directions["read"].clat_percentiles_us == {50: 9e6}
+    assert "From p99 up" in reading.problems[0].message
+
+
+def test_the_bucket_below_the_top_is_a_figure():
+    assert read_text(slow_text(16979)).results[0].directions["read"].clat_p99_us == 16_979_000

@@ -67,7 +67,7 @@ def test_decimal_commas_read_the_same(name):
     [
         (b" \n", "empty"),
         (gzip.compress(b"fio", mtime=0), "gzip"),
-        ("fio-3.33".encode("utf-16"), "UTF-16"),
+        ("fio-3.33".encode("utf-16")[:-1], "UTF-16"),
         ("fio-3.33".encode("utf-16-le"), "UTF-16"),
         (bytes(range(256)), "binary"),
         (b"Dear all,\nlunch is at noon.", "No fio result"),

@@ -103,7 +103,7 @@ def test_a_double_click_makes_one_topology_and_one_run(page, dashboard):
 
 
 def test_a_paste_during_an_upload_keeps_both_and_a_removed_file_leaves_no_layer(page, held):
-    release = held("**/api/uploads")
+    release = held("**/api/uploads?*")
     paste(page, f"## First\n{fio_text(700)}")
     paste_more(page, f"## Second\n{fio_text(350)}")
     release()

@@ -97,6 +97,8 @@ def _without_repeats(assigned: Sequence[Assigned]) -> tuple[list[Assigned], list
 
 
 def _primary_metric(measured: Sequence[Measured]) -> Metric:
+    if {metric for trial in measured for metric in trial.figures} == {"lat_mean_us"}:  # fio's latency logs
+        return "lat_mean_us"
     sizes = {trial.shape.block_size_bytes for trial in measured} - {None}
     if len(sizes) > 1 or any(
         trial.from_iostat or (trial.figures and "iops" not in trial.figures) for trial in measured

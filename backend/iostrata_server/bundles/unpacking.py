@@ -82,7 +82,7 @@ def _unpack(session: Session, archive: ZipFile) -> tuple[Run, bool]:
 def _add_texts(session: Session, run: Run, source: FromText, archive: ZipFile) -> None:
     run.imported, run.arrangement = True, source.arrangement.model_dump(mode="json")
     for position, name in enumerate(source.file_names):
-        digest, _ = texts.store(session, archive.read(manifest.text_path(position)))
+        digest, _ = texts.store(session, archive.read(manifest.text_path(position)), name)
         session.add(ImportedFile(run_id=run.id, position=position, name=name, digest=digest))
 
 

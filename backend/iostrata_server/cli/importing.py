@@ -43,7 +43,7 @@ def import_files(
             return _report(api, api.call("POST", "/bundles", content=data), as_json)
         if len(data) > MOST_BYTES:
             fail(f"{file} is larger than {MOST_BYTES // 1_000_000} MB, the limit for one file. Split it.")
-        upload = api.call("POST", "/uploads", content=data, about=file)
+        upload = api.call("POST", "/uploads", content=data, params={"name": _printable(Path(file).name)}, about=file)
         uploads.append(upload | {"name": "Standard input" if file == "-" else _printable(_name_of(file, files))})
         for problem in upload["contents"]["problems"]:
             print(f"{file}:{problem['line'] or ''}: {problem['message']}", file=sys.stderr)

@@ -51,7 +51,7 @@ def _reading_of(file: str) -> Reading:
         if file == "-":
             return read_bytes(sys.stdin.buffer.read(MOST_BYTES + 1))
         with Path(file).open("rb") as stream:
-            return read_bytes(stream.read(MOST_BYTES + 1))
+            return read_bytes(stream.read(MOST_BYTES + 1), file_name=Path(file).name)
     except OSError as error:
         return Reading(problems=[Problem(None, f"Cannot read {file}: {error.strerror}.")])
 
@@ -77,6 +77,7 @@ def _result_entries(result: FioResult) -> list[dict[str, Any]]:
             "iops": figures.iops,
             "bw_bytes_per_s": figures.bw_bytes_per_s,
             "lat_mean_us": figures.lat_mean_us,
+            "clat_mean_us": figures.clat_mean_us,
             "clat_p99_us": figures.clat_p99_us,
             "sync_mean_us": None if direction == "read" else sync_mean_us,
             "sync_p99_us": None if direction == "read" else sync_percentiles_us.get(99),

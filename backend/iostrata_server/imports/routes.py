@@ -50,9 +50,13 @@ class Lines(View):
 
 
 @router.post("/uploads", status_code=201, max_body_size=MOST_BYTES, openapi_extra=RAW_BODY)
-async def upload_text(request: Request, session: Database) -> UploadView:
+async def upload_text(
+    request: Request,
+    session: Database,
+    name: Annotated[str, Query(max_length=500, description="The file's. It says what one of fio's logs holds.")] = "",
+) -> UploadView:
     """Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day."""
-    digest, contents = await run_in_threadpool(texts.store, session, await request.body())
+    digest, contents = await run_in_threadpool(texts.store, session, await request.body(), name)
     return UploadView(digest=digest, contents=contents)
 
 
@@ -79,7 +83,7 @@ def get_lines(
     first: Annotated[int, Query(ge=1, lt=2**31)] = 1,
     count: Annotated[int, Query(ge=1, le=2000)] = 500,
 ) -> Lines:
-    """Numbered as the reader numbers them, and without colour codes and quoting."""
+    """Numbered as the reader numbers them, and without colour codes, quoting and a logger's prefixes."""
     lines = clean(texts.text_of(_upload(session, digest).data)).split("\n")
     return Lines(lines=[line[:_LONGEST_LINE_SHOWN] for line in lines[first - 1 : first - 1 + count]], total=len(lines))
 

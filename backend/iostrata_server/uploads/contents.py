@@ -77,6 +77,8 @@ class Contents(View):
     host_names: list[str] = []
     # Of each stretch of iostat tables whose devices lsblk shows.
     diagnoses: list[Diagnosis] = []
+    # For one of fio's logs, a name under which it reads the same again.
+    log_name: str = ""
 
 
 def contents_of(reading: Reading) -> Contents:
@@ -128,6 +130,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
         engine=first.settings.engine,
         workload=name
         + (f" ({first.job[:40]})" if first.job and not shape.is_told else "")
+        + (f", from the {first.logged} log" if first.logged else "")
         + (", beside other jobs" if beside_others else ""),
         measured=Measured(
             shape=shape,

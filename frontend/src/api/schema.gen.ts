@@ -1152,7 +1152,7 @@ export interface paths {
         };
         /**
          * Get Lines
-         * @description Numbered as the reader numbers them, and without colour codes and quoting.
+         * @description Numbered as the reader numbers them, and without colour codes, quoting and a logger's prefixes.
          */
         get: operations["get_lines"];
         put?: never;
@@ -2264,6 +2264,11 @@ export interface components {
              * @default []
              */
             diagnoses: components["schemas"]["Diagnosis"][];
+            /**
+             * Log Name
+             * @default
+             */
+            log_name: string;
         };
         /** Convergence */
         Convergence: {
@@ -5170,7 +5175,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk";
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk" | "fio-summary" | "fio-log" | "sar" | "zpool-iostat";
             workload: components["schemas"]["Workload-Output"];
             /** Notes */
             notes: components["schemas"]["OptionNote"][];
@@ -6838,7 +6843,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk";
+            kind: "fio-text" | "fio-json" | "fio-terse" | "fio-job-file" | "fio-command" | "iostat-text" | "iostat-json" | "lsblk" | "fio-summary" | "fio-log" | "sar" | "zpool-iostat";
         };
         /** StackFinding */
         StackFinding: {
@@ -11985,7 +11990,10 @@ export interface operations {
     };
     upload_text: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The file's. It says what one of fio's logs holds. */
+                name?: string;
+            };
             header?: never;
             path?: never;
             cookie?: never;

@@ -1,6 +1,10 @@
-"""Undoes what terminals, mail programs and web pages do to text, keeping its line numbers."""
+"""Undoes what terminals, mail programs, web pages and loggers do to text. Line numbers refer to what is left."""
 
 import re
+
+from iostrata_server.formats.pasted.ansible import without_ansible_quoting
+from iostrata_server.formats.pasted.landmarks import SAMPLE_CHARACTERS
+from iostrata_server.formats.pasted.log_prefixes import without_log_prefixes
 
 # fio redraws its progress line with carriage returns. Those are not line ends.
 _PROGRESS = re.compile(r"(?:^|(?<=\r))[ >]{0,8}Jobs: \d[^\r\n]*+\r(?: *+\r)*+(?=[ >]{0,8}Jobs: \d)", re.MULTILINE)
@@ -18,17 +22,16 @@ _LOG_TIME = (
 )
 LANDMARK = (
     r"[ \t]*+(?:avg-cpu:|Device:? |Linux \d|fio-\d|Starting \d{1,9} (?:process|thread)|Run status group"
-    r'|\{? ?"(?:fio version|sysstat)"|(?:read|write) ?: (?:IOPS|io)=)'
+    r'|\{? ?"(?:fio version|sysstat)"|(?:read|write) ?: (?:IOPS|io)='
+    r"|extended device statistics|device ++r/s|KB/t |pool ++alloc |JobName: |Block Size \||[\d:]{8}(?: [AP]M)? ++DEV )"
 )
 _TIMED_LANDMARK = re.compile(_LOG_TIME + LANDMARK, re.MULTILINE)
 _TIMED_LINE = re.compile(_LOG_TIME, re.MULTILINE)
-# What stands before every line of a tool's output stands before many lines, so a sample finds it.
-SAMPLE_CHARACTERS = 1_000_000
 
 
 def split_lines(text: str) -> list[str]:
     """The lines that a reading's numbers refer to."""
-    return _with_plain_line_ends(text).split("\n")
+    return clean(text).split("\n")
 
 
 def _with_plain_line_ends(text: str) -> str:
@@ -39,6 +42,17 @@ def _with_plain_line_ends(text: str) -> str:
 
 
 def clean(text: str) -> str:
+    text = _with_plain_characters(text)
+    if ">" in text:
+        text = _QUOTE.sub("", text)
+    if _TIMED_LANDMARK.search(text, 0, SAMPLE_CHARACTERS):
+        text = _TIMED_LINE.sub("", text)
+    unwrapped = without_ansible_quoting(without_log_prefixes(text))
+    # Escapes may have hidden carriage returns and colour codes.
+    return text if unwrapped == text else _with_plain_characters(unwrapped)
+
+
+def _with_plain_characters(text: str) -> str:
     text = _with_plain_line_ends(text)
     if "\x1b" in text:
         text = _ESCAPES.sub("", text)
@@ -49,10 +63,6 @@ def clean(text: str) -> str:
     if "&" in text:
         for entity, character in _ENTITIES.items():
             text = text.replace(entity, character)
-    if ">" in text:
-        text = _QUOTE.sub("", text)
-    if _TIMED_LANDMARK.search(text, 0, SAMPLE_CHARACTERS):
-        text = _TIMED_LINE.sub("", text)
     return text
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import isclose
 
+from iostrata_server.formats.pasted.fio_ceiling import drop_percentiles_at_ceiling
 from iostrata_server.formats.pasted.fio_jobs import JobList
 from iostrata_server.formats.pasted.fio_options import settings_of, target_of
 from iostrata_server.formats.pasted.fio_printout import ALL_CLIENTS, Printout, fill_gaps
@@ -12,7 +13,7 @@ from iostrata_server.formats.pasted.model import FioResult, GroupReads, Settings
 from iostrata_server.formats.pasted.transcript import Transcript, count_between
 
 # The most exact first.
-_FORMATS = ("fio-json", "fio-text", "fio-terse")
+_FORMATS = ("fio-json", "fio-text", "fio-terse", "fio-summary", "fio-log")
 _LEAST_RUNTIME_SHARE = 0.9
 _MOST_TWINS_TRIED = 64
 
@@ -119,7 +120,7 @@ def _complete(result: FioResult, other: FioResult) -> None:
 
 
 def _are_twins(one: FioResult, other: FioResult) -> bool:
-    if one.kind == other.kind or len(one.directions) != len(other.directions):
+    if one.kind == other.kind or not one.runtime_ms or len(one.directions) != len(other.directions):
         return False
     return all(
         isclose(first.bw_bytes_per_s or 0, second.bw_bytes_per_s or 0, rel_tol=0.01, abs_tol=1024)
@@ -200,6 +201,8 @@ def _judge(transcript: Transcript, printout: Printout, stopped: bool) -> None:
             transcript.complain(result.first_line, f"{name} ran for {result.runtime_ms / 1000:.1f} s of {asked_s:g}.")
         if _drop_impossible_latency(result):
             message = f"{name} shows a mean latency longer than the run, which is a fault of fio's. It was left out."
+            transcript.complain(result.first_line, message)
+        for message in drop_percentiles_at_ceiling(result) if not result.logged else ():
             transcript.complain(result.first_line, message)
     printout.results = [result for result in printout.results if result.directions or result.state != "complete"]
 

@@ -32,16 +32,19 @@ _PHRASES = {
     ),
     "summary": (
         rf"{_DIRECTION} bw=",
-        rf"{_DIRECTION} bw=({AMOUNT})/s \(({AMOUNT})/s\),[^=]{{0,120}}io=({AMOUNT})[^=]{{0,40}}"
-        rf"run={_WHOLE}-({_WHOLE})msec",
+        rf"{_DIRECTION} bw=({AMOUNT})/s \(({AMOUNT})/s\)(?:,[^=]{{0,120}}io=({AMOUNT})[^=]{{0,40}}"
+        rf"run={_WHOLE}-({_WHOLE})msec)?",
     ),
     "headline": (
         rf"{_DIRECTION} iops =",
-        rf"{_DIRECTION} iops = ({AMOUNT}), bw = ({AMOUNT})(?:/s)? \(({AMOUNT})(?:/s)?\) \(({AMOUNT})/({_WHOLE}) msec\)",
+        # People quote it without its tail. A rate is whole when its “/s” is there, or the other rate follows.
+        rf"{_DIRECTION} iops = ({AMOUNT}),? bw = ({AMOUNT})(?:/s|(?= \())"
+        rf"(?: \(({AMOUNT})(?:/s)?\))?(?: \(({AMOUNT})/({_WHOLE}) msec\))?",
     ),
     "old_headline": (
         rf"{_DIRECTION} io=",
-        rf"{_DIRECTION} io= ({AMOUNT}), bw= ({AMOUNT})/s, iops= ({AMOUNT}) , runt= ({_WHOLE}) msec",
+        rf"{_DIRECTION} io= ({AMOUNT}), bw= ({AMOUNT})/s, iops= ({AMOUNT})"
+        r"(?: , runt= (\d{1,20}+) msec|(?= ,|$))",
     ),
     "mean": (
         rf"\b(?:c?lat|sync) {_UNIT} : min",

@@ -47,19 +47,25 @@ class Rounded:
 class Headline:
     iops: Rounded | None
     rates: list[Rounded]
-    total_bytes: Rounded
-    runtime_ms: int
+    # None when it was quoted without its tail.
+    total_bytes: Rounded | None
+    runtime_ms: int | None
+
+    @property
+    def shows_io(self) -> bool:
+        return self.runtime_ms != 0 and bool((self.total_bytes or self.rates[0]).value)
 
 
 def settle(figures: Figures, headline: Headline, issued: int | None, block_size_bytes: int | None) -> None:
     """Totals count only where the headline bears them out: some versions include the ramp in `issued`."""
-    seconds, iops = headline.runtime_ms / 1000, headline.iops
-    rates = [*headline.rates, headline.total_bytes.times(1 / seconds)]
+    seconds, iops, rates = (headline.runtime_ms or 0) / 1000, headline.iops, headline.rates
+    if seconds and headline.total_bytes:
+        rates = [*rates, headline.total_bytes.times(1 / seconds)]
     finest = min(rates, key=lambda rate: rate.high - rate.low)
     bandwidth = finest.value
     if finest.uncarried and not all(rate.allows(bandwidth) for rate in rates):
         bandwidth = finest.uncarried
-    if iops and issued and iops.allows(issued / seconds):
+    if iops and issued and seconds and iops.allows(issued / seconds):
         figures.iops, figures.total_ios = issued / seconds, issued
         if block_size_bytes and all(rate.allows(issued * block_size_bytes / seconds) for rate in rates):
             bandwidth = issued * block_size_bytes / seconds

@@ -53,6 +53,10 @@ class _Draft:
     ended: bool = False
 
 
+def _tail(total: str | None, runtime_ms: str | None) -> tuple[Rounded | None, int | None]:
+    return (Rounded.read(total), int(runtime_ms)) if total and runtime_ms else (None, None)
+
+
 class FioTextReader:
     def __init__(self, transcript: Transcript, host: str | None, tally: Tally) -> None:
         self._tally = tally
@@ -107,6 +111,8 @@ class FioTextReader:
     def _pass_over(self, start: int, end: int) -> None:
         for number in self._passage.numbers[start:end]:
             line = self._transcript.lines[number]
+            if self._draft and "99.00th=[" in line:
+                self._transcript.complain(number, "These percentiles are parted from their heading, and were left out.")
             is_wrapped = self._block and not self._aside and self._transcript.lines[number - 1].endswith((",", "="))
             if (self._draft and (is_wrapped or fio_phrases.ROUTINE.match(line))) or fio_phrases.PROGRESS.match(line):
                 self._transcript.claim([number], "fio-text")
@@ -212,12 +218,15 @@ class FioTextReader:
         block.result.directions[direction], block.result.last_line = block.figures, self._last_line
 
     def _on_headline(self, phrase: re.Match[str]) -> None:
-        iops, rate, other_rate, total = map(Rounded.read, phrase.group(2, 3, 4, 5))
-        self._add_direction(phrase[1], Headline(iops, [rate, other_rate], total, int(phrase[6])))
+        rates = [Rounded.read(rate) for rate in phrase.group(3, 4) if rate]
+        self._add_direction(phrase[1], Headline(Rounded.read(phrase[2]), rates, *_tail(*phrase.group(5, 6))))
 
     def _on_old_headline(self, phrase: re.Match[str]) -> None:
         total, rate = (Rounded.read(printed, always_binary=True) for printed in phrase.group(2, 3))
-        self._add_direction(phrase[1], Headline(Rounded.read(phrase[4]), [rate], total, int(phrase[5])))
+        runtime_ms = int(phrase[5]) if phrase[5] else None
+        if runtime_ms is None and self._last_line == len(self._transcript.lines) - 1:
+            raise ValueError("The text may end in mid-figure.")
+        self._add_direction(phrase[1], Headline(Rounded.read(phrase[4]), [rate], total, runtime_ms))
 
     def _open_block(self) -> _Block:
         if not self._block:
@@ -293,8 +302,8 @@ class FioTextReader:
         draft.ended = True
 
     def _on_summary(self, phrase: re.Match[str]) -> None:
-        rate, other_rate, total = map(Rounded.read, phrase.group(2, 3, 4))
-        self._add_summary(phrase[1], Headline(None, [rate, other_rate], total, int(phrase[5])))
+        rates = [Rounded.read(rate) for rate in phrase.group(2, 3)]
+        self._add_summary(phrase[1], Headline(None, rates, *_tail(*phrase.group(4, 5))))
 
     def _on_old_summary(self, phrase: re.Match[str]) -> None:
         total, rate = (Rounded.read(printed, always_binary=True) for printed in phrase.group(2, 3))
@@ -342,7 +351,7 @@ class FioTextReader:
             if len(draft.clients) == 1:
                 (result.host,) = draft.clients
             for direction, headline in block.headlines.items():
-                if headline.runtime_ms and headline.total_bytes.value:
+                if headline.shows_io:
                     issued = block.issued.get(direction)
                     settle(result.directions[direction], headline, issued, result.settings.block_size_bytes)
                 else:

@@ -10,8 +10,12 @@ _KERNEL = r"\d+\.\d+[.+-]\w"
 _BANNER = re.compile(rf"Linux (?:({_NAME}) {_KERNEL}|{_KERNEL}\S{{0,100}} \(({_NAME})\))")
 # SUSE's and BusyBox's prompts have no user.
 _BARE_PROMPT = re.compile(rf"\n({_NAME}):[~/][^\s#$]{{0,200}} ?[#$] ")
+# Ansible's results, and the lines of a system log.
+_ANSIBLE = re.compile(rf"\[(?:(?<=ok: \[)|(?<=changed: \[)|(?<=fatal: \[))({_NAME})\]")
+_SYSLOG = re.compile(rf":\d\d:\d\d\S{{0,20}}+ (?![A-Z]{{3,8}} )({_NAME}) [\w./-]{{1,100}}+\[\d{{1,10}}\]: ")
 
 
 def host_names_in(text: str) -> list[str]:
-    matches = (match for pattern in (_AFTER_USER, _BANNER, _BARE_PROMPT) for match in pattern.finditer(f"\n{text}"))
+    patterns = (_AFTER_USER, _BANNER, _BARE_PROMPT, *((_ANSIBLE, _SYSLOG) if "[" in text else ()))
+    matches = (match for pattern in patterns for match in pattern.finditer(f"\n{text}"))
     return list(dict.fromkeys(match[match.lastindex or 0].rstrip(".-") for match in matches))

@@ -42,6 +42,8 @@ _UNUSED = {
 }
 # A rate printed to two decimals is within 1% from here up.
 _LEAST_PRECISE_RATE = 0.5
+# A header with one of these is BSD's or Solaris's.
+BSD_THROUGHPUT = frozenset(("kr/s", "mr/s"))
 
 
 def is_heading(word: str) -> bool:
@@ -51,9 +53,10 @@ def is_heading(word: str) -> bool:
 class Layout:
     """One table's columns, shared by all its rows."""
 
-    __slots__ = ("factors", "headings", "places")
+    __slots__ = ("factors", "headings", "least_precise_rate", "places")
 
-    def __init__(self, headings: Sequence[str]) -> None:
+    def __init__(self, headings: Sequence[str], least_precise_rate: float = _LEAST_PRECISE_RATE) -> None:
+        self.least_precise_rate = least_precise_rate
         self.headings = tuple(heading.lower() for heading in headings)
         known = [_HEADINGS.get(heading) for heading in self.headings]
         self.factors = [column[1] if column else 1 for column in known]
@@ -77,7 +80,7 @@ class Layout:
                 weighted = values["r/s"] * values[reads[index]] + values["w/s"] * values[writes[index]]
                 derive(both[index], weighted / values["tps"], values["tps"] > 0)
             for ios, kib, merges, merged, wait, size in FAMILIES:
-                idle, busy = (values[ios] == 0) & ~(values[size] > 0), values[ios] >= _LEAST_PRECISE_RATE
+                idle, busy = (values[ios] == 0) & ~(values[size] > 0), values[ios] >= self.least_precise_rate
                 for name in (merged, wait, size):
                     values[name] = np.where(idle & (values[name] == 0), np.nan, values[name])
                 derive(merged, 100 * values[merges] / (values[merges] + values[ios]), busy)

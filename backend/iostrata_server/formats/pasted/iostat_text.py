@@ -8,12 +8,12 @@ from itertools import pairwise
 from math import nan
 
 from iostrata_server.formats.pasted.iostat_clock import Stopwatch, seconds_of_day
-from iostrata_server.formats.pasted.iostat_columns import DeviceRow, Layout, is_heading
+from iostrata_server.formats.pasted.iostat_columns import BSD_THROUGHPUT, DeviceRow, Layout, is_heading
 from iostrata_server.formats.pasted.model import IostatReport
 from iostrata_server.formats.pasted.numbers import NUMBER, measure, power_of
 from iostrata_server.formats.pasted.transcript import Transcript
 
-_BANNER = re.compile(r"linux \d\S{0,100}\s++\((\S{1,255})\)\s", re.IGNORECASE)
+BANNER = re.compile(r"linux \d\S{0,100}\s++\((\S{1,255})\)\s", re.IGNORECASE)
 _COMMAND = re.compile(r"\biostat((?: ++[^\s|>;]++){0,20})")
 _SKIPS_BOOT = re.compile(r" [-–][a-zA-Z]{0,12}y")
 _CELL = re.compile(r"[^\s|;]++")
@@ -41,7 +41,7 @@ def read_iostat_text(transcript: Transcript, host: str | None, stretches: Iterat
     return _Tables(transcript, host, stretches).read()
 
 
-def _cells_of(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
     return _CELL.findall(line) if len(line) <= _LONGEST_LINE else []
 
 
@@ -55,12 +55,12 @@ def _value_of(cell: str, factor: float) -> float | None:
     return nan if value is None else value
 
 
-def _values_of(cells: Sequence[str], factors: Sequence[float]) -> "array[float] | None":
+def values_of(cells: Sequence[str], factors: Sequence[float]) -> "array[float] | None":
     values = [value for value in map(_value_of, cells, factors) if value is not None]
     return array("d", values) if len(values) == len(cells) else None
 
 
-def _ends_mid_figure(figures: Sequence[str], layout: Layout) -> bool:
+def ends_mid_figure(figures: Sequence[str], layout: Layout) -> bool:
     *others, last = figures
     is_rate = len(figures) - 1 in layout.places.values()
     return is_rate and bool(re.fullmatch(r"\d+(?:[.,]\d?)?", last)) and all(map(_TWO_DECIMALS.fullmatch, others))
@@ -134,7 +134,7 @@ class _Tables:
         return self._next
 
     def _read_banner(self, index: int) -> int:
-        if not (banner := _BANNER.match(self._lines[index])):
+        if not (banner := BANNER.match(self._lines[index])):
             return 0
         self._end_stretch()
         self._host, self._banner_index = self._prefix_host or banner[1], index
@@ -158,7 +158,7 @@ class _Tables:
     def _read_cpu(self, index: int) -> int:
         line = self._lines[index]
         if not (columns := self._cpu_headers.get(line)):
-            if line[:7].lower() != "avg-cpu" or not (columns := _cells_of(line.lower())[1:]):
+            if line[:7].lower() != "avg-cpu" or not (columns := cells_of(line.lower())[1:]):
                 return 0
             columns = self._cpu_headers[line] = ["%system" if column == "%sys" else column for column in columns]
         report = self._upcoming(index)
@@ -172,11 +172,11 @@ class _Tables:
         return 2
 
     def _header_at(self, index: int) -> tuple[Layout, bool, int] | None:
-        cells, taken = _cells_of(self._lines[index].lower()), 1
+        cells, taken = cells_of(self._lines[index].lower()), 1
         if not cells or not (cells[0] in _DEVICE or is_heading(cells[0])):
             return None
         for line in self._lines[index + 1 : index + _MOST_WRAPS]:
-            more = _cells_of(line.lower())
+            more = cells_of(line.lower())
             if not more or (len(cells) > 1 and cells[-1] in _DEVICE) or (more[0] in _DEVICE and len(more) > 1):
                 break
             if is_heading(cells[-1] + more[0]) and not (is_heading(cells[-1]) and is_heading(more[0])):
@@ -186,7 +186,7 @@ class _Tables:
             cells += more
             taken += 1
         name_last = cells[0] not in _DEVICE
-        if name_last and cells[-1] not in _DEVICE:
+        if (name_last and cells[-1] not in _DEVICE) or not BSD_THROUGHPUT.isdisjoint(cells):
             return None
         layout = Layout(cells[:-1] if name_last else cells[1:])
         return (layout, name_last, taken) if len(layout.places) >= 2 else None
@@ -266,13 +266,13 @@ class _Tables:
             if len(cells) != width + 1:
                 break
             name = cells.pop() if name_last else cells.pop(0)
-            is_whole = name_last or cells[-1][-3:-2] == "." or not _ends_mid_figure(cells, layout)
+            is_whole = name_last or cells[-1][-3:-2] == "." or not ends_mid_figure(cells, layout)
             if not is_whole or not name[0].isalpha() or len(line) > _LONGEST_LINE:
                 break
             try:
                 values: array[float] | None = array("d", list(map(float, cells)))
             except ValueError:
-                values = _values_of(cells, layout.factors)
+                values = values_of(cells, layout.factors)
             if not values:
                 break
             self._add_row(index, name, layout, values)
@@ -281,14 +281,14 @@ class _Tables:
 
     def _read_awkward_row(self, index: int) -> int:
         """A row that is wrapped, in a Markdown table, or has units or grouped digits."""
-        if not (layout := self._layout) or not (cells := _cells_of(self._lines[index])):
+        if not (layout := self._layout) or not (cells := cells_of(self._lines[index])):
             return 0
         width, taken = len(layout.headings), 1
         while True:
             figures = cells[:-1] if self._name_last else cells[1:]
-            if len(figures) >= width and (self._name_last or not _ends_mid_figure(figures, layout)):
+            if len(figures) >= width and (self._name_last or not ends_mid_figure(figures, layout)):
                 break
-            more = _cells_of(self._lines[index + taken]) if index + taken < len(self._lines) else []
+            more = cells_of(self._lines[index + taken]) if index + taken < len(self._lines) else []
             if not more or taken == _MOST_WRAPS:
                 return 0
             is_cut = len(cells) > 1 and not _TWO_DECIMALS.fullmatch(cells[-1])
@@ -299,13 +299,13 @@ class _Tables:
         name = cells[-1] if self._name_last else cells[0]
         if len(figures) != width or _FIGURE.fullmatch(name) or not _NAME.fullmatch(name):
             return 0
-        if not (values := _values_of(figures, layout.factors)):
+        if not (values := values_of(figures, layout.factors)):
             return 0
         self._add_row(index + taken - 1, name, layout, values)
         return taken
 
     def _is_damaged_row(self, index: int) -> bool:
-        cells = _cells_of(self._lines[index])
+        cells = cells_of(self._lines[index])
         figures = sum(1 for cell in cells if _FIGURE.fullmatch(cell))
         if not self._layout or not figures or 2 * figures < len(cells):
             return False

@@ -10,7 +10,18 @@ Direction = Literal["read", "write", "trim", "mixed"]
 State = Literal["complete", "failed", "interrupted"]
 Fate = Literal["dropped", "not-run", "substituted", "unresolved", "include", "added"]
 Kind = Literal[
-    "fio-text", "fio-json", "fio-terse", "fio-job-file", "fio-command", "iostat-text", "iostat-json", "lsblk"
+    "fio-text",
+    "fio-json",
+    "fio-terse",
+    "fio-job-file",
+    "fio-command",
+    "iostat-text",
+    "iostat-json",
+    "lsblk",
+    "fio-summary",
+    "fio-log",
+    "sar",
+    "zpool-iostat",
 ]
 
 
@@ -137,6 +148,8 @@ class FioResult:
     depth_percent: dict[int, float] = field(default_factory=dict)
     disks: tuple[DiskStats, ...] = ()
     group_reads: GroupReads | None = None
+    # Of one of fio's logs, the figure that its name gives: bw, iops, lat or clat.
+    logged: str | None = None
 
     @property
     def runtime_ms(self) -> int:

@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
+from iostrata_server.formats.pasted.bsd_iostat import ExtendedTables, SideBySideTables
 from iostrata_server.formats.pasted.cleaning import clean
+from iostrata_server.formats.pasted.decoding import decode
 from iostrata_server.formats.pasted.fio_invocations import invocations_of
 from iostrata_server.formats.pasted.fio_jobs import MOST_JOBS, JobList, read_job_lists
 from iostrata_server.formats.pasted.fio_json import FioJsonReader
+from iostrata_server.formats.pasted.fio_logs import HAS_ROWS, read_fio_logs
 from iostrata_server.formats.pasted.fio_printout import Printout
+from iostrata_server.formats.pasted.fio_summaries import read_kubestr, read_yabs
 from iostrata_server.formats.pasted.fio_terse import read_fio_terse
 from iostrata_server.formats.pasted.fio_text import FioTextReader
 from iostrata_server.formats.pasted.fio_workloads import workloads_of
@@ -19,8 +23,11 @@ from iostrata_server.formats.pasted.json_objects import json_objects
 from iostrata_server.formats.pasted.labels import Labels
 from iostrata_server.formats.pasted.lsblk import is_header, read_lsblk
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
+from iostrata_server.formats.pasted.other_tools import other_tools_in
+from iostrata_server.formats.pasted.sar import SarTables
 from iostrata_server.formats.pasted.tally import Tally, TooManyResults
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
+from iostrata_server.formats.pasted.zpool_iostat import ZpoolTables
 
 MOST_BYTES = 50_000_000
 _TOO_LARGE = f"This is larger than {MOST_BYTES // 1_000_000} MB, the limit for one file. Split it, or cut it down."
@@ -35,28 +42,26 @@ _SIGNATURES = {
     b"%PDF-": "is a PDF. Copy the text out",
     b"\x89PNG": "is a picture. Paste the text itself",
     b"\xff\xd8\xff": "is a picture. Paste the text itself",
-    b"\xff\xfe": "is saved as UTF-16 or UTF-32. Save it as UTF-8",
-    b"\xfe\xff": "is saved as UTF-16. Save it as UTF-8",
 }
-_FIO_LOG = re.compile(r"(?:\d{1,20}, \d{1,20}, [012], \d{1,20}[, \dx]{0,60}\n){2}")
+_MONITORS = (SarTables, ExtendedTables, SideBySideTables, ZpoolTables)
 
 
-def read_bytes(data: bytes, most_results: int | None = None) -> Reading:
+def read_bytes(data: bytes, most_results: int | None = None, file_name: str = "") -> Reading:
     if len(data) > MOST_BYTES:
         return _refusal(_TOO_LARGE)
     for signature, cause in _SIGNATURES.items():
         if data.startswith(signature):
             return _refusal(f"This file {cause}.")
-    return read_text(data.decode("utf-8-sig", errors="replace"), most_results)
+    return read_text(decode(data), most_results, file_name)
 
 
-def read_text(text: str, most_results: int | None = None) -> Reading:
+def read_text(text: str, most_results: int | None = None, file_name: str = "") -> Reading:
     """Never raises. A text that is refused gives a reading that is not `usable`, with the cause as its problem."""
     if len(text) > MOST_BYTES:
         return _refusal(_TOO_LARGE)
     sample = text[:_SAMPLE_CHARACTERS]
     if len(_NOT_TEXT.findall(sample)) > max(1, _MOST_NOT_TEXT * len(sample)):
-        return _refusal("This is binary data, or text saved as UTF-16. Give fio's or iostat's output as UTF-8 text.")
+        return _refusal("This is binary data, or UTF-16 that is cut off or has no byte order mark. Give UTF-8 text.")
     text = clean(text)
     transcript, reading = Transcript(text), Reading()
     if (undecoded := text.find("\ufffd")) >= 0:
@@ -66,7 +71,7 @@ def read_text(text: str, most_results: int | None = None) -> Reading:
     stretches, invocations = tally.stretch_numbers(), count(1)
     try:
         for host in transcript.streams:
-            _read_stream(transcript, host, reading, tally, stretches, invocations)
+            _read_stream(transcript, host, reading, tally, stretches, invocations, file_name)
     except TooManyResults:
         return _refusal(f"This holds more than {most_results:,} results, which is the limit. Split it.")
     reading.results.sort(key=lambda result: result.first_line)
@@ -96,8 +101,6 @@ def _why_nothing(text: str, reading: Reading) -> str:
                 *(f"Line {problem.line}: {problem.message}" for problem in reading.problems[:3]),
             ]
         )
-    if _FIO_LOG.match(text):
-        return "This is one of fio's bandwidth, IOPS or latency logs. Give the report that fio printed instead."
     if any(is_header(line.strip()) for line in text[:_SAMPLE_CHARACTERS].splitlines()):
         return "This is lsblk's output alone. For a diagnosis, give it in one text with the tables of iostat -x."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."
@@ -110,9 +113,11 @@ def _read_stream(
     tally: Tally,
     stretches: Iterator[int],
     invocations: Iterator[int],
+    file_name: str,
 ) -> None:
     printouts, reports = _read_json(transcript, host, tally, stretches)
     reports += read_iostat_text(transcript, host, stretches)
+    _read_rarer_forms(transcript, host, printouts, reports, tally, stretches, file_name)
     if reports:
         reading.trees += read_lsblk(transcript, host)
     printouts += read_fio_terse(transcript, host, tally)
@@ -121,9 +126,11 @@ def _read_stream(
     job_lists = read_job_lists(transcript, host)
     _add_workloads(transcript, job_lists, reading)
     printouts += text_reader.printouts
+    prose = transcript.prose(host)
+    for line, tool in other_tools_in(transcript, prose):
+        transcript.complain(line, f"This is the output of {tool}, which is not read. Give fio's or iostat's.")
     if not printouts and not reports:
         return
-    prose = transcript.prose(host)
     labels = Labels(transcript.lines, prose)
     for first_line, results in invocations_of(transcript, printouts, text_reader.signals, job_lists, prose):
         invocation, (label, heading) = next(invocations), labels.before(first_line)
@@ -136,6 +143,28 @@ def _read_stream(
             named[report.stretch] = labels.before(report.first_line)
         report.label, report.heading = named[report.stretch]
     reading.reports += reports
+
+
+def _read_rarer_forms(
+    transcript: Transcript,
+    host: str | None,
+    printouts: list[Printout],
+    reports: list[IostatReport],
+    tally: Tally,
+    stretches: Iterator[int],
+    file_name: str,
+) -> None:
+    """Each reader walks the text only if what is still unread shows a sign of its form."""
+    unread = "\n".join([transcript.lines[number] for number in transcript.unread(host)])
+    for monitor in _MONITORS:
+        if any(word in unread for word in monitor.header_words):
+            reports += monitor(transcript, host, stretches).read()
+    found = read_yabs(transcript, host) if "(IOPS)" in unread else []
+    found += read_kubestr(transcript, host) if "BW(KiB/s)=" in unread else []
+    found += read_fio_logs(transcript, host, file_name) if HAS_ROWS.search(unread) else []
+    for printout in found:
+        tally.add_printout(printout)
+    printouts += found
 
 
 def _read_json(

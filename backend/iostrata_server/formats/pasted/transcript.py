@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress
 from typing import get_args
 
-from iostrata_server.formats.pasted.cleaning import LANDMARK, SAMPLE_CHARACTERS
+from iostrata_server.formats.pasted.cleaning import LANDMARK
+from iostrata_server.formats.pasted.landmarks import SAMPLE_CHARACTERS
 from iostrata_server.formats.pasted.model import Kind, Problem, Span
 
 MOST_PROBLEMS = 500
@@ -59,6 +60,9 @@ class Transcript:
     def unread(self, host: str | None) -> list[int]:
         codes = self._codes
         return [number for number in self.streams[host] if not codes[number]]
+
+    def is_read(self, number: int) -> bool:
+        return bool(self._codes[number])
 
     def prose(self, host: str | None) -> list[int]:
         """The unread lines that say something, which fences and rules do not."""

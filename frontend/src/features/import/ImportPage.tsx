@@ -42,7 +42,9 @@ export function ImportPage() {
     const most = isBundle ? MOST_BUNDLE_BYTES : MOST_TEXT_BYTES;
     if (file.size > most) throw new Error(`This is larger than ${most / 1e6} MB, the limit for one file.`);
     if (isBundle) return { name: file.name, bundle: await unwrap(api.POST("/api/bundles", raw(file))) };
-    const { digest, contents } = await unwrap(api.POST("/api/uploads", raw(file)));
+    const { digest, contents } = await unwrap(
+      api.POST("/api/uploads", { ...raw(file), params: { query: { name: file.name } } }),
+    );
     const twin = draft.latest().files.find((each) => each.digest === digest);
     if (twin) throw new Error(`This text is here already, as ${twin.name}.`);
     queryClient.setQueryData(contentsQuery(digest).queryKey, contents as Contents);
