@@ -63,6 +63,31 @@ def test_a_pasted_transcript_gives_the_loss_chart(page):
     expect(page.get_by_role("alert")).to_contain_text(f"imported before, as run {number}")
 
 
+def test_an_import_is_rearranged_on_its_page(page):
+    paste(page, f"Rearranged later\n{TRANSCRIPT}")
+    import_it(page)
+    page.get_by_role("tab", name="Arrangement").click()
+    save = page.get_by_role("button", name="Save the arrangement")
+    expect(save).to_be_disabled()
+    page.get_by_label("Layer 4", exact=True).fill("Top")
+    expect(page.get_by_role("region", name="Findings")).to_contain_text("Top")
+    assert_accessible(page)
+    save.click()
+    expect(page.get_by_role("tab", name="Result")).to_have_attribute("aria-selected", "true")
+    chart = page.get_by_role("figure", name="Loss chart of 4 KiB random read, depth 128")
+    expect(chart.locator("[data-layer]").last).to_contain_text("Top")
+    page.get_by_role("tab", name="Arrangement").click()
+    expect(page.get_by_label("Layer 4", exact=True)).to_have_value("Top")
+    expect(save).to_be_disabled()
+
+
+def test_the_name_of_a_fio_log_reaches_the_reader(page):
+    page.goto("/import")
+    log = {"name": "a_iops.1.log", "mimeType": "text/plain", "buffer": b"1000, 310, 0, 0, 0\n2000, 330, 0, 0, 0\n"}
+    page.get_by_label("Files", exact=True).set_input_files(log)
+    expect(page.get_by_role("region", name="Results")).to_contain_text("320 IOPS")
+
+
 @needs_studies
 def test_the_first_study_blames_iscsi_and_not_nesting(page):
     paste(page, (STUDIES / "nested-lvm-iscsi.txt").read_text())

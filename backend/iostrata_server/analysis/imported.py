@@ -44,6 +44,11 @@ class Assigned:
     measured: Measured
 
 
+def swept_name(setting: str, value: int | None) -> str:
+    """Of a variant that is one number of jobs, or one depth."""
+    return counted(value or 0, "job") if setting == "jobs" else f"Depth {value}"
+
+
 def analyse_import(assigned: Sequence[Assigned], groups: Sequence[str], layered: bool) -> Result:
     """Each layer is compared with the nearest one beneath that has the workload, and each variant with the first."""
     assigned, repeats = _without_repeats(assigned)
@@ -140,9 +145,11 @@ def _findings(result: Result) -> Iterator[Finding]:
 
 
 def _unlike(own: Sequence[Assigned], reference: Assigned) -> Iterator[Finding]:
-    """The user may mean it, as when the variants are numbers of jobs."""
+    """The user may mean it. That is certain only of a variant named after its jobs or depth."""
     for invalid in own:
-        if differences := invalid.measured.shape.differences(reference.measured.shape):
+        shape = invalid.measured.shape
+        meant = [name for name in ("jobs", "depth") if invalid.group == swept_name(name, getattr(shape, name))]
+        if differences := shape.model_copy(update=dict.fromkeys(meant)).differences(reference.measured.shape):
             where = "among its own trials" if invalid.group == reference.group else f"from {reference.group}"
             text = f"On {invalid.workload}, fio's options for {invalid.group} differ {where}: {', '.join(differences)}."
             yield Finding(

@@ -103,11 +103,26 @@ def import_texts(
     return Imported(id=run.id, url=f"{url}/runs/{run.id}", duplicate=duplicate)
 
 
-@router.get("/runs/{run_id}/import")
-def get_import(run_id: Id, session: Database) -> ImportView:
-    run = get_or_404(session, Run, run_id)
+def _imported_run(session: Database, run_id: int, lock: bool = False) -> Run:
+    run = get_or_404(session, Run, run_id, lock=lock)
     if not run.imported:
         raise HTTPException(404, f"Run {run_id} was not imported from text.")
+    return run
+
+
+@router.patch("/runs/{run_id}/import")
+def rearrange_import(run_id: Id, edit: service.ImportEdit, session: Database, audit: Audit) -> ImportView:
+    """Works the result out again. Share links keep showing what they showed."""
+    run = _imported_run(session, run_id, lock=True)
+    if edit.arrangement != Arrangement.model_validate(run.arrangement):
+        service.rearrange(session, run, edit.arrangement)
+        audit("rearranged", run)
+    return get_import(run_id, session)
+
+
+@router.get("/runs/{run_id}/import")
+def get_import(run_id: Id, session: Database) -> ImportView:
+    run = _imported_run(session, run_id)
     files = [
         FileView(name=file.name, digest=file.digest, contents=contents)
         for file, contents in texts.files_of(session, run_id)

@@ -34,6 +34,10 @@ class ImportRequest(Spec):
     again: bool = Field(False, description="Makes a new run even if these texts have been imported.")
 
 
+class ImportEdit(Spec):
+    arrangement: Arrangement
+
+
 class ImportPreview(View):
     arrangement: Arrangement
     result: Result
@@ -72,6 +76,12 @@ def preview(session: Session, request: ImportRequest) -> ImportPreview:
     arrangement = request.arrangement or suggest(found)
     result = imported_result(texts, arrangement)
     return ImportPreview(arrangement=arrangement, result=result, earlier_run=_earlier_run(session, request.files))
+
+
+def rearrange(session: Session, run: Run, arrangement: Arrangement) -> None:
+    """The caller holds the run's lock. Links keep the result that they were made of."""
+    run.arrangement, run.result_version = arrangement.model_dump(mode="json"), None
+    store_result(session, run)
 
 
 def create(session: Session, request: ImportRequest, author: str) -> tuple[Run, bool]:

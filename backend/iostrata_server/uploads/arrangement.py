@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
 
 from iostrata_server.analysis.imported import Assigned
 from iostrata_server.uploads.contents import Item, measured_on
+from iostrata_server.uploads.sweeps import sweep_of
 from iostrata_spec.model import Name, Problem, Spec, refuse_any
 
 MOST_ITEMS = 5000
@@ -47,6 +48,24 @@ _GROUPINGS: tuple[Callable[[str, Item], str | None], ...] = (
 )
 
 
+def _comparisons(names: Mapping[int, str], workloads: Mapping[int, str]) -> int:
+    """How many these groups would give."""
+    cells = {(workloads[index], name) for index, name in names.items()}
+    return len(cells) - len({workload for workload, _ in cells}) if len(set(names.values())) <= MOST_GROUPS else 0
+
+
+def _says_more(setups: Mapping[int, str], names: Mapping[int, str], workloads: Mapping[int, str]) -> bool:
+    """Headings often name each test, and so hide that several tests were run on each set-up."""
+    gain = _comparisons(setups, workloads)
+    name_each_test = _spread(names, workloads) == 0 < _spread(setups, workloads)
+    return gain > 0 and (gain > _comparisons(names, workloads) or name_each_test)
+
+
+def _spread(names: Mapping[int, str], workloads: Mapping[int, str]) -> int:
+    """How many workloads the groups hold beyond one each."""
+    return len({(workloads[index], name) for index, name in names.items()}) - len(set(names.values()))
+
+
 def suggest(found: Sequence[Found]) -> Arrangement:
     """Groups by the first thing that tells results of one workload apart. Beside fio's, iostat's are only evidence."""
     has_fio = any(item.stretch is None for _, item in found)
@@ -55,25 +74,28 @@ def suggest(found: Sequence[Found]) -> Arrangement:
         for index, (file, item) in enumerate(found)
         if item.measured and (item.stretch is None) == has_fio
     }
-    names = dict.fromkeys(used, UNGROUPED)
-    for grouping in _GROUPINGS:
-        tried = {index: _as_name(grouping(*item)) or "Other" for index, item in used.items()}
-        cells = {(item.workload, tried[index]) for index, (_, item) in used.items()}
-        if len(set(tried.values())) <= MOST_GROUPS and len(cells) > len({workload for workload, _ in cells}):
-            names = tried
-            break
+    workloads = {index: item.workload for index, (_, item) in enumerate(found)}
+    tried = ({index: _as_name(grouping(*item)) or "Other" for index, item in used.items()} for grouping in _GROUPINGS)
+    names = next((own for own in tried if _comparisons(own, workloads)), dict.fromkeys(used, UNGROUPED))
+    are_layers = has_fio
+    setups = {index: _as_name(item.setup) or "Other" for index, (_, item) in used.items()}
+    if _says_more(setups, names, workloads):
+        names, are_layers = setups, False
+    elif not _comparisons(names, workloads) and (sweep := sweep_of(used)):
+        variants = {index: variant for index, (variant, _) in sweep.items()}
+        if len(set(variants.values())) <= MOST_GROUPS:
+            names, are_layers = variants, False
+            workloads |= {index: workload for index, (_, workload) in sweep.items()}
     unnumbered = {index: re.sub(r"^\d{1,2}[.)] ", "", name) for index, name in names.items()}
     if len(set(unnumbered.values())) == len(set(names.values())):
         names = unnumbered
     groups = list(dict.fromkeys(names.values()))
     return Arrangement(
-        groups_are="layers" if has_fio else "variants",
+        groups_are="layers" if are_layers else "variants",
         groups=groups,
         placements=[
-            Placement(
-                group=groups.index(names[index]) if index in used else None, workload=_as_name(item.workload) or "I/O"
-            )
-            for index, (_, item) in enumerate(found)
+            Placement(group=groups.index(names[index]) if index in used else None, workload=_as_name(workload) or "I/O")
+            for index, workload in workloads.items()
         ],
     )
 

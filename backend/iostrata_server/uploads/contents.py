@@ -1,6 +1,7 @@
 """What a text holds, in the units that a user assigns: one fio run, or one stretch of iostat tables."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -28,6 +29,10 @@ from iostrata_spec.units import KIB
 _MOST_MOMENTS = 240
 _MOST_CHARTED_DEVICES = 12
 _CHARTED_COLUMNS = ("tps", "kB/s", "await", "aqu-sz", "areq-sz", "rqm/s", "%util")
+_PATTERNS = {
+    "random": re.compile(r"\b(?:rand(?:om|read|write|rw)?|rnd)\b", re.IGNORECASE),
+    "sequential": re.compile(r"\bseq(?:uential|read|write)?\b", re.IGNORECASE),
+}
 
 
 class DeviceMeans(View):
@@ -55,6 +60,8 @@ class Item(View):
     # What the text around it says.
     heading: str | None
     label: str | None
+    # The setting that the text's commands vary, such as "Stripesize 8K".
+    setup: str | None = None
     target: str | None = None
     # From fio's disk statistics.
     devices: list[str] = []
@@ -122,6 +129,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
         last_line=max(job.last_line for job in jobs),
         heading=first.heading,
         label=first.label,
+        setup=first.setup,
         target=first.target,
         devices=[disk.name for disk in first.disks],
         hosts=sorted({job.host for job in jobs if job.host}),
@@ -233,17 +241,30 @@ def _iostat_items(reports: Sequence[IostatReport]) -> Iterator[Item]:
         if not stretch.devices:
             continue
         top = busiest(stretch.devices)[0]
-        read_share = top.values.get("rkB/s", 0) / (top.values.get("kB/s") or 1)
         yield Item(
             first_line=own[0].first_line,
             last_line=own[-1].last_line,
             heading=own[0].heading,
             label=own[0].label,
+            setup=own[0].setup,
             hosts=[own[0].host] if own[0].host else [],
-            workload="Reads" if read_share > 0.95 else "Writes" if read_share < 0.05 else "Reads and writes",
+            workload=_iostat_workload(top, own[0]),
             measured=measured_on(top) if stretch.tables else None,
             stretch=stretch,
         )
+
+
+def _iostat_workload(device: DeviceMeans, first: IostatReport) -> str:
+    """A table does not show whether I/O was random, but the words above it may."""
+    read_share = device.values.get("rkB/s", 0) / (device.values.get("kB/s") or 1)
+    name = "reads" if read_share > 0.95 else "writes" if read_share < 0.05 else "reads and writes"
+    if "rkB/s" not in device.values and "kB/s" in device.values:
+        name = "I/O"
+    for words in (first.heading, first.label):
+        if len(named := [pattern for pattern, word in _PATTERNS.items() if word.search(words or "")]) == 1:
+            name = f"{named[0]} {name}"
+            break
+    return name[0].upper() + name[1:]
 
 
 def _stretch(reports: Sequence[IostatReport]) -> Stretch:

@@ -1211,7 +1211,11 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        patch?: never;
+        /**
+         * Rearrange Import
+         * @description Works the result out again. Share links keep showing what they showed.
+         */
+        patch: operations["rearrange_import"];
         trace?: never;
     };
     "/api/comparisons": {
@@ -3471,6 +3475,10 @@ export interface components {
             /** Times One Member */
             times_one_member: number | null;
         };
+        /** ImportEdit */
+        ImportEdit: {
+            arrangement: components["schemas"]["Arrangement-Input"];
+        };
         /** ImportPreview */
         ImportPreview: {
             arrangement: components["schemas"]["Arrangement-Output"];
@@ -3905,6 +3913,8 @@ export interface components {
             heading: string | null;
             /** Label */
             label: string | null;
+            /** Setup */
+            setup: string | null;
             /** Target */
             target: string | null;
             /**
@@ -12248,6 +12258,50 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    rearrange_import: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImportEdit"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             200: {

@@ -135,6 +135,8 @@ class FioResult:
     error: int | None = None
     label: str | None = None
     heading: str | None = None
+    # The setting that the text's commands vary, such as "Stripesize 8K".
+    setup: str | None = None
     target: str | None = None
     settings: Settings = field(default_factory=Settings)
     directions: dict[Direction, Figures] = field(default_factory=dict)
@@ -173,6 +175,7 @@ class IostatReport:
     cpu_percent: dict[str, float] | None = None
     label: str | None = None
     heading: str | None = None
+    setup: str | None = None
 
 
 @dataclass(slots=True)

@@ -25,6 +25,7 @@ from iostrata_server.formats.pasted.lsblk import is_header, read_lsblk
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
 from iostrata_server.formats.pasted.other_tools import other_tools_in
 from iostrata_server.formats.pasted.sar import SarTables
+from iostrata_server.formats.pasted.setups import Setups
 from iostrata_server.formats.pasted.tally import Tally, TooManyResults
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 from iostrata_server.formats.pasted.zpool_iostat import ZpoolTables
@@ -131,17 +132,19 @@ def _read_stream(
         transcript.complain(line, f"This is the output of {tool}, which is not read. Give fio's or iostat's.")
     if not printouts and not reports:
         return
-    labels = Labels(transcript.lines, prose)
+    labels, setups = Labels(transcript.lines, prose), Setups(transcript.lines, prose)
     for first_line, results in invocations_of(transcript, printouts, text_reader.signals, job_lists, prose):
         invocation, (label, heading) = next(invocations), labels.before(first_line)
         for result in results:
             result.invocation, result.label, result.heading = invocation, label, heading
+            result.setup = setups.at(first_line, heading)
         reading.results += results
-    named: dict[int, tuple[str | None, str | None]] = {}
+    named: dict[int, tuple[str | None, str | None, str | None]] = {}
     for report in reports:
         if report.stretch not in named:
-            named[report.stretch] = labels.before(report.first_line)
-        report.label, report.heading = named[report.stretch]
+            label, heading = labels.before(report.first_line)
+            named[report.stretch] = label, heading, setups.at(report.first_line, heading)
+        report.label, report.heading, report.setup = named[report.stretch]
     reading.reports += reports
 
 

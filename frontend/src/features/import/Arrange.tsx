@@ -1,24 +1,21 @@
-import { Alert, SimpleGrid, Stack, TextInput } from "@mantine/core";
+import { Alert, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useRef } from "react";
 import { api, problemsOf, unwrap } from "../../api/client";
 import { useCheck } from "../../api/queries";
 import type { Result, Schemas } from "../../api/types";
+import type { Arrangement } from "../../components/arrangement/arrangement";
+import { Groups } from "../../components/arrangement/Groups";
+import { type Found, Placements } from "../../components/arrangement/Placements";
+import { Preview } from "../../components/arrangement/Preview";
 import { TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section } from "../../components/Page";
-import { ChartFigure } from "../../components/result/ChartFigure";
-import { Answers } from "../../components/result/Findings";
 import { IostatTables } from "../../components/result/IostatTables";
-import { Waterfall } from "../../components/result/Waterfall";
 import { messageAt, under } from "../../lib/problems";
 import type { Draft } from "../../lib/useDraft";
-import type { Arrangement, ImportDraft } from "./draft";
-import { Groups } from "./Groups";
-import { type Found, Placements } from "./Placements";
-
-const MOST_CHARTS = 6;
+import type { ImportDraft } from "./draft";
 
 export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft<ImportDraft>; items: Found[] }) {
   const navigate = useNavigate();
@@ -45,12 +42,6 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
     problems: under(problems, "arrangement"),
     onChange: (changed: Arrangement) => set({ ...value, arrangement: changed }),
   };
-  const result = preview.data?.result as Result | undefined;
-  const charts = result?.workloads.slice(0, MOST_CHARTS).map(({ name, primary_metric }) => ({
-    name,
-    metric: primary_metric,
-    rows: result.rows.filter((row) => row.workload === name),
-  }));
   return (
     <>
       <div className="with-aside">
@@ -85,20 +76,7 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
           </Section>
         </Stack>
       </div>
-      {result && result.rows.length > 0 && (
-        <>
-          <Answers findings={result.findings} note="A preview, as arranged above." />
-          <Section title="Preview">
-            <SimpleGrid cols={{ base: 1, md: 2 }} spacing="xl">
-              {charts?.map(({ name, rows, metric }) => (
-                <ChartFigure key={name} label={`Preview of ${name}`} title={name}>
-                  <Waterfall result={result} rows={rows} metric={metric} among={charts} />
-                </ChartFigure>
-              ))}
-            </SimpleGrid>
-          </Section>
-        </>
-      )}
+      <Preview result={preview.data?.result as Result | undefined} />
       <IostatTables items={items.filter((item) => item.stretch)} />
     </>
   );

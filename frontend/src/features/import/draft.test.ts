@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { reordered, withFile, withoutFile } from "./draft";
+import { reordered } from "../../components/arrangement/arrangement";
+import { withFile, withoutFile } from "./draft";
 
 const placed = (group) => ({ group, workload: "Reads", device: null });
 const arrangement = { groups_are: "layers", groups: ["Disk", "LV"], placements: [placed(0), placed(1)] };

@@ -1,6 +1,6 @@
-import type { Item, Schemas } from "../../api/types";
+import type { Item } from "../../api/types";
+import { type Arrangement, freeName, reordered } from "../../components/arrangement/arrangement";
 
-export type Arrangement = Schemas["Arrangement-Output"];
 export type GivenFile = { name: string; digest: string; items: number };
 
 /** With no arrangement, the server's suggestion stands. */
@@ -8,12 +8,6 @@ export type ImportDraft = { name: string; files: GivenFile[]; arrangement: Arran
 
 // With room for a number.
 const LONGEST_NAME = 115;
-
-export function freeName(wanted: string, taken: string[]): string {
-  let name = wanted;
-  for (let number = 2; taken.includes(name); number++) name = `${wanted} ${number}`;
-  return name;
-}
 
 /** Once the user has arranged things, a new file becomes a group of its own and leaves the rest alone. */
 export function withFile(draft: ImportDraft, wanted: string, digest: string, items: Item[]): ImportDraft {
@@ -50,17 +44,5 @@ export function withoutFile(draft: ImportDraft, index: number): ImportDraft {
     ...draft,
     files,
     arrangement: staying.length ? reordered({ ...draft.arrangement, placements }, staying) : null,
-  };
-}
-
-/** `order` lists the old places of the groups that stay. Items keep their group, or are left out with it. */
-export function reordered(arrangement: Arrangement, order: number[]): Arrangement {
-  return {
-    ...arrangement,
-    groups: order.map((index) => arrangement.groups[index] ?? ""),
-    placements: arrangement.placements.map((each) => {
-      const group = order.indexOf(each.group ?? -1);
-      return { ...each, group: group < 0 ? null : group };
-    }),
   };
 }

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate, useParams, useSearch } from "@tanstack/react-router";
 import { isActive, runQuery } from "../../api/queries";
+import { useRole } from "../../api/roles";
 import type { Run } from "../../api/types";
 import { RunBadges, Tags } from "../../components/Badges";
 import { describeRun } from "../../components/describe";
@@ -12,6 +13,7 @@ import { TrialDrawer } from "../../components/result/TrialDrawer";
 import { useView, type View, ViewContext } from "../../components/result/view";
 import { firstTabOf, ViewTabs } from "../../components/ViewTabs";
 import { counted } from "../../lib/format";
+import { ArrangementTab } from "./ArrangementTab";
 import { DiagnosisDetails } from "./DiagnosisDetails";
 import { ImportedEvidence, importQuery, itemsOf, OriginalTab } from "./ImportTabs";
 import { LiveTab } from "./LiveTab";
@@ -48,6 +50,7 @@ function Details({ run }: { run: Run }) {
   const diagnoses = result?.diagnoses ?? [];
   const active = isActive(run.state);
   const launched = !run.imported;
+  const mayArrange = useRole("operator") && run.imported;
   const tabs = [
     active && { value: "live", label: "Live", panel: <LiveTab run={run} streamed={streamed} flow={flow} /> },
     diagnoses.length > 0 && { value: "diagnosis", label: "Diagnosis", panel: <Diagnoses diagnoses={diagnoses} /> },
@@ -56,6 +59,7 @@ function Details({ run }: { run: Run }) {
     launched && { value: "steps", label: "Steps and log", panel: <StepsTab run={run} /> },
     launched && { value: "setup", label: "Set-up", panel: <SetupTab run={run} /> },
     stretches.length > 0 && { value: "iostat", label: "iostat tables", panel: <IostatTables items={stretches} /> },
+    mayArrange && { value: "arrangement", label: "Arrangement", panel: <ArrangementTab run={run} /> },
     run.imported && { value: "text", label: "Original text", panel: <OriginalTab run={run} /> },
   ].filter((tab) => tab !== false);
   const method = [

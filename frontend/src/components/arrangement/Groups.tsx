@@ -1,8 +1,8 @@
 import { ActionIcon, Button, CloseButton, Group, SegmentedControl, Stack, TextInput } from "@mantine/core";
 import { IconArrowDown, IconArrowUp } from "@tabler/icons-react";
-import { Section } from "../../components/Page";
 import { messageAt, type Problem } from "../../lib/problems";
-import { type Arrangement, freeName, reordered } from "./draft";
+import { Section } from "../Page";
+import { type Arrangement, freeName, reordered } from "./arrangement";
 
 export type Arranging = { arrangement: Arrangement; problems: Problem[]; onChange: (changed: Arrangement) => void };
 

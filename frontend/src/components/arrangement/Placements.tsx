@@ -1,10 +1,10 @@
 import { Badge, Group, NativeSelect, Pagination, Table, Text, TextInput } from "@mantine/core";
 import { useId, useState } from "react";
 import type { Item } from "../../api/types";
-import { Section } from "../../components/Page";
 import { counted, MISSING, number, size } from "../../lib/format";
 import { messageAt } from "../../lib/problems";
-import type { Arrangement } from "./draft";
+import { Section } from "../Page";
+import type { Arrangement } from "./arrangement";
 import type { Arranging } from "./Groups";
 
 const PAGE_ITEMS = 40;
@@ -61,11 +61,11 @@ export function Placements({ items, arrangement, problems, onChange }: Arranging
                         : "iostat since boot"
                       : (item.job ?? "fio")}
                     <Text size="xs" c="dimmed" lineClamp={2}>
-                      {[...item.hosts, item.target, item.stretch ? item.label : item.heading]
+                      {[...new Set([...item.hosts, item.target, item.heading, item.stretch && item.label])]
                         .filter(Boolean)
                         .join(" · ")}
                     </Text>
-                    <Group gap={4}>
+                    <Group gap={4} mt={2}>
                       {item.measured?.checks.map((check) => (
                         <Badge key={check.code} color={check.invalidates ? "red" : "yellow"} title={check.evidence}>
                           {check.title}
