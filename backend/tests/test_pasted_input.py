@@ -71,6 +71,7 @@ def test_decimal_commas_read_the_same(name):
         ("fio-3.33".encode("utf-16-le"), "UTF-16"),
         (bytes(range(256)), "binary"),
         (b"Dear all,\nlunch is at noon.", "No fio result"),
+        (b"IOPS=250, BW=1000KiB/s (1024kB/s)", "read or wrote"),
         (b"500, 4096, 0, 0\n1000, 4100, 0, 0\n", "logs"),
     ],
 )

@@ -52,6 +52,8 @@ def both(text):
 CALLBACKS = {
     "lines": lambda text: json.dumps({"out.stdout_lines": text.splitlines()}, indent=4),
     "message": lambda text: json.dumps({"msg": text.splitlines()}, indent=4),
+    "variable": lambda text: json.dumps({"measured": text.splitlines()}, indent=4),
+    "variable-string": lambda text: json.dumps({"measured": text}),
     "string": lambda text: json.dumps({"out.stdout": text}, indent=4),
     "both": lambda text: json.dumps({"out": both(text)}, indent=4),
     "verbose": lambda text: json.dumps(both(text)),
@@ -103,6 +105,12 @@ def test_ansibles_hosts_are_told_apart_and_lines_are_those_shown(callback):
 def test_a_list_of_lines_keeps_the_files_own_numbers():
     text = played("both", fio_text(700))
     assert text.split("\n")[read_text(text).results[0].first_line - 1].lstrip().startswith('"job: (groupid=0')
+
+
+def test_lines_copied_out_of_a_list_read_the_same_on_the_same_lines():
+    text = TEXTS["log-writer.txt"]
+    reading, plain = read_text("".join(f"    {json.dumps(line)},\n" for line in text.splitlines())), read_text(text)
+    assert (figures(reading), reading.understood) == (figures(plain), plain.understood)
 
 
 def test_ansible_inside_a_log_reads_the_same():

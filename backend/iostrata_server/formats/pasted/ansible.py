@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from iostrata_server.formats.pasted.escaped_strings import INSIDE_QUOTES, unescaped
-from iostrata_server.formats.pasted.landmarks import SAMPLE_CHARACTERS
+from iostrata_server.formats.pasted.landmarks import SAMPLE_CHARACTERS, has_landmark, prefixed_landmarks
 
-_KEY_WORDS = ("stdout", "msg")
+_SIGNS = ("stdout", "msg", "\\n")
 _KEY_OR_HOST = re.compile(
     r"(?:stdout(?:_lines)?|msg)[\"']?:(?= |\n|[\"\[])"
-    r"|^(?:ok|changed|fatal|failed): \[([\w.@/-]{1,100}+)|^([\w.@/-]{1,100}+) \| (?:CHANGED|SUCCESS|FAILED)",
+    r"|^(?:ok|changed|fatal|failed): \[([\w.@/-]{1,100}+)|^([\w.@/-]{1,100}+) \| (?:CHANGED|SUCCESS|FAILED)"
+    # A variable of any name, or lines that were copied out of a list.
+    r'|(?P<unnamed>":(?= ?["\[])|(?:\A|(?=\n))(?=\n? {0,40}+"))',
     re.MULTILINE,
 )
 # A list is in Python's notation when a template has made it part of a message.
@@ -33,7 +35,7 @@ class _Output:
 
 def without_ansible_quoting(text: str) -> str:
     """Only output that was on one line moves the lines after it. That of several hosts gets their names."""
-    if not any(text.find(word, 0, SAMPLE_CHARACTERS) >= 0 for word in _KEY_WORDS):
+    if not _may_be_quoted(text[:SAMPLE_CHARACTERS]):
         return text
     outputs = list(_outputs(text))
 
@@ -58,11 +60,22 @@ def without_ansible_quoting(text: str) -> str:
     return "".join([*parts, text[position:]])
 
 
+def _may_be_quoted(sample: str) -> bool:
+    if any(sign in sample for sign in _SIGNS):
+        return True
+    return '",' in sample and any(prefix == '"' for _, prefix in prefixed_landmarks(sample))
+
+
 def _outputs(text: str) -> Iterator[_Output]:
     host, position = None, 0
     while found := _KEY_OR_HOST.search(text, position):
         start = position = found.end()
-        if found.lastindex:
+        if found["unnamed"] is not None:
+            value = (_list(text, start) or _string(text, start)) if found["unnamed"] else _items(text, start)
+            position = max(start + 1, value[0]) if value else start + (not found[0])
+            if value and has_landmark(value[1]):
+                yield _Output(start, value[0], host, value[1] if start or text[0] == "\n" else value[1][1:])
+        elif found.lastindex:
             host = found[found.lastindex]
         elif value := _yaml_block(text, start) or _yaml_list(text, start) or _list(text, start) or _string(text, start):
             position, plain = value
@@ -81,13 +94,18 @@ def _string(text: str, start: int) -> tuple[int, str] | None:
 
 
 def _list(text: str, start: int) -> tuple[int, str] | None:
-    if not (opening := _LIST_START.match(text, start)):
-        return None
-    position, lines = opening.end(), []
-    while string := _STRING.match(text, position):
+    opening = _LIST_START.match(text, start)
+    return _items(text, opening.end()) if opening else None
+
+
+def _items(text: str, start: int) -> tuple[int, str] | None:
+    """None for a key and its value."""
+    position, lines = start, []
+    while (string := _STRING.match(text, position)) and not text.startswith((":", " :"), string.end()):
         position = string.end()
         lines.append(f"\n{_content(string)}")
-    return position, "".join(lines) + ("" if text.startswith("\n", position) else "\n")
+    ending = "" if text.startswith("\n", position) else "\n"
+    return (position, "".join(lines) + ending) if lines else None
 
 
 def _indented(text: str, start: int, beginnings: str) -> int:

@@ -30,6 +30,10 @@ _BEGINNINGS = {
 _LANDMARK = re.compile(rf"(?<![A-Za-z_])(?:{'|'.join(_BEGINNINGS.values())})", re.MULTILINE)
 
 
+def has_landmark(text: str) -> bool:
+    return any(word in text for word in _BEGINNINGS) and bool(_LANDMARK.search(text))
+
+
 def prefixed_landmarks(text: str) -> Iterator[tuple[int, str]]:
     """For lines that have something before a landmark: where they start, and that something."""
     seen = set()

@@ -29,7 +29,7 @@ _SIGNS = {
     "gstat": r"L\(q\) ops/s r/s",
     "AIX's iostat": r"^Disks: % ?tm_act",
     "Solaris's sar": r"device %busy avque",
-    "sar without -d": r"CPU %user %nice|tps rtps wtps",
+    "sar (other than -d)": r"CPU %user %nice|tps rtps wtps",
     "pg_test_fsync": r"^Compare file sync methods",
     "IOR": r"^IOR-\d|^access bw\(MiB/s\)",
     "elbencho": r"^OPERATION RESULT TYPE",

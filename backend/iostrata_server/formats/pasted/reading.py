@@ -44,6 +44,7 @@ _SIGNATURES = {
     b"\x89PNG": "is a picture. Paste the text itself",
     b"\xff\xd8\xff": "is a picture. Paste the text itself",
 }
+_NO_DIRECTION = re.compile(r"IOPS=\S{1,30}+ BW=")
 _MONITORS = (SarTables, ExtendedTables, SideBySideTables, ZpoolTables)
 
 
@@ -102,6 +103,8 @@ def _why_nothing(text: str, reading: Reading) -> str:
                 *(f"Line {problem.line}: {problem.message}" for problem in reading.problems[:3]),
             ]
         )
+    if _NO_DIRECTION.search(text, 0, _SAMPLE_CHARACTERS):
+        return "This headline of fio's does not say whether it read or wrote. Put “read:” or “write:” before it."
     if any(is_header(line.strip()) for line in text[:_SAMPLE_CHARACTERS].splitlines()):
         return "This is lsblk's output alone. For a diagnosis, give it in one text with the tables of iostat -x."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."
