@@ -193,7 +193,7 @@ THEIR_ARRAY = f"""
 def test_what_udev_starts_from_the_backing_disks_after_a_reset_is_removed(lab, stack):
     """The host's own array, which udev starts in the same way, stays."""
     digest = "udevadm settle; dd if=$(ls /dev/md/*theirs) iflag=direct bs=1M count=4 status=none | md5sum"
-    undo = f"mdadm --stop /dev/md/*theirs; wipefs -aq {DISKS[4]} {DISKS[5]}"
+    undo = f"systemctl stop mdmonitor; mdadm --stop /dev/md/*theirs; wipefs -aq {DISKS[4]} {DISKS[5]}"
     with lab.changed(THEIR_ARRAY, undo, refresh=True):
         before = lab.sh(digest)
         run_id = lab.launch(ACROSS_THE_NETWORK[stack], LONG | {"region_bytes": "4M"}, measure=["ext4"])

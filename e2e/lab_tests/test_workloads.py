@@ -14,7 +14,7 @@ SHARED = "ioengine=libaio direct=1 size=32m time_based runtime=6"
 JOBS = {
     "rate": "rw=randread iodepth=8 rate_iops=80",
     "rates by direction": "rw=randrw iodepth=8 numjobs=2 rate_iops=40,15",
-    "poisson": "rw=randread iodepth=16 rate_iops=120 rate_process=poisson io_submit_mode=offload",
+    "poisson": "rw=randread iodepth=4 rate_iops=120 rate_process=poisson io_submit_mode=offload",
     "bytes a second": "rw=write bs=64k iodepth=4 rate=3m buffer_compress_percentage=50",
     "jesd219": "rw=randrw rwmixread=40 iodepth=8 bssplit=512/10:4k/67:8k/10:16k/13 blockalign=4k random_distribution=zoned:50/5:30/15:20/80",
     "range": "rw=randwrite iodepth=8 bsrange=4k-32k random_distribution=zipf:1.2 iodepth_batch=4",
@@ -47,7 +47,9 @@ def test_ten_job_files_give_what_bare_fio_gives(lab):
         for trial in outcome.result["trials"]:
             own = shape(first_job(lab.dashboard.get(f"/runs/{outcome.run['id']}/trials/{trial['step']}")["output"]))
             text = files[trial["workload"]].replace("filename=data", f"filename={DISKS[0]}\ngroup_reporting")
-            bare = shape(first_job(lab.sh(f"fio --output-format=json - <<'END'\n{text}\nEND")))
+            # With offload, fio can hang as it starts.
+            script = f"until timeout -s KILL 40 fio --output-format=json - <<'END'\n{text}\nEND\ndo [ $? = 137 ]; done"
+            bare = shape(first_job(lab.sh(script)))
             print(trial["workload"], own, bare, [check["code"] for check in trial["checks"]])
             assert own == {direction: pytest.approx(figures, rel=0.2) for direction, figures in bare.items()}
             assert not {"depth-not-reached", "rate-not-reached"} & {check["code"] for check in trial["checks"]}

@@ -48,6 +48,13 @@ def test_from_the_home_page_to_a_shared_diagnosis(page, browser, dashboard, tmp_
         stranger.goto(link)
         expect(stranger.get_by_role("region", name="Findings")).to_contain_text(answer)
         expect(stranger.get_by_role("row").filter(has_text=diagnosis["layers"][-1]["device"]).last).to_be_visible()
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Make a workload").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Counters cannot tell")
+    page.get_by_role("button", name="Save and edit").click()
+    page.wait_for_url("**/workloads?saved=*")
+    (saved,) = (own["workload"] for own in dashboard.get("/workloads")["saved"] if "traffic" in own["workload"]["name"])
+    assert saved["rate_iops"] == round(next(filter(None, (layer["read"]["iops"] for layer in diagnosis["layers"]))))
 
 
 def test_the_command_line_diagnoses_a_host_and_says_why_it_could_not(dashboard, tmp_path):

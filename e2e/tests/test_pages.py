@@ -327,3 +327,33 @@ def test_a_pasted_job_runs_against_an_objective(page):
     table = page.get_by_role("table", name="p99 sync time of at most 10 ms on wal")
     expect(table.get_by_role("row").last).to_contain_text(re.compile("undecided|missed"))
     assert_accessible(page)
+
+
+def test_an_application_is_searched_for_the_highest_load(page, dashboard):
+    page.goto("/launch?template=quick-start")
+    removing = page.get_by_role("region", name="Workloads").get_by_role("button", name="Remove")
+    removing.first.wait_for()
+    while removing.count():
+        removing.first.click()
+    page.get_by_role("button", name="Paste a job file").click()
+    shared = "--ioengine=psync --direct=1 --size=1m --time_based --runtime=1"
+    page.get_by_label("fio job file", exact=True).fill(
+        f"fio {shared} --name=reads --rw=randread --rate_iops=400 --name=log --rw=write --rate_iops=1"
+    )
+    page.get_by_role("button", name="Add 2 workloads").click()
+    page.get_by_role("button", name="Add an objective").click()
+    objective = page.get_by_role("group", name="Objective 1")
+    objective.get_by_label("On").select_option("reads")
+    # No disk meets it, and the log's rate leaves few loads beneath, so the search is short.
+    objective.get_by_label("At most").fill("1 us")
+    page.get_by_label("How much can it take?").check()
+    page.get_by_label("Rounds", exact=True).fill("3")
+    expect(page.get_by_text("one load at a time")).to_be_visible()
+    page.get_by_role("button", name="Launch", exact=True).click()
+    number = run_id(page)
+    expect_state(page, "succeeded", 180)
+    result = dashboard.get(f"/runs/{number}/result")
+    assert (result["capacity"]["value"], {row["job"] for row in result["rows"]}) == (None, {"reads", "log"})
+    assert len(result["capacity"]["loads"]) > 1
+    expect(page.get_by_role("region", name="Latency against offered load")).to_contain_text("limit")
+    assert_accessible(page)

@@ -31,6 +31,9 @@ from iostrata_worker.tracing.tracer import Tracer
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
 _SPARE_S = 300
+# With io_submit_mode=offload, fio can miss the start of one of its threads, and then waits for ever before any I/O.
+_OFFLOAD_SPARE_S = 20
+_OFFLOAD_STARTS = 6
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,18 @@ class Fio:
             else:
                 self._unrecorded(step)
 
+    def _may_hang(self, step: Step) -> bool:
+        offloads = any(workload.offload for workload in self.variant.group_of(step).workloads)
+        return offloads and step.kind not in ("fill", "precondition")
+
+    def _starts_again(self, step: Step, start: int, command: Command, result: Result, started: float) -> bool:
+        """A fio that ran answers a signal with its report."""
+        hung = self._may_hang(step) and result.timed_out and "{\n" not in result.stdout
+        if hung and start < _OFFLOAD_STARTS:
+            self.runner.record(replace(command, stdin=None), result, "fio hung, and is started again.", started)
+            return True
+        return False
+
     def _command(self, step: Step) -> Command:
         group = self.variant.group_of(step)
         longest_s = group.longest_s
@@ -73,9 +88,8 @@ class Fio:
             longest_s = (
                 2 * sum(self.variant.build.sizes[layer] or 0 for layer in step.layers) // _SLOWEST_FILL_BYTES_PER_S
             )
-        return Command(
-            fio_argv(step, self.variant), job_file(step, self.variant, self.builder.naming), longest_s + _SPARE_S
-        )
+        timeout_s = longest_s + (_OFFLOAD_SPARE_S if self._may_hang(step) else _SPARE_S)
+        return Command(fio_argv(step, self.variant), job_file(step, self.variant, self.builder.naming), timeout_s)
 
     def _conclude(self, command: Command, result: Result, started: float) -> None:
         shown = replace(command, stdin=None)
@@ -84,9 +98,11 @@ class Fio:
             raise Stopped
         self.runner.require(shown, result)
 
-    def _unrecorded(self, step: Step) -> Result:
+    def _unrecorded(self, step: Step, start: int = 1) -> Result:
         command, started = self._command(step), time.monotonic()
         result = self.runner.attempt(command, self.should_stop)
+        if self._starts_again(step, start, command, result, started):
+            return self._unrecorded(step, start + 1)
         self._conclude(command, result, started)
         return result
 
@@ -99,7 +115,7 @@ class Fio:
             values.append(job["read"][key] + job["write"][key])
             self.emit(StepProgressed(step=index, fraction=0, values=values))
 
-    def _trial(self, index: int, step: Step) -> None:
+    def _trial(self, index: int, step: Step, start: int = 1) -> None:
         command, syncing = self._command(step), self._syncing()
         ramp_s = self.variant.ramp_s(step)
         tracer = Tracer(self.sampler.devices, self.config, ramp_s) if self.variant.plan.tail else None
@@ -114,6 +130,9 @@ class Fio:
             after, ended = self.sampler.read(), time.monotonic()
             ramp_end.cancel()
             errors = kernel_log.so_far() or []
+        if self._starts_again(step, start, command, result, started):
+            self._trial(index, step, start + 1)
+            return
         if self.variant.plan.sync:  # here it must have lasted the whole trial
             syncing = self._syncing()
         self.emit(

@@ -181,3 +181,11 @@ def test_workloads_that_run_together_find_their_files_filled(tmp_path):
     assert filled == {"data.0": 2, "data.1": 2, "data.2": 2, "data.3": 6}
     fio(group_job(group, target, seed=1))
     assert {file.name: file.stat().st_size // MIB for file in tmp_path.iterdir()} == filled
+
+
+def test_a_region_under_a_mebibyte_is_kept_to(tmp_path):
+    file = tmp_path / "volume"
+    file.write_bytes(bytes(MIB))
+    fio(trial_job(load(read_percent=0, region_bytes="256k", passes=2), FioTarget((str(file),)), seed=1))
+    data = file.read_bytes()
+    assert (any(data[252 * KIB : 256 * KIB]), any(data[256 * KIB :])) == (True, False)

@@ -10,7 +10,7 @@ from iostrata_spec.model import Problem
 from iostrata_spec.planning.binding import Bound
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.host_facts import HostFacts, is_old_lvm, needs_alignment
-from iostrata_spec.units import GIB, exact_size, format_size
+from iostrata_spec.units import GIB, MIB, exact_size, format_size
 from iostrata_spec.versions import version_of
 from iostrata_spec.workloads.conflicts import unaligned
 from iostrata_spec.workloads.fio_versions import FIRST_WITH_DSYNC
@@ -94,6 +94,8 @@ def _beyond_older_workers(workload: Workload) -> FieldProblems:
         yield "engine", workload.engine
     if workload.block_size_bytes % 512:
         yield "block_size_bytes", "blocks that are not whole sectors"
+    if workload.region_bytes < MIB:
+        yield "region_bytes", "a region under 1 MiB"
     if workload.buffer_bytes > 4 * GIB:
         yield "depth", "more than 4 GiB of buffers"
 

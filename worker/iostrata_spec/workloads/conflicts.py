@@ -56,8 +56,8 @@ def conflicts(workload: "Workload") -> Iterator[tuple[str, str]]:
         )
     if workload.arrivals == "poisson" and not workload.has_rate:
         yield "arrivals", "Poisson arrivals need a rate."
-    if workload.offload and workload.engine == "io_uring":
-        yield "offload", "fio's io_uring engine cannot submit from other threads."
+    if workload.offload and workload.engine in ("io_uring", "posixaio"):
+        yield "offload", f"fio's {workload.engine} engine cannot submit from other threads."
     if workload.trim != "none" and workload.reads:
         yield "trim", "Trims cannot be mixed with reads. Set the read share to 0."
     if workload.verify != "none" and (reason := _why_not_verify(workload)):

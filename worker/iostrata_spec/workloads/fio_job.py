@@ -24,9 +24,13 @@ class FioTarget:
 
 
 def member_bytes(workload: Workload, members: int) -> int:
-    """How much of each member the workload touches. Whole MiB, so that a fill covers it."""
-    share = workload.region_bytes // members
-    return round_up(max(share, _step_bytes(workload) * workload.jobs * workload.files_each), MIB)
+    """How much of each member the workload takes. Whole MiB, so that a fill covers it."""
+    return round_up(_touched_bytes(workload, members), MIB)
+
+
+def _touched_bytes(workload: Workload, members: int) -> int:
+    share = max(workload.region_bytes // members, _step_bytes(workload) * workload.jobs * workload.files_each)
+    return round_up(share, MIB if workload.region_bytes >= MIB else 4 * KIB)
 
 
 def group_member_bytes(group: JobGroup, members: int) -> int:
@@ -51,7 +55,7 @@ def _step_bytes(workload: Workload) -> int:
 
 
 def _range_bytes(workload: Workload, members: int) -> int:
-    return round_down(member_bytes(workload, members) // workload.jobs, _step_bytes(workload))
+    return round_down(_touched_bytes(workload, members) // workload.jobs, _step_bytes(workload))
 
 
 def _parts(workload: Workload, target: FioTarget) -> int:
@@ -257,7 +261,7 @@ def _job(workload: Workload, target: FioTarget, number: int) -> Options:
     members = len(target.paths)
     own_file = target.directories and workload.file_count > 1
     own_range, parts = workload.has_own_ranges, _parts(workload, target)
-    size = _range_bytes(workload, members) if own_range else member_bytes(workload, members)
+    size = _range_bytes(workload, members) if own_range else _touched_bytes(workload, members)
     size = round_down(size // parts, _step_bytes(workload))
     return {
         "filename": _files(target, number if own_file else 0, parts),

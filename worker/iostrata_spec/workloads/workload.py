@@ -10,6 +10,7 @@ from iostrata_spec.model import ADVANCED, Name, Spec, shown_when
 from iostrata_spec.units import (
     GIB,
     KIB,
+    LARGEST_SIZE,
     Bytes,
     BytesPerS,
     VolumeSize,
@@ -65,7 +66,7 @@ class Workload(Spec):
         title="Sync every (writes)",
         json_schema_extra=shown_when(sync=["fsync", "fdatasync"]),
     )
-    region_bytes: VolumeSize = Field(
+    region_bytes: Annotated[Bytes, size_between(4 * KIB, LARGEST_SIZE)] = Field(
         GIB, title="Region size", description="The total over all jobs, and the same at every layer."
     )
     files: Literal["shared", "per_job"] = Field(

@@ -26,6 +26,12 @@ def phases_of(jobs: Sequence[Job]) -> list[list[Job]]:
     return phases
 
 
+def note_waiting(options: JobOptions, phase_before: Sequence[Job]) -> None:
+    """A phase waits for all of the one before it."""
+    if (awaited := options.values.get("wait_for")) and {job.name for job in phase_before} != {awaited}:
+        options.note("wait_for", f"wait_for={awaited[:200]} waits for that job alone. Here it waits for all before it.")
+
+
 def path_of(job: Job) -> str | None:
     """None where fio makes files for this job alone."""
     values = job.values()

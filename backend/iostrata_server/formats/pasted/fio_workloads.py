@@ -1,6 +1,7 @@
 """A fio job as a workload, with a note on every option that did not carry over, and on all that iostrata adds."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from pydantic import ValidationError
 
@@ -8,7 +9,7 @@ from iostrata_server.formats.pasted import fio_fields
 from iostrata_server.formats.pasted.fio_fields import Fields
 from iostrata_server.formats.pasted.fio_jobs import JobList
 from iostrata_server.formats.pasted.fio_notes import JobOptions
-from iostrata_server.formats.pasted.fio_phases import joined, path_of, phases_of
+from iostrata_server.formats.pasted.fio_phases import joined, note_waiting, path_of, phases_of
 from iostrata_server.formats.pasted.model import PastedWorkload
 from iostrata_spec.units import GIB, MIB, exact_size
 from iostrata_spec.workloads.workload import Workload
@@ -54,8 +55,9 @@ _FALLBACKS = {"depth": 1, "ramp_s": 0}
 def workloads_of(jobs: JobList) -> list[PastedWorkload]:
     found = []
     users: dict[str, str] = {}
-    for phase in phases_of(jobs.jobs):
+    for before, phase in pairwise([[], *phases_of(jobs.jobs)]):
         readers = [JobOptions(job) for job in phase]
+        note_waiting(readers[0], before)
         workloads = joined([_workload(options) for options in readers], readers)
         for place, (job, options, workload) in enumerate(zip(phase, readers, workloads, strict=True)):
             options.note_the_rest()
