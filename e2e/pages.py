@@ -58,7 +58,7 @@ def edit_workload(page, name, **fields):
     group = page.get_by_role("group", name=name, exact=True)
     group.get_by_role("button", name="Edit").click()
     for label, value in fields.items():
-        group.get_by_label(re.compile(f"^{label}")).fill(value)
+        group.get_by_role("textbox", name=re.compile(f"^{label}")).fill(value)
     group.get_by_role("button", name="Done").click()
 
 

@@ -82,7 +82,8 @@ def test_every_route_holds_to_the_roles(server):
     }
     writing = {f"{method} {path}" for method, path in routes(server) if method != "get" and "/worker/" not in path}
     only_reading = (
-        r"post /api/(\w+/check|topologies/script|documents/|sizing|runs/preview|comparisons|exports/)|\w+ /api/account/"
+        r"post /api/(\w+/check|workloads/parse|topologies/script|documents/|sizing|runs/preview|comparisons|exports/)"
+        r"|\w+ /api/account/"
     )
     assert writing - by_viewers == {each for each in writing if re.match(only_reading, each)}
 

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from e2e.definitions import inventory
+from e2e.instance import wait_for
 from iostrata_server.formats.pasted import read_text
 from iostrata_server.formats.pasted.recordings import diagnoses_of
 from iostrata_spec.diagnosis.recording import Interval, Recording
@@ -64,7 +65,7 @@ def test_a_watch_is_live_holds_no_host_and_is_listed_with_its_answer(server, hos
     assert causes(diagnosis(server, run_id)) == [("slow-layer", "/dev/delay")]
     server.call("POST", f"/runs/{run_id}/cancel")
     assert host.post(f"/watches/{watch}", {"recording": recorded(chain(), MENDED)}).status_code == 410
-    (row,) = server.get(f"/runs?state=diagnosis&host={host.name}&kind=crypt")["runs"]
+    (row,) = wait_for(lambda: server.get(f"/runs?state=diagnosis&host={host.name}&kind=crypt")["runs"], 30, "its job")
     assert (row["id"], row["state"], row["summary"]["headline"]["figures"]["spent_us"]) == (run_id, "cancelled", 50_000)
 
 

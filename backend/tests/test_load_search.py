@@ -39,7 +39,8 @@ def test_it_lands_at_the_cap_of_a_disk_that_stays_quick(cap):
     capacity = result.capacity
     assert 0.95 * cap <= capacity.value <= cap
     assert (capacity.highest_met.trials, capacity.lowest_not_met.trials) == (3, 3)
-    assert len(planned.passes) <= 14
+    assert len(planned.passes) <= 16
+    assert any(load.offered <= 0.6 * cap for load in capacity.loads)
     assert (result.findings[0].figures["iops"], result.objectives[0].verdict) == (capacity.value, "met")
     assert at_the_highest_load(planned.plan, result)[0].volume_iops == pytest.approx(capacity.value)
 

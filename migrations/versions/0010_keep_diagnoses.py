@@ -10,7 +10,7 @@ down_revision = "0009"
 
 def upgrade() -> None:
     op.add_column("runs", sa.Column("diagnosis", sa.Boolean(), server_default="false", nullable=False))
-    op.create_index(op.f("ix_runs_diagnosis"), "runs", ["diagnosis"], postgresql_where=sa.text("diagnosis"))
+    op.create_index("runs_diagnosis_idx", "runs", ["diagnosis"], postgresql_where=sa.text("diagnosis"))
     op.add_column("hosts", sa.Column("watches_waiting", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("hosts", sa.Column("viewed_at", sa.DateTime(timezone=True)))
     op.add_column("hosts", sa.Column("survey", sa.Text()))

@@ -308,7 +308,7 @@ class Capacity(View):
     metric: Metric
     # From the lightest up.
     loads: list[TriedLoad]
-    # The highest load that meets every objective, below the lowest that is not shown to.
+    # The highest load that meets every objective, with no miss beneath it, and the next that could have.
     highest_met: TriedLoad | None
     lowest_not_met: TriedLoad | None
     # What `highest_met` reached, and no more than it offered.

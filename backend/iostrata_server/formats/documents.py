@@ -17,6 +17,7 @@ from iostrata_spec.planning.run_definition import Axis, RunDefinition
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size
 from iostrata_spec.validation import validated
+from iostrata_spec.workloads.objectives import Objective
 from iostrata_spec.workloads.workload import Workload
 
 MOST_DOCUMENT_CHARACTERS = 200_000
@@ -26,12 +27,13 @@ Document = RunDefinition | Topology | Workload
 _DEEPEST = 7
 _MOST_ALIASES = 64
 _MOST_OPEN_BRACKETS = 64
-_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Workload, *KINDS.values()]
+_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Workload, Objective, *KINDS.values()]
+_USERS_OWN_TEXT = ("name", "label", "description", "host", "values", "together", "data_set", "workload", "job")
 _CHOICE_KEYS = {
     name
     for model in _MODELS
     for name in model.model_fields
-    if name not in ("name", "label", "description", "host", "values") and not name.endswith(("_bytes", "_per_s"))
+    if name not in _USERS_OWN_TEXT and not name.endswith(("_bytes", "_per_s"))
 }
 _FENCED = re.compile(r"^[ \t]*```[\w ]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 

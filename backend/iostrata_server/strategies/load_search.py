@@ -1,7 +1,8 @@
 """Tries one load after another, until two neighbours stand on either side of the objectives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from iostrata_server.analysis.result import Capacity, TriedLoad
 from iostrata_server.strategies.strategy import SoFar
@@ -10,7 +11,8 @@ from iostrata_spec.planning.run_definition import MOST_ROUNDS
 from iostrata_spec.planning.schedule import Round
 
 _LEAP = 4
-_LIKELY_LOADS = 8
+_LIKELY_LOADS = 9
+_CURVE_BANDS = ((0.6, 0.85), (0.25, 0.6))
 # A load this far over what the stack gave is short of its rate.
 _JUST_TOO_MUCH = 1.06
 
@@ -39,7 +41,16 @@ class SearchLoad:
         low, high = lower.offered if lower else 0, upper.offered if upper else float("inf")
         if between := sorted(offered for offered in self.offered if low < offered < high):
             return self.offered.index(_most_telling(between, lower, upper))
-        return next((end.variant for end in (lower, upper) if end and end.trials < self.most_trials), None)
+        ends = (end.variant for end in (lower, upper) if end and end.trials < self.most_trials)
+        return next(chain(ends, self._for_the_curve(capacity)), None)
+
+    def _for_the_curve(self, capacity: Capacity) -> Iterator[int]:
+        """Lighter loads, where the search has left a gap."""
+        highest = capacity.highest_met.offered if capacity.highest_met else 0
+        for lowest_share, highest_share in _CURVE_BANDS:
+            band = [offered for offered in self.offered if lowest_share * highest < offered <= highest_share * highest]
+            if band and not any(load.offered in band for load in capacity.loads):
+                yield self.offered.index(sorted(band)[len(band) // 2])
 
     def possible(self, last_pass: Pass) -> list[Round]:
         return [Round(number, only_variant=0) for number in range(last_pass.round + 1, MOST_ROUNDS + 1)]

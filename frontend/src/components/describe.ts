@@ -25,7 +25,7 @@ export function describeWorkload(workload: Workload): string {
     ...(workload.direct ? [] : ["buffered"]),
     ...(workload.sync === "none" ? [] : [workload.sync]),
     ...(workload.together ? [`runs with the rest of “${workload.together}”`] : []),
-    ...(workload.together && workload.start_delay_s ? [`starts after ${duration(workload.start_delay_s)}`] : []),
+    ...(workload.together && workload.start_delay_s ? [`starts after ${workload.start_delay_s} s`] : []),
   ].join(" · ");
 }
 

@@ -14,7 +14,7 @@ export const QUANTITIES: Record<string, Quantity | undefined> = {
     typed: (bytes) => `${exactSize(bytes)}/s`,
     told: (bytes) => `${size(bytes)}/s (${exact(bytes)} bytes a second)`,
   },
-  latency: { typed: (us) => `${us} µs`, told: latency },
+  latency: { typed: (us) => (us % 1000 === 0 ? `${us / 1000} ms` : `${us} µs`), told: latency },
   duration: {
     typed: (seconds) => `${seconds} s`,
     told: (seconds) => (seconds < 90 ? `${seconds} s` : `${duration(seconds)} (${exact(seconds)} s)`),

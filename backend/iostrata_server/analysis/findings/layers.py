@@ -1,7 +1,7 @@
 """The sentences at the top of a result, most important first. Each follows from a rule."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.findings.applied_settings import adjustment_findings
@@ -49,7 +49,7 @@ def layer_findings(
     )
     findings += [finding for change in others for finding in change_findings(change, result)]
     if not primary and not variant.plan.sync:
-        findings += plain_figures(result)
+        findings += plain_figures(result, [workload.name for workload in variant.workloads if workload.is_paced])
     findings += adjustment_findings(variant, settings)
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
 
@@ -159,7 +159,8 @@ def _drifts(result: Result) -> Iterator[Finding]:
             )
 
 
-def plain_figures(result: Result) -> Iterator[Finding]:
+def plain_figures(result: Result, paced: Container[str] = ()) -> Iterator[Finding]:
+    """What the `paced` workloads got is not the most that a layer gives."""
     metrics = {workload.name: workload.primary_metric for workload in result.workloads}
     for row in result.rows:
         metric = metrics[row.workload]
@@ -167,6 +168,7 @@ def plain_figures(result: Result) -> Iterator[Finding]:
             continue
         latencies = _latencies_to_tell(row)
         text = f"{row.title} gives {amount(metric, row.figures[metric])} on {row.workload}"
+        text += ", which sets its own pace" * (row.workload in paced)
         if latencies:
             text += ", at " + " and ".join(
                 f"a {METRIC_NAMES[name]} of {duration(row.figures[name])}" for name in latencies

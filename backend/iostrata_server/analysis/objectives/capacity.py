@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from iostrata_server.analysis.findings.layers import check_findings
 from iostrata_server.analysis.objectives.judging import WORST_FIRST, judge_all
@@ -78,7 +79,7 @@ def _short_workloads(variant: PlannedVariant, result: Result, entries: Sequence[
     for workload, entry in zip(variant.workloads, entries, strict=True):
         row, valid = result.row(variant.label, workload.name), [trial for trial in entry.measurements if trial.valid]
         if row and valid and (short := short_of_its_rate(workload, row, valid)):
-            yield "missed", f"{short} on {workload.name}", False
+            yield "missed", f"{short} on {workload.name}" if len(entries) > 1 else short, False
 
 
 def _unmet(layer: str, objectives: Sequence[ObjectiveResult]) -> Iterator[_Fault]:
@@ -89,9 +90,10 @@ def _unmet(layer: str, objectives: Sequence[ObjectiveResult]) -> Iterator[_Fault
 
 
 def _capacity(loads: list[TriedLoad], metric: Metric) -> Capacity:
-    not_met = next((load for load in loads if load.verdict != "met" and not load.too_few_requests), None)
-    beneath = loads[: loads.index(not_met)] if not_met else loads
-    met = next((load for load in reversed(beneath) if load.verdict == "met"), None)
+    before_a_miss = list(takewhile(lambda load: load.verdict != "missed", loads))
+    met = next((load for load in reversed(before_a_miss) if load.verdict == "met"), None)
+    above = loads[loads.index(met) + 1 :] if met else loads
+    not_met = next((load for load in above if not load.too_few_requests), None)
     value = min(met.offered, met.reached or 0) if met else None
     return Capacity(metric=metric, loads=loads, highest_met=met, lowest_not_met=not_met, value=value)
 

@@ -28,7 +28,10 @@ export function Objectives({ objectives, first }: { objectives: Objective[]; fir
 
 function ObjectiveTable({ objective, first }: { objective: Objective; first: string }) {
   const { title, metric, at_most, at_least, rows } = objective;
-  const unit = commonUnit(metric, [at_most ?? at_least ?? undefined]);
+  const unit = commonUnit(
+    metric,
+    [at_most ?? at_least, ...rows.map(({ value }) => value)].filter((each) => each !== null),
+  );
   return (
     <div>
       <Title order={3} className="wraps">
@@ -38,7 +41,7 @@ function ObjectiveTable({ objective, first }: { objective: Objective; first: str
         <Table.Thead>
           <Table.Tr>
             <Table.Th>{first}</Table.Th>
-            <Table.Th className="figure">{unit.name}</Table.Th>
+            <Table.Th className="figure">{metric.endsWith("iops") ? unit.name : `Measured (${unit.name})`}</Table.Th>
             <Table.Th className="figure">Interval</Table.Th>
             <Table.Th w="42%">Verdict</Table.Th>
           </Table.Tr>
