@@ -51,11 +51,16 @@ def _cpu_percent(process: psutil.Process, seconds: float) -> float:
 
 def _watching(worker: Worker, device: str) -> Figures:
     dashboard, process = worker.dashboard, psutil.Process(worker.process.pid)
+    time.sleep(20)  # until its start is over, which would make the watch look cheaper
     idle = _cpu_percent(process, _SECONDS / 2)
     run_id = dashboard.call("POST", "/diagnoses", {"path": f"{device}p1", "seconds": _SECONDS})["id"]
     watching = _cpu_percent(process, _SECONDS + 3)
     assert dashboard.ended(run_id)["state"] == "succeeded"
-    return {"watch_cpu_percent": watching, "idle_worker_cpu_percent": idle}
+    return {
+        "watch_cpu_percent": watching - idle,
+        "watching_worker_cpu_percent": watching,
+        "idle_worker_cpu_percent": idle,
+    }
 
 
 def _tracing(worker: Worker, device: str) -> Figures:

@@ -19,10 +19,10 @@ class Preset(View):
 
 
 _SOURCES = {
-    "innodb": "MySQL's manual gives the 16 KiB page, direct I/O and native AIO. The mix is a starting point.",
-    "etcd": "The fio command to which etcd's hardware guide links. Its FAQ wants the p99 of fdatasync under 10 ms.",
+    "innodb": "The default innodb_page_size of 16 KiB, with direct I/O and native AIO. The mix is a starting point.",
+    "etcd": "The fio test to which etcd's FAQ links. The FAQ wants the p99 of fdatasync under 10 ms.",
     "jesd219": "JEDEC's JESD219, as fio's example jesd219.fio has it.",
-    "postgresql": "PostgreSQL's manual gives the 8 KiB pages, the log's fdatasync at each commit, and checkpoints that "
+    "postgresql": "PostgreSQL's defaults on Linux: 8 KiB blocks, wal_sync_method=fdatasync, and checkpoints that "
     "are spread over time. The rates are a starting point. Pages use direct I/O, to stand for what its caches miss.",
     "kafka": "Kafka's design notes give the appends with no fsync, and its settings the 1 MiB fetch. The rates are a "
     "starting point. Direct I/O stands for the page cache's writeback, and for a consumer that has fallen out of it.",

@@ -11,6 +11,8 @@ from iostrata_spec.diagnosis.recording import BusyThread, HostSignals
 from iostrata_worker.blockdev import read
 
 _KTHREADD = 2
+# In /proc/PID/stat, after the name.
+_PARENT_FIELD, _SYSTEM_TICKS_FIELD = 1, 12
 _LEAST_CPU_PERCENT = 20
 
 
@@ -29,12 +31,13 @@ def _page_bytes(name: str) -> int | None:
 
 
 def _kernel_threads() -> dict[int, tuple[str, float]]:
-    """By pid, the name and the CPU seconds."""
-    threads = {}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error), process.oneshot():
-            if process.ppid() == _KTHREADD:
-                threads[process.pid] = process.name(), process.cpu_times().system
+    """By pid, the name and the CPU seconds. psutil's processes would cost more than all the rest of a report."""
+    threads, ticks_per_s = {}, os.sysconf("SC_CLK_TCK")
+    for pid in psutil.pids():
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            name, _, rest = stat.read(1024).partition(b"(")[2].rpartition(b")")
+            if (fields := rest.split()) and int(fields[_PARENT_FIELD]) == _KTHREADD:
+                threads[pid] = name.decode(errors="replace"), int(fields[_SYSTEM_TICKS_FIELD]) / ticks_per_s
     return threads
 
 

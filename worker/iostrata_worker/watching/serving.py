@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 _REPORTS_CPU_SHARE = 0.002
 _REPORT_GAPS_S = (2, 120)
 # However dear they are, a new watch's page should not stand still.
-_FIRST_GAPS_SHARE = 0.25
+_FIRST_GAPS_SHARE = 1
 _LONGEST_QUIET_S = 600
 
 

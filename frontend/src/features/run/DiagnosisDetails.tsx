@@ -11,7 +11,7 @@ import { describeRun } from "../../components/describe";
 import { DiagnosisView } from "../../components/diagnosis/DiagnosisView";
 import { TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
-import { Failure, Loaded, Page } from "../../components/Page";
+import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { RunNote } from "../../components/result/RunNote";
 import { duration } from "../../lib/format";
 import { ManageMenu } from "./Manage";
@@ -66,12 +66,6 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
   const afterwards = (
     <>
       {operator && watchAgain("Watch again")}
-      {operator && diagnosis?.layers.some(({ kind }) => kind !== "filesystem") && (
-        <OnceButton variant="default" loading={rebuilding.isPending} onClick={() => rebuilding.mutate()}>
-          Rebuild on spare disks
-        </OnceButton>
-      )}
-      {operator && diagnosis && <WorkloadFromTraffic runId={run.id} />}
       <RunActions run={run} />
     </>
   );
@@ -88,7 +82,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       actions={active ? whileActive : afterwards}
     >
       <RunNote note={run.note} />
-      <Failure error={again.error ?? stopping.error ?? rebuilding.error} />
+      <Failure error={again.error ?? stopping.error} />
       {active && <Watching run={run} broken={polled.isError} />}
       {watch.failure && (
         <Alert
@@ -116,6 +110,22 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
           )
         }
       </Loaded>
+      {operator && !active && diagnosis?.layers.some(({ kind }) => kind !== "filesystem") && (
+        <div className="on-screen">
+          <Section
+            title="Try it on spare disks"
+            lead="Measure a copy of this stack, under a load like the one that it had."
+          >
+            <Group gap="xs">
+              <OnceButton variant="default" loading={rebuilding.isPending} onClick={() => rebuilding.mutate()}>
+                Rebuild on spare disks
+              </OnceButton>
+              <WorkloadFromTraffic runId={run.id} />
+            </Group>
+            <Failure error={rebuilding.error} />
+          </Section>
+        </div>
+      )}
     </Page>
   );
 }

@@ -28,7 +28,7 @@ export function WorkloadFromTraffic({ runId }: { runId: number }) {
   return (
     <>
       <Button variant="default" onClick={open}>
-        Make a workload
+        Make a workload from this traffic
       </Button>
       <Modal opened={opened} onClose={close} title="Make a workload from this traffic" size="lg">
         <Stack gap="sm">
