@@ -119,6 +119,7 @@ def test_a_workload_shows_its_job_file_and_is_saved(page):
     page.get_by_role("link", name="Log writes with fdatasync").click()
     job_file = page.get_by_role("region", name="fio job file", exact=True)
     expect(job_file).to_contain_text("fdatasync=1")
+    page.get_by_label("Direct I/O").check()  # buffered I/O takes any size
     block = page.get_by_label("Block size", exact=True)
     block.fill("16 kB")
     expect(block).to_have_accessible_description(re.compile("16,000 bytes is not a multiple"))
