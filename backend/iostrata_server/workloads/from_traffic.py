@@ -49,11 +49,11 @@ def workload_like(diagnosis: Diagnosis) -> TrafficWorkload | None:
             fields["write_block_sizes"] = f"{size // KIB}k"
     caveats = [
         f"The rates are the means at {top.device} over {diagnosis.span}: {number(reads)} reads and {number(writes)} "
-        "writes a second. Peaks were higher, and if the stack held the application back, it wanted more.",
+        "writes a second. Peaks may have been far higher, and if the stack held the application back, it wanted more.",
         "Counters cannot tell random from sequential, or which blocks are hot. It is random over 1 GiB: "
         "set the region to your working set.",
-        "Counters give only the mean request size, which is rounded to 4 KiB here. A mix of small and large requests "
-        "can behave quite differently.",
+        "Counters give only the mean request size, here rounded to a multiple of 4 KiB. A mix of small and large "
+        "requests can behave quite differently.",
         "Counters cannot tell which writes the application waits for. It has no fsync.",
         "These are the requests that reached the device, after the page cache and with the filesystem's own. "
         "So it uses direct I/O.",
