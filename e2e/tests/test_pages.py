@@ -303,13 +303,17 @@ def test_a_cancelled_run_resumes_from_its_page(page, dashboard):
     assert dashboard.get(f"/runs/{number}/result")["rows"][0]["trials"] == 3
 
 
-def test_a_pasted_job_runs_against_an_objective(page):
+def open_paste_with_no_workloads(page):
     page.goto("/launch?template=quick-start")
     removing = page.get_by_role("region", name="Workloads").get_by_role("button", name="Remove")
     removing.first.wait_for()
     while removing.count():
         removing.first.click()
     page.get_by_role("button", name="Paste a job file").click()
+
+
+def test_a_pasted_job_runs_against_an_objective(page):
+    open_paste_with_no_workloads(page)
     job = "fio --name=wal --rw=write --ioengine=sync --bs=2300 --fdatasync=1 --size=1m --rate_iops=20 --time_based --runtime=1"
     page.get_by_label("fio job file", exact=True).fill(job)
     expect(page.get_by_role("dialog")).to_contain_text("Buffered writes end with an fsync")
@@ -331,12 +335,7 @@ def test_a_pasted_job_runs_against_an_objective(page):
 
 
 def test_an_application_is_searched_for_the_highest_load(page, dashboard):
-    page.goto("/launch?template=quick-start")
-    removing = page.get_by_role("region", name="Workloads").get_by_role("button", name="Remove")
-    removing.first.wait_for()
-    while removing.count():
-        removing.first.click()
-    page.get_by_role("button", name="Paste a job file").click()
+    open_paste_with_no_workloads(page)
     shared = "--ioengine=psync --direct=1 --size=1m --time_based --runtime=1"
     page.get_by_label("fio job file", exact=True).fill(
         f"fio {shared} --name=reads --rw=randread --rate_iops=400 --name=log --rw=write --rate_iops=1"

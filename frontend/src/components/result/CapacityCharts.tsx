@@ -4,7 +4,7 @@ import type { Schemas } from "../../api/types";
 import { latency, logTicks, short, size } from "../../lib/format";
 import { Section } from "../Page";
 import { ChartFigure } from "./ChartFigure";
-import { AXIS, GRID, Tip } from "./ChartParts";
+import { AXIS, GRID, latencyAxis, Tip } from "./ChartParts";
 import { METRICS } from "./metrics";
 import { VERDICT_COLOURS } from "./Objectives";
 
@@ -57,17 +57,7 @@ function CapacityChart({ capacity, objective }: { capacity: Capacity; objective:
         height={42}
         label={{ value: inIops ? "Offered IOPS" : "Offered throughput", position: "insideBottom" }}
       />
-      <YAxis
-        {...AXIS}
-        type="number"
-        dataKey="y"
-        scale="log"
-        domain={[yTicks[0] ?? 1, yTicks.at(-1) ?? 1]}
-        ticks={yTicks}
-        tickFormatter={(us) => latency(us).replace(" ", "\u00a0")}
-        width={72}
-        label={{ value: METRICS[objective.metric].title, angle: -90, position: "insideLeft", textAnchor: "middle" }}
-      />
+      <YAxis {...latencyAxis(yTicks, METRICS[objective.metric].title)} />
       <ZAxis range={[70, 70]} />
       <ReferenceLine
         y={limit}

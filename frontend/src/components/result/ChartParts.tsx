@@ -1,6 +1,8 @@
 import { Group, Paper, Text, UnstyledButton } from "@mantine/core";
 import type { ReactNode } from "react";
+import type { YAxisProps } from "recharts";
 import { seriesColour, seriesDashes } from "../../lib/colours";
+import { latency } from "../../lib/format";
 
 export const AXIS = {
   stroke: "var(--mantine-color-dimmed)",
@@ -8,6 +10,19 @@ export const AXIS = {
   tickLine: false,
 } as const;
 export const GRID = { stroke: "var(--line)", strokeOpacity: 0.6 } as const;
+
+/** The props of a scatter chart's y axis, which is logarithmic. */
+export const latencyAxis = (ticks: number[], title: string): YAxisProps => ({
+  ...AXIS,
+  type: "number",
+  dataKey: "y",
+  scale: "log",
+  domain: [ticks[0] ?? 1, ticks.at(-1) ?? 1],
+  ticks,
+  tickFormatter: (us) => latency(us).replace(" ", "\u00a0"),
+  width: 72,
+  label: { value: title, angle: -90, position: "insideLeft", textAnchor: "middle" },
+});
 
 export const lineStyle = (index: number) =>
   ({

@@ -16,7 +16,7 @@ import { seriesColour } from "../../lib/colours";
 import { latency, logTicks, number, short, ticksUpTo } from "../../lib/format";
 import { Section } from "../Page";
 import { ChartFigure } from "./ChartFigure";
-import { AXIS, GRID, Legend, Tip } from "./ChartParts";
+import { AXIS, GRID, Legend, latencyAxis, Tip } from "./ChartParts";
 import type { Shown } from "./SweepCharts";
 import { bestUnder, limitingP99 } from "./sweep";
 import { useView } from "./view";
@@ -113,17 +113,7 @@ function LoadChart({ curves, rows, limitUs }: { curves: Sweep["curves"]; rows: R
           height={42}
           label={{ value: "IOPS", position: "insideBottom" }}
         />
-        <YAxis
-          {...AXIS}
-          type="number"
-          dataKey="y"
-          scale="log"
-          domain={[yTicks[0] ?? 1, yTicks.at(-1) ?? 1]}
-          ticks={yTicks}
-          tickFormatter={(us) => latency(us).replace(" ", "\u00a0")}
-          width={72}
-          label={{ value: what, angle: -90, position: "insideLeft", textAnchor: "middle" }}
-        />
+        <YAxis {...latencyAxis(yTicks, what)} />
         <ZAxis range={[44, 44]} />
         {limitUs && (
           <ReferenceLine
