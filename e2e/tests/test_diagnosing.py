@@ -49,6 +49,7 @@ def test_from_the_home_page_to_a_shared_diagnosis(page, browser, dashboard, tmp_
         expect(stranger.get_by_role("region", name="Findings")).to_contain_text(answer)
         expect(stranger.get_by_role("row").filter(has_text=diagnosis["layers"][-1]["device"]).last).to_be_visible()
     page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
     page.get_by_role("button", name="Make a workload").click()
     expect(page.get_by_role("dialog")).to_contain_text("Counters cannot tell")
     page.get_by_role("button", name="Save and edit").click()
