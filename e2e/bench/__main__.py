@@ -14,6 +14,7 @@ from e2e.instance import Dashboard
 PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "sweep": overhead.sweep,
     "launch": overhead.launch,
+    "together": overhead.together,
     "live": live.measure,
     "ingest": fleet.measure,
     "history": history.measure,

@@ -24,6 +24,7 @@ _AT_MOST = {
     "worker_rss_mib": 150,
     "sweep_wall_ratio": 1.03,
     "launch_to_first_step_ms": 500,
+    "load_start_skew_p95_ms": 100,
     "sample_to_browser_ms": 1000,
     "ingest_samples_lost": 0,
     "history_p95_ms": 100,

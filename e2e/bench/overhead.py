@@ -1,4 +1,4 @@
-"""What a real worker adds to bare fio: in the time of a sweep, and before the first step."""
+"""What a real worker adds to bare fio: in the time of a sweep, before the first step, and between loads' starts."""
 
 import json
 import re
@@ -94,3 +94,15 @@ def launch(dashboard: Dashboard, folder: Path) -> Figures:
             time.sleep(0.5)
             waits.append(dashboard.ended(run_id)["steps"][0]["started_ms"] - asked_ms)
     return {"launch_to_first_step_ms": p95(waits)}
+
+
+def together(dashboard: Dashboard, folder: Path) -> Figures:
+    """From the first request of the first load to that of the last, with two loads and with four."""
+    files = [layer("file", f"file{number}") for number in range(4)]
+    loads = [{"layer": file["id"]} for file in files]
+    run = definition(files, [workload(rate_iops=2000)], contention={"loads": loads}, rounds=20)
+    with Worker(dashboard, folder):
+        result = dashboard.get(f"/runs/{follow(dashboard, run)[0]}/result")
+    totals = (trial for trial in result["trials"] if trial["workload"] == result["contention"]["total"])
+    skews = [trial["skew_ms"] for trial in totals if trial["layer"] != "clients-1"]
+    return {"load_start_skew_p95_ms": p95(skews), "load_start_skew_worst_ms": max(skews)}

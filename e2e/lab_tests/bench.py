@@ -29,6 +29,7 @@ find /etc/iscsi /var/lib/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-targ
 find /run/iostrata {SCRATCH} -mindepth 1 2>/dev/null || true
 grep -o '\\[.*]' /sys/block/{{vd?,nvme?c?n1}}/queue/scheduler; grep . /sys/block/{{vd?,nvme?c?n1}}/queue/{{nr_requests,read_ahead_kb}}
 pgrep -x fio || true
+ls -d /sys/fs/cgroup/iostrata-* | grep iostrata || true; grep -ow io /sys/fs/cgroup/cgroup.subtree_control || true
 ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
 """
 

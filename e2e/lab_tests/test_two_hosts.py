@@ -3,6 +3,7 @@
 import pytest
 
 from e2e.definitions import READ, chain, disks, workload
+from e2e.lab import studies
 from e2e.lab.guest import DISK_IOPS, Guest
 from e2e.lab_tests.bench import Bench
 
@@ -64,3 +65,34 @@ def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
     lab.dashboard.call("POST", f"/runs/{run_id}/cancel")
     assert lab.outcome(run_id).run["state"] == "cancelled"
     assert_initiator_left_first(lab.dashboard, run_id, "--logout")
+
+
+def two_clients(lab, runtime_s, rounds):
+    run = studies.template(lab.dashboard, "many-clients", clients=2, size_bytes="8M", runtime_s=runtime_s)
+    return run | {"bindings": run["bindings"] | {"client2": "lab-2"}, "rounds": rounds}
+
+
+def test_two_clients_on_two_hosts_each_get_half_of_a_throttled_disk(lab, second):
+    outcome = lab.finish(two_clients(lab, runtime_s=6, rounds=1))
+    assert outcome.invalid == []
+    both = outcome.result["contention"]["scenarios"][-1]
+    assert [load["host"] for load in both["loads"]] == ["lab", "lab-2"]
+    assert [load["share_percent"] for load in both["loads"]] == pytest.approx([50, 50], abs=5)
+    assert outcome.iops("clients-2", "All clients") == pytest.approx(DISK_IOPS, rel=0.1)
+    assert all(trial["cross_checked"] for trial in outcome.result["trials"])
+    assert both["worst_skew_ms"] is not None
+
+
+def test_killing_one_clients_worker_leaves_both_hosts_clean_and_the_run_resumes(lab, second):
+    run_id = lab.dashboard.launch(two_clients(lab, runtime_s=8, rounds=1))
+    lab.dashboard.wait_for_activity(run_id, "Measure 2 clients")
+    second.sh("until pgrep -x fio; do sleep 0.2; done; sleep 5")
+    second.sh("systemctl kill --signal=KILL --kill-who=main iostrata-worker")
+    outcome = lab.outcome(run_id)
+    assert outcome.run["state"] == "interrupted"
+    assert [host["leftovers"] for host in outcome.run["hosts"]] == [[], []]
+    assert not any(row["valid_trials"] for row in outcome.result["rows"] if row["layer"] == "clients-2")
+
+    overwrite = [device["identity"] for device in outcome.run["remainder"]["overwrites"]]
+    lab.dashboard.call("POST", f"/runs/{run_id}/resume", {"overwrite": overwrite})
+    assert lab.outcome(run_id).iops("clients-2", "All clients") == pytest.approx(DISK_IOPS, rel=0.1)

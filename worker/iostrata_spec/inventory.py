@@ -34,6 +34,8 @@ class Allowed(Message):
     # The logical sector, which is the least that direct I/O can move, and the device's own preferred request.
     sector_bytes: int = 512
     optimal_io_bytes: int = 0
+    # It queues requests itself, which a partition, an LV or a RAM disk does not.
+    takes_a_scheduler: bool = False
     # Why it cannot be used now.
     problems: list[str] = []
 
@@ -82,3 +84,5 @@ class Inventory(Message):
     # Why it cannot trace block requests. None from a worker that is too old to.
     tracing_problems: list[str] | None = None
     exports: list[ServedExport] = []
+    # The same as `layer_kinds`, for the remedies for a noisy neighbour.
+    control_kinds: dict[str, list[str]] = {}

@@ -187,6 +187,11 @@ def queues_with(name: str, setting: str) -> list[str]:
     return (nvme_paths(name) if setting in ("scheduler", "nr_requests") else []) or [name]
 
 
+def takes_a_scheduler(name: str) -> bool:
+    """A partition shares its disk's, and most stacked devices have none."""
+    return all((SYS_BLOCK / queue / "mq").exists() for queue in queues_with(name, "scheduler"))
+
+
 def sector_bytes(name: str) -> int:
     return int(queue_setting(name, "logical_block_size") or 512)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from iostrata_spec.layers.base import Layer
-from iostrata_spec.planning.step_commands import clearing
+from iostrata_spec.planning.step_commands import clearing, written_by_building
 from iostrata_spec.planning.topology import can_sit_on
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, queues
@@ -27,7 +27,7 @@ class Builder:
         self.stack = self.variant.stack
         self.naming = DeviceNaming(self.stack, journal.record.plan.token, secret, self._paths)
         self._runner = runner
-        context = Context(self.variant, self.naming, runner, config)
+        self.context = context = Context(self.variant, self.naming, runner, config)
         self.drivers: dict[str, Driver[Any]] = {
             layer.id: DRIVERS[layer.kind](layer, context)
             for layer in self.stack.layers
@@ -54,14 +54,14 @@ class Builder:
     def build(self, layer: Layer) -> dict[str, str]:
         """Returns the settings that the kernel then reports."""
         driver = self.drivers[layer.id]
-        beneath = [] if layer.binds == "host" else self.stack.beneath(layer)
+        beneath = written_by_building(layer, self.stack)
         for lower in beneath:
             if lower.id not in self.journal.standing or not can_sit_on(layer.traits, lower.kind):
                 raise StepError(f"The plan builds {layer.id} on {lower.id}, which cannot take it.")
         self.about_to_write(beneath)
         self._runner.apply(clearing(beneath, self.naming))
         driver.check_before_build()
-        entry = Entry(layer=layer.id, boot_id=blockdev.boot_id())
+        entry = Entry(layer=layer.id, restore=driver.as_found(), boot_id=blockdev.boot_id())
         self.journal.add(entry)
         driver.build()
         self._tune(layer, entry)
@@ -97,6 +97,8 @@ class Builder:
                 with suppress(Missing):  # it went with what it stood on
                     self._restore(layer, entry)
                     self.drivers[layer.id].remove()
+                    if entry.boot_id == blockdev.boot_id():
+                        self.drivers[layer.id].put_back(entry.restore)
                 break
             except CommandError:
                 if not attempts_left:

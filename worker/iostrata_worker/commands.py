@@ -141,23 +141,27 @@ class Runner:
         return masked.replace("\0", "")[-_LOGGED_CHARACTERS:]
 
 
+def spawn(command: Command, stdin: int, stdout: int, stderr: int, dies_with_worker: bool) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        (_ON_THE_HOST if _is_the_hosts(command.argv[0]) else ()) + command.argv,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        env=_ENVIRONMENT,
+        cwd="/",
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,  # Ctrl-C must not cut an LVM command short
+        preexec_fn=ending_with_parent(signal.SIGKILL) if dies_with_worker else None,
+    )
+
+
 def _start(command: Command, dies_with_worker: bool) -> subprocess.Popen[str]:
     source, sink = os.pipe()
     # `communicate` sends no more input once it has timed out, so a job file longer than a pipe would never end.
     threading.Thread(target=_feed, args=(sink, command.stdin or ""), daemon=True).start()
     try:
-        return subprocess.Popen(
-            (_ON_THE_HOST if _is_the_hosts(command.argv[0]) else ()) + command.argv,
-            stdin=source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=_ENVIRONMENT,
-            cwd="/",
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,  # Ctrl-C must not cut an LVM command short
-            preexec_fn=ending_with_parent(signal.SIGKILL) if dies_with_worker else None,
-        )
+        return spawn(command, source, subprocess.PIPE, subprocess.PIPE, dies_with_worker)
     finally:
         os.close(source)
 

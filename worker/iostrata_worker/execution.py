@@ -10,7 +10,7 @@ from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Filesystem
 from iostrata_spec.layers.raid import PAUSED, RecoveryRates, Syncing
 from iostrata_spec.model import Refusal
-from iostrata_spec.planning.plan import FIO_STEPS, Pass, PlannedVariant, Step
+from iostrata_spec.planning.plan import FIO_STEPS, Pass, PlannedVariant, Step, at_once
 from iostrata_spec.planning.topology import checked_stack
 from iostrata_spec.protocol.events import (
     Event,
@@ -34,6 +34,7 @@ from iostrata_worker.home import Home
 from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
 from iostrata_worker.sampler import Sampler, Series, series_for_devices
+from iostrata_worker.scenario_trial import ScenarioTrial
 from iostrata_worker.sync import SyncWatch
 from iostrata_worker.trials import Fio
 
@@ -125,12 +126,16 @@ class Execution:
     def _perform_all(self) -> None:
         follows_other_host = False
         for one in self._passes():
-            for index, step in one.steps.items():
-                if step.host == self._host:
-                    if follows_other_host:
+            for steps in at_once(self._claim.plan, one.steps):
+                (index, first), hosts = next(iter(steps.items())), {step.host for step in steps.values()}
+                if self._host in hosts:
+                    if follows_other_host or first.host != self._host:
                         self._await_turn(index)
-                    self._perform(index, step)
-                follows_other_host = step.host != self._host
+                    if self._claim.plan.variant_of(first).loads_with(first):
+                        self._perform_together(steps)
+                    else:
+                        self._perform(index, first)
+                follows_other_host = hosts != {self._host}
 
     def _passes(self) -> Iterator[Pass]:
         """Those of the claim need no dashboard. Any later ones depend on the results so far."""
@@ -145,12 +150,13 @@ class Execution:
         def answers(orders: Orders) -> bool:
             return orders.passes[0].number == first_number if orders.passes else not orders.more_to_come
 
-        self._control.wants_pass = first_number
+        self._step, self._control.wants_pass = None, first_number
         orders = self._await_orders(answers)
         self._control.wants_pass = None
         return orders
 
     def _await_turn(self, index: int) -> None:
+        self._step = None
         self._await_orders(lambda orders: orders.steps_done >= index)
 
     def _perform(self, index: int, step: Step) -> None:
@@ -170,6 +176,37 @@ class Execution:
             self._emit(StepEnded(step=index, at_ms=self._clock.now(), state=state))
             raise
         self._emit(StepEnded(step=index, at_ms=self._clock.now(), state="done", settings=settings))
+
+    def _perform_together(self, steps: dict[int, Step]) -> None:
+        self._raise_if_stopped()
+        running = [index for index, step in steps.items() if step.host == self._host]
+        self._step = running[0]
+        for index in running:
+            self._emit(StepStarted(step=index, at_ms=self._clock.now()))
+
+        def end_step(index: int) -> None:
+            running.remove(index)
+            self._emit(StepEnded(step=index, at_ms=self._clock.now(), state="done"))
+
+        try:
+            ScenarioTrial(self._fio(), steps, self._host, self._await_orders, end_step).run()
+        except Exception as error:
+            state = "cancelled" if isinstance(error, Stopped) else "failed"
+            for index in running:
+                self._emit(StepEnded(step=index, at_ms=self._clock.now(), state=state))
+            raise
+
+    def _fio(self) -> Fio:
+        return Fio(
+            self._variant,
+            self._config,
+            self._builder,
+            self._runner,
+            self._sampler,
+            self._clock,
+            self._emit,
+            self._should_stop,
+        )
 
     def _act(self, index: int, step: Step) -> dict[str, str]:
         builder, layer = self._builder, self._variant.stack[step.layers[0]]
@@ -195,17 +232,7 @@ class Execution:
             builder.remove(layer)
             self._follow()
         elif step.kind in FIO_STEPS:
-            fio = Fio(
-                self._variant,
-                self._config,
-                builder,
-                self._runner,
-                self._sampler,
-                self._clock,
-                self._emit,
-                self._should_stop,
-            )
-            fio.run(index, step)
+            self._fio().run(index, step)
         else:
             raise StepError(f"The plan cannot {step.kind} {layer.id}.")
         return settings
@@ -244,7 +271,6 @@ class Execution:
         self._sampler.follow(series)
 
     def _await_orders(self, suffice: Callable[[Orders], bool]) -> Orders:
-        self._step = None
         control = self._control
         control.waiting = True
         try:

@@ -17,7 +17,9 @@ import psutil
 
 from iostrata_spec.actions import command
 from iostrata_spec.inventory import Allowed, BlockDevice, Inventory
+from iostrata_spec.layers import KINDS
 from iostrata_spec.layers.base import Binds
+from iostrata_spec.layers.controls import CONTROL_KINDS
 from iostrata_spec.units import format_size
 from iostrata_worker import __version__, blockdev, capabilities, unused
 from iostrata_worker.commands import Runner
@@ -54,7 +56,8 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         tools=capabilities.tool_versions(),
         devices=_device_tree(runner),
         allowed=list(_allowed(config, runner)),
-        layer_kinds={kind: list(driver.lacking()) for kind, driver in DRIVERS.items()},
+        layer_kinds={kind: list(DRIVERS[kind].lacking()) for kind in KINDS},
+        control_kinds={kind: list(DRIVERS[kind].lacking()) for kind in CONTROL_KINDS},
         engines=capabilities.engine_problems(),
         cpus=capabilities.usable_cpus(),
         free_aio_requests=capabilities.free_aio_requests(),
@@ -129,6 +132,7 @@ def _device(binds: Binds, path: str, problems: list[str]) -> Allowed:
         size_bytes=blockdev.size_bytes(name),
         sector_bytes=blockdev.sector_bytes(name),
         optimal_io_bytes=int(blockdev.queue_setting(name, "optimal_io_size") or 0),
+        takes_a_scheduler=blockdev.takes_a_scheduler(name),
         problems=problems,
     )
 

@@ -13,7 +13,7 @@ from iostrata_worker.home import write_durably
 
 class Entry(BaseModel):
     layer: str
-    # Queue settings as they were found.
+    # Settings of a queue or of the host, as they were found.
     restore: dict[str, str] = {}
     boot_id: str = ""
 

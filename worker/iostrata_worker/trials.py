@@ -5,9 +5,10 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from iostrata_spec.actions import Command
 from iostrata_spec.layers.base import Layer
@@ -36,6 +37,10 @@ _OFFLOAD_SPARE_S = 20
 _OFFLOAD_STARTS = 6
 
 
+def _jobs_in(output: str) -> Any:
+    return json.loads(output[output.index("{\n") :])["jobs"]
+
+
 @dataclass(frozen=True)
 class Fio:
     variant: PlannedVariant
@@ -48,6 +53,27 @@ class Fio:
     should_stop: Callable[[], bool]
 
     def run(self, index: int, step: Step) -> None:
+        if step.kind == "gauge" and step.layers[0] in self.builder.context.rates_alone:
+            return  # every round has the same caps
+        with self.made_ready([step]):
+            if step.kind == "trial":
+                self._trial(index, step)
+            elif step.kind == "steady":
+                self._reach_steady_state(index, step)
+            elif step.kind == "gauge":
+                self._gauge(step)
+            else:
+                self._unrecorded(step)
+
+    @contextmanager
+    def made_ready(self, steps: Sequence[Step]) -> Iterator[None]:
+        """For steps that run at once."""
+        layers = [layer for step in steps for layer in self._prepare(step)]
+        settle(self.runner)
+        with self._reserved(layers):
+            yield
+
+    def _prepare(self, step: Step) -> list[Layer]:
         layers = [self.variant.stack[layer_id] for layer_id in step.layers]
         for layer in layers:
             if not layer.traits.measurable or layer.traits.provides != layers[0].traits.provides:
@@ -58,14 +84,7 @@ class Fio:
             self.runner.apply(clearing(layers, self.builder.naming))
             for layer in (layer for layer in layers if layer.traits.provides == layer.binds == "directory"):
                 require_room(self.builder.naming.path(layer), self.variant.group_of(step).region_bytes)
-        settle(self.runner)
-        with self._reserved(layers):
-            if step.kind == "trial":
-                self._trial(index, step)
-            elif step.kind == "steady":
-                self._reach_steady_state(index, step)
-            else:
-                self._unrecorded(step)
+        return layers
 
     def _may_hang(self, step: Step) -> bool:
         offloads = any(workload.offload for workload in self.variant.group_of(step).workloads)
@@ -79,7 +98,7 @@ class Fio:
             return True
         return False
 
-    def _command(self, step: Step) -> Command:
+    def command(self, step: Step) -> Command:
         group = self.variant.group_of(step)
         longest_s = group.longest_s
         if step.kind == "fill":
@@ -99,7 +118,7 @@ class Fio:
         self.runner.require(shown, result)
 
     def _unrecorded(self, step: Step, start: int = 1) -> Result:
-        command, started = self._command(step), time.monotonic()
+        command, started = self.command(step), time.monotonic()
         result = self.runner.attempt(command, self.should_stop)
         if self._starts_again(step, start, command, result, started):
             return self._unrecorded(step, start + 1)
@@ -111,12 +130,17 @@ class Fio:
         values: list[float] = []
         while len(values) < MOST_PASSES and not is_steady(values):
             output = self._unrecorded(step.model_copy(update={"seed": step.seed + 1000 * len(values)})).stdout
-            job = json.loads(output[output.index("{\n") :])["jobs"][0]
+            job = _jobs_in(output)[0]
             values.append(job["read"][key] + job["write"][key])
             self.emit(StepProgressed(step=index, fraction=0, values=values))
 
+    def _gauge(self, step: Step) -> None:
+        jobs = _jobs_in(self._unrecorded(step).stdout)
+        read, written = (sum(job[direction]["bw_bytes"] for job in jobs) for direction in ("read", "write"))
+        self.builder.context.rates_alone[step.layers[0]] = read, written
+
     def _trial(self, index: int, step: Step, start: int = 1) -> None:
-        command, syncing = self._command(step), self._syncing()
+        command, syncing = self.command(step), self.syncing()
         ramp_s = self.variant.ramp_s(step)
         tracer = Tracer(self.sampler.devices, self.config, ramp_s) if self.variant.plan.tail else None
         with tracer or nullcontext(), KernelLog() as kernel_log:
@@ -134,7 +158,7 @@ class Fio:
             self._trial(index, step, start + 1)
             return
         if self.variant.plan.sync:  # here it must have lasted the whole trial
-            syncing = self._syncing()
+            syncing = self.syncing()
         self.emit(
             TrialEnded(
                 step=index,
@@ -153,7 +177,7 @@ class Fio:
         )
         self._conclude(command, result, started)
 
-    def _syncing(self) -> list[str]:
+    def syncing(self) -> list[str]:
         found = []
         for driver in (self.builder.drivers[layer_id] for layer_id in self.builder.journal.standing):
             layer = driver.layer

@@ -32,6 +32,7 @@ class Measurement:
     overlaps_fsync: bool | None = None
     cpu_us_per_io: float | None = None
     cache_hit_percent: float | None = None
+    skew_ms: int | None = None
 
     @cached_property
     def valid(self) -> bool:
@@ -60,4 +61,5 @@ class Measurement:
             figures=self.figures,
             checks=list(self.checks),
             cross_checked=self.cross_checked,
+            skew_ms=self.skew_ms,
         )

@@ -23,9 +23,11 @@ from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.sync import SyncEvidence
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import histograms_of
+from iostrata_server.analysis.trials.scenarios import JointTrial, complete_trials, join
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.wording import some
 from iostrata_spec.workloads.objectives import Objective
 
 T = TypeVar("T")
@@ -72,12 +74,31 @@ class Observations:
         return by_build
 
     @cached_property
+    def joint_trials(self) -> list[JointTrial]:
+        complete = complete_trials(self.plan, self.steps, self.evidence) if self.plan.has_scenarios else ()
+        return [self.memo.get(("joint", parts[0].index), parts, partial(join, parts)) for parts in complete]
+
+    @cached_property
     def _examined(self) -> list[tuple[list[Measurement], list[Sighting]]]:
+        if self.plan.has_scenarios:
+            joint = self.joint_trials
+            return [self.memo.get(own.loads[0].index, own, partial(self._examine_joint, own)) for own in joint]
         return [self.memo.get(trial.index, trial, partial(self._examine, trial)) for trial in self.trials]
 
     def _examine(self, trial: Evidence) -> tuple[list[Measurement], list[Sighting]]:
         measurements = [_measurement_of(own, self.read_back(trial.variant)) for own in trial.of_each_workload]
         return measurements, list(sightings_in(trial)) if all(own.valid for own in measurements) else []
+
+    def _examine_joint(self, trial: JointTrial) -> tuple[list[Measurement], list[Sighting]]:
+        """Loads that differ say nothing of which member is slow."""
+        read_back = self.read_back(self.plan.baseline)
+        measurements = [_measurement_of(own, read_back) for load in trial.loads for own in load.of_each_workload]
+        invalid = [own.key.workload for own in measurements if not own.valid]
+        spoilt = [failed_check("beside-invalid", f"That is so of {some(invalid)}.", True)] if invalid else []
+        return [
+            replace(own, skew_ms=trial.skew_ms, checks=[*own.checks, *(spoilt if own.valid else ())])
+            for own in measurements
+        ], []
 
     @cached_property
     def _suspicions_by_trial(self) -> dict[int, list[tuple[Suspicion, Sighting]]]:
@@ -140,11 +161,18 @@ class Observations:
 
 
 def row_key(variant: PlannedVariant, point: MeasuringPoint, workload: str) -> RowKey:
-    return RowKey(workload=workload, variant=variant.index, layers=tuple(point.layers), phases=variant.phases_of(point))
+    return RowKey(
+        workload=workload,
+        variant=variant.index,
+        layers=tuple(point.layers),
+        phases=variant.phases_of(point),
+        scenario=point.key if point.loads else None,
+    )
 
 
 def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
-    arrived = None if trial.workload.destroys_data or trial.group.is_several else trial.arrived(written=False)
+    only_reads = trial.has_the_counters_to_itself and not trial.workload.destroys_data
+    arrived = trial.arrived(written=False) if only_reads else None
     return Measurement(
         key=row_key(trial.variant, trial.variant.point(trial.step.point), trial.workload.name),
         step=trial.index,

@@ -11,6 +11,7 @@ from iostrata_server.schema import View
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.planning.plan import Variant
 from iostrata_spec.planning.points import Phase
+from iostrata_spec.planning.run_definition import Role
 from iostrata_spec.planning.sweep import Dimension
 
 
@@ -24,6 +25,8 @@ class RowKey(View):
     variant: int = 0
     layers: tuple[str, ...] = ()
     phases: tuple[Phase, ...] = ()
+    # The key of its scenario, where several loads ran together.
+    scenario: str | None = None
     # Of an import: the layer or variant that the user assigned it to.
     group: str | None = None
 
@@ -44,6 +47,8 @@ class TrialResult(View):
     checks: list[FailedCheck]
     # Whether the kernel had counters to check fio's bytes against.
     cross_checked: bool
+    # Of loads that ran together, from the first one's first request to the last one's.
+    skew_ms: int | None = None
 
 
 class Ideal(View):
@@ -315,6 +320,43 @@ class Capacity(View):
     value: float | None
 
 
+class LoadResult(View):
+    """One load in one scenario, with its jobs added up."""
+
+    name: str
+    host: str
+    role: Role
+    # The names of its rows' workloads.
+    workloads: list[str]
+    figures: dict[Metric, float]
+    # Of the scenario's total.
+    share_percent: float | None
+
+
+class Scenario(View):
+    # The name of its rows.
+    layer: str
+    title: str
+    loads: list[LoadResult]
+    # Jain's index, which is 1 for equal shares and 1 ÷ n when one of n gets all. Only among equal workloads.
+    fairness: float | None
+    worst_skew_ms: int | None
+
+
+Limit = Literal["disk", "target-cpu", "client-cpu", "queue", "network", "path"]
+
+
+class ContentionResult(View):
+    scenarios: list[Scenario]
+    # What shares and totals are of.
+    metric: Metric
+    # In a run with no neighbours: the workload of the rows that add up its clients, and the count of clients from
+    # which more gain little. `limit` is what holds back the largest count.
+    total: str | None = None
+    scales_until: int | None = None
+    limit: Limit | None = None
+
+
 class Result(View):
     workloads: list[WorkloadResult]
     threshold_percent: float
@@ -330,6 +372,7 @@ class Result(View):
     rounds_to_add: int | None = None
     objectives: list[ObjectiveResult] = []
     capacity: Capacity | None = None
+    contention: ContentionResult | None = None
     # A diagnosis has one, once its host has reported. An import has one for each stretch of iostat that lsblk explains.
     diagnoses: list[Diagnosis] = []
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
+from iostrata_server.analysis.contention.table import analyse_contention
 from iostrata_server.analysis.findings.applied_settings import stack_as_built
 from iostrata_server.analysis.findings.layers import added_rounds_findings
 from iostrata_server.analysis.findings.sweeps import sweep_findings
@@ -36,6 +37,8 @@ def analyse_run(observed: Observations) -> Result:
     plan = observed.plan
     if plan.searches_load:
         return analyse_search(observed)
+    if plan.has_scenarios:
+        return analyse_contention(observed)
     result = analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
     return with_objectives(result, observed)
 

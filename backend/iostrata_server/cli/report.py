@@ -44,7 +44,7 @@ def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, An
     own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
     own["failures"] += [{"message": failure} for failure in _watch_failures(run)]
     figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
-    own["capacity"] = result.get("capacity")
+    own |= {key: result.get(key) for key in ("capacity", "contention")}
     return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives")}
 
 
@@ -93,14 +93,27 @@ def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str
     )
 
 
+def _clients_table(scenario: dict[str, Any]) -> Table:
+    columns = columns_for(load["figures"] for load in scenario["loads"])
+    figures = (Column(name, justify="right") for name in (*(HEADINGS[column] for column in columns), "Share"))
+    table = Table("Client", "Host", *figures, title=f"With {scenario['title']}", title_justify="left", box=None)
+    for load in scenario["loads"]:
+        share = "–" if load["share_percent"] is None else f"{load['share_percent']:.1f}%"
+        table.add_row(load["name"], load["host"], *cells_of(load["figures"], columns), share)
+    return table
+
+
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
     changes = {(change["layer"], change["workload"]): change for change in result["changes"] if change["primary"]}
+    contention = result.get("contention") or {}
     for workload in result["workloads"]:
+        if contention.get("total") not in (None, workload["name"]):
+            continue
         rows = [row for row in result["rows"] if row["workload"] == workload["name"]]
         columns = columns_for(row["figures"] for row in rows)
         figures = (Column(name, justify="right") for name in (*(HEADINGS[column] for column in columns), "Change"))
         table = Table(
-            "Variant" if result["sweep"] else "Layer",
+            "Variant" if result["sweep"] else "Scenario" if contention else "Layer",
             *figures,
             "Verdict",
             title=workload["name"],
@@ -114,6 +127,8 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
                 table.add_row(f"  {direction}", *cells, style="dim")
         if table.row_count:
             console.print(table, "")
+    if contention.get("total") and contention["scenarios"]:
+        console.print(_clients_table(contention["scenarios"][-1]), "")
     diagnoses = [Diagnosis.model_validate(diagnosis) for diagnosis in result.get("diagnoses", [])]
     for diagnosis in diagnoses:
         console.print(*filter(None, [diagnosis.caption, as_text(diagnosis)]), "", sep="\n", soft_wrap=True)

@@ -61,17 +61,18 @@ def run(
     size: Annotated[str | None, typer.Option(help="A template's region, or the volume that syncs.")] = None,
     runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
+    clients: Annotated[int | None, typer.Option(help="How many clients a template has.")] = None,
     yes: Yes = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
     api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks}
+    parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks, "clients": clients}
     if not Path(what).is_file():
         definition = _fill_template(api, what, parameters | {"host": host}, messages)
     elif any(parameters.values()):
-        fail("--size, --runtime and --disks are for templates. A run file holds its own values.")
+        fail("--size, --runtime, --disks and --clients are for templates. A run file holds its own values.")
     else:
         definition = _read_file(api, Path(what))
     definition |= {

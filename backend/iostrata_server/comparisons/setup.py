@@ -93,7 +93,7 @@ def setup_of_launch(
     method = _settings(definition, set(RunDefinition.model_fields) - _METHOD)
     return (
         layers
-        | {"Sweep": _swept(variant.plan)}
+        | {"Sweep": _swept(variant.plan), "Loads": _loads(variant)}
         | {workload_section(workload.name): workload_settings(workload) for workload in variant.workloads}
         | {
             "Host" if n == 1 else f"Host {n}": _host(name, hosts[name])
@@ -180,6 +180,15 @@ def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[D
             told = zip(values, present, partial, strict=True)
             if len({value for value, has, unsure in told if has and (value or not unsure)}) > 1:
                 yield Difference(section=section, name=name, values=values)
+
+
+def _loads(variant: PlannedVariant) -> dict[str, str]:
+    first_places = {load.workload: load for point in reversed(variant.build.points) for load in point.loads}
+    return {
+        variant.groups[index].name: f"{load.role} on {variant.layer_title(variant.stack[load.layer])}, "
+        f"on {variant.build.hosts[load.layer]}"
+        for index, load in sorted(first_places.items())
+    }
 
 
 def _swept(plan: Plan) -> dict[str, str]:

@@ -67,7 +67,9 @@ def subject_of(session: Session, run: Run) -> Subject:
         )
     plan = plan_of(run)
     roles: dict[str, Hashable] = {
-        point.key: (plan.baseline.stack[point.layers[0]].kind, len(point.layers) > 1, plan.baseline.phases_of(point))
+        point.key: point.key
+        if point.loads
+        else (plan.baseline.stack[point.layers[0]].kind, len(point.layers) > 1, plan.baseline.phases_of(point))
         for point in ([] if plan.dimensions else plan.baseline.build.points)
     }
     shapes = {workload.name: Shape.of(workload) for workload in plan.baseline.workloads}

@@ -18,7 +18,7 @@ from iostrata_server.samples.reading import stored_extent
 from iostrata_server.samples.store import series_of
 from iostrata_server.schema import View
 from iostrata_spec.model import Spec
-from iostrata_spec.planning.plan import steps_in
+from iostrata_spec.planning.plan import EVIDENCE_STEPS, at_once, steps_in
 
 
 class Resumption(Spec):
@@ -34,7 +34,7 @@ class Remainder(View):
 
 def _unmeasured(run: Run, done: Container[int]) -> Iterator[tuple[int, int]]:
     """Each trial that is still to be done, with the number of its pass."""
-    measuring = ("trial", "sync") if plan_of(run).sync else ("trial",)
+    measuring = (*EVIDENCE_STEPS, "sync") if plan_of(run).sync else EVIDENCE_STEPS
     for one in pending_passes(run, done):
         yield from ((one.number, index) for index, step in one.steps.items() if step.kind in measuring)
 
@@ -80,7 +80,7 @@ def queue_again(session: Session, run: Run) -> None:
     for assignment in run.assignments:
         assignment.state, assignment.last_event, assignment.leftovers = "waiting", 0, []
         assignment.rung_at = assignment.idle_since = None
-        assignment.unwinding = assignment.outcome = assignment.failure = None
+        assignment.unwinding = assignment.proposed = assignment.outcome = assignment.failure = None
     if run.thinned:
         run.thinned_until_ms = max(stored_extent(session, series_of(session, run.id)), default=None)
     execution.secret, execution.rate_change = new_secret(), None
@@ -95,9 +95,10 @@ def queue_again(session: Session, run: Run) -> None:
 def _forget_steps_to_redo(session: Session, run: Run, done: Container[int]) -> None:
     steps = steps_in(schedule_of(run).passes[run.execution.first_pass :])
     # A sync starts again from nothing, and the trials beside it belong to it.
-    kept = (
-        [] if plan_of(run).sync else [index for index, step in steps.items() if step.kind == "trial" and index in done]
-    )
+    # Loads that ran together stay or go as one.
+    finished = (own for own in at_once(plan_of(run), steps) if all(index in done for index in own))
+    trials = [index for own in finished for index, step in own.items() if step.kind in EVIDENCE_STEPS]
+    kept = [] if plan_of(run).sync else trials
     tables = {StepRecord: StepRecord.index, Trial: Trial.step, SyncMark: SyncMark.step, SampleDigest: SampleDigest.step}
     for table, step_column in tables.items():
         redone = (step_column >= min(steps), step_column.not_in(kept))

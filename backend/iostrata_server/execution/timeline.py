@@ -38,9 +38,9 @@ class Timeline:
         # Passes may have been added, and begun, since the run was read.
         self.started = {row[0]: StartedStep._make(row[1:]) for row in rows if row[0] in self._outline.likeness}
         self.done = {index for index, step in self.started.items() if step.state == "done"}
-        self.running = next((index for index, step in self.started.items() if step.state == "running"), None)
+        self.running = min((index for index, step in self.started.items() if step.state == "running"), default=None)
         taken: dict[Hashable, list[float]] = defaultdict(list)
-        for index in self.done:
+        for index in self.done - self._outline.at_once_with_another:
             step = self.started[index]
             taken[self._outline.likeness[index]].append(((step.ended_ms or step.started_ms) - step.started_ms) / 1000)
         self._usual = {likeness: fmean(seconds) for likeness, seconds in taken.items()}
@@ -79,6 +79,7 @@ class _Outline:
 
     likeness: dict[int, Hashable]
     likely_steps: list[Step]
+    at_once_with_another: set[int]
     # By likeness, as they are needed.
     estimates: dict[Hashable, float] = field(default_factory=dict)
 
@@ -87,7 +88,9 @@ class _Outline:
 def _outline_of(run: Run) -> _Outline:
     so_far = schedule_of(run)
     likely = likely_steps(definition_of(run), plan_of(run), so_far.passes, strategy_of(run))
-    return _Outline({index: _likeness(step) for index, step in so_far.steps.items()}, likely)
+    variant = plan_of(run).baseline
+    at_once = {index for index, step in so_far.steps.items() if not variant.takes_own_time(step)}
+    return _Outline({index: _likeness(step) for index, step in so_far.steps.items()}, likely, at_once)
 
 
 def _likeness(step: Step) -> Hashable:

@@ -13,7 +13,7 @@ from ruamel.yaml.tokens import AliasToken
 
 from iostrata_spec.layers import KINDS
 from iostrata_spec.model import Problem, Refusal
-from iostrata_spec.planning.run_definition import Axis, RunDefinition
+from iostrata_spec.planning.run_definition import Axis, Contention, Load, RunDefinition
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size
 from iostrata_spec.validation import validated
@@ -27,7 +27,7 @@ Document = RunDefinition | Topology | Workload
 _DEEPEST = 7
 _MOST_ALIASES = 64
 _MOST_OPEN_BRACKETS = 64
-_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Workload, Objective, *KINDS.values()]
+_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Contention, Load, Workload, Objective, *KINDS.values()]
 _USERS_OWN_TEXT = ("name", "label", "description", "host", "values", "together", "data_set", "workload", "job")
 _CHOICE_KEYS = {
     name

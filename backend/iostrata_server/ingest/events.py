@@ -10,10 +10,12 @@ from iostrata_server.results.observations import trial_of
 from iostrata_server.runs.models import Assignment, LogLine, StepRecord, SyncMark
 from iostrata_server.runs.schedules import schedule_of
 from iostrata_server.samples import store
+from iostrata_spec.planning.plan import EVIDENCE_STEPS
 from iostrata_spec.protocol.events import (
     Event,
     Finished,
     Logged,
+    Proposed,
     Sampled,
     SeriesAdded,
     StepEnded,
@@ -75,9 +77,12 @@ def _apply(session: Session, assignment: Assignment, event: Event) -> None:
         session.add(LogLine(run_id=run_id, host=assignment.host.name, **event.model_dump(exclude={"type"})))
     elif isinstance(event, Unwinding):
         assignment.unwinding = event.standing
+    elif isinstance(event, Proposed):
+        assignment.proposed = event.model_dump()
     elif isinstance(event, StepEvent):
         step = schedule_of(assignment.run).steps.get(event.step)
-        if not step or step.host != assignment.host.name or (isinstance(event, TrialEnded) and step.kind != "trial"):
+        is_own = step and step.host == assignment.host.name
+        if not (step and is_own) or (isinstance(event, TrialEnded) and step.kind not in EVIDENCE_STEPS):
             raise HTTPException(422, f"Step {event.step} is not such a step of {assignment.host.name}.")
         _apply_to_step(session, run_id, event)
 

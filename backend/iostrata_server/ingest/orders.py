@@ -12,7 +12,7 @@ from iostrata_server.execution.stream import is_watched
 from iostrata_server.hosts.models import Host
 from iostrata_server.runs.models import Assignment, Run
 from iostrata_server.runs.schedules import next_step, schedule_of
-from iostrata_spec.protocol.events import Failure, Finished
+from iostrata_spec.protocol.events import Failure, Finished, Proposed
 from iostrata_spec.protocol.messages import Heartbeat, Orders, Peer, RateChange
 
 # With more hosts at work, those that nobody watches report less often, and several samples at a time.
@@ -66,7 +66,12 @@ def _with_orders_for_run(orders: Orders, session: Session, assignment: Assignmen
     orders.release = execution.release_requested
     orders.rate_change = RateChange.model_validate(execution.rate_change) if execution.rate_change else None
     orders.peers = [
-        Peer(host=other.host.name, unwinding=other.unwinding, finished=other.state == "finished")
+        Peer(
+            host=other.host.name,
+            unwinding=other.unwinding,
+            finished=other.state == "finished",
+            proposed=Proposed.model_validate(other.proposed) if other.proposed else None,
+        )
         for other in run.assignments
         if other is not assignment
     ]

@@ -17,6 +17,7 @@ from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.layers.base import Family
 from iostrata_spec.planning.plan import Plan
 from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.scenarios import TOGETHER
 
 Facet = Literal["host", "topology", "kind", "workload", "tag"]
 
@@ -114,6 +115,8 @@ class Summary(View):
             rows = [row for row in result.rows if row.workload == workload.name and metric in row.figures]
             if result.capacity:
                 rows = [row for row in rows if (met := result.capacity.highest_met) and row.layer == met.layer]
+            if result.contention and not result.contention.total:
+                rows = [row for row in rows if row.layer == TOGETHER]
             if rows:
                 row = max(rows, key=lambda candidate: candidate.figures[metric]) if self.dimensions else rows[-1]
                 self.figure = Figure(title=row.title, workload=row.workload, metric=metric, value=row.figures[metric])

@@ -174,6 +174,8 @@ class Assignment(Base):
     # Since when its worker has said that it has no run, and has sent no events.
     idle_since: Mapped[datetime | None]
     unwinding: Mapped[list[str] | None]
+    # Its latest word on when the loads of a scenario start and stop.
+    proposed: Mapped[Json | None]
     outcome: Mapped[Outcome | None] = mapped_column(Text)
     failure: Mapped[Json | None]
     leftovers: Mapped[list[str]] = mapped_column(default=list)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
-from iostrata_server.analysis.result import Change, Row
+from iostrata_server.analysis.result import Change, Row, Scenario
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, percent
 from iostrata_server.sharing import diagnoses
@@ -65,6 +65,21 @@ def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) 
         yield [f"↳ {direction}", *cells, "", "", "", ""]
 
 
+def _clients(scenario: Scenario) -> list[str]:
+    columns = columns_for(load.figures for load in scenario.loads)
+    rows = [
+        [
+            plain(load.name),
+            plain(load.host),
+            *cells_of(load.figures, columns),
+            "–" if load.share_percent is None else f"{load.share_percent:.1f}%",
+        ]
+        for load in scenario.loads
+    ]
+    heads = ["Client", "Host", *(HEADINGS[column] for column in columns), "Share"]
+    return [f"**With {scenario.title}**", markdown_table(heads, rows, range(2, len(heads)))]
+
+
 def to_markdown(report: Report, url: str) -> str:
     comparison = report.comparison
     answers = [finding.text for finding in report.findings if finding.tone != "warning"]
@@ -87,7 +102,10 @@ def to_markdown(report: Report, url: str) -> str:
             for difference in comparison.differences
         ]
         blocks.append(markdown_table(heads, rows))
+    contention = report.run.result.contention if report.run else None
     for name, primary, entries in _tables(report):
+        if contention and contention.total not in (None, name):
+            continue
         measured = [row.figures for _, row, _ in entries]
         metric = next((candidate for candidate in metrics_in(measured) if candidate == report.view.metric), primary)
         columns = columns_for(measured)
@@ -103,6 +121,8 @@ def to_markdown(report: Report, url: str) -> str:
                 f"**{plain(name)}**",
                 markdown_table(["Measured", *figures, "Verdict"], rows, range(1, len(figures) + 1)),
             ]
+    if contention and contention.total and contention.scenarios:
+        blocks += _clients(contention.scenarios[-1])
     blocks += diagnoses.markdown_blocks(report)
     if caveats:
         blocks += ["**Caveats**", bullets(caveats)]

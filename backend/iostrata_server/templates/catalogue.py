@@ -5,16 +5,18 @@ from functools import lru_cache
 
 from iostrata_server.strategies.choosing import expected_seconds_in_all
 from iostrata_server.templates.comparisons import COMPARISONS
+from iostrata_server.templates.contention import CONTENTION
 from iostrata_server.templates.studies import STUDIES
 from iostrata_server.templates.template import Template
 from iostrata_spec.inventory import Allowed, Inventory
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.model import Refusal
 from iostrata_spec.planning.binding import ALLOWANCES, lacking
+from iostrata_spec.planning.loads import without_unbound_apart
 from iostrata_spec.planning.planner import plan_run
 from iostrata_spec.planning.run_definition import RunDefinition
 
-TEMPLATES = {template.name: template for template in (*STUDIES, *COMPARISONS)}
+TEMPLATES = {template.name: template for template in (*STUDIES, *COMPARISONS, *CONTENTION)}
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Fitness:
 
 
 def _layers(definition: RunDefinition) -> list[Layer]:
-    topologies = [definition.topology, *(definition.sweep.alternatives if definition.sweep else [])]
+    """Those that it cannot do without."""
+    alternatives = definition.sweep.alternatives if definition.sweep else []
+    topologies = [without_unbound_apart(definition).topology, *alternatives]
     return [layer for topology in topologies for layer in topology.layers]
 
 

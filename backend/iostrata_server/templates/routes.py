@@ -62,12 +62,13 @@ def fill_template(
     size_bytes: Typed = None,
     runtime_s: Typed = None,
     disks: Typed = None,
+    clients: Typed = None,
 ) -> FilledTemplate:
     """The template's run definition for a host: by default, the one that suits it best."""
     if name not in TEMPLATES:
         raise HTTPException(404, f"There is no such template. The templates are: {', '.join(TEMPLATES)}.")
     template, hosts = TEMPLATES[name], inventories(session)
-    given = {"size_bytes": size_bytes, "runtime_s": runtime_s, "disks": disks}
+    given = {"size_bytes": size_bytes, "runtime_s": runtime_s, "disks": disks, "clients": clients}
     chosen = {key: value for key, value in given.items() if value}
     refuse_any(
         Problem(path=(key,), message=f"{name} has no such parameter.") for key in chosen.keys() - template.defaults

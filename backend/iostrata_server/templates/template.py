@@ -11,7 +11,7 @@ from iostrata_server.workloads.presets import PRESETS
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import MOST_MEMBERS
 from iostrata_spec.model import Spec
-from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.run_definition import MOST_LOADS, RunDefinition
 from iostrata_spec.units import Seconds, VolumeSize
 from iostrata_spec.validation import validated
 
@@ -24,6 +24,7 @@ class Parameters(Spec):
     size_bytes: VolumeSize | None = Field(None, title="Size", description="The region, or the volume that syncs.")
     runtime_s: Seconds | None = Field(None, title="Runtime", description="Of each trial, or of the sync.")
     disks: int | None = Field(None, ge=2, le=MOST_MEMBERS, title="Disks")
+    clients: int | None = Field(None, ge=2, le=MOST_LOADS, title="Clients")
 
 
 @dataclass(frozen=True)

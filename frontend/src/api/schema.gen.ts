@@ -1547,6 +1547,11 @@ export interface components {
              */
             optimal_io_bytes?: number;
             /**
+             * Takes A Scheduler
+             * @default false
+             */
+            takes_a_scheduler?: boolean;
+            /**
              * Problems
              * @default []
              */
@@ -1583,6 +1588,11 @@ export interface components {
              * @default 0
              */
             optimal_io_bytes: number;
+            /**
+             * Takes A Scheduler
+             * @default false
+             */
+            takes_a_scheduler: boolean;
             /**
              * Problems
              * @default []
@@ -1731,8 +1741,32 @@ export interface components {
             /** First Number */
             first_number: number;
             /** Events */
-            events: (components["schemas"]["StepStarted"] | components["schemas"]["StepProgressed"] | components["schemas"]["StepEnded"] | components["schemas"]["SyncMarked"] | components["schemas"]["Logged"] | components["schemas"]["SeriesAdded"] | components["schemas"]["Sampled"] | components["schemas"]["TrialEnded"] | components["schemas"]["Unwinding"] | components["schemas"]["Finished"])[];
+            events: (components["schemas"]["StepStarted"] | components["schemas"]["StepProgressed"] | components["schemas"]["StepEnded"] | components["schemas"]["SyncMarked"] | components["schemas"]["Logged"] | components["schemas"]["SeriesAdded"] | components["schemas"]["Sampled"] | components["schemas"]["Proposed-Input"] | components["schemas"]["TrialEnded"] | components["schemas"]["Unwinding"] | components["schemas"]["Finished"])[];
             heartbeat?: components["schemas"]["Heartbeat"] | null;
+        };
+        /**
+         * Bfq
+         * @description It sits on a device, whose own scheduler comes back when it is removed.
+         */
+        Bfq: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "bfq";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
         };
         /** BlockDevice */
         "BlockDevice-Input": {
@@ -1946,6 +1980,23 @@ export interface components {
              *     }
              */
             facts?: components["schemas"]["HostFacts"];
+            /**
+             * Loads that run together
+             * @default []
+             */
+            controls: (components["schemas"]["Cgroup"] | components["schemas"]["Bfq"])[];
+            /**
+             * Loads that run together
+             * @default []
+             */
+            untried: string[];
+            /**
+             * Loads that run together
+             * @default {}
+             */
+            range_starts: {
+                [key: string]: number;
+            };
         };
         /** BusyThread */
         "BusyThread-Input": {
@@ -2101,6 +2152,36 @@ export interface components {
                 number
             ] | null;
         };
+        /**
+         * Cgroup
+         * @description It sits on the layer at which its load runs.
+         */
+        Cgroup: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "cgroup";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /** Cap Percent */
+            cap_percent: number | null;
+            /** Cap Bytes Per S */
+            cap_bytes_per_s: number | null;
+            /** Weight */
+            weight: number | null;
+        };
         /** Change */
         Change: {
             /** Layer */
@@ -2247,6 +2328,94 @@ export interface components {
              * @default []
              */
             pairs?: components["schemas"]["Pairing"][];
+        };
+        /**
+         * Contention
+         * @description Loads that run at the same time.
+         *
+         *     With neighbours, the subjects run alone, beside them, and with each remedy. With none, 1, 2, 4… of the loads run.
+         */
+        "Contention-Input": {
+            /** Loads */
+            loads: components["schemas"]["Load-Input"][];
+            /**
+             * Cap Percents
+             * @description Caps to try with io.max, as shares of what each neighbour gets alone.
+             * @default [
+             *       50,
+             *       20
+             *     ]
+             */
+            cap_percents?: number[];
+            /**
+             * Caps Bytes Per S
+             * @description Caps to try with io.max, as rates.
+             * @default []
+             */
+            caps_bytes_per_s?: (number | string)[];
+            /**
+             * Weights
+             * @description Tries BFQ on the shared disks, with the subjects' weights raised.
+             * @default true
+             */
+            weights?: boolean;
+            /**
+             * Apart
+             * @description A layer on other disks to move the neighbour to. It is left out unless they are bound.
+             */
+            apart?: string | null;
+        };
+        /**
+         * Contention
+         * @description Loads that run at the same time.
+         *
+         *     With neighbours, the subjects run alone, beside them, and with each remedy. With none, 1, 2, 4… of the loads run.
+         */
+        "Contention-Output": {
+            /** Loads */
+            loads: components["schemas"]["Load-Output"][];
+            /**
+             * Cap Percents
+             * @description Caps to try with io.max, as shares of what each neighbour gets alone.
+             * @default [
+             *       50,
+             *       20
+             *     ]
+             */
+            cap_percents: number[];
+            /**
+             * Caps Bytes Per S
+             * @description Caps to try with io.max, as rates.
+             * @default []
+             */
+            caps_bytes_per_s: number[];
+            /**
+             * Weights
+             * @description Tries BFQ on the shared disks, with the subjects' weights raised.
+             * @default true
+             */
+            weights: boolean;
+            /**
+             * Apart
+             * @description A layer on other disks to move the neighbour to. It is left out unless they are bound.
+             */
+            apart: string | null;
+        };
+        /** ContentionResult */
+        ContentionResult: {
+            /** Scenarios */
+            scenarios: components["schemas"]["Scenario"][];
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /** Total */
+            total: string | null;
+            /** Scales Until */
+            scales_until: number | null;
+            /** Limit */
+            limit: ("disk" | "target-cpu" | "client-cpu" | "queue" | "network" | "path") | null;
         };
         /** Contents */
         Contents: {
@@ -3604,6 +3773,13 @@ export interface components {
              * @default []
              */
             exports?: components["schemas"]["ServedExport"][];
+            /**
+             * Control Kinds
+             * @default {}
+             */
+            control_kinds?: {
+                [key: string]: string[];
+            };
         };
         /** Inventory */
         "Inventory-Output": {
@@ -3671,6 +3847,13 @@ export interface components {
              * @default []
              */
             exports: components["schemas"]["ServedExport"][];
+            /**
+             * Control Kinds
+             * @default {}
+             */
+            control_kinds: {
+                [key: string]: string[];
+            };
         };
         /** Invitation */
         Invitation: {
@@ -3856,6 +4039,12 @@ export interface components {
              * @default 64
              */
             command_depth?: number;
+            /**
+             * Shared by several initiators
+             * @description They all see one LUN, so nothing can be built on them.
+             * @default false
+             */
+            shared?: boolean;
         };
         /** IscsiTarget */
         "IscsiTarget-Output": {
@@ -3902,6 +4091,12 @@ export interface components {
              * @default 64
              */
             command_depth: number;
+            /**
+             * Shared by several initiators
+             * @description They all see one LUN, so nothing can be built on them.
+             * @default false
+             */
+            shared: boolean;
         };
         /** Item */
         Item: {
@@ -4192,6 +4387,44 @@ export interface components {
             total: number;
         };
         /**
+         * Load
+         * @description A workload at one layer, on that layer's host.
+         */
+        "Load-Input": {
+            /** Layer */
+            layer: string;
+            /**
+             * Workload
+             * @description Empty takes the run's first, or for a neighbour its last.
+             */
+            workload?: string | null;
+            /**
+             * Role
+             * @default subject
+             * @enum {string}
+             */
+            role?: "subject" | "neighbour";
+        };
+        /**
+         * Load
+         * @description A workload at one layer, on that layer's host.
+         */
+        "Load-Output": {
+            /** Layer */
+            layer: string;
+            /**
+             * Workload
+             * @description Empty takes the run's first, or for a neighbour its last.
+             */
+            workload: string | null;
+            /**
+             * Role
+             * @default subject
+             * @enum {string}
+             */
+            role: "subject" | "neighbour";
+        };
+        /**
          * LoadCurve
          * @description Variants that differ only in depth or jobs, from the lightest load up.
          */
@@ -4209,6 +4442,29 @@ export interface components {
              * @default []
              */
             knee_among: number[];
+        };
+        /**
+         * LoadResult
+         * @description One load in one scenario, with its jobs added up.
+         */
+        LoadResult: {
+            /** Name */
+            name: string;
+            /** Host */
+            host: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "subject" | "neighbour";
+            /** Workloads */
+            workloads: string[];
+            /** Figures */
+            figures: {
+                [key: string]: number;
+            };
+            /** Share Percent */
+            share_percent: number | null;
         };
         /** LogLineView */
         LogLineView: {
@@ -4451,7 +4707,7 @@ export interface components {
         };
         /**
          * MeasuringPoint
-         * @description A place to measure: one layer, or several members driven together.
+         * @description A place to measure: one layer, several members driven together, or a scenario of several loads.
          */
         MeasuringPoint: {
             /** Key */
@@ -4473,6 +4729,16 @@ export interface components {
             first_touch: boolean;
             /** Signature */
             signature: string | null;
+            /**
+             * Loads that run together
+             * @default []
+             */
+            loads: components["schemas"]["PlacedLoad"][];
+            /**
+             * Loads that run together
+             * @default []
+             */
+            controls: string[];
         };
         /** Mirror */
         "Mirror-Input": {
@@ -5205,6 +5471,24 @@ export interface components {
             unwinding: string[] | null;
             /** Finished */
             finished: boolean;
+            proposed: components["schemas"]["Proposed-Output"] | null;
+        };
+        /**
+         * PlacedLoad
+         * @description One of the fios that run at the same time in a scenario.
+         */
+        PlacedLoad: {
+            /** Layer */
+            layer: string;
+            /** Workload */
+            workload: number;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "subject" | "neighbour";
+            /** Cgroup */
+            cgroup: string | null;
         };
         /** Placement */
         "Placement-Input": {
@@ -5307,7 +5591,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
             /** Title */
             title: string;
             /** Host */
@@ -5448,6 +5732,47 @@ export interface components {
              * @default 1
              */
             trials_per_batch: number;
+        };
+        /**
+         * Proposed
+         * @description When a host can start and stop its part of a scenario's trial. All take the latest that any of them names.
+         */
+        "Proposed-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "proposed";
+            /** Step */
+            step: number;
+            /**
+             * Start Ms
+             * @description Milliseconds since 1970, on the server's clock.
+             */
+            start_ms: number;
+            /** Stop Ms */
+            stop_ms?: number | null;
+        };
+        /**
+         * Proposed
+         * @description When a host can start and stop its part of a scenario's trial. All take the latest that any of them names.
+         */
+        "Proposed-Output": {
+            /**
+             * Type
+             * @default proposed
+             * @constant
+             */
+            type: "proposed";
+            /** Step */
+            step: number;
+            /**
+             * Start Ms
+             * @description Milliseconds since 1970, on the server's clock.
+             */
+            start_ms: number;
+            /** Stop Ms */
+            stop_ms: number | null;
         };
         /** Question */
         Question: {
@@ -5916,6 +6241,7 @@ export interface components {
              */
             objectives: components["schemas"]["ObjectiveResult"][];
             capacity: components["schemas"]["Capacity"] | null;
+            contention: components["schemas"]["ContentionResult"] | null;
             /**
              * Diagnoses
              * @default []
@@ -6054,6 +6380,8 @@ export interface components {
              * @default []
              */
             phases: ("raw" | "first" | "paused" | "syncing")[];
+            /** Scenario */
+            scenario: string | null;
             /** Group */
             group: string | null;
         };
@@ -6151,6 +6479,7 @@ export interface components {
             measure?: string[] | null;
             sweep?: components["schemas"]["Sweep-Input"] | null;
             sync?: components["schemas"]["SyncStudy-Input"] | null;
+            contention?: components["schemas"]["Contention-Input"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -6246,6 +6575,7 @@ export interface components {
             measure: string[] | null;
             sweep: components["schemas"]["Sweep-Output"] | null;
             sync: components["schemas"]["SyncStudy-Output"] | null;
+            contention: components["schemas"]["Contention-Output"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -6534,6 +6864,19 @@ export interface components {
             /** Series */
             series: components["schemas"]["SeriesView"][];
             peak: components["schemas"]["Curves"] | null;
+        };
+        /** Scenario */
+        Scenario: {
+            /** Layer */
+            layer: string;
+            /** Title */
+            title: string;
+            /** Loads */
+            loads: components["schemas"]["LoadResult"][];
+            /** Fairness */
+            fairness: number | null;
+            /** Worst Skew Ms */
+            worst_skew_ms: number | null;
         };
         /** SeriesAdded */
         SeriesAdded: {
@@ -6884,7 +7227,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
             /** Host */
             host: string;
             /** Round */
@@ -6985,7 +7328,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
             /** Title */
             title: string;
             /** Host */
@@ -7862,6 +8205,10 @@ export interface components {
              */
             kernel_errors?: string[];
             tracing?: components["schemas"]["Tracing-Input"] | null;
+            /** Began Ms */
+            began_ms?: number | null;
+            /** Stopped Ms */
+            stopped_ms?: number | null;
         };
         /** TrialResult */
         TrialResult: {
@@ -7899,6 +8246,8 @@ export interface components {
             checks: components["schemas"]["FailedCheck"][];
             /** Cross Checked */
             cross_checked: boolean;
+            /** Skew Ms */
+            skew_ms: number | null;
         };
         /** TrialView */
         TrialView: {
@@ -10820,6 +11169,7 @@ export interface operations {
                 size_bytes?: string | null;
                 runtime_s?: string | null;
                 disks?: string | null;
+                clients?: string | null;
             };
             header?: never;
             path: {

@@ -1,9 +1,10 @@
-import { Text } from "@mantine/core";
+import { Anchor, Text } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
-import { type CSSProperties, useMemo } from "react";
+import { type CSSProperties, useMemo, useState } from "react";
 import type { LayerKind } from "../api/types";
 import { FAMILY_COLOURS } from "../lib/colours";
 import { arrange, type Box } from "../lib/stackLayout";
+import { foldBranches } from "./foldBranches";
 
 export type Line = { text: string; tone?: "error" | "caution" | "plain" };
 
@@ -27,7 +28,10 @@ function connector(upper: Box, lower: Box): string {
 }
 
 /** The stack as it stands, with its sources at the bottom. */
-export function StackDiagram({ nodes, selected, onSelect, nodeWidth = 210 }: Props) {
+export function StackDiagram({ nodes: all, selected, onSelect, nodeWidth = 210 }: Props) {
+  const [whole, showWhole] = useState(false);
+  const folded = useMemo(() => foldBranches(all, selected), [all, selected]);
+  const nodes = whole ? all : folded;
   const { ref, width: room } = useElementSize();
   const { width, height, edges, shelves, box } = useMemo(
     () =>
@@ -76,7 +80,7 @@ export function StackDiagram({ nodes, selected, onSelect, nodeWidth = 210 }: Pro
               {...(onSelect && {
                 type: "button",
                 "aria-pressed": node.id === selected,
-                onClick: () => onSelect(node.id),
+                onClick: () => (all.includes(node) ? onSelect(node.id) : showWhole(true)),
               })}
             >
               <Text span fw={600} fz="sm" lh="inherit" c="bright">
@@ -91,6 +95,11 @@ export function StackDiagram({ nodes, selected, onSelect, nodeWidth = 210 }: Pro
           );
         })}
       </div>
+      {folded !== all && (
+        <Anchor component="button" size="xs" className="on-screen" onClick={() => showWhole(!whole)}>
+          {whole ? "Fold the like branches" : "Show every branch"}
+        </Anchor>
+      )}
     </section>
   );
 }

@@ -13,7 +13,7 @@ from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, format_size, round_up, size_between
 from iostrata_spec.workloads.workload import Workload
 
-Provides = Literal["device", "file", "directory", "group", "thin_pool", "iscsi_target", "nvme_target"]
+Provides = Literal["device", "file", "directory", "group", "thin_pool", "iscsi_target", "nvme_target", "control"]
 Binds = Literal["disk", "lv", "read_only_device", "group", "directory", "address", "host"]
 Family = Literal["Sources", "Block devices", "LVM", "Network", "Filesystems"]
 FieldProblems = Iterator[tuple[str, str]]
@@ -135,6 +135,14 @@ class Layer(Spec):
     @property
     def cached_bytes(self) -> int:
         return 0
+
+    @property
+    def takes_a_scheduler(self) -> bool:
+        return False
+
+    def same_blocks_as(self, stack: Stack) -> str:
+        """The id of a layer. Layers that give the same one show the same blocks."""
+        return self.id
 
     def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
         """Of a layer that sends requests over a network. `read_back` is by layer."""
@@ -269,6 +277,10 @@ class RequestQueue(ReadAhead):
         json_schema_extra=ADVANCED,
     )
     nr_requests: int | None = Field(None, ge=4, le=4096, title="Queue length (nr_requests)", json_schema_extra=ADVANCED)
+
+    @property
+    def takes_a_scheduler(self) -> bool:
+        return True
 
     def queue_settings(self) -> dict[str, str]:
         # A change of scheduler resets nr_requests, so it goes first.

@@ -6,7 +6,16 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
-from iostrata_spec.layers.base import Applied, FieldProblems, QueueLimit, Reported, RequestQueue, Traits
+from iostrata_spec.layers.base import (
+    MOST_MEMBERS,
+    Applied,
+    FieldProblems,
+    Layer,
+    QueueLimit,
+    Reported,
+    RequestQueue,
+    Traits,
+)
 from iostrata_spec.layers.network import NetworkTarget
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
@@ -21,11 +30,12 @@ _NOTHING_FOUND = 21
 class IscsiTarget(NetworkTarget):
     traits = Traits(
         title="iSCSI target",
-        summary="An LIO target that exports the layer beneath to one initiator.",
+        summary="An LIO target that exports the layer beneath to initiators.",
         family="Network",
         id_stem="target",
         provides="iscsi_target",
         sits_on=("device", "file"),
+        most_above=MOST_MEMBERS,
         binds="address",
     )
     kind: Literal["iscsi_target"]
@@ -37,9 +47,16 @@ class IscsiTarget(NetworkTarget):
     port: int = Field(
         ISCSI_PORT, ge=1, le=65535, title="Port", description="Not 3260, which the host's own targets may hold."
     )
+    shared: bool = Field(
+        False,
+        title="Shared by several initiators",
+        description="They all see one LUN, so nothing can be built on them.",
+    )
 
     def problems(self, stack: Stack) -> FieldProblems:
         yield from super().problems(stack)
+        if len(stack.above(self)) > 1 and not self.shared:
+            yield "shared", "Several initiators sit on this target. Turn this on, or give each a target of its own."
         if self.backstore == "block" and stack[self.on[0]].traits.provides == "file":
             yield "backstore", "A file can be exported only with the fileio backstore."
 
@@ -59,8 +76,8 @@ class IscsiTarget(NetworkTarget):
     def iqn(self, naming: DeviceNaming) -> str:
         return f"iqn.2026-12.invalid.iostrata:{naming.token}-{self.id}"
 
-    def initiator_iqn(self, naming: DeviceNaming) -> str:
-        return f"{self.iqn(naming)}.initiator"
+    def initiator_iqn(self, naming: DeviceNaming, initiator: Layer) -> str:
+        return f"{self.iqn(naming)}.initiator" + (f"-{initiator.id}" if self.shared else "")
 
     def portal(self, naming: DeviceNaming) -> str:
         address = naming.binding(self)
@@ -74,17 +91,24 @@ class IscsiTarget(NetworkTarget):
     def portal_group(self, naming: DeviceNaming) -> str:
         return f"{LIO}/iscsi/{self.iqn(naming)}/tpgt_1"
 
-    def acl(self, naming: DeviceNaming) -> str:
-        return f"{self.portal_group(naming)}/acls/{self.initiator_iqn(naming)}"
+    def acls(self, naming: DeviceNaming) -> list[str]:
+        names = (self.initiator_iqn(naming, initiator) for initiator in naming.stack.above(self))
+        return [f"{self.portal_group(naming)}/acls/{name}" for name in names]
+
+    def _admit(self, naming: DeviceNaming, acl: str) -> Iterator[Action]:
+        yield command("mkdir", "--parents", f"{acl}/lun_0")
+        yield command("ln", "--symbolic", f"{self.portal_group(naming)}/lun/lun_0", f"{acl}/lun_0/lun")
+        if self.chap:
+            yield Setting(f"{acl}/auth/userid", CHAP_USER)
+            yield Setting(f"{acl}/auth/password", naming.secret)
 
     # configfs is driven directly: targetcli would add a wildcard portal and can save the host's configuration.
     def build(self, naming: DeviceNaming) -> list[Action]:
-        store, group, acl = self.backstore_folder(naming), self.portal_group(naming), self.acl(naming)
+        store, group = self.backstore_folder(naming), self.portal_group(naming)
         (device,) = naming.paths_beneath(self)
         control = f"udev_path={device}"
         if self.backstore == "fileio":
             control = f"fd_dev_name={device},fd_dev_size={naming.size(self)}"
-        credentials = [Setting(f"{acl}/auth/userid", CHAP_USER), Setting(f"{acl}/auth/password", naming.secret)]
         return [
             command("modprobe", "--all", "iscsi_target_mod", "target_core_iblock", "target_core_file"),
             command("mkdir", "--parents", store),
@@ -96,21 +120,19 @@ class IscsiTarget(NetworkTarget):
             command("ln", "--symbolic", store, f"{group}/lun/lun_0/backstore"),
             Setting(f"{group}/attrib/default_cmdsn_depth", str(self.command_depth)),
             Setting(f"{group}/attrib/authentication", str(int(self.chap))),
-            command("mkdir", "--parents", f"{acl}/lun_0"),
-            command("ln", "--symbolic", f"{group}/lun/lun_0", f"{acl}/lun_0/lun"),
-            *(credentials if self.chap else []),
+            *(action for acl in self.acls(naming) for action in self._admit(naming, acl)),
             command("mkdir", f"{group}/np/{self.portal(naming)}"),
             Setting(f"{group}/enable", "1"),
         ]
 
     def remove(self, naming: DeviceNaming) -> list[Action]:
-        store, group, acl = self.backstore_folder(naming), self.portal_group(naming), self.acl(naming)
+        store, group, acls = self.backstore_folder(naming), self.portal_group(naming), self.acls(naming)
         store_group = store.rpartition("/")[0]
         return [
             remove_folder(f"{group}/np/{self.portal(naming)}"),
-            remove_file(f"{acl}/lun_0/lun"),
-            remove_folder(f"{acl}/lun_0"),
-            remove_folder(acl),
+            *(remove_file(f"{acl}/lun_0/lun") for acl in acls),
+            *(remove_folder(f"{acl}/lun_0") for acl in acls),
+            *map(remove_folder, acls),
             remove_file(f"{group}/lun/lun_0/backstore"),
             remove_folder(f"{group}/lun/lun_0"),
             remove_folder(group),
@@ -143,7 +165,12 @@ class IscsiInitiator(RequestQueue):
         assert isinstance(target, IscsiTarget)
         return target
 
+    def same_blocks_as(self, stack: Stack) -> str:
+        return self.on[0]
+
     def problems(self, stack: Stack) -> FieldProblems:
+        if self.target(stack).shared and (uppers := stack.above(self)):
+            yield "on", f"Its LUN is shared, so the other initiators would overwrite {stack.title(uppers[0])}."
         if self.sessions > 1 and not all(upper.traits.joins_sessions for upper in stack.above(self)):
             yield "sessions", "Several sessions give several disks. Put multipath on top to join them."
 
@@ -177,8 +204,11 @@ class IscsiInitiator(RequestQueue):
     def session_count(self, reported: Reported) -> int:
         return int(reported.get("sessions", 1))
 
+    def own_iqn(self, naming: DeviceNaming) -> str:
+        return self.target(naming.stack).initiator_iqn(naming, self)
+
     def shell_lookups(self, naming: DeviceNaming) -> list[str]:
-        sessions = f"grep -lxF {self.target(naming.stack).iqn(naming)} /sys/class/iscsi_session/*/targetname"
+        sessions = f"grep -lxF {self.own_iqn(naming)} /sys/class/iscsi_session/*/initiatorname"
         disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
         return [f"echo /dev/$({disks} | sed -n {index + 1}p)" for index in range(self.sessions)]
 
@@ -210,7 +240,7 @@ class IscsiInitiator(RequestQueue):
         # An interface record of our own carries the initiator name, so the host's stays out of it.
         return [
             self._interface(naming, "--op", "new"),
-            self._interface(naming, "--op", "update", "-n", "iface.initiatorname", "-v", target.initiator_iqn(naming)),
+            self._interface(naming, "--op", "update", "-n", "iface.initiatorname", "-v", self.own_iqn(naming)),
             self._node(naming, "--op", "new"),
             self._node(naming, "--op", "update", *updates),
             self._node(naming, "--login"),

@@ -1,8 +1,15 @@
 """What iSCSI and NVMe targets share."""
 
-from iostrata_spec.layers.base import FieldProblems, Layer
+from iostrata_spec.layers.base import FieldProblems, Layer, Reported
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
+
+LINK_SPEED = "link speed (Mbit/s)"
+
+
+def link_bytes_per_s(reported: Reported) -> float | None:
+    """Of a target's interface. None where the kernel does not know it, as on loopback and most virtual ones."""
+    return int(reported[LINK_SPEED]) * 1e6 / 8 if reported.get(LINK_SPEED, "").isdigit() else None
 
 
 class NetworkTarget(Layer):

@@ -16,7 +16,7 @@ ASSUMED_IOPS = 20_000
 _FIO_START_S = 0.4
 # Under software emulation, everything but a timed trial is about this much slower.
 _EMULATION_FACTOR = 7
-_REPEATS = {"trial": 1, "warm": 1, "steady": WINDOW}
+_REPEATS = {"trial": 1, "warm": 1, "gauge": 1, "steady": WINDOW}
 
 
 class Writes(Spec):
@@ -31,6 +31,8 @@ def expected_run_seconds(plan: Plan, steps: Iterable[Step], emulated: bool) -> f
 
 
 def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> float:
+    if not variant.takes_own_time(step):
+        return 0
     layer = variant.stack[step.layers[0]]
     timed, rest = 0.0, _FIO_START_S
     if step.kind in ("build", "remove"):
@@ -46,6 +48,8 @@ def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> flo
     elif step.kind in _REPEATS:
         group = variant.group_of(step)
         timed = max(group.delay_s(workload) + _workload_seconds(workload) for workload in group.workloads)
+    if step.kind == "gauge" and step.round > 1:  # the worker keeps what it found
+        return 0
     return (timed + rest * (_EMULATION_FACTOR if emulated else 1)) * _REPEATS.get(step.kind, 1)
 
 

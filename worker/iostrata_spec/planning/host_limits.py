@@ -14,7 +14,7 @@ from iostrata_spec.units import GIB, MIB, exact_size, format_size
 from iostrata_spec.versions import version_of
 from iostrata_spec.workloads.conflicts import unaligned
 from iostrata_spec.workloads.fio_versions import FIRST_WITH_DSYNC
-from iostrata_spec.workloads.groups import JobGroup, groups_of_variants
+from iostrata_spec.workloads.groups import groups_of_variants
 from iostrata_spec.workloads.workload import Workload
 
 _MOST_MEMORY_SHARE = 0.5
@@ -66,17 +66,20 @@ def workload_problems(
             )
         yield from (Problem(path=("workloads", index % per_variant, field), message=text) for field, text in found)
     for (index, group), (host, inventory) in product(groups_of_variants(workloads, per_variant), hosts.items()):
-        for text in _beyond_the_hosts_means(group, host, inventory):
+        summed = f", over all of “{group.name}”," if group.is_several else ""
+        for text in beyond_the_hosts_means(group.workloads, summed, host, inventory):
             yield Problem(path=("workloads", index, "depth"), message=text)
 
 
-def _beyond_the_hosts_means(group: JobGroup, host: str, inventory: Inventory) -> Iterator[str]:
-    summed = f", over all of “{group.name}”," if group.is_several else ""
-    buffer_bytes = sum(workload.buffer_bytes for workload in group.workloads)
+def beyond_the_hosts_means(
+    workloads: Sequence[Workload], summed: str, host: str, inventory: Inventory
+) -> Iterator[str]:
+    """The workloads run at once. `summed` says so within a sentence."""
+    buffer_bytes = sum(workload.buffer_bytes for workload in workloads)
     if buffer_bytes > _MOST_MEMORY_SHARE * inventory.memory_bytes:
         message = f"Block size × depth × jobs{summed} needs {format_size(buffer_bytes)} of buffers, "
         yield f"{message}which is over half of the {format_size(inventory.memory_bytes)} that {host} has."
-    requests = sum(workload.depth * workload.jobs for workload in group.workloads if workload.engine == "libaio")
+    requests = sum(workload.depth * workload.jobs for workload in workloads if workload.engine == "libaio")
     if (free := inventory.free_aio_requests) is not None and requests > free:
         yield f"Depth × jobs{summed} is {requests:,}, and the sysctl fs.aio-max-nr leaves {free:,} on {host}."
 

@@ -31,10 +31,11 @@ def workload_warnings(workload: Workload) -> Iterator[str]:
 
 
 def plan_warnings(plan: Plan, steps: Sequence[Step], adds_rounds: bool) -> list[str]:
-    fills = any(step.kind == "fill" and step.point for step in steps)
+    fills = any(step.kind == "fill" and (step.point or plan.has_scenarios) for step in steps)
     if plan.searches_load:
         return [warning for warning in _warnings(plan.baseline, fills) if _OWN_PACE not in warning][:_MOST_WARNINGS]
-    found = [warning for variant in plan.planned_variants for warning in _warnings(variant, fills)]
+    found = [*plan.baseline.build.untried]
+    found += (warning for variant in plan.planned_variants for warning in _warnings(variant, fills))
     compares = plan.dimensions or any(point.against for point in plan.baseline.build.points)
     if compares and plan.baseline.own_workloads and plan.rounds < 3 and not adds_rounds:
         found.append("With fewer than three rounds, changes are shown with no interval or verdict.")

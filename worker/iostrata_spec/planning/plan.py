@@ -1,19 +1,21 @@
 """A run compiled to typed stacks, workloads and steps. It holds no commands: both sides derive those from it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from itertools import groupby
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.controls import AnyControl
 from iostrata_spec.layers.raid import Syncing
 from iostrata_spec.model import LayerId, Spec, Token
 from iostrata_spec.planning.load_ladder import LOAD_SETTING
-from iostrata_spec.planning.points import MeasuringPoint, Phase, takes_scratch
+from iostrata_spec.planning.points import MeasuringPoint, Phase, PlacedLoad, takes_scratch
 from iostrata_spec.planning.run_definition import Binding, SyncStudy
 from iostrata_spec.planning.sweep import Dimension
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
@@ -27,9 +29,12 @@ from iostrata_spec.workloads.workload import Workload
 MOST_STEPS = 20_000
 
 StepKind = Literal[
-    "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split"
-]
-FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "trial")
+    "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split",
+    "gauge", "observe",
+]  # fmt: skip
+FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "gauge", "trial")
+# Each ends with evidence. A host that serves other hosts' loads observes their trial.
+EVIDENCE_STEPS: tuple[StepKind, ...] = ("trial", "observe")
 
 
 class Step(Spec):
@@ -72,6 +77,17 @@ def steps_in(passes: Iterable[Pass]) -> dict[int, Step]:
     return {index: step for one in passes for index, step in one.steps.items()}
 
 
+def at_once(plan: "Plan", steps: Mapping[int, Step]) -> Iterator[dict[int, Step]]:
+    """The steps in order: each alone, or together with the others of its scenario's trial."""
+
+    def trial_of(index: int) -> object:
+        step = steps[index]
+        return (step.round, step.point) if plan.variant_of(step).loads_with(step) else index
+
+    for _, indexes in groupby(steps, trial_of):
+        yield {index: steps[index] for index in indexes}
+
+
 class Build(Spec):
     """One stack, sized and bound. A sweep has one for each combination of layer settings."""
 
@@ -87,14 +103,19 @@ class Build(Spec):
     label: str = ""
     # Left out when empty, since workers that predate it refuse a field that they do not know.
     facts: HostFacts = Field(HostFacts(), exclude_if=lambda facts: facts == HostFacts())
+    # Of a run of scenarios: the layers of its remedies, why others are not tried, and where each load's range of a
+    # shared LUN begins.
+    controls: list[AnyControl] = Field([], title="Loads that run together")
+    untried: list[str] = Field([], title="Loads that run together")
+    range_starts: dict[LayerId, Annotated[int, Field(ge=0)]] = Field({}, title="Loads that run together")
 
     @cached_property
     def stack(self) -> Stack:
-        return Stack([*self.layers, *self.scratch], dict(self.sizes), self.bindings, self.facts)
+        return Stack([*self.layers, *self.scratch, *self.controls], dict(self.sizes), self.bindings, self.facts)
 
     @cached_property
     def topology(self) -> Stack:
-        """The stack without its scratch filesystems."""
+        """The stack without its scratch filesystems, cgroups and schedulers."""
         return Stack(self.layers, dict(self.sizes), self.bindings, self.facts)
 
 
@@ -139,6 +160,11 @@ class Plan(Spec):
     def searches_load(self) -> bool:
         """Its variants are the loads that it may try, of which it measures a few."""
         return any(dimension.setting == LOAD_SETTING for dimension in self.dimensions)
+
+    @cached_property
+    def has_scenarios(self) -> bool:
+        """Its trials are of several loads at once."""
+        return any(point.loads for point in self.builds[0].points)
 
     @property
     def one_variant_per_build(self) -> list["PlannedVariant"]:
@@ -237,7 +263,18 @@ class PlannedVariant:
         return self.groups[step.workload]
 
     def runs_alone(self, workload_name: str) -> bool:
-        return any(not group.is_several and group.name == workload_name for group in self.groups.values())
+        is_single = any(not group.is_several and group.name == workload_name for group in self.groups.values())
+        return is_single and not self.plan.has_scenarios
+
+    def loads_with(self, step: Step) -> list[PlacedLoad]:
+        """Of a step in a scenario's trial, all the loads of that trial."""
+        is_in_scenario = self.plan.has_scenarios and step.point and step.kind in EVIDENCE_STEPS
+        return self.point(step.point).loads if is_in_scenario else []
+
+    def takes_own_time(self, step: Step) -> bool:
+        """The steps of a scenario's trial run at once, so its first stands for them all."""
+        loads = self.loads_with(step)
+        return not loads or (step.kind == "trial" and step.workload == loads[0].workload)
 
     def writes(self, step: Step) -> bool:
         return step.kind in ("precondition", "fill") or self.group_of(step).destroys_data
@@ -250,10 +287,12 @@ class PlannedVariant:
         return FioTarget(
             paths=tuple(map(naming.path, layers)),
             directories=layers[0].traits.provides == "directory",
-            offset_bytes=max(layer.traits.region_offset_bytes for layer in layers),
+            offset_bytes=max(layer.traits.region_offset_bytes for layer in layers)
+            + self.build.range_starts.get(layers[0].id, 0),
         )
 
     def layer_title(self, layer: Layer) -> str:
         if layer.id in self.build.topology.by_id:
             return self.build.topology.title(layer)
-        return f"scratch {layer.traits.title} on {self.layer_title(self.stack[layer.on[0]])}"
+        scratch = "scratch " if layer.traits.measurable else ""
+        return f"{scratch}{layer.traits.title} on {self.layer_title(self.stack[layer.on[0]])}"

@@ -1,7 +1,6 @@
 """Compiles a run definition to a plan, or refuses it with a message on each field at fault."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,8 +8,10 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Btrfs, Ext4, Xfs
-from iostrata_spec.model import FieldPath, Problem, Refusal, refusal, refuse_any
+from iostrata_spec.model import Problem, Refusal, refusal, refuse_any
 from iostrata_spec.planning.binding import Bound, HostProblem, bind, lacking
+from iostrata_spec.planning.contention import plan_contention
+from iostrata_spec.planning.definition_problems import choice_problems, directory_problems
 from iostrata_spec.planning.host_limits import (
     facts_for_workers,
     facts_of,
@@ -25,10 +26,10 @@ from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sw
 from iostrata_spec.planning.schedule import Round, consecutive_rounds, schedule
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.sweep import Choice, expand
-from iostrata_spec.planning.sync_study import member_workloads, sync_points, sync_problems
-from iostrata_spec.planning.topology import checked_stack, dead_ends
+from iostrata_spec.planning.sync_study import member_workloads, sync_points
+from iostrata_spec.planning.topology import checked_stack
 from iostrata_spec.stack.graph import Stack
-from iostrata_spec.units import GIB, KIB, format_size
+from iostrata_spec.units import GIB, KIB
 from iostrata_spec.workloads.fio_job import group_member_bytes
 from iostrata_spec.workloads.groups import groups_of_variants
 from iostrata_spec.workloads.workload import Workload
@@ -63,6 +64,16 @@ def _fits(definition: RunDefinition, inventories: Mapping[str, Inventory], token
 
 
 def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> PlannedRun:
+    compile_plan = plan_contention if definition.contention else _plan_variants
+    plan = compile_plan(definition, inventories, token)
+    refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
+    first_load = [Round(1, prepares=True, only_variant=0)]
+    passes = schedule(definition, plan, first_load if plan.searches_load else consecutive_rounds(1, definition.rounds))
+    fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
+    return PlannedRun(plan, passes_within_limits(passes, fewer))
+
+
+def _plan_variants(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> Plan:
     expansion = expand(definition)
     workloads = [workload for load in expansion.loads for workload in load.workloads]
     bound_ids = {layer.id for choice in expansion.builds for layer in choice.topology.layers if layer.binds}
@@ -88,7 +99,7 @@ def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], t
         for load_index, load in enumerate(expansion.loads)
     ]
     extra = _member_workloads(builds, inventories) if definition.sync else []
-    plan = Plan(
+    return Plan(
         token=token,
         builds=builds,
         loads=[[*load.workloads, *extra] for load in expansion.loads],
@@ -100,11 +111,6 @@ def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], t
         threshold_percent=definition.threshold_percent,
         tail=definition.tail,
     )
-    refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
-    first_load = [Round(1, prepares=True, only_variant=0)]
-    passes = schedule(definition, plan, first_load if plan.searches_load else consecutive_rounds(1, definition.rounds))
-    fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
-    return PlannedRun(plan, passes_within_limits(passes, fewer))
 
 
 def passes_within_limits(passes: Iterable[Pass], advice: str) -> list[Pass]:
@@ -151,12 +157,12 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
     except Refusal as refusal:
         raise refusal.under("topology") from None
     stack = Stack(layers)
-    choice_problems = list(_choice_problems(definition, workloads, stack))
+    problems = list(choice_problems(definition, workloads, stack))
     try:
         bound = bind(definition, stack, inventories)
     except Refusal as refusal:
-        raise Refusal([*refusal.problems, *choice_problems]) from None
-    refuse_any(choice_problems)
+        raise Refusal([*refusal.problems, *problems]) from None
+    refuse_any(problems)
 
     stack.bindings = {layer_id: allowed.value for layer_id, allowed in bound.allowed.items()}
     stack.sizes = {layer_id: allowed.size_bytes for layer_id, allowed in bound.allowed.items()}
@@ -185,7 +191,7 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
         whole = Need(stack.sizes[top] or GIB, ("sync",))
         regions[top] = max(whole, regions.get(top, whole), key=lambda need: need.size_bytes)
     size_layers(stack, regions, ("topology",))
-    refuse_any(_directory_problems(stack, bound, next(iter(regions.values())).cause))
+    refuse_any(directory_problems(stack, bound, next(iter(regions.values())).cause))
     if definition.sweep:
         references = points[:1] if definition.sync else points[:-1]
         points = [_signed(point, stack) if point in references else point for point in points]
@@ -240,58 +246,6 @@ def _signed(point: MeasuringPoint, stack: Stack) -> MeasuringPoint:
     return point.model_copy(update={"signature": signature})
 
 
-def _choice_problems(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> Iterator[Problem]:
-    if definition.sync:
-        yield from sync_problems(definition, stack)
-    elif not workloads:
-        yield Problem(path=("workloads",), message="Choose at least one workload.")
-    names = [workload.name for workload in definition.workloads]
-    read_only = any(layer.binds == "read_only_device" for layer in stack.layers)
-    for index, workload in enumerate(definition.workloads):
-        if workload.name in names[:index]:
-            yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
-        if read_only and any(variation.destroys_data for variation in workloads if variation.name == workload.name):
-            message = f"“{workload.name}” writes or trims, and this topology has a read-only device."
-            yield Problem(path=("workloads", index, "read_percent"), message=message)
-    yield from _group_problems(definition, workloads)
-    yield from _objective_problems(definition, workloads)
-    measurable = default_measured(stack)
-    alternatives = definition.sweep.alternatives if definition.sweep else []
-    for layer_id in definition.measure or []:
-        # With alternatives, the list serves them all.
-        if layer_id not in measurable and not (alternatives and set(measurable) & set(definition.measure or [])):
-            message = f"“{layer_id}” is not a layer that can be measured. Choose from: {', '.join(measurable)}."
-            yield Problem(path=("measure",), message=message)
-    if definition.precision and definition.keep_stack_up:
-        message = "A stack cannot be kept up while rounds are added, since the last round is not known ahead."
-        yield Problem(path=("keep_stack_up",), message=message)
-    if definition.measure == []:
-        yield Problem(path=("measure",), message="Choose at least one layer to measure.")
-    yield from Refusal(dead_ends(stack)).under("topology").problems
-
-
-def _group_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
-    for index, group in groups_of_variants(workloads, len(definition.workloads)):
-        if group.is_several and definition.sync:
-            yield Problem(path=("workloads", index, "together"), message="Beside a sync, each workload runs alone.")
-        for reason in filter(None, map(group.why_not_share, group.workloads)):
-            yield Problem(path=("workloads", index, "data_set"), message=reason)
-
-
-def _objective_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
-    names = list(dict.fromkeys(name for own in definition.workloads for name in (own.name, own.together) if name))
-    for index, objective in enumerate(definition.objectives):
-        unknown = [field for field in ("workload", "job") if getattr(objective, field) not in (None, *names)]
-        for field in unknown:
-            message = f"There is no {field} called “{getattr(objective, field)}”. Choose from: {', '.join(names)}."
-            yield Problem(path=("objectives", index, field), message=message)
-        if not unknown and not any(map(objective.applies_to, workloads)):
-            message = "No workload that it names has this metric. Sync times need fsync or fdatasync."
-            yield Problem(path=("objectives", index, "metric"), message=message)
-        if definition.sync:
-            yield Problem(path=("objectives", index), message="A run that measures a sync takes no objectives.")
-
-
 def _trims_through_scratch(workloads: Iterable[Workload]) -> Iterator[Problem]:
     for workload in workloads:
         if workload.trim != "none":
@@ -318,20 +272,6 @@ def _scratch_problems(
         if reasons := lacking(filesystem.kind, inventories[host]):
             message = f"{host} cannot make {filesystem.traits.title}. {' '.join(reasons)}"
             yield Problem(path=("through",), message=message)
-
-
-def _directory_problems(stack: Stack, bound: Bound, region_field: FieldPath) -> Iterator[Problem]:
-    taken: Counter[tuple[str, str]] = Counter()
-    for index, layer in enumerate(stack.layers):
-        if layer.traits.provides == "file" and (directory := bound.allowed.get(layer.id)):
-            place = (bound.hosts[layer.id], directory.value)
-            taken[place] += stack.sizes[layer.id] or 0
-            if taken[place] > (room := directory.size_bytes or 0):
-                yield Problem(
-                    path=("topology", "layers", index, "size_bytes") if layer.chosen_size else region_field,
-                    message=f"This does not fit: it takes {format_size(taken[place])} of {directory.value}, "
-                    f"which can spare {format_size(room)}.",
-                )
 
 
 def _regions(

@@ -4,16 +4,29 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import Field
+
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.model import LayerId, Spec
+from iostrata_spec.planning.run_definition import Role
 from iostrata_spec.stack.graph import Stack
 
 # Without a scratch filesystem in a run that has them; at first touch; and beside a sync that is paused or running.
 Phase = Literal["raw", "first", "paused", "syncing"]
 
 
+class PlacedLoad(Spec):
+    """One of the fios that run at the same time in a scenario."""
+
+    layer: LayerId
+    # The index of its first workload.
+    workload: int = Field(ge=0)
+    role: Role
+    cgroup: LayerId | None = None
+
+
 class MeasuringPoint(Spec):
-    """A place to measure: one layer, or several members driven together."""
+    """A place to measure: one layer, several members driven together, or a scenario of several loads."""
 
     # Its name in the API. It is only ever compared.
     key: str
@@ -28,6 +41,9 @@ class MeasuringPoint(Spec):
     first_touch: bool = False
     # Set for a reference in a sweep. Builds whose points have the same one share its trials.
     signature: str | None = None
+    # Of a scenario: its loads, and the cgroups and schedulers that stand while it is measured.
+    loads: list[PlacedLoad] = Field([], title="Loads that run together")
+    controls: list[LayerId] = Field([], title="Loads that run together")
 
 
 def default_measured(stack: Stack) -> list[str]:

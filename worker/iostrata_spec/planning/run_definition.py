@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from iostrata_spec.model import Label, LayerId, Name, Spec
 from iostrata_spec.planning.topology import MOST_LAYERS, Topology
-from iostrata_spec.units import Microseconds, Seconds, VolumeSize
+from iostrata_spec.units import GIB, KIB, BytesPerS, Microseconds, Seconds, VolumeSize, rate_between
 from iostrata_spec.workloads.objectives import Objective
 from iostrata_spec.workloads.workload import Workload
 
@@ -15,6 +15,7 @@ MOST_OBJECTIVES = 32
 MOST_ROUNDS = 100
 MOST_VARIANTS = 256
 MOST_TRIALS = 5000
+MOST_LOADS = 64
 
 Binding = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1024)]
 
@@ -59,6 +60,36 @@ class SyncStudy(Spec):
     )
 
 
+Role = Literal["subject", "neighbour"]
+
+
+class Load(Spec):
+    """A workload at one layer, on that layer's host."""
+
+    layer: LayerId
+    workload: Name | None = Field(None, description="Empty takes the run's first, or for a neighbour its last.")
+    role: Role = "subject"
+
+
+class Contention(Spec):
+    """Loads that run at the same time.
+
+    With neighbours, the subjects run alone, beside them, and with each remedy. With none, 1, 2, 4… of the loads run.
+    """
+
+    loads: list[Load] = Field(max_length=MOST_LOADS)
+    cap_percents: list[Annotated[int, Field(ge=1, le=99)]] = Field(
+        [50, 20], max_length=8, description="Caps to try with io.max, as shares of what each neighbour gets alone."
+    )
+    caps_bytes_per_s: list[Annotated[BytesPerS, rate_between(4 * KIB, 1024 * GIB)]] = Field(
+        [], max_length=8, description="Caps to try with io.max, as rates."
+    )
+    weights: bool = Field(True, description="Tries BFQ on the shared disks, with the subjects' weights raised.")
+    apart: LayerId | None = Field(
+        None, description="A layer on other disks to move the neighbour to. It is left out unless they are bound."
+    )
+
+
 class RunDefinition(Spec):
     name: Label = Field("", description="Empty takes the topology's name.")
     host: Name | None = Field(None, description="Empty takes the only host.")
@@ -74,6 +105,7 @@ class RunDefinition(Spec):
     measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="Empty measures every layer.")
     sweep: Sweep | None = None
     sync: SyncStudy | None = None
+    contention: Contention | None = None
     through: Literal["raw", "ext4", "xfs", "btrfs"] = Field("raw", description="Raw, or a scratch filesystem.")
     rounds: int = Field(5, ge=1, le=MOST_ROUNDS)
     precision: Precision | None = None

@@ -11,6 +11,7 @@ from iostrata_spec.layers.base import Layer
 from iostrata_spec.planning.plan import Pass, Plan, PlannedVariant, Step, StepKind
 from iostrata_spec.planning.points import MeasuringPoint
 from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.scenario_schedule import ScenarioWriter
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
 from iostrata_spec.workloads.groups import JobGroup
 
@@ -47,6 +48,9 @@ def schedule(
 def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> Iterator[Iterator[Step]]:
     """Shuffled, so that a drift does not always favour the same variant."""
     seeds = random.Random(f"{plan.token}/{one_round.number}")
+    if plan.has_scenarios:
+        yield ScenarioWriter(definition, plan.baseline, one_round.number, one_round.prepares, seeds).steps()
+        return
     chosen = range(len(plan.variants)) if one_round.finalists is None else one_round.finalists
     if one_round.only_variant is not None:
         chosen = (one_round.only_variant,)

@@ -10,6 +10,9 @@ from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.workloads.fio_job import fill_job, first_touch_job, group_job, precondition_job
 from iostrata_spec.workloads.groups import JobGroup
 
+# How much longer a load in a scenario would run if it were not stopped.
+OVERRUN_S = 120
+
 
 def fio_argv(step: Step, variant: PlannedVariant) -> tuple[str, ...]:
     """The job file arrives on standard input."""
@@ -29,12 +32,21 @@ def job_file(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> str:
             return first_touch_job(variant.workload_of(step), target, step.seed, chunk_bytes)
         # A ramp would warm the cache.
         group = JobGroup(tuple(workload.model_copy(update={"ramp_s": 0}) for workload in group.workloads))
+    if variant.loads_with(step):
+        note = f"# All loads are stopped at one moment, when each has counted {group.longest_s - group.ramp_s} s.\n"
+        longer = (own.model_copy(update={"runtime_s": own.runtime_s + OVERRUN_S}) for own in group.workloads)
+        return note + group_job(JobGroup(tuple(longer)), target, step.seed)
     return group_job(group, target, step.seed)
 
 
 def clearing(layers: list[Layer], naming: DeviceNaming) -> list[Action]:
     """Frees the room that earlier trials' files took on these layers."""
     return [delete_data_files(naming.path(layer)) for layer in layers if layer.traits.provides == "directory"]
+
+
+def written_by_building(layer: Layer, stack: Stack) -> list[Layer]:
+    """Those beneath it on its own host whose contents it takes over."""
+    return [] if layer.binds == "host" or layer.traits.provides == "control" else stack.beneath(layer)
 
 
 def variable(layer: Layer, suffix: str) -> str:
@@ -66,7 +78,7 @@ def step_commands(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> 
     if step.kind == "build":
         queue = f"${{{variable(layer, 'QUEUE')}}}"
         actions = [
-            *clearing(variant.stack.beneath(layer), naming),
+            *clearing(written_by_building(layer, variant.stack), naming),
             *layer.build(naming),
             *layer.once_built(naming),
             *tuning(queue, layer.queue_settings()),

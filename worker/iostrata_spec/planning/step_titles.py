@@ -21,6 +21,12 @@ def _plain_title(step: Step, variant: PlannedVariant) -> str:
         return "Split the mirror, which LVM refuses until it is in sync"
     layer = variant.stack[step.layers[0]]
     subject = variant.point(step.point).title if step.point else variant.layer_title(layer)
+    if step.kind == "gauge":
+        return f"Find what {variant.group_of(step).name} gets alone, to set its caps"
+    if step.kind == "observe":
+        return f"Read the counters of {step.host}: {subject}"
+    if len(loads := variant.loads_with(step)) > 2 and variant.takes_own_time(step):
+        return f"Measure {subject}: {variant.group_of(step).name} and {len(loads) - 1} more"
     if step.kind in _FIO_VERBS:
         verb = "Control on" if step.control else _FIO_VERBS[step.kind]
         return f"{verb} {subject}: {variant.group_of(step).name}"

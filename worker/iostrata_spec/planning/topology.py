@@ -20,6 +20,7 @@ _NOUNS: dict[Provides, str] = {
     "thin_pool": "a thin pool",
     "iscsi_target": "an iSCSI target",
     "nvme_target": "an NVMe/TCP target",
+    "control": "a cgroup or a scheduler",
 }
 
 

@@ -92,6 +92,17 @@ class Sampled(Message):
     counters: dict[str, Counters]
 
 
+class Proposed(Message):
+    """When a host can start and stop its part of a scenario's trial. All take the latest that any of them names."""
+
+    type: Literal["proposed"] = "proposed"
+    # The trial's first step, on whichever host.
+    step: int = Field(ge=0)
+    start_ms: Moment
+    # None until the host's loads have begun.
+    stop_ms: Moment | None = None
+
+
 class TrialEnded(Message):
     type: Literal["trial_ended"] = "trial_ended"
     step: int = Field(ge=0)
@@ -110,6 +121,9 @@ class TrialEnded(Message):
     kernel_errors: list[str] = []
     # If the run asked for it. Its layers are the keys of series.
     tracing: Tracing | None = None
+    # In a scenario, where `started_ms` is the agreed start: when its first request was seen, and when it was stopped.
+    began_ms: Moment | None = None
+    stopped_ms: Moment | None = None
 
 
 class Unwinding(Message):
@@ -139,6 +153,7 @@ Event = Annotated[
     | Logged
     | SeriesAdded
     | Sampled
+    | Proposed
     | TrialEnded
     | Unwinding
     | Finished,

@@ -7,7 +7,7 @@ from pydantic import Field
 from iostrata_spec.inventory import Inventory, Message
 from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.planning.plan import Pass, Plan
-from iostrata_spec.protocol.events import Event, Moment
+from iostrata_spec.protocol.events import Event, Moment, Proposed
 
 PROTOCOL_VERSION = 2
 RUN_TASK = "iostrata.run"
@@ -65,6 +65,7 @@ class Peer(Message):
     # The layers that it still has, once it is taking the stack down early.
     unwinding: list[str] | None
     finished: bool
+    proposed: Proposed | None = None
 
 
 class RateChange(Message):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iostrata_worker.layers import block, filesystems, iscsi, lvm, md, nvme, sources
+from iostrata_worker.layers import block, controls, filesystems, iscsi, lvm, md, nvme, sources
 from iostrata_worker.layers.base import Driver
 
 DRIVERS: dict[str, type[Driver[Any]]] = {
@@ -33,4 +33,6 @@ DRIVERS: dict[str, type[Driver[Any]]] = {
     "ext4": filesystems.Ext4Driver,
     "xfs": filesystems.XfsDriver,
     "btrfs": filesystems.BtrfsDriver,
+    "cgroup": controls.CgroupDriver,
+    "bfq": controls.BfqDriver,
 }

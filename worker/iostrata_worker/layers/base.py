@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
@@ -56,6 +56,8 @@ class Context:
     naming: DeviceNaming
     runner: Runner
     config: Config
+    # By layer, the bytes a second that its load read and wrote when it ran alone.
+    rates_alone: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,13 @@ class Driver(Generic[L]):
             raise StepError(f"{self.naming.name(self.layer)} already exists on this host, and is left alone.")
 
     def check_before_first_write(self) -> None:
+        pass
+
+    def as_found(self) -> dict[str, str]:
+        """Settings of the host that building it changes. They go in the journal."""
+        return {}
+
+    def put_back(self, found: dict[str, str]) -> None:
         pass
 
     def build_actions(self) -> list[Action]:

@@ -23,13 +23,17 @@ class IscsiTargetDriver(TargetDriver[IscsiTarget]):
     def read_back(self) -> dict[str, str]:
         group = Path(self.layer.portal_group(self.naming))
         plugin = (group / "lun/lun_0/backstore").resolve().parent.name
-        return {
-            "name": self.layer.iqn(self.naming),
-            "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
-            "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
-            "backstore": plugin.rpartition("_")[0],
-            "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
-        } | blockdev.read_all(self.layer.acl(self.naming), {"command depth": "cmdsn_depth"})
+        return (
+            {
+                "name": self.layer.iqn(self.naming),
+                "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
+                "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
+                "backstore": plugin.rpartition("_")[0],
+                "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
+            }
+            | super().read_back()
+            | blockdev.read_all(self.layer.acls(self.naming)[0], {"command depth": "cmdsn_depth"})
+        )
 
 
 class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
@@ -45,9 +49,12 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
             yield "iscsid is not running: systemctl start iscsid"
 
     def _sessions(self) -> list[Path]:
-        iqn = self.layer.target(self.naming.stack).iqn(self.naming)
+        target = self.layer.target(self.naming.stack)
         names = Path("/sys/class/iscsi_session").glob("session*/targetname")
-        found = (file.parent for file in names if blockdev.read(file) == iqn)
+        found = [file.parent for file in names if blockdev.read(file) == target.iqn(self.naming)]
+        if target.shared:
+            own_iqn = self.layer.own_iqn(self.naming)
+            found = [session for session in found if blockdev.read(session / "initiatorname") == own_iqn]
         return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
 
     def locate(self) -> list[str]:

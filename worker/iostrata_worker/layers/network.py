@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import psutil
 
-from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.layers.network import LINK_SPEED, NetworkTarget
 from iostrata_worker import blockdev
 from iostrata_worker.errors import StepError
 from iostrata_worker.layers.base import Driver, L, settle
@@ -71,6 +71,11 @@ class TargetDriver(Driver[T]):
 
     def interfaces(self) -> list[str]:
         return interfaces_with(self.naming.binding(self.layer))
+
+    def read_back(self) -> dict[str, str]:
+        speeds = (blockdev.read(f"/sys/class/net/{name}/speed") or "" for name in self.interfaces())
+        known = next(filter(str.isdigit, speeds), None)
+        return {LINK_SPEED: known} if known else {}
 
     def remove(self) -> None:
         self.runner.apply(self.layer.remove(self.naming))  # each action checks for its own object

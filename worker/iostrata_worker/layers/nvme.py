@@ -27,6 +27,7 @@ class NvmeTargetDriver(TargetDriver[NvmeTarget]):
             "initiators": ", ".join(host.name for host in (subsystem / "allowed_hosts").iterdir()),
             **blockdev.read_all(subsystem, {"allows any initiator": "attr_allow_any_host"}),
             **blockdev.read_all(self.layer.port_folder(self.naming), listening),
+            **super().read_back(),
         }
 
 

@@ -59,6 +59,11 @@ _TEXTS = {
     "throughput-drift": ("Throughput drifted", "Lengthen the ramp, or turn on steady state."),
     "jobs-uneven": ("Jobs ended unevenly", "Stop on time, so that every job runs for the whole trial."),
     "ran-on-alone": ("It ran on alone", "Give the workloads that run together the same runtime."),
+    "not-together": (
+        "The loads were not in step",
+        "Lengthen the ramp, which must cover the difference between their starts.",
+    ),
+    "beside-invalid": ("A load beside it is invalid", "Mend that load. Without it, this one had other company."),
     "rate-not-reached": (
         "The rate was not reached",
         "This layer cannot keep up at this depth. Raise the depth, or add jobs.",

@@ -13,7 +13,7 @@ from iostrata_server.analysis.wording import percent
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.units import MIB, format_size
-from iostrata_spec.wording import number
+from iostrata_spec.wording import duration, number
 from iostrata_spec.workloads import zfs
 
 LEAST_ARRIVING = 0.9
@@ -23,6 +23,8 @@ _PROBING_BYTES = 4 * MIB
 BUSY_PERCENT = 90
 _MOST_STEAL_PERCENT = 5
 _FEWEST_SAMPLES = 6
+_MOST_OUTSIDE_THE_WINDOW = 0.01
+_TIMER_SLACK_MS = 100
 
 
 def failed_checks(trial: Evidence, read_back: Mapping[str, Reported] | None = None) -> list[FailedCheck]:
@@ -63,10 +65,11 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
             share, level = arrived
             sizes = f"{format_size(share * direction.bytes)} of {format_size(direction.bytes)}"
             evidence = f"{100 * share:.1f}% of {noun} reached {trial.title(level)} ({sizes})."
-            if sum(bool(own.asked_bytes(direction is report.write)) for own in trial.of_each_workload) > 1:
+            asking = [own.asked_bytes(direction is report.write) for own in trial.all_through(level)]
+            if sum(map(bool, asking)) > 1:
                 seen = level.written_bytes if direction is report.write else level.read_bytes
-                asked = sum(own.asked_bytes(direction is report.write) for own in trial.of_each_workload)
-                evidence = f"{format_size(seen)} of the {format_size(asked)} of {noun} in {trial.group.name} reached "
+                whose = "of the loads" if trial.beside else f"in {trial.group.name}"
+                evidence = f"{format_size(seen)} of the {format_size(sum(asking))} of {noun} {whose} reached "
                 evidence += f"{trial.title(level)}. The counters cannot tell whose are missing."
             yield failed_check(code, evidence, True)
 
@@ -102,16 +105,20 @@ def _fsync(trial: Evidence, report: FioReport) -> Checks:
 
 
 def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
-    workloads = trial.of_each_workload
-    read, written = (sum(own.asked_bytes(way) * _allowance(own) for own in workloads) for way in (False, True))
-    asked = sum(own.asked_bytes(False) + own.asked_bytes(True) for own in workloads)
-    in_flight = sum(own.in_flight * own.largest_block_bytes for own in trial.group.workloads)
-    # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
-    built = sum(bool(trial.variant.stack[layer_id].on) for layer_id in trial.step.layers)
-    probing = _PROBING_BYTES * max(1, 2 * built * trial.group.destroys_data)
     for level in trial.levels:
+        sharing = [(trial, level), *trial.sharing(level)]
+        if not level.exact or not all(own_level.unamplified for _, own_level in sharing):
+            continue
+        loads = [load for load, _ in sharing]
+        workloads = [own for load in loads for own in load.of_each_workload]
+        read, written = (sum(own.asked_bytes(way) * _allowance(own) for own in workloads) for way in (False, True))
+        asked = sum(own.asked_bytes(False) + own.asked_bytes(True) for own in workloads)
+        in_flight = sum(own.workload.in_flight * own.workload.largest_block_bytes for own in workloads)
+        # fio opens a device once to size it and once to run. If for writing, udev probes a mapped one after each.
+        written_to = (layer_id for load in loads if load.group.destroys_data for layer_id in load.step.layers)
+        probing = _PROBING_BYTES * max(1, 2 * sum(bool(trial.variant.stack[own].on) for own in written_to))
         extra = max(0, level.read_bytes - read) + max(0, level.written_bytes - written)
-        if level.exact and level.unamplified and extra > _MOST_FOREIGN * asked + probing + in_flight:
+        if extra > _MOST_FOREIGN * asked + probing + in_flight:
             evidence = f"fio moved {format_size(asked)}, and {trial.title(level)} {format_size(extra)} more than that."
             yield failed_check("foreign-io", evidence, True)
             return
@@ -133,6 +140,19 @@ def _company(trial: Evidence, report: FioReport) -> Checks:
         if alone_ms > 0.15 * trial.runtime_ms:
             share = 100 * alone_ms / trial.runtime_ms
             yield failed_check("ran-on-alone", f"The others had ended for the last {share:.0f}% of its time.")
+
+
+def _common_window(trial: Evidence, report: FioReport) -> Checks:
+    if not trial.beside or not trial.stopped_ms:
+        return
+    loads = [trial, *trial.beside]
+    # fio's own clock also counts the time in which its queue drains, so that estimate errs towards late.
+    began = [load.began_ms or load.ended_ms - load.span_ms - 1000 * load.group.ramp_s for load in loads]
+    early_ms = max(0, max(began) - began[0] - 1000 * trial.group.ramp_s)
+    late_ms = trial.stopped_ms - min(load.stopped_ms or trial.stopped_ms for load in loads)
+    if max(early_ms, late_ms) > max(_TIMER_SLACK_MS, _MOST_OUTSIDE_THE_WINDOW * trial.span_ms):
+        when = "before the last had begun" if early_ms > late_ms else "after the first had stopped"
+        yield failed_check("not-together", f"It counted for {duration(1000 * max(early_ms, late_ms))} {when}.", True)
 
 
 def _background_sync(trial: Evidence, report: FioReport) -> Checks:
@@ -264,4 +284,5 @@ _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _steadiness,
     _evenness,
     _company,
+    _common_window,
 )

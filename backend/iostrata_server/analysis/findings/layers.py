@@ -51,7 +51,7 @@ def layer_findings(
     if not primary and not variant.plan.sync:
         findings += plain_figures(result, [workload.name for workload in variant.workloads if workload.is_paced])
     findings += adjustment_findings(variant, settings)
-    return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *_unchecked(result)]
+    return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *unchecked_findings(result)]
 
 
 def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
@@ -200,7 +200,7 @@ def _steady_state(result: Result) -> Iterator[Finding]:
             yield Finding(code="not-steady", tone="warning", text=text, workload=curve.workload, layer=curve.layer)
 
 
-def _unchecked(result: Result) -> Iterator[Finding]:
+def unchecked_findings(result: Result) -> Iterator[Finding]:
     if unchecked := [trial for trial in result.trials if trial.valid and not trial.cross_checked]:
         yield Finding(
             code="not-cross-checked",

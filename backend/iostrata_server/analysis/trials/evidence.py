@@ -43,6 +43,15 @@ class Level:
     unamplified: bool
     behind_cache: bool
 
+    @cached_property
+    def layer_ids(self) -> set[str]:
+        return {layer.id for layer in self.layers}
+
+    def may_share_with(self, other: "Level") -> bool:
+        """Files and directories are counted at a disk that may hold them both."""
+        both_hosted = all(any(layer.traits.is_hosted for layer in level.layers) for level in (self, other))
+        return both_hosted or bool(self.layer_ids & other.layer_ids)
+
 
 class TrialDigest(BaseModel):
     """All that the analysis reads of a trial's samples. `Evidence` describes each field."""
@@ -74,6 +83,10 @@ class Evidence:
     # Of workloads that ran together, the place of the one that `report` is of, and the whole trial.
     place: int = 0
     whole: "Evidence | None" = None
+    # In a scenario: when its first request was seen, when it was stopped, and the other loads of its trial.
+    began_ms: int | None = None
+    stopped_ms: int | None = None
+    beside: list["Evidence"] = field(default_factory=list, repr=False)
 
     @property
     def group(self) -> JobGroup:
@@ -227,22 +240,42 @@ class Evidence:
         disks = len(carrying_keys(first, self.counters))
         return f"the {disks} disks that hold {title}" if disks > 1 else f"the disk that holds {title}"
 
+    def all_through(self, level: Level) -> list["Evidence"]:
+        """The workloads whose I/O all crosses this level: the trial's own, and those of loads beside it."""
+        within = (other for other in self.beside if any(own.layer_ids <= level.layer_ids for own in other.levels))
+        return [own for load in (self, *within) for own in load.of_each_workload]
+
+    def sharing(self, level: Level) -> list[tuple["Evidence", Level]]:
+        """The loads beside it that may reach this level, each with the deepest of its own levels that may."""
+        return [
+            (other, shared[-1])
+            for other in self.beside
+            if (shared := [own for own in other.levels if own.may_share_with(level)])
+        ]
+
     def arrived(self, written: bool) -> tuple[float, Level] | None:
         """The least share of fio's bytes that any level saw. None when there are no counters to ask."""
-        own, asked = self.asked_bytes(written), sum(each.asked_bytes(written) for each in self.of_each_workload)
+        own = self.asked_bytes(written)
         levels = [level for level in self.levels if not level.behind_cache]
         if not own or not levels:
             return None
-        seen, level = min(
-            ((level.written_bytes if written else level.read_bytes, level) for level in levels), key=lambda cut: cut[0]
-        )
-        # All that is missing may be a buffered workload's, however small its part of the whole.
-        return (seen / asked if self.workload.direct else max(0, seen - asked + own) / own), level
+
+        def share_at(level: Level) -> float:
+            seen = level.written_bytes if written else level.read_bytes
+            asked = sum(workload.asked_bytes(written) for workload in self.all_through(level))
+            # All that is missing may be a buffered workload's, however small its part of the whole.
+            return seen / asked if self.workload.direct else max(0, seen - asked + own) / own
+
+        return min(((share_at(level), level) for level in levels), key=lambda cut: cut[0])
+
+    @property
+    def has_the_counters_to_itself(self) -> bool:
+        return not self.group.is_several and not self.beside
 
     @property
     def cache_hit_percent(self) -> float | None:
         """The share of bytes that did not go to the volume behind the cache."""
-        if self.group.is_several:
+        if not self.has_the_counters_to_itself:
             return None
         origin = next((level for level in self.levels if level.behind_cache), None)
         if origin is None or self.report is None or not (self.report.read.bytes or self.report.write.bytes):
@@ -263,7 +296,7 @@ class Evidence:
     @property
     def cpu_us_per_io(self) -> float | None:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
-        if self.group.is_several:
+        if self.group.is_several or self.variant.plan.has_scenarios:
             return None
         ticks, ios = self.cpu_ticks, self.report and sum(part.ios for part in self.report.directions)
         return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

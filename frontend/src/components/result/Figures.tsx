@@ -6,10 +6,12 @@ import { describeWorkload } from "../describe";
 import { Section } from "../Page";
 import { CapacityCharts } from "./CapacityCharts";
 import { ChartFigure } from "./ChartFigure";
+import { ClientCharts, ClientTable } from "./ClientCharts";
 import { ConvergenceChart, LatencyCurves } from "./Curves";
 import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
 import { LoadCharts } from "./LoadCharts";
 import { useMetric } from "./MetricControl";
+import { NeighbourCharts } from "./NeighbourCharts";
 import { Objectives } from "./Objectives";
 import { ResultTable } from "./ResultTable";
 import { SweepCharts } from "./SweepCharts";
@@ -34,7 +36,9 @@ const CHARTS = {
 /** `next` offers what to do about the findings. */
 export function Figures({ about, result, next }: { about: About; result: Result; next?: ReactNode }) {
   const [, show, frozen] = useView();
+  const { contention } = result;
   const measured = result.workloads
+    .filter(({ name }) => name === (contention?.total ?? name))
     .map((each) => ({ ...each, rows: result.rows.filter((row) => row.workload === each.name) }))
     .filter((each) => each.rows.length > 0);
   const [metricFor, metricControl] = useMetric(measured);
@@ -47,7 +51,13 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         ? show({ variant })
         : document.getElementById(workloadAnchor(result, workload))?.scrollIntoView();
   const ofVariants = run.imported && run.summary.dimensions.length > 0;
-  const firstColumn = result.capacity ? "Load" : result.sweep || ofVariants ? "Variant" : "Layer";
+  const firstColumn = contention
+    ? "Scenario"
+    : result.capacity
+      ? "Load"
+      : result.sweep || ofVariants
+        ? "Variant"
+        : "Layer";
   const chart = CHARTS[about.sync ? "sync" : ofVariants ? "variants" : "layers"];
   // Beside a sync, the trials of one member are evidence and not a comparison.
   const charted = workloads.filter(({ rows }) => !about.sync || rows.length > 1);
@@ -79,6 +89,9 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         </div>
       )}
 
+      {contention?.total && <ClientCharts contention={contention} totals={workloads[0]?.rows ?? []} />}
+      {contention && !contention.total && <NeighbourCharts result={result} workloads={workloads} />}
+
       {result.sweep ? (
         <>
           {workloads.length > 0 && (
@@ -88,7 +101,8 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         </>
       ) : (
         charted.length > 0 &&
-        !result.capacity && (
+        !result.capacity &&
+        !contention && (
           <Section title={chart.title} lead={result.changes.length > 0 && chart.lead} actions={metricControl}>
             <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
               {charted.map(({ name, rows, metric }) => (
@@ -129,6 +143,8 @@ export function Figures({ about, result, next }: { about: About; result: Result;
           </div>
         );
       })}
+
+      {contention?.total && <ClientTable contention={contention} />}
 
       {curved.length > 0 && (
         <Section

@@ -2,7 +2,8 @@ import { memo, useCallback } from "react";
 import { Curve, DefaultZIndexes, Line, useXAxisScale, useYAxisScale, ZIndexLayer } from "recharts";
 import { seriesColour, seriesDashes } from "../../lib/colours";
 
-export type Plotted = { index: number; points: { x: number; y: number | null }[] };
+export type Point = { x: number; y: number | null; range?: [number, number] };
+export type Plotted = { index: number; points: Point[] };
 
 type Props = { lines: Plotted[]; floor?: number; dots?: boolean };
 
@@ -22,9 +23,21 @@ export const Lines = memo(({ lines, floor = 0, dots = true }: Props) => {
           up &&
           lines.map(({ index, points }) => {
             const placed = points.map(({ x, y }) => ({ x: across(x) ?? null, y: y === null ? null : (up(y) ?? null) }));
+            const edge = (end: 0 | 1) =>
+              points.map(({ x, range }) => ({ x: across(x) ?? null, y: range ? (up(range[end]) ?? null) : null }));
             const dotted = dots && placed.length < FEWEST_WITHOUT_DOTS ? placed : [];
             return (
               <g key={index}>
+                {points.some(({ range }) => range) && (
+                  <Curve
+                    points={edge(1)}
+                    baseLine={edge(0)}
+                    layout="horizontal"
+                    stroke="none"
+                    fill={seriesColour(index)}
+                    fillOpacity={0.2}
+                  />
+                )}
                 <Curve
                   className="recharts-line-curve"
                   points={placed}

@@ -1,12 +1,12 @@
-import { SimpleGrid, Stack, Text } from "@mantine/core";
+import { Checkbox, Group, SimpleGrid, Stack, Text } from "@mantine/core";
 import { useSet } from "@mantine/hooks";
-import { memo, useId, useMemo, useRef } from "react";
+import { memo, useId, useMemo, useRef, useState } from "react";
 import type { Schemas, Series, Step } from "../../api/types";
 import { BACKDROP } from "../../lib/colours";
 import { duration } from "../../lib/format";
 import { Legend } from "./ChartParts";
 import { DEVICE_CHARTS, HOST_CHARTS } from "./columns";
-import { onOneAxis } from "./samples";
+import { likeDevices, onOneAxis } from "./samples";
 import { TimeChart, type Timeline } from "./TimeChart";
 
 export const DIRECTIONS = ["both", "read", "write"] as const;
@@ -44,6 +44,7 @@ type Props = {
 export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, direction, onZoom }: Props) => {
   const id = useId();
   const hidden = useSet<number>();
+  const [apart, showApart] = useState(false);
   const peaks = useMemo(() => (peak && series[0] ? [{ ...series[0], ...peak, id: PEAK.id }] : []), [series, peak]);
   const moments = useMemo(() => onOneAxis([...series, ...peaks], bucketMs), [series, peaks, bucketMs]);
   // A device keeps its colour while others come into the window and leave it.
@@ -58,21 +59,30 @@ export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, dire
     );
   }
   const timeline = { id, moments, startMs, steps, onZoom };
-  const devices = series
-    .filter((each) => each.kind === "device")
-    .map((each) => {
-      if (!colours.has(each.id)) colours.set(each.id, colours.size);
-      return {
-        series: each,
-        title: each.title,
-        index: colours.get(each.id) ?? 0,
-        hint: `${each.kernel_name} on ${each.host}`,
-      };
-    });
-  const drawn = [...peaks.map((each) => ({ ...PEAK, series: each })), ...devices];
+  const sampled = series.filter((each) => each.kind === "device");
+  const alike = likeDevices(sampled);
+  const devices = (apart ? sampled.map((each) => ({ title: each.title, members: [each] })) : alike).map(
+    ({ title, members }) => {
+      const id = members[0]?.id ?? 0;
+      if (!colours.has(id)) colours.set(id, colours.size);
+      const hint = members.map((each) => `${each.kernel_name} on ${each.host}`).join(", ");
+      return { members, title, hint, index: colours.get(id) ?? 0 };
+    },
+  );
+  const drawn = [...peaks.map((each) => ({ ...PEAK, members: [each] })), ...devices];
   return (
     <Stack gap="sm">
-      <Legend entries={drawn} hidden={hidden} onToggle={(index) => hidden.delete(index) || hidden.add(index)} />
+      <Group justify="space-between" gap="xs">
+        <Legend entries={drawn} hidden={hidden} onToggle={(index) => hidden.delete(index) || hidden.add(index)} />
+        {alike.length < sampled.length && (
+          <Checkbox
+            size="xs"
+            label="Like devices as their median and range"
+            checked={!apart}
+            onChange={() => showApart(!apart)}
+          />
+        )}
+      </Group>
       <SimpleGrid type="container" cols={{ base: 1, "640px": 2, "1180px": 3 }} spacing="md">
         {devices.length > 0 &&
           DEVICE_CHARTS.map(({ columns, ...chart }) => {
@@ -84,7 +94,7 @@ export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, dire
           if (each.kind === "device") return null;
           const { lines, ...chart } = HOST_CHARTS[each.kind];
           const traces = Object.entries(lines).map(([column, title], index) => ({
-            series: each,
+            members: [each],
             column,
             title,
             index,

@@ -2,13 +2,14 @@ import { Text } from "@mantine/core";
 import { useMemo, useState } from "react";
 import { CartesianGrid, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Series, Step } from "../../api/types";
-import { inUnit, short, stopwatch, ticksUpTo, type Unit } from "../../lib/format";
+import { inUnit, number, short, stopwatch, ticksUpTo, type Unit } from "../../lib/format";
 import { ChartFigure } from "./ChartFigure";
 import { AXIS, type Entry, GRID, Legend, Tip } from "./ChartParts";
-import { Lines } from "./Lines";
+import { Lines, type Point } from "./Lines";
 import type { Moment } from "./samples";
 
-export type Trace = Entry & { series: Series; column: string };
+/** Several members are drawn as their median, in a band from the lowest to the highest. */
+export type Trace = Entry & { members: Series[]; column: string };
 
 export type Timeline = {
   id: string;
@@ -40,8 +41,16 @@ export function timeTicks(first: number, last: number, startMs: number): number[
   );
 }
 
-const valueAt = ({ series, column }: Trace, moment: Moment) =>
-  series.metrics[column]?.[moment.indexes[series.id] ?? -1] ?? null;
+function pointAt({ members, column }: Trace, moment: Moment): Point {
+  const values = members
+    .flatMap((series) => series.metrics[column]?.[moment.indexes[series.id] ?? -1] ?? [])
+    .sort((a, b) => a - b);
+  const [low, high] = [values[0], values.at(-1)];
+  if (low === undefined || high === undefined) return { x: moment.at, y: null };
+  const middle = (values.length - 1) / 2;
+  const y = ((values[Math.floor(middle)] ?? 0) + (values[Math.ceil(middle)] ?? 0)) / 2;
+  return { x: moment.at, y, range: members.length > 1 ? [low, high] : undefined };
+}
 
 export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling, withLegend }: Props) {
   const { moments, steps, onZoom } = timeline;
@@ -51,19 +60,27 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
     () =>
       traces.map((trace) => ({
         index: trace.index,
-        points: moments.map((moment) => ({ x: moment.at, y: valueAt(trace, moment) })),
+        points: moments.map((moment) => pointAt(trace, moment)),
       })),
     [traces, moments],
   );
   const largest =
     ceiling ??
-    Math.max(0, ...traces.map(({ series, column }) => Math.max(0, ...(series.metrics[column] ?? []).map(Number))));
+    Math.max(
+      0,
+      ...traces.flatMap(({ members, column }) =>
+        members.map(({ metrics }) => Math.max(0, ...(metrics[column] ?? []).map(Number))),
+      ),
+    );
   const unit = unitFor(largest);
   const ticks = ticksUpTo(largest, unit.size);
   const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
   const during = (step: Step, from: number, to: number) =>
     step.started_ms !== null && step.started_ms < to && (step.ended_ms ?? to) > from;
-  const trials = steps.filter((step) => step.kind === "trial" && during(step, first, last));
+  // Loads that run together get one band.
+  const trials = steps
+    .filter((step) => step.kind === "trial" && during(step, first, last))
+    .filter((step, index, all) => index === 0 || (step.started_ms ?? 0) >= (all[index - 1]?.ended_ms ?? last));
 
   return (
     <ChartFigure
@@ -134,8 +151,9 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
             const moment: Moment | undefined = payload[0]?.payload;
             if (!moment || !hovered) return null;
             const values = traces.flatMap((trace) => {
-              const value = valueAt(trace, moment);
-              return value === null ? [] : { ...trace, value: inUnit(value, unit) };
+              const { y, range } = pointAt(trace, moment);
+              const span = range ? ` (${range.map((end) => number(end / unit.size)).join(" to ")})` : "";
+              return y === null ? [] : { ...trace, value: inUnit(y, unit) + span };
             });
             const step = steps.findLast((each) => during(each, moment.at - 501, moment.at - 500));
             return (

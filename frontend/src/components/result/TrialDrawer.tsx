@@ -34,6 +34,9 @@ export function TrialDrawer({ result, evidence }: Props) {
               <FiguresAndChecks trial={part} />
             </Stack>
           ))}
+          {typeof trial.skew_ms === "number" && (
+            <Text size="sm">Its loads began within {Math.max(5, trial.skew_ms)} ms of each other.</Text>
+          )}
           {evidence?.(trial)}
         </Stack>
       )}

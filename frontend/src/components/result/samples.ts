@@ -20,6 +20,18 @@ export function mergeSeries(older: Series[], newer: Series[], windowMs: number):
   });
 }
 
+const FEWEST_FOLDED = 5;
+
+/** Devices whose titles differ only in a number, such as sixteen clients, go together if there are many. */
+export function likeDevices(devices: Series[]): { title: string; members: Series[] }[] {
+  const stemOf = ({ title }: Series) => title.replace(/ ?\d+\b/, "");
+  return devices.flatMap((device) => {
+    const members = devices.filter((each) => stemOf(each) === stemOf(device));
+    if (members.length < FEWEST_FOLDED) return { title: device.title, members: [device] };
+    return members[0] === device ? { title: `${stemOf(device)} × ${members.length}`, members } : [];
+  });
+}
+
 /** One tick of the time axis: for each series that was sampled then, where its values are. */
 export type Moment = { at: number; indexes: Record<number, number> };
 

@@ -17,6 +17,7 @@ import { under } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
+import { ContentionChoice } from "./ContentionChoice";
 import { scaleOf, type Update, withLiveBindings } from "./draft";
 import { Method } from "./Method";
 import { ObjectiveChoice } from "./ObjectiveChoice";
@@ -132,8 +133,11 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
           )}
           <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
           <WorkloadChoice {...shared} scale={scale} understood={definition?.workloads} />
+          <ContentionChoice {...shared} kinds={kinds} />
           <ObjectiveChoice {...shared} />
-          <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
+          {(draft.sweep || !draft.contention) && (
+            <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
+          )}
           <Method {...shared} kinds={kinds} />
           {plan && <Commands plan={plan} />}
         </Stack>

@@ -47,7 +47,7 @@ export function Method({ draft, update, problems, kinds }: Props) {
       }
     >
       <Stack gap="sm">
-        {!draft.sync && (
+        {!draft.sync && (draft.measure || !draft.contention) && (
           <Choices
             label="Layers to measure"
             description={draft.sweep ? "Variants are compared at the top one." : undefined}
@@ -58,7 +58,9 @@ export function Method({ draft, update, problems, kinds }: Props) {
           />
         )}
         <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">
-          <NativeSelect label="Measure through" data={THROUGH} {...typed("through")} />
+          {(draft.through !== "raw" || !draft.contention) && (
+            <NativeSelect label="Measure through" data={THROUGH} {...typed("through")} />
+          )}
           <TextInput
             label="Rounds"
             description={

@@ -1,6 +1,7 @@
 import { Button, NativeSelect, SimpleGrid, TextInput } from "@mantine/core";
 import type { Allowed, Host, LayerDraft } from "../../api/types";
 import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
+import { MoreSettings } from "../../components/MoreSettings";
 import { Section } from "../../components/Page";
 import { size } from "../../lib/format";
 import { messageAt, type Problem } from "../../lib/problems";
@@ -19,6 +20,7 @@ const PROMPTS: Record<Allowed["binds"], [what: string, whenEmpty: string]> = {
 };
 
 const LONGEST_NAME = 27;
+const MOST_ADDRESSES_IN_VIEW = 2;
 
 function describeAllowed(allowed: Allowed): string {
   const facts = [
@@ -67,6 +69,35 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
     update({ bindings });
   };
 
+  const targets = layers.filter((layer) => bindsOf(layer) === "address");
+  // Their addresses seldom need choosing.
+  const tucked = targets.length > MOST_ADDRESSES_IN_VIEW ? targets : [];
+  const select = (layer: LayerDraft) => {
+    const binds = bindsOf(layer);
+    const value = draft.bindings[layer.id] ?? "";
+    if (!binds || (binds === "host" && hosts.length < 2 && !value)) return null;
+    const [what, whenEmpty] = PROMPTS[binds];
+    const choices =
+      binds === "host"
+        ? hostChoices
+        : allowedFor(layer).map((each) => ({ value: each.value, label: describeAllowed(each) }));
+    const stale = value && !choices.some((choice) => choice.value === value) ? [{ value, label: value }] : [];
+    return (
+      <NativeSelect
+        key={layer.id}
+        label={`${draftTitle(layer, layers, kinds)}: ${what}`}
+        data={[
+          { value: "", label: layer.id === draft.contention?.apart ? "None: the neighbour is not moved" : whenEmpty },
+          ...choices,
+          ...stale,
+        ]}
+        value={value}
+        error={messageAt(problems, "bindings", layer.id)}
+        onChange={({ target }) => update({ bindings: { ...draft.bindings, [layer.id]: target.value } })}
+      />
+    );
+  };
+
   return (
     <Section
       title="Where"
@@ -97,28 +128,15 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
           error={messageAt(problems, "host")}
           onChange={({ target }) => update({ host: target.value, bindings: {} })}
         />
-        {layers.map((layer) => {
-          const binds = bindsOf(layer);
-          const value = draft.bindings[layer.id] ?? "";
-          if (!binds || (binds === "host" && hosts.length < 2 && !value)) return null;
-          const [what, whenEmpty] = PROMPTS[binds];
-          const choices =
-            binds === "host"
-              ? hostChoices
-              : allowedFor(layer).map((each) => ({ value: each.value, label: describeAllowed(each) }));
-          const stale = value && !choices.some((choice) => choice.value === value) ? [{ value, label: value }] : [];
-          return (
-            <NativeSelect
-              key={layer.id}
-              label={`${draftTitle(layer, layers, kinds)}: ${what}`}
-              data={[{ value: "", label: whenEmpty }, ...choices, ...stale]}
-              value={value}
-              error={messageAt(problems, "bindings", layer.id)}
-              onChange={({ target }) => update({ bindings: { ...draft.bindings, [layer.id]: target.value } })}
-            />
-          );
-        })}
+        {layers.filter((layer) => !tucked.includes(layer)).map(select)}
       </SimpleGrid>
+      {tucked.length > 0 && (
+        <MoreSettings hasProblem={tucked.some(({ id }) => messageAt(problems, "bindings", id))}>
+          <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">
+            {tucked.map(select)}
+          </SimpleGrid>
+        </MoreSettings>
+      )}
     </Section>
   );
 }

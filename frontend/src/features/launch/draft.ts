@@ -11,6 +11,15 @@ export type ObjectiveDraft = {
   at_least?: number | string | null;
 };
 
+export type LoadDraft = { layer: string; workload?: string | null; role?: string };
+export type ContentionDraft = {
+  loads: LoadDraft[];
+  cap_percents?: (number | string)[];
+  caps_bytes_per_s?: (number | string)[];
+  weights?: boolean;
+  apart?: string | null;
+};
+
 export type RunDraft = Fields & {
   name: string;
   host: string | null;
@@ -25,6 +34,7 @@ export type RunDraft = Fields & {
   precision?: Fields | null;
   sweep?: SweepDraft | null;
   sync?: Fields | null;
+  contention?: ContentionDraft | null;
 };
 
 /** Merges changes into the draft. */

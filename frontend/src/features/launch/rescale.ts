@@ -23,6 +23,10 @@ export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Pa
     },
     workloads: draft.workloads.map((each) => ({ ...each, ...scale })),
     sync: draft.sync && { ...draft.sync, ...changes(before.sync ?? {}, after.sync ?? {}) },
+    contention: draft.contention && {
+      ...draft.contention,
+      ...changes(before.contention ?? {}, after.contention ?? {}),
+    },
     sweep: draft.sweep && { ...draft.sweep, ...changes(before.sweep ?? {}, after.sweep ?? {}) },
   };
 }

@@ -5,7 +5,18 @@ import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { Section } from "../../components/Page";
 import { Choices } from "../../components/SchemaForm";
 import { messageAt, under } from "../../lib/problems";
-import { addOnTop, addTwin, type Edit, footings, insertAbove, kindsOnTop, remove, runsBetween } from "./edits";
+import {
+  addBranch,
+  addOnTop,
+  addTwin,
+  canAddBranch,
+  type Edit,
+  footings,
+  insertAbove,
+  kindsOnTop,
+  remove,
+  runsBetween,
+} from "./edits";
 import { KindMenu } from "./KindMenu";
 
 type Props = {
@@ -46,6 +57,16 @@ export function Inspector({ layer, layers, kinds, check, onEdit }: Props) {
           />
           {layer.on.length === 0 && kind.fewest_beneath === 0 && (
             <Button size="xs" variant="default" onClick={() => onEdit(addTwin(layers, layer, kinds))}>
+              Add another
+            </Button>
+          )}
+          {canAddBranch(layers, layer, kinds) && (
+            <Button
+              size="xs"
+              variant="default"
+              title="Copies this layer and all on top of it"
+              onClick={() => onEdit(addBranch(layers, layer, kinds))}
+            >
               Add another
             </Button>
           )}

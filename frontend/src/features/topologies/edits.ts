@@ -96,6 +96,24 @@ export function addTwin(layers: LayerDraft[], source: LayerDraft, kinds: Kinds):
   };
 }
 
+/** Whether the layer and all on top of it can be copied beside themselves, as one more client's volume and export. */
+export const canAddBranch = (layers: LayerDraft[], layer: LayerDraft, kinds: Kinds): boolean =>
+  layer.on.length > 0 && layers.every((each) => !layer.on.includes(each.id) || hasRoom(layers, each, kinds));
+
+export function addBranch(layers: LayerDraft[], root: LayerDraft, kinds: Kinds): Edit {
+  const branch = new Set([root]);
+  for (const each of branch) for (const upper of above(layers, each)) branch.add(upper);
+  let copies: LayerDraft[] = [];
+  const ids = new Map<string, string>();
+  for (const layer of branch) {
+    const id = freshId([...layers, ...copies], kindOf(layer, kinds).id_stem);
+    ids.set(layer.id, id);
+    copies.push({ ...layer, id });
+  }
+  for (const [from, to] of ids) copies = repoint(copies, from, [to]);
+  return { layers: [...layers, ...copies], selected: copies[0]?.id };
+}
+
 /** What sat on the layer drops onto the one beneath, if it can sit there. */
 export function remove(layers: LayerDraft[], gone: LayerDraft, kinds: Kinds): Edit {
   const [lower, ...others] = layers.filter((each) => gone.on.includes(each.id));

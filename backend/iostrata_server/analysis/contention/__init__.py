@@ -1,0 +1,1 @@
+"""Results of loads that ran together."""

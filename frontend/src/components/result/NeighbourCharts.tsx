@@ -1,0 +1,35 @@
+import { SimpleGrid } from "@mantine/core";
+import type { Metric, Result, Row } from "../../api/types";
+import { Section } from "../Page";
+import { ChartFigure } from "./ChartFigure";
+import { inSentence } from "./metrics";
+import { Waterfall } from "./Waterfall";
+
+type Measured = { name: string; rows: Row[]; primary_metric: Metric };
+
+/** A subject by its tail and its rate, and a neighbour by its rate. */
+export function NeighbourCharts({ result, workloads }: { result: Result; workloads: Measured[] }) {
+  const loads = result.contention?.scenarios.flatMap((scenario) => scenario.loads) ?? [];
+  const charts = workloads.flatMap(({ name, rows, primary_metric }) => {
+    const isSubject = loads.some((load) => load.role === "subject" && load.workloads.includes(name));
+    const tail: Metric = rows.some(({ figures }) => figures.sync_p99_us) ? "sync_p99_us" : "clat_p99_us";
+    return (isSubject ? [tail, primary_metric] : [primary_metric]).map((metric) => ({ name, rows, metric }));
+  });
+  return (
+    <Section
+      title="What the neighbour costs, and what each remedy wins back"
+      lead="Together is compared with Alone, and each remedy with Together. Whiskers mark the 95% interval."
+    >
+      <SimpleGrid cols={{ base: 1, md: 2 }} spacing="xl">
+        {charts.map(({ name, rows, metric }) => {
+          const title = `${name}: ${inSentence(metric)}`;
+          return (
+            <ChartFigure key={title} label={title} title={title}>
+              <Waterfall result={result} rows={rows} metric={metric} />
+            </ChartFigure>
+          );
+        })}
+      </SimpleGrid>
+    </Section>
+  );
+}

@@ -1,0 +1,81 @@
+"""Choices in a run definition that do not go together, or do not fit."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from iostrata_spec.model import FieldPath, Problem, Refusal
+from iostrata_spec.planning.binding import Bound
+from iostrata_spec.planning.points import default_measured
+from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.sync_study import sync_problems
+from iostrata_spec.planning.topology import dead_ends
+from iostrata_spec.stack.graph import Stack
+from iostrata_spec.units import format_size
+from iostrata_spec.workloads.groups import groups_of_variants
+from iostrata_spec.workloads.workload import Workload
+
+
+def choice_problems(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> Iterator[Problem]:
+    if definition.sync:
+        yield from sync_problems(definition, stack)
+    elif not workloads:
+        yield Problem(path=("workloads",), message="Choose at least one workload.")
+    names = [workload.name for workload in definition.workloads]
+    read_only = any(layer.binds == "read_only_device" for layer in stack.layers)
+    for index, workload in enumerate(definition.workloads):
+        if workload.name in names[:index]:
+            yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")
+        if read_only and any(variation.destroys_data for variation in workloads if variation.name == workload.name):
+            message = f"“{workload.name}” writes or trims, and this topology has a read-only device."
+            yield Problem(path=("workloads", index, "read_percent"), message=message)
+    yield from _group_problems(definition, workloads)
+    yield from _objective_problems(definition, workloads)
+    measurable = default_measured(stack)
+    alternatives = definition.sweep.alternatives if definition.sweep else []
+    for layer_id in definition.measure or []:
+        # With alternatives, the list serves them all.
+        if layer_id not in measurable and not (alternatives and set(measurable) & set(definition.measure or [])):
+            message = f"“{layer_id}” is not a layer that can be measured. Choose from: {', '.join(measurable)}."
+            yield Problem(path=("measure",), message=message)
+    if definition.precision and definition.keep_stack_up:
+        message = "A stack cannot be kept up while rounds are added, since the last round is not known ahead."
+        yield Problem(path=("keep_stack_up",), message=message)
+    if definition.measure == []:
+        yield Problem(path=("measure",), message="Choose at least one layer to measure.")
+    yield from Refusal(dead_ends(stack)).under("topology").problems
+
+
+def _group_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
+    for index, group in groups_of_variants(workloads, len(definition.workloads)):
+        if group.is_several and definition.sync:
+            yield Problem(path=("workloads", index, "together"), message="Beside a sync, each workload runs alone.")
+        for reason in filter(None, map(group.why_not_share, group.workloads)):
+            yield Problem(path=("workloads", index, "data_set"), message=reason)
+
+
+def _objective_problems(definition: RunDefinition, workloads: list[Workload]) -> Iterator[Problem]:
+    names = list(dict.fromkeys(name for own in definition.workloads for name in (own.name, own.together) if name))
+    for index, objective in enumerate(definition.objectives):
+        unknown = [field for field in ("workload", "job") if getattr(objective, field) not in (None, *names)]
+        for field in unknown:
+            message = f"There is no {field} called “{getattr(objective, field)}”. Choose from: {', '.join(names)}."
+            yield Problem(path=("objectives", index, field), message=message)
+        if not unknown and not any(map(objective.applies_to, workloads)):
+            message = "No workload that it names has this metric. Sync times need fsync or fdatasync."
+            yield Problem(path=("objectives", index, "metric"), message=message)
+        if definition.sync:
+            yield Problem(path=("objectives", index), message="A run that measures a sync takes no objectives.")
+
+
+def directory_problems(stack: Stack, bound: Bound, region_field: FieldPath) -> Iterator[Problem]:
+    taken: Counter[tuple[str, str]] = Counter()
+    for index, layer in enumerate(stack.layers):
+        if layer.traits.provides == "file" and (directory := bound.allowed.get(layer.id)):
+            place = (bound.hosts[layer.id], directory.value)
+            taken[place] += stack.sizes[layer.id] or 0
+            if taken[place] > (room := directory.size_bytes or 0):
+                yield Problem(
+                    path=("topology", "layers", index, "size_bytes") if layer.chosen_size else region_field,
+                    message=f"This does not fit: it takes {format_size(taken[place])} of {directory.value}, "
+                    f"which can spare {format_size(room)}.",
+                )
