@@ -57,7 +57,9 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
       .find((host) => host.name === hostOf(layer))
       ?.inventory?.allowed.filter((each) => each.binds === bindsOf(layer)) ?? [];
 
-  const emptyDisks = layers.filter((layer) => bindsOf(layer) === "disk" && !draft.bindings[layer.id]);
+  const emptyDisks = layers.filter(
+    (layer) => bindsOf(layer) === "disk" && !draft.bindings[layer.id] && layer.id !== draft.contention?.apart,
+  );
   const takeInOrder = () => {
     const bindings = { ...draft.bindings };
     for (const layer of emptyDisks) {
