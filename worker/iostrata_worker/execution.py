@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 
 # How long a target stays up for an initiator on another host that has not confirmed its logout.
 TARGET_PATIENCE_S = 120
-# How long a host waits for another's step while it hears nothing from the server.
+# How long a host waits for another's step while it hears nothing from the server, or the server from that host.
 SILENCE_PATIENCE_S = 900
 
 
@@ -75,6 +75,8 @@ class Execution:
         self._config = Config()
         self._builder = Builder(self._journal, self._runner, self._config)
         self._watch: SyncWatch | None = None
+        # Hosts that one target has waited for in vain. The others then do not wait.
+        self._given_up_on: set[str] = set()
 
     def run(self) -> None:
         outcome: Outcome = "succeeded"
@@ -277,6 +279,9 @@ class Execution:
             while not ((orders := control.orders) and suffice(orders)):
                 if time.monotonic() - control.heard_at > SILENCE_PATIENCE_S:
                     raise StepError(f"Waited for the dashboard, and heard nothing from it for {SILENCE_PATIENCE_S} s.")
+                for peer in orders.peers if orders else ():
+                    if not peer.finished and peer.silent_s > SILENCE_PATIENCE_S:
+                        raise StepError(f"{peer.host} has been silent for {SILENCE_PATIENCE_S} s, so the run ends.")
                 self._pause(0.05)
             return orders
         finally:
@@ -292,13 +297,15 @@ class Execution:
         }
         deadline = time.monotonic() + TARGET_PATIENCE_S
         self._control.waiting = True
-        while time.monotonic() < deadline and not all(self._is_down(*item) for item in remote.items()):
+        while waiting_for := {host for upper, host in remote.items() if not self._is_down(upper, host)}:
+            if time.monotonic() > deadline:
+                self._given_up_on |= waiting_for
             time.sleep(0.1)
         self._control.waiting = False
 
     def _is_down(self, layer_id: str, host: str) -> bool:
         peers = self._control.orders.peers if self._control.orders else []
-        return any(
+        return host in self._given_up_on or any(
             peer.host == host and (peer.finished or (peer.unwinding is not None and layer_id not in peer.unwinding))
             for peer in peers
         )

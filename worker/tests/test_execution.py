@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from e2e.definitions import READ, chain, disks, layer, plan
+from e2e.definitions import READ, chain, disks, inventory, layer, plan
 from iostrata_spec.actions import as_shell
 from iostrata_spec.planning.plan import Pass, Plan
 from iostrata_spec.planning.step_commands import shell_naming
 from iostrata_spec.protocol.events import Finished, Logged
-from iostrata_spec.protocol.messages import Claim
-from iostrata_worker import builder, commands
+from iostrata_spec.protocol.messages import Claim, Orders, Peer
+from iostrata_worker import builder, commands, execution
 from iostrata_worker.clock import Clock
 from iostrata_worker.execution import Control, Execution
 from iostrata_worker.home import Home
@@ -100,12 +100,12 @@ class FakeKernel:
         monkeypatch.setattr(builder, "settle", lambda runner: None)
 
 
-def execute(tmp_path, planned=DEEP, forged=None):
+def execute(tmp_path, planned=DEEP, forged=None, orders=None):
     if forged:
         planned = replace(planned, plan=Plan.model_validate(forged))
     events = []
     claim = Claim(attempt=1, host="here", plan=planned.plan, secret=SECRET, passes=planned.passes, next_pass=None)
-    Execution(1, claim, Home(tmp_path), events.append, Clock(), Control()).run()
+    Execution(1, claim, Home(tmp_path), events.append, Clock(), Control(orders)).run()
     assert isinstance(events[-1], Finished)
     return events
 
@@ -165,6 +165,20 @@ def test_a_stuck_layer_keeps_those_beneath_it_and_the_first_error(tmp_path, monk
     spool = Spool(home.spool)
     assert recover(home, spool, lambda *_: None) == []
     assert (kernel.standing, spool.oldest(10)) == ([], None)
+
+
+def test_a_client_that_never_comes_back_ends_the_run_and_its_targets_come_down(tmp_path, monkeypatch):
+    kernel = FakeKernel(monkeypatch)
+    monkeypatch.setattr(execution, "TARGET_PATIENCE_S", 0)
+    layers = chain(disks(1), "iscsi_target", "iscsi_initiator")
+    host = inventory()
+    host.allowed.append(host.allowed[-1].model_copy(update={"value": "192.0.2.1"}))
+    planned = plan(
+        layers, [READ], {"here": host, "there": host}, {"iscsi-initiator": "there"}, measure=["iscsi-initiator"]
+    )
+    lost = Peer(host="there", unwinding=None, finished=False, silent_s=execution.SILENCE_PATIENCE_S + 1)
+    ending = execute(tmp_path, planned, orders=Orders(server_time_ms=0, peers=[lost]))[-1]
+    assert (ending.outcome, ending.failure.message.split()[0], kernel.standing) == ("failed", "there", [])
 
 
 @pytest.mark.parametrize("path", ["/etc", "{allowed}/..", "{allowed}\nfilename=/dev/sda", "{allowed}; reboot"])

@@ -65,16 +65,7 @@ def _with_orders_for_run(orders: Orders, session: Session, assignment: Assignmen
     orders.stop = assignment.state == "finished" or lifecycle.must_stop(run)
     orders.release = execution.release_requested
     orders.rate_change = RateChange.model_validate(execution.rate_change) if execution.rate_change else None
-    orders.peers = [
-        Peer(
-            host=other.host.name,
-            unwinding=other.unwinding,
-            finished=other.state == "finished",
-            proposed=Proposed.model_validate(other.proposed) if other.proposed else None,
-        )
-        for other in run.assignments
-        if other is not assignment
-    ]
+    orders.peers = [_peer(other) for other in run.assignments if other is not assignment]
     if beat.waiting:
         pending = next_step(session, run)
         orders.steps_done = schedule_of(run).end if pending is None else pending
@@ -82,3 +73,13 @@ def _with_orders_for_run(orders: Orders, session: Session, assignment: Assignmen
         orders.passes = schedule_of(run).passes[beat.wants_pass :]
         orders.more_to_come = execution.more_to_come
     return orders
+
+
+def _peer(assignment: Assignment) -> Peer:
+    return Peer(
+        host=assignment.host.name,
+        unwinding=assignment.unwinding,
+        finished=assignment.state == "finished",
+        proposed=Proposed.model_validate(assignment.proposed) if assignment.proposed else None,
+        silent_s=(now() - (assignment.host.seen_at or now())).total_seconds(),
+    )

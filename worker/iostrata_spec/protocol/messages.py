@@ -66,6 +66,8 @@ class Peer(Message):
     unwinding: list[str] | None
     finished: bool
     proposed: Proposed | None = None
+    # Since the dashboard last heard from it.
+    silent_s: float = 0
 
 
 class RateChange(Message):
