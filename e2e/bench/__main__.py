@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from e2e.bench import analysis, fleet, history, importing, live, long_run, observer, overhead, pages, watching
+from e2e.bench import analysis, fleet, history, importing, live, long_run, observer, overhead, pages, tuning, watching
 from e2e.bench.figures import Figures, verdict, yardstick_ms
 from e2e.instance import Dashboard
 
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "pages": pages.measure,
     "analysis": analysis.measure,
     "import": importing.measure,
+    "tuning": tuning.measure,
     "watch": watching.measure,
     "observer": observer.measure,  # last, because it takes the time that is left
 }

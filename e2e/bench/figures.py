@@ -16,7 +16,7 @@ Figures = dict[str, float]
 RIVALS = Path(__file__).parents[2] / ".venv/rivals/bin"
 
 _AT_LEAST = {"observer_iops_ratio_high": 0.99, "ingest_samples_per_s": 20_000, "import_mb_per_s": 10}
-_AT_LEAST |= {"observer_iops_ratio": 0.99, "import_speed_over_jc": 1}
+_AT_LEAST |= {"observer_iops_ratio": 0.99, "import_speed_over_jc": 1, "tuning_near_best_percent": 90}
 _AT_MOST = {
     "observer_iops_ratio_half_width": 0.03,
     "worker_cpu_percent": 1,
@@ -35,6 +35,8 @@ _AT_MOST = {
     "compare_page_first_visit_ms": 1000,
     "trial_end_cpu_s": 0.3,
     "trial_end_50_viewers_cpu_s": 0.3,
+    "tuning_false_gain_percent": 5,
+    "tuning_most_trials": 72,
     "analysis_growth": 12,
     "initial_js_kib": 350,
 }

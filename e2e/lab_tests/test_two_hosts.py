@@ -2,10 +2,11 @@
 
 import pytest
 
-from e2e.definitions import READ, chain, disks, workload
+from e2e.definitions import READ, chain, disks, layer, workload
 from e2e.lab import studies
 from e2e.lab.guest import DISK_IOPS, Guest
 from e2e.lab_tests.bench import Bench
+from e2e.lab_tests.test_tuning import SHALLOW_ISCSI, tune
 
 pytestmark = pytest.mark.full
 
@@ -96,3 +97,11 @@ def test_killing_one_clients_worker_leaves_both_hosts_clean_and_the_run_resumes(
     overwrite = [device["identity"] for device in outcome.run["remainder"]["overwrites"]]
     lab.dashboard.call("POST", f"/runs/{run_id}/resume", {"overwrite": overwrite})
     assert lab.outcome(run_id).iops("clients-2", "All clients") == pytest.approx(DISK_IOPS, rel=0.1)
+
+
+def test_tuning_doubles_a_nested_stack_across_two_hosts(lab, second):
+    nested = ("volume_group", "linear_lv", layer("volume_group", "nested-vg"), layer("linear_lv", "nested-lv"))
+    tuned = tune(lab, chain(layer("disk", "slow"), *nested, *SHALLOW_ISCSI), "5min", bindings={"initiator": "lab-2"})
+    assert tuned["gain_percent"] > 100
+    hosts = {own["title"]: own["host"] for own in tuned["configuration"]}
+    assert (hosts["iSCSI target"], hosts["iSCSI initiator"]) == ("lab", "lab-2")

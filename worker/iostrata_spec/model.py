@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
@@ -11,6 +11,14 @@ class Spec(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, json_schema_serialization_defaults_required=True
     )
+
+
+Model = TypeVar("Model", bound=Spec)
+
+
+def copy_with(model: Model, **changes: Any) -> Model:
+    """Unlike `model_copy`, it leaves behind what the model has cached."""
+    return type(model).model_construct(**{name: getattr(model, name) for name in type(model).model_fields} | changes)
 
 
 # These reorder whatever follows them on a line, so that a name could draw "55.4 µs" backwards.

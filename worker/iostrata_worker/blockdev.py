@@ -6,6 +6,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from iostrata_spec.layers.base import setting_file
 from iostrata_spec.units import format_size
 
 SYS_BLOCK = Path("/sys/class/block")
@@ -184,7 +185,9 @@ def queue_folder(name: str) -> Path:
 
 def queues_with(name: str, setting: str) -> list[str]:
     """The devices on which a setting of this one takes effect."""
-    return (nvme_paths(name) if setting in ("scheduler", "nr_requests") else []) or [name]
+    return (nvme_paths(name) if setting in ("scheduler", "nr_requests", "rq_affinity", "wbt_lat_usec") else []) or [
+        name
+    ]
 
 
 def takes_a_scheduler(name: str) -> bool:
@@ -197,7 +200,7 @@ def sector_bytes(name: str) -> int:
 
 
 def queue_setting(name: str, setting: str) -> str | None:
-    value = read(queue_folder(name) / setting)
+    value = read(setting_file(str(queue_folder(name)), setting))
     chosen = re.search(r"\[(.+)\]", value or "")
     return chosen[1] if chosen else value
 
@@ -205,6 +208,7 @@ def queue_setting(name: str, setting: str) -> str | None:
 def describe(name: str) -> dict[str, str]:
     """What could explain a figure measured on this device."""
     queue = ("scheduler", "nr_requests", "read_ahead_kb", "max_sectors_kb", "logical_block_size", "write_cache")
+    queue_tuning = ("rq_affinity", "wbt_lat_usec") if takes_a_scheduler(name) else ()
     optimal, paths = queue_setting(name, "optimal_io_size"), nvme_paths(name)
     hardware = {
         "model": "device/model",
@@ -216,7 +220,11 @@ def describe(name: str) -> dict[str, str]:
     node = next(filter(None, (read(folder / "numa_node") for folder in (SYS_BLOCK / name).resolve().parents)), "-1")
     return (
         {"device": name, "size": format_size(size_bytes(name))}
-        | {setting: value for setting in queue if (value := queue_setting(queues_with(name, setting)[0], setting))}
+        | {
+            setting: value
+            for setting in (*queue, *queue_tuning)
+            if (value := queue_setting(queues_with(name, setting)[0], setting))
+        }
         | ({"optimal_io_size": optimal} if optimal and optimal != "0" else {})
         | ({"NVMe paths": str(len(paths))} if len(paths) > 1 else {})
         | read_all(queue_folder(name).parent, hardware)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from iostrata_spec.layers.base import Layer
@@ -37,6 +37,10 @@ class Builder:
         self._unwritten: set[str] = set()
         self._just_checked: str | None = None
 
+    def take_over_from(self, earlier: "Builder") -> None:
+        """Its layers still stand."""
+        self._unwritten = earlier._unwritten
+
     def _paths(self, layer: Layer) -> list[str]:
         if layer.id in self.journal.standing and (paths := self.drivers[layer.id].locate()):
             return paths
@@ -64,13 +68,29 @@ class Builder:
         entry = Entry(layer=layer.id, restore=driver.as_found(), boot_id=blockdev.boot_id())
         self.journal.add(entry)
         driver.build()
-        self._tune(layer, entry)
         if not layer.on:
             self._unwritten.add(layer.id)
             self._just_checked = layer.id
-        settings = driver.read_back()
+        return self._tune_and_read_back(layer, entry)
+
+    def retune(self, layer: Layer) -> dict[str, str]:
+        """Changes the queue settings of a standing layer, starting from those that it was found with."""
+        entry = next(standing for standing in self.journal.record.standing if standing.layer == layer.id)
+        for name in self._kernel_names(layer):
+            queues.restore(name, entry.restore, self._runner)
+        return self._tune_and_read_back(layer, entry)
+
+    def _kernel_names(self, layer: Layer) -> list[str]:
+        return [name for name in map(blockdev.kernel_name, self.naming.paths(layer)) if name]
+
+    def _tune_and_read_back(self, layer: Layer, entry: Entry) -> dict[str, str]:
+        # A search may ask for more than a device takes. It learns that from what is read back.
+        is_trying = self.variant.plan.knobs
+        with suppress(StepError) if is_trying else nullcontext():
+            self._tune(layer, entry)
+        settings = self.drivers[layer.id].read_back()
         for setting in layer.applied(settings):
-            if setting.differs and not setting.adjustable:
+            if setting.differs and not setting.adjustable and not is_trying:
                 raise StepError(f"The kernel ignored a setting of {self.variant.layer_title(layer)}. {setting}.")
         return settings
 
@@ -78,11 +98,11 @@ class Builder:
         if not (settings := layer.queue_settings()):
             return
         settle(self._runner)  # udev rules set these too
-        names = [name for name in map(blockdev.kernel_name, self.naming.paths(layer)) if name]
+        names = self._kernel_names(layer)
         for name in names:
             if (blockdev.SYS_BLOCK / name / "partition").exists():
                 raise StepError(f"{name} is a partition, and shares its queue settings with the rest of its disk.")
-        entry.restore = queues.as_found(names[0], settings)
+        entry.restore = queues.as_found(names[0], settings) | entry.restore
         self.journal.save()
         for name in names:
             queues.tune(name, settings, self._runner)

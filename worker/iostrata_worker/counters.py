@@ -56,6 +56,14 @@ def read_counters(sources: Collection[Source]) -> Reading:
     return reading
 
 
+def tcp_segments() -> tuple[int, int]:
+    """Sent, and sent again, since the host started."""
+    names, values = (
+        line.split() for line in Path("/proc/net/snmp").read_text().splitlines() if line.startswith("Tcp:")
+    )
+    return int(values[names.index("OutSegs")]), int(values[names.index("RetransSegs")])
+
+
 def _cpu_ticks(line: str) -> tuple[int, ...]:
     user, nice, system, idle, iowait, irq, softirq, steal = map(int, line.split()[1:9])
     return user + nice, system + irq + softirq, iowait, steal, idle

@@ -12,6 +12,7 @@ from iostrata_spec.layers.raid import PAUSED, RecoveryRates, Syncing
 from iostrata_spec.model import Refusal
 from iostrata_spec.planning.plan import FIO_STEPS, Pass, PlannedVariant, Step, at_once
 from iostrata_spec.planning.topology import checked_stack
+from iostrata_spec.planning.tuning_schedule import stands_as
 from iostrata_spec.protocol.events import (
     Event,
     Failure,
@@ -104,10 +105,6 @@ class Execution:
         self._config = load_config(self._home.config)
         for variant in self._claim.plan.one_variant_per_build:
             build = variant.build
-            try:
-                checked_stack(build.layers)
-            except Refusal as refusal:
-                raise StepError(f"The plan is not a valid topology. {refusal}") from None
             ids = [layer.id for layer in build.stack.layers]
             if len(set(ids)) < len(ids) or not all(isinstance(filesystem, Filesystem) for filesystem in build.scratch):
                 raise StepError("The plan's scratch filesystems are not valid.")
@@ -116,14 +113,26 @@ class Execution:
                 if reasons := list(driver.lacking()):
                     raise StepError(f"This host cannot build {driver.layer.traits.title}. {' '.join(reasons)}")
                 driver.authorise()
+        stack = self._variant.build.topology
+        for knob in self._claim.plan.knobs:
+            if any(knob.setting not in (own.field for own in stack[layer].tunables(stack)) for layer in knob.layers):
+                raise StepError(f"The plan tunes {knob.key}, which this worker does not let a search change.")
 
     def _turn_to(self, variant: PlannedVariant) -> None:
-        """The journal holds one stack at a time, so the last one must be down."""
-        if self._journal.standing:
+        """The journal holds one stack at a time, so whatever stands must be part of the next too."""
+        before, after, standing = self._variant.stack, variant.stack, self._journal.standing
+        is_tuned = variant.index == self._variant.index
+        if standing and not (is_tuned and all(stands_as(before[layer], after[layer]) for layer in standing)):
             raise StepError("The plan starts on another stack before the last one is down.")
-        self._variant = variant
+        try:
+            checked_stack(variant.build.layers)
+        except Refusal as refusal:
+            raise StepError(f"The plan is not a valid topology. {refusal}") from None
+        self._variant, earlier = variant, self._builder
         self._journal.record.plan = self._variant.for_undo()
         self._builder = Builder(self._journal, self._runner, self._config, self._claim.secret)
+        if standing:
+            self._builder.take_over_from(earlier)
 
     def _perform_all(self) -> None:
         follows_other_host = False
@@ -218,6 +227,8 @@ class Execution:
             self._follow()
             if layer is self._variant.synced_layer:
                 self._watch = SyncWatch(builder.drivers[layer.id], index, self._emit, self._clock)
+        elif step.kind == "retune":
+            settings = builder.retune(layer)
         elif step.kind == "sync":
             settings = self._sync(index, layer)
         elif step.kind in ("pause", "resume") and self._watch:

@@ -11,8 +11,10 @@ from iostrata_worker.errors import StepError
 
 def as_found(name: str, settings: dict[str, str]) -> dict[str, str]:
     """What `settings` will change. A setting of a hidden NVMe path is keyed `path/setting`."""
-    # A change of scheduler resets nr_requests.
-    changed = dict.fromkeys([*(("scheduler", "nr_requests") if "scheduler" in settings else ()), *settings])
+    # A change of scheduler resets nr_requests, and BFQ turns off writeback throttling.
+    changed = dict.fromkeys(
+        [*(("scheduler", "nr_requests", "wbt_lat_usec") if "scheduler" in settings else ()), *settings]
+    )
     return {
         setting if queue == name else f"{queue}/{setting}": value
         for setting in changed

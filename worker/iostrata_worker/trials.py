@@ -23,6 +23,7 @@ from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
 from iostrata_worker.commands import Result, Runner
 from iostrata_worker.config import Config
+from iostrata_worker.counters import tcp_segments
 from iostrata_worker.errors import StepError, Stopped
 from iostrata_worker.kernel_log import KernelLog
 from iostrata_worker.layers.base import settle
@@ -144,7 +145,7 @@ class Fio:
         ramp_s = self.variant.ramp_s(step)
         tracer = Tracer(self.sampler.devices, self.config, ramp_s) if self.variant.plan.tail else None
         with tracer or nullcontext(), KernelLog() as kernel_log:
-            readings = [self.sampler.read()]
+            readings, (sent, resent) = [self.sampler.read()], tcp_segments()
             # fio does not count its ramp, so neither do the counters that it is checked against.
             ramp_end = threading.Timer(ramp_s, lambda: readings.append(self.sampler.read()))
             started = time.monotonic()
@@ -153,6 +154,7 @@ class Fio:
             result = self.runner.attempt(command, self.should_stop)
             after, ended = self.sampler.read(), time.monotonic()
             ramp_end.cancel()
+            sent_by_now, resent_by_now = tcp_segments()
             errors = kernel_log.so_far() or []
         if self._starts_again(step, start, command, result, started):
             self._trial(index, step, start + 1)
@@ -172,6 +174,7 @@ class Fio:
                 counters=self.sampler.changes(readings[-1], after),
                 syncing=syncing,
                 kernel_errors=errors,
+                tcp_segments=(sent_by_now - sent, resent_by_now - resent),
                 tracing=tracer.so_far() if tracer else None,
             )
         )

@@ -27,6 +27,7 @@ from iostrata_server.analysis.trials.scenarios import JointTrial, complete_trial
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.planning.run_definition import Tuning
 from iostrata_spec.wording import some
 from iostrata_spec.workloads.objectives import Objective
 
@@ -50,6 +51,8 @@ class Observations:
     # The first round of each batch that was added after the run had ended.
     added_at_rounds: Sequence[int] = ()
     objectives: Sequence[Objective] = ()
+    tuning: Tuning | None = None
+    has_ended: bool = True
     memo: Memo = field(default_factory=Memo)
 
     @cached_property
@@ -86,13 +89,13 @@ class Observations:
         return [self.memo.get(trial.index, trial, partial(self._examine, trial)) for trial in self.trials]
 
     def _examine(self, trial: Evidence) -> tuple[list[Measurement], list[Sighting]]:
-        measurements = [_measurement_of(own, self.read_back(trial.variant)) for own in trial.of_each_workload]
+        measurements = [measurement_of(own, self.read_back(trial.variant)) for own in trial.of_each_workload]
         return measurements, list(sightings_in(trial)) if all(own.valid for own in measurements) else []
 
     def _examine_joint(self, trial: JointTrial) -> tuple[list[Measurement], list[Sighting]]:
         """Loads that differ say nothing of which member is slow."""
         read_back = self.read_back(self.plan.baseline)
-        measurements = [_measurement_of(own, read_back) for load in trial.loads for own in load.of_each_workload]
+        measurements = [measurement_of(own, read_back) for load in trial.loads for own in load.of_each_workload]
         invalid = [own.key.workload for own in measurements if not own.valid]
         spoilt = [failed_check("beside-invalid", f"That is so of {some(invalid)}.", True)] if invalid else []
         return [
@@ -170,7 +173,7 @@ def row_key(variant: PlannedVariant, point: MeasuringPoint, workload: str) -> Ro
     )
 
 
-def _measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
+def measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
     only_reads = trial.has_the_counters_to_itself and not trial.workload.destroys_data
     arrived = trial.arrived(written=False) if only_reads else None
     return Measurement(

@@ -5,13 +5,16 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
+from iostrata_server.analysis.configuration.advice import Advice
 from iostrata_server.analysis.statistics.estimates import Verdict
 from iostrata_server.analysis.trials.figures import Metric, slowest
+from iostrata_server.analysis.tuning.history import Hint
 from iostrata_server.schema import View
 from iostrata_spec.diagnosis.report import Diagnosis
+from iostrata_spec.planning.knobs import Purpose
 from iostrata_spec.planning.plan import Variant
 from iostrata_spec.planning.points import Phase
-from iostrata_spec.planning.run_definition import Role
+from iostrata_spec.planning.run_definition import Role, Value
 from iostrata_spec.planning.sweep import Dimension
 
 
@@ -357,6 +360,49 @@ class ContentionResult(View):
     limit: Limit | None = None
 
 
+class TuningStep(View):
+    step: int
+    purpose: Purpose
+    picks: list[int]
+    # Those that differ from the stack as it is.
+    settings: list[str]
+    reason: str
+    # In the goal's metric. None for a trial that does not count, and `fault` then says why.
+    figure: float | None
+    fault: str | None
+    hints: list[Hint]
+
+
+class TunedSetting(View):
+    layer: str
+    setting: str
+    title: str
+    before: Value
+    after: Value
+    before_label: str
+    after_label: str
+    gives_up: str | None
+    # All the changes against all but this one, in fresh trials.
+    change: Change | None
+
+
+TuningStatus = Literal["searching", "confirmed", "unconfirmed", "nothing-helped", "cannot-tell"]
+
+
+class TuningResult(View):
+    workload: str
+    metric: Metric
+    status: TuningStatus
+    # From fresh trials alone. It is positive for a lower latency too.
+    gain_percent: float | None = None
+    interval_percent: tuple[float, float] | None = None
+    # Of a confirmed winner, or of the best so far.
+    settings: list[TunedSetting] = []
+    steps: list[TuningStep]
+    # (knob, pick) of each value that the stack has already, though its definition does not say so.
+    in_effect: list[tuple[int, int]]
+
+
 class Result(View):
     workloads: list[WorkloadResult]
     threshold_percent: float
@@ -373,6 +419,9 @@ class Result(View):
     objectives: list[ObjectiveResult] = []
     capacity: Capacity | None = None
     contention: ContentionResult | None = None
+    tuning: TuningResult | None = None
+    # For a search's or a sweep's winner.
+    configuration: list[Advice] = []
     # A diagnosis has one, once its host has reported. An import has one for each stretch of iostat that lsblk explains.
     diagnoses: list[Diagnosis] = []
 

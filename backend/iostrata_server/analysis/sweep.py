@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
+from iostrata_server.analysis.configuration.writing import configuration_for
 from iostrata_server.analysis.contention.table import analyse_contention
 from iostrata_server.analysis.findings.applied_settings import stack_as_built
 from iostrata_server.analysis.findings.layers import added_rounds_findings
@@ -26,6 +27,7 @@ from iostrata_server.analysis.result import (
 from iostrata_server.analysis.sync import sync_measurement
 from iostrata_server.analysis.table import Entry, result_with, rounds_to_add, row_of
 from iostrata_server.analysis.trials.figures import Metric
+from iostrata_server.analysis.tuning.table import analyse_tuning
 from iostrata_server.analysis.variant import analyse_variant, entry_at
 from iostrata_server.analysis.wording import METRIC_NAMES
 from iostrata_spec.planning.plan import Plan, PlannedVariant
@@ -37,6 +39,8 @@ def analyse_run(observed: Observations) -> Result:
     plan = observed.plan
     if plan.searches_load:
         return analyse_search(observed)
+    if plan.knobs:
+        return analyse_tuning(observed)
     if plan.has_scenarios:
         return analyse_contention(observed)
     result = analyse_sweep(observed) if plan.dimensions else analyse_variant(plan.baseline, observed)
@@ -76,6 +80,9 @@ def analyse_sweep(observed: Observations) -> Result:
         *sweep_findings(result, result.sweep, details),
         *added_rounds_findings(observed.standard),
     ]
+    for overall_best in (advice for advice in recommendations[:1] if advice.status == "best"):
+        winner = plan.planned_variants[overall_best.variants[0]].build
+        result.configuration = configuration_for(plan.baseline.build, winner, observed.read_back(plan.baseline))
     to_recommend = max((advice.rounds_to_add or 0 for advice in recommendations), default=0)
     result.rounds_to_add = to_recommend or rounds_to_add(result.changes)
     return result

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.configuration.advice import Advice
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.diagnosis.report import Diagnosis
@@ -22,6 +23,8 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     variants = f" of {plan['variant_count']} variants" if plan["dimensions"] else ""
     again = f", then {plan['confirming_rounds']} of the leaders" if plan["confirming_rounds"] else ""
     trials = f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}{variants}{again}"
+    if plan.get("is_tuning"):
+        trials = f"Up to {counted(plan['trial_count'], 'trial')}"
     if any(dimension["setting"] == LOAD_SETTING for dimension in plan["dimensions"]):
         trials = f"About {counted(plan['trial_count'], 'trial')}, one load at a time"
     console.print(
@@ -31,6 +34,14 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     for warning in plan["warnings"]:
         console.print(f"Note: {warning}", style="yellow")
     print_overwrites(plan["overwrites"], console)
+
+
+def print_knobs(knobs: list[dict[str, Any]], console: Console) -> None:
+    for knob in knobs:
+        own, *others = knob["labels"]
+        may = "May change" if knob["chosen"] else "Leaves alone"
+        trade = f" It gives up safety: {knob['gives_up']}." if knob["gives_up"] else ""
+        console.print(f"{may} {knob['key']}, from {own} to {', '.join(others)}.{trade}")
 
 
 def print_overwrites(devices: list[dict[str, Any]], console: Console) -> None:
@@ -44,7 +55,8 @@ def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, An
     own["failures"] = [host["failure"] for host in run["hosts"] if host["failure"]]
     own["failures"] += [{"message": failure} for failure in _watch_failures(run)]
     figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
-    own |= {key: result.get(key) for key in ("capacity", "contention")}
+    own |= {key: result.get(key) for key in ("capacity", "contention", "tuning")}
+    own["configuration"] = result.get("configuration", [])
     return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives")}
 
 
@@ -136,6 +148,10 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
     for finding in result["findings"]:
         if not finding["text"].endswith(printed):
             console.print(f"• {finding['text']}")
+    for advice in map(Advice.model_validate, result.get("configuration", [])):
+        about = (f"# {advice.heading}", f"# {advice.effect}")
+        notes = (f"# {line}" for line in f"To check: {advice.check}\nTo undo: {advice.undo}".splitlines())
+        console.print("", *about, advice.text.rstrip(), *notes, sep="\n", soft_wrap=True)
     for failure_text in _watch_failures(run):
         messages.print(failure_text, style="red")
     if run["emulated"]:

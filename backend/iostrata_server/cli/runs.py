@@ -13,7 +13,7 @@ from rich.table import Column, Table
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history import RunNumber
-from iostrata_server.cli.report import print_overwrites, print_plan, print_result, result_document
+from iostrata_server.cli.report import print_knobs, print_overwrites, print_plan, print_result, result_document
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_server.uploads.texts import text_of
 from iostrata_spec.model import Problem
@@ -24,6 +24,10 @@ from iostrata_spec.wording import counted
 commands = typer.Typer()
 
 Yes = Annotated[bool, typer.Option("--yes", help="Overwrite the run's devices without asking.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")]
+Bindings = Annotated[
+    list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
+]
 
 _ACTIVE = ("queued", "running", "cancelling")
 _MOST_FILE_BYTES = 1_000_000
@@ -49,9 +53,7 @@ def templates(as_json: AsJson = False) -> None:
 def run(
     what: Annotated[str, typer.Argument(metavar="TEMPLATE-OR-FILE")],
     host: Annotated[str | None, typer.Option(help="The host to run on.")] = None,
-    bind: Annotated[
-        list[str] | None, typer.Option(metavar="LAYER=VALUE", help="A layer's device, group, address or host.")
-    ] = None,
+    bind: Bindings = None,
     workload: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A fio job file, in place of its own workloads.")
     ] = None,
@@ -63,7 +65,7 @@ def run(
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
     clients: Annotated[int | None, typer.Option(help="How many clients a template has.")] = None,
     yes: Yes = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and launch nothing.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
@@ -80,26 +82,36 @@ def run(
     }
     if workload:
         definition["workloads"] = _read_jobs(api, workload, messages)
-    for binding in bind or []:
+    if launched := launch(api, with_bindings(definition, bind), messages, yes, dry_run, as_json):
+        if tag:
+            api.call("PATCH", f"/runs/{launched}", json={"tags": tag})
+        _follow(api, launched, messages, as_json)
+
+
+def with_bindings(definition: Any, bindings: list[str] | None) -> Any:
+    for binding in bindings or []:
         layer, separator, value = binding.partition("=")
         if not separator:
             fail(f"Write --bind as LAYER=VALUE, such as disk=/dev/sdb, and not “{binding}”.")
         definition["bindings"][layer] = value
+    return definition
 
+
+def launch(api: Api, definition: Any, messages: Console, yes: bool, dry_run: bool, as_json: bool) -> int | None:
+    """The run's number, once the user has seen its plan and confirmed its devices. None for a dry run."""
     preview = api.call("POST", "/runs/preview", json=definition)
     _fail_on(preview["problems"])
     plan = preview["plan"]
+    print_knobs(preview.get("knobs", []), messages)
     print_plan(plan, messages, commands=dry_run)
     if dry_run:
         if as_json:
             print(json.dumps(preview))
-        return
+        return None
     request = {"definition": definition, "token": plan["token"], "overwrite": _confirmed(plan["overwrites"], yes)}
     launched = api.call("POST", "/runs", json=request)
     messages.print(launched["url"])
-    if tag:
-        api.call("PATCH", f"/runs/{launched['id']}", json={"tags": tag})
-    _follow(api, launched["id"], messages, as_json)
+    return int(launched["id"])
 
 
 @commands.command()

@@ -70,7 +70,7 @@ def subject_of(session: Session, run: Run) -> Subject:
         point.key: point.key
         if point.loads
         else (plan.baseline.stack[point.layers[0]].kind, len(point.layers) > 1, plan.baseline.phases_of(point))
-        for point in ([] if plan.dimensions else plan.baseline.build.points)
+        for point in ([] if plan.dimensions or plan.knobs else plan.baseline.build.points)
     }
     shapes = {workload.name: Shape.of(workload) for workload in plan.baseline.workloads}
     return Subject(RunRow.model_validate(run), result, _setup(session, run), shapes, roles)

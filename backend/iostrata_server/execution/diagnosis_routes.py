@@ -4,15 +4,13 @@ from iostrata_server.access.permissions import CurrentUser
 from iostrata_server.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.execution import watching
+from iostrata_server.execution.tuning import rebuilt_topology
 from iostrata_server.execution.views import RunView, run_view
 from iostrata_server.results.deriving import result_of
-from iostrata_server.results.watched import recording_of
 from iostrata_server.runs.models import Run
 from iostrata_server.settings import BaseUrl
 from iostrata_server.workloads.from_traffic import TrafficWorkload, workload_like
-from iostrata_spec.diagnosis.rebuilding import Rebuild
-from iostrata_spec.diagnosis.stack import FoundStack
-from iostrata_spec.planning.topology import Topology, checked_stack
+from iostrata_spec.planning.topology import Topology
 
 router = APIRouter(tags=["diagnoses"])
 
@@ -30,13 +28,7 @@ def begin_diagnosis(
 @router.get("/runs/{run_id}/topology")
 def get_rebuilt_topology(run_id: Id, session: Database) -> Topology:
     """A diagnosed stack, as it can be built on spare disks. Its description says what is left out."""
-    run = get_or_404(session, Run, run_id)
-    recording = recording_of(run) if run.diagnosis else None
-    if recording is None or not (recording.layers[0].counted or recording.layers[0].on):
-        raise HTTPException(404, f"Run {run_id} has found no stack of block devices.")
-    topology = Rebuild(FoundStack(recording.layers)).topology(f"Like {run.name}"[:120])
-    checked_stack(topology.layers)
-    return topology
+    return rebuilt_topology(get_or_404(session, Run, run_id))
 
 
 @router.get("/runs/{run_id}/workload")

@@ -18,6 +18,7 @@ from iostrata_server.schema import View
 from iostrata_server.strategies.choosing import expected_seconds_in_all, likely_steps, strategy_for
 from iostrata_server.topologies.outline import LayerOutline, outline
 from iostrata_spec.inventory import Inventory
+from iostrata_spec.layers.tunables import SIGNALS
 from iostrata_spec.model import Problem, Refusal, Spec, Token
 from iostrata_spec.planning.estimate import Writes, expected_writes
 from iostrata_spec.planning.launch_warnings import plan_warnings
@@ -28,6 +29,7 @@ from iostrata_spec.planning.shell_script import shell_script
 from iostrata_spec.planning.step_commands import job_file, shell_naming, step_commands
 from iostrata_spec.planning.step_titles import step_title
 from iostrata_spec.planning.sweep import Dimension
+from iostrata_spec.planning.tuning import goal_of, is_chosen, offered_knobs
 from iostrata_spec.validation import validated
 
 _MOST_STEPS_SHOWN = 400
@@ -68,12 +70,26 @@ class PlanPreview(View):
     confirming_rounds: int
     script: str
     emulated: bool
+    is_tuning: bool = False
+
+
+class OfferedKnob(View):
+    key: str
+    title: str
+    # The first is the stack's own.
+    labels: list[str]
+    # What in the counters points to it.
+    evidence: str | None
+    gives_up: str | None
+    chosen: bool
 
 
 class Preview(View):
     problems: list[Problem] = []
     definition: RunDefinition | None = None
     plan: PlanPreview | None = None
+    # Of a search for better settings.
+    knobs: list[OfferedKnob] = []
 
 
 class Launch(Spec):
@@ -119,6 +135,16 @@ def _hosts_of(session: Session, plan: Plan) -> list[Host]:
     return [host for host in active_hosts(session) if host.name in plan.host_names]
 
 
+def _offered(definition: RunDefinition, plan: Plan, hosts: dict[str, Inventory]) -> list[OfferedKnob]:
+    if (tuning := definition.tuning) is None:
+        return []
+    goal = goal_of(tuning, plan.baseline.workloads, definition.objectives)
+    return [
+        OfferedKnob(**dict(knob), evidence=knob.signal and SIGNALS[knob.signal], chosen=is_chosen(knob, tuning))
+        for knob in offered_knobs(tuning, plan, goal, hosts)
+    ]
+
+
 def preview(session: Session, draft: Json) -> Preview:
     hosts = inventories(session)
     answer = Preview()
@@ -131,16 +157,19 @@ def preview(session: Session, draft: Json) -> Preview:
         return answer
     plan, steps, build = planned.plan, planned.steps, planned.plan.baseline.build
     strategy = strategy_for(definition, *planned)
-    if plan.searches_load:
+    answer.knobs = _offered(definition, plan, hosts)
+    if plan.searches_load or plan.knobs:
         steps += likely_steps(definition, *planned, strategy)
     emulated = _is_emulated(plan, hosts)
-    first_round = [step for step in steps if step.round == 1]
+    first_round = planned.steps if plan.knobs else [step for step in steps if step.round == 1]
     answer.plan = PlanPreview(
         token=plan.token,
         layers=outline(build.topology, build.hosts),
         overwrites=overwrites_of(plan),
         writes=expected_writes(plan, steps),
-        expected_seconds=expected_seconds_in_all(definition, planned, emulated),
+        expected_seconds=definition.tuning.budget_s
+        if definition.tuning
+        else expected_seconds_in_all(definition, planned, emulated),
         trial_count=sum(step.kind == "trial" for step in steps),
         rounds=plan.rounds,
         warnings=plan_warnings(plan, steps, adds_rounds=definition.precision is not None),
@@ -152,6 +181,7 @@ def preview(session: Session, draft: Json) -> Preview:
         confirming_rounds=sum(one.finalists is not None for one in strategy.likely(planned.passes[-1])),
         script=shell_script(build.topology, plan.token, build.hosts),
         emulated=emulated,
+        is_tuning=bool(plan.knobs),
     )
     return answer
 

@@ -22,7 +22,9 @@ def plan_next_passes(session: Session, run: Run) -> None:
         return
     spent = now() - (run.started_at or now()) - timedelta(seconds=run.paused_s)
     strategy = strategy_of(run)
-    rounds = strategy.next(SoFar(result_of(session, run), schedule_of(run).passes[-1], spent))
+    rounds = strategy.next(
+        SoFar(result_of(session, run), schedule_of(run).passes[-1], spent, run.execution.release_requested)
+    )
     passes = _passes_for(run, rounds)
     if not passes:
         stop_planning(session, run)

@@ -44,6 +44,8 @@ def why_it_cannot_go_on(run: Run) -> str | None:
         return "it was imported" if run.imported else "it is a diagnosis"
     if not run.ended_at:
         return "it has not ended"
+    if plan_of(run).knobs:
+        return "it is a search for better settings. Run it again instead"
     retired = [assignment.host.name for assignment in run.assignments if assignment.host.retired_at]
     return f"its host {retired[0]} is retired" if retired else None
 

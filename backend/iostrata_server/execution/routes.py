@@ -16,6 +16,7 @@ from iostrata_server.execution.dispatch import CurrentDispatcher
 from iostrata_server.execution.latest_samples import latest_samples
 from iostrata_server.execution.progress import Progress, progress_of
 from iostrata_server.execution.timeline import Timeline
+from iostrata_server.execution.tuning import tuning_of
 from iostrata_server.execution.views import RunView, run_view
 from iostrata_server.results.deriving import result_json
 from iostrata_server.results.observations import evidence_of
@@ -29,6 +30,7 @@ from iostrata_server.settings import BaseUrl
 from iostrata_spec.layers.raid import RecoveryRates
 from iostrata_spec.model import Problem, Refusal
 from iostrata_spec.planning.plan import Plan, Step
+from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.protocol.messages import RateChange
 from iostrata_spec.tails import Tracing
 
@@ -125,9 +127,15 @@ def add_rounds_to_run(
     dispatcher.wake()
 
 
+@router.get("/runs/{run_id}/tuning")
+def get_tuning_definition(run_id: Id, session: Database) -> RunDefinition:
+    """The definition of a run that tunes this one's stack. Nothing is launched."""
+    return tuning_of(session, get_or_404(session, Run, run_id))
+
+
 @router.post("/runs/{run_id}/release", status_code=204)
 def release_run(run_id: Id, session: Database) -> None:
-    """Lets a stack that is being kept up come down."""
+    """Lets a stack that is being kept up come down. A search for better settings goes on to confirm its best."""
     run = get_or_404(session, Run, run_id, lock=True)
     if run.launched:
         run.execution.release_requested = True

@@ -13,7 +13,7 @@ from ruamel.yaml.tokens import AliasToken
 
 from iostrata_spec.layers import KINDS
 from iostrata_spec.model import Problem, Refusal
-from iostrata_spec.planning.run_definition import Axis, Contention, Load, RunDefinition
+from iostrata_spec.planning.run_definition import Axis, Contention, Load, RunDefinition, Tuning
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size
 from iostrata_spec.validation import validated
@@ -27,8 +27,19 @@ Document = RunDefinition | Topology | Workload
 _DEEPEST = 7
 _MOST_ALIASES = 64
 _MOST_OPEN_BRACKETS = 64
-_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Contention, Load, Workload, Objective, *KINDS.values()]
-_USERS_OWN_TEXT = ("name", "label", "description", "host", "values", "together", "data_set", "workload", "job")
+_MODELS: list[type[BaseModel]] = [RunDefinition, Axis, Contention, Load, Tuning, Workload, Objective, *KINDS.values()]
+_USERS_OWN_TEXT = (
+    "name",
+    "label",
+    "description",
+    "host",
+    "values",
+    "together",
+    "data_set",
+    "workload",
+    "job",
+    "rebuilt",
+)
 _CHOICE_KEYS = {
     name
     for model in _MODELS

@@ -71,7 +71,7 @@ def result_json(session: Session, run: Run, variant: int | None) -> PreparedJson
 
 def _variant_or_404(run: Run, index: int) -> PlannedVariant:
     variants = plan_of(run).planned_variants
-    if index >= len(variants) or plan_of(run).has_scenarios:
+    if index >= len(variants) or not plan_of(run).measures_layers:
         raise HTTPException(404, f"Run {run.id} has no variant {index}.")
     return variants[index]
 

@@ -117,6 +117,8 @@ class Summary(View):
                 rows = [row for row in rows if (met := result.capacity.highest_met) and row.layer == met.layer]
             if result.contention and not result.contention.total:
                 rows = [row for row in rows if row.layer == TOGETHER]
+            if result.tuning and result.tuning.status != "confirmed":
+                rows = [row for row in rows if row.against is None]
             if rows:
                 row = max(rows, key=lambda candidate: candidate.figures[metric]) if self.dimensions else rows[-1]
                 self.figure = Figure(title=row.title, workload=row.workload, metric=metric, value=row.figures[metric])

@@ -17,7 +17,7 @@ from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.database import Json
 from iostrata_server.formats.fio_json import FioReport, read_report
 from iostrata_server.runs.models import Run, StepRecord, SyncMark, Trial
-from iostrata_server.runs.plans import objectives_of, plan_of, require_launched
+from iostrata_server.runs.plans import definition_of, objectives_of, plan_of, require_launched
 from iostrata_server.runs.schedules import schedule_of
 from iostrata_server.samples.models import SampleDigest
 from iostrata_server.samples.reading import device_rows
@@ -124,6 +124,8 @@ def observations_from(
         syncs=list(_syncs(session, run)) if plan_of(run).sync else [],
         added_at_rounds=run.execution.added_at_rounds,
         objectives=objectives_of(run),
+        tuning=definition_of(run).tuning if plan_of(run).knobs else None,
+        has_ended=run.ended_at is not None,
         memo=memo,
     )
 

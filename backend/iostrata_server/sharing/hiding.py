@@ -32,7 +32,7 @@ _DOMAIN = r"(?:\.[a-z0-9-]+)*\.(?:com|net|org|edu|gov|io|corp|internal|local|loc
 _OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
-_CODED |= {"pattern", "engine", "files", "stop", "phases", "group", "family", "direction"}
+_CODED |= {"pattern", "engine", "files", "stop", "phases", "group", "family", "direction", "purpose", "role", "limit"}
 
 
 class Replacement(View):

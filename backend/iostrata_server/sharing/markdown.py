@@ -15,5 +15,10 @@ def markdown_table(heads: Sequence[str], rows: Sequence[Sequence[str]], figures:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
 
 
+def code_block(text: str) -> str:
+    """Indented, so that nothing in it can end it."""
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
 def bullets(texts: Iterable[str]) -> str:
     return "\n".join(f"- {plain(text)}" for text in texts)

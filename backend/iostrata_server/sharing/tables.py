@@ -9,7 +9,7 @@ from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, di
 from iostrata_server.analysis.result import Change, Row, Scenario
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, percent
-from iostrata_server.sharing import diagnoses
+from iostrata_server.sharing import configuration, diagnoses
 from iostrata_server.sharing.markdown import bullets, markdown_table, plain
 from iostrata_server.sharing.report import Report
 
@@ -123,6 +123,7 @@ def to_markdown(report: Report, url: str) -> str:
             ]
     if contention and contention.total and contention.scenarios:
         blocks += _clients(contention.scenarios[-1])
+    blocks += configuration.markdown_blocks(report.run.result) if report.run else []
     blocks += diagnoses.markdown_blocks(report)
     if caveats:
         blocks += ["**Caveats**", bullets(caveats)]

@@ -37,7 +37,7 @@ def size_volumes(draft: Json) -> Sizing:
 def get_measured_volumes(run_id: Id, session: Database) -> list[Measured]:
     run = get_or_404(session, Run, run_id)
     observed = observations_of(session, run)
-    if observed.plan.has_scenarios:
+    if not observed.plan.measures_layers:
         return []
     if observed.plan.searches_load:
         return at_the_highest_load(observed.plan, analyse_search(observed))

@@ -7,11 +7,13 @@ from iostrata_server.strategies.confirmation import ConfirmLeaders
 from iostrata_server.strategies.load_search import SearchLoad
 from iostrata_server.strategies.precision import UntilPrecise
 from iostrata_server.strategies.strategy import FixedRounds, Strategy
+from iostrata_server.strategies.tuning import Tune
 from iostrata_spec.planning.estimate import expected_run_seconds
 from iostrata_spec.planning.plan import Pass, Plan, Step, steps_in
 from iostrata_spec.planning.planner import PlannedRun
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.schedule import schedule
+from iostrata_spec.planning.tuning import goal_of
 
 _MOST_FIRST_CONFIRMING_ROUNDS = 5
 
@@ -20,6 +22,8 @@ def strategy_for(
     definition: RunDefinition, plan: Plan, passes: Sequence[Pass], added_at_round: int | None = None
 ) -> Strategy:
     """`added_at_round` is where the latest batch of added rounds begins."""
+    if tuning := definition.tuning:
+        return Tune(plan, goal_of(tuning, plan.baseline.workloads, definition.objectives), tuning.budget_s)
     if plan.searches_load:
         return SearchLoad(plan.dimensions[0].numbers or [], max(FEWEST_TRIALS, definition.rounds))
     ordinary = {one.round for one in passes if not one.confirming}

@@ -15,6 +15,7 @@ class SoFar:
     last_pass: Pass
     # Without the pauses of a resumed run.
     spent: timedelta
+    is_told_to_finish: bool = False
 
 
 class Strategy(Protocol):

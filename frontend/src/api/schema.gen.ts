@@ -767,6 +767,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/tuning": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Tuning Definition
+         * @description The definition of a run that tunes this one's stack. Nothing is launched.
+         */
+        get: operations["get_tuning_definition"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/release": {
         parameters: {
             query?: never;
@@ -778,7 +798,7 @@ export interface paths {
         put?: never;
         /**
          * Release Run
-         * @description Lets a stack that is being kept up come down.
+         * @description Lets a stack that is being kept up come down. A search for better settings goes on to confirm its best.
          */
         post: operations["release_run"];
         delete?: never;
@@ -1514,6 +1534,28 @@ export interface components {
              * @default []
              */
             overwrite?: string[];
+        };
+        /** Advice */
+        Advice: {
+            /** Host */
+            host: string;
+            /** Title */
+            title: string;
+            /** Path */
+            path: string | null;
+            /**
+             * Is Options
+             * @default false
+             */
+            is_options: boolean;
+            /** Text */
+            text: string;
+            /** Effect */
+            effect: string;
+            /** Check */
+            check: string;
+            /** Undo */
+            undo: string;
         };
         /**
          * Allowed
@@ -2807,6 +2849,18 @@ export interface components {
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests?: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb?: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity?: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec?: number | null;
         };
         /** Disk */
         "Disk-Output": {
@@ -2840,6 +2894,18 @@ export interface components {
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec: number | null;
         };
         /**
          * Documents
@@ -3505,6 +3571,18 @@ export interface components {
             /** Preview */
             preview: string;
         };
+        /**
+         * Hint
+         * @description A change that a trial's counters point to.
+         */
+        Hint: {
+            /** Knob */
+            knob: number;
+            /** Pick */
+            pick: number;
+            /** Reason */
+            reason: string;
+        };
         /** HostDevice */
         HostDevice: {
             /** Id */
@@ -3904,6 +3982,18 @@ export interface components {
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests?: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb?: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity?: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec?: number | null;
             /**
              * Queue depth
              * @description Commands in flight per disk.
@@ -3965,6 +4055,18 @@ export interface components {
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec: number | null;
             /**
              * Queue depth
              * @description Commands in flight per disk.
@@ -4045,6 +4147,26 @@ export interface components {
              * @default false
              */
             shared?: boolean;
+            /**
+             * Longest burst (MaxBurstLength)
+             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             */
+            max_burst_bytes?: (number | string) | null;
+            /**
+             * First burst (FirstBurstLength)
+             * @description It is set at both ends. Empty takes LIO's default, 64 KiB.
+             */
+            first_burst_bytes?: (number | string) | null;
+            /**
+             * Longest segment (MaxRecvDataSegmentLength)
+             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             */
+            segment_bytes?: (number | string) | null;
+            /**
+             * Immediate data
+             * @default true
+             */
+            immediate_data?: boolean;
         };
         /** IscsiTarget */
         "IscsiTarget-Output": {
@@ -4097,6 +4219,26 @@ export interface components {
              * @default false
              */
             shared: boolean;
+            /**
+             * Longest burst (MaxBurstLength)
+             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             */
+            max_burst_bytes: number | null;
+            /**
+             * First burst (FirstBurstLength)
+             * @description It is set at both ends. Empty takes LIO's default, 64 KiB.
+             */
+            first_burst_bytes: number | null;
+            /**
+             * Longest segment (MaxRecvDataSegmentLength)
+             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             */
+            segment_bytes: number | null;
+            /**
+             * Immediate data
+             * @default true
+             */
+            immediate_data: boolean;
         };
         /** Item */
         Item: {
@@ -4134,6 +4276,28 @@ export interface components {
         JobText: {
             /** Text */
             text: string;
+        };
+        /**
+         * Knob
+         * @description One setting of one layer, or of like layers side by side.
+         */
+        Knob: {
+            /** Key */
+            key: string;
+            /** Title */
+            title: string;
+            /** Layers */
+            layers: string[];
+            /** Setting */
+            setting: string;
+            /** Values */
+            values: (boolean | number | string | null)[];
+            /** Labels */
+            labels: string[];
+            /** Signal */
+            signal: ("full-queue" | "busy-core" | "adds-time" | "splits" | "reads-to-write") | null;
+            /** Gives Up */
+            gives_up: string | null;
         };
         /** Launch */
         Launch: {
@@ -4540,6 +4704,18 @@ export interface components {
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests?: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb?: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity?: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec?: number | null;
             /**
              * Direct I/O
              * @description When off, the page cache answers reads and absorbs writes.
@@ -4579,6 +4755,18 @@ export interface components {
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec: number | null;
             /**
              * Direct I/O
              * @description When off, the page cache answers reads and absorbs writes.
@@ -4645,6 +4833,16 @@ export interface components {
              * @default false
              */
             degraded?: boolean;
+            /**
+             * Write-intent bitmap
+             * @description mdadm gives one to arrays of 100 GB or more.
+             * @default false
+             */
+            bitmap?: boolean;
+            /** Stripe cache (stripe_cache_size) */
+            stripe_cache_size?: number | null;
+            /** Parity threads (group_thread_cnt) */
+            group_thread_cnt?: number | null;
         };
         /** MdRaid */
         "MdRaid-Output": {
@@ -4704,6 +4902,16 @@ export interface components {
              * @default false
              */
             degraded: boolean;
+            /**
+             * Write-intent bitmap
+             * @description mdadm gives one to arrays of 100 GB or more.
+             * @default false
+             */
+            bitmap: boolean;
+            /** Stripe cache (stripe_cache_size) */
+            stripe_cache_size: number | null;
+            /** Parity threads (group_thread_cnt) */
+            group_thread_cnt: number | null;
         };
         /**
          * MeasuringPoint
@@ -4858,6 +5066,18 @@ export interface components {
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests?: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb?: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity?: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec?: number | null;
             /**
              * Path selector
              * @default queue-length
@@ -4897,6 +5117,18 @@ export interface components {
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
             nr_requests: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec: number | null;
             /**
              * Path selector
              * @default queue-length
@@ -5174,6 +5406,21 @@ export interface components {
             first_missed_at: string | null;
             /** Rows */
             rows: components["schemas"]["ObjectiveAtRow"][];
+        };
+        /** OfferedKnob */
+        OfferedKnob: {
+            /** Key */
+            key: string;
+            /** Title */
+            title: string;
+            /** Labels */
+            labels: string[];
+            /** Evidence */
+            evidence: string | null;
+            /** Gives Up */
+            gives_up: string | null;
+            /** Chosen */
+            chosen: boolean;
         };
         /**
          * OptionNote
@@ -5550,6 +5797,11 @@ export interface components {
              * @default false
              */
             tail: boolean;
+            /**
+             * Tuning
+             * @default []
+             */
+            knobs: components["schemas"]["Knob"][];
         };
         /** PlanPreview */
         PlanPreview: {
@@ -5584,6 +5836,11 @@ export interface components {
             script: string;
             /** Emulated */
             emulated: boolean;
+            /**
+             * Is Tuning
+             * @default false
+             */
+            is_tuning: boolean;
         };
         /** PlannedStep */
         PlannedStep: {
@@ -5591,7 +5848,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
             /** Title */
             title: string;
             /** Host */
@@ -5657,6 +5914,11 @@ export interface components {
             problems: components["schemas"]["iostrata_spec__model__Problem"][];
             definition: components["schemas"]["RunDefinition-Output"] | null;
             plan: components["schemas"]["PlanPreview"] | null;
+            /**
+             * Knobs
+             * @default []
+             */
+            knobs: components["schemas"]["OfferedKnob"][];
         };
         /**
          * Probe
@@ -6242,6 +6504,12 @@ export interface components {
             objectives: components["schemas"]["ObjectiveResult"][];
             capacity: components["schemas"]["Capacity"] | null;
             contention: components["schemas"]["ContentionResult"] | null;
+            tuning: components["schemas"]["TuningResult"] | null;
+            /**
+             * Configuration
+             * @default []
+             */
+            configuration: components["schemas"]["Advice"][];
             /**
              * Diagnoses
              * @default []
@@ -6480,6 +6748,7 @@ export interface components {
             sweep?: components["schemas"]["Sweep-Input"] | null;
             sync?: components["schemas"]["SyncStudy-Input"] | null;
             contention?: components["schemas"]["Contention-Input"] | null;
+            tuning?: components["schemas"]["Tuning-Input"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -6576,6 +6845,7 @@ export interface components {
             sweep: components["schemas"]["Sweep-Output"] | null;
             sync: components["schemas"]["SyncStudy-Output"] | null;
             contention: components["schemas"]["Contention-Output"] | null;
+            tuning: components["schemas"]["Tuning-Output"] | null;
             /**
              * Through
              * @description Raw, or a scratch filesystem.
@@ -7227,7 +7497,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
             /** Host */
             host: string;
             /** Round */
@@ -7258,6 +7528,18 @@ export interface components {
              * @default false
              */
             confirming: boolean;
+            /**
+             * Picks
+             * @default []
+             */
+            picks: number[];
+            /** Purpose */
+            purpose: ("bare" | "baseline" | "evidence" | "explore" | "repeat" | "without" | "confirm" | "end") | null;
+            /**
+             * Reason
+             * @default
+             */
+            reason: string;
         };
         /** StepEnded */
         StepEnded: {
@@ -7328,7 +7610,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
             /** Title */
             title: string;
             /** Host */
@@ -8205,6 +8487,11 @@ export interface components {
              */
             kernel_errors?: string[];
             tracing?: components["schemas"]["Tracing-Input"] | null;
+            /** Tcp Segments */
+            tcp_segments?: [
+                number,
+                number
+            ] | null;
             /** Began Ms */
             began_ms?: number | null;
             /** Stopped Ms */
@@ -8282,6 +8569,175 @@ export interface components {
             too_few_requests: boolean;
             /** Reason */
             reason: string | null;
+        };
+        /** TunedSetting */
+        TunedSetting: {
+            /** Layer */
+            layer: string;
+            /** Setting */
+            setting: string;
+            /** Title */
+            title: string;
+            /** Before */
+            before: boolean | number | string | null;
+            /** After */
+            after: boolean | number | string | null;
+            /** Before Label */
+            before_label: string;
+            /** After Label */
+            after_label: string;
+            /** Gives Up */
+            gives_up: string | null;
+            change: components["schemas"]["Change"] | null;
+        };
+        /**
+         * Tuning
+         * @description Searches the stack's settings for a better figure at its top. A setting goes by LAYER.SETTING.
+         */
+        "Tuning-Input": {
+            /**
+             * Goal
+             * @description Empty takes the workload's primary metric, or its p99 if it has a rate.
+             */
+            goal?: ("iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us") | "objective" | null;
+            /**
+             * Workload
+             * @description The one that the goal is for. Empty takes the first.
+             */
+            workload?: string | null;
+            /**
+             * Time budget
+             * Format: duration
+             * @default 1800
+             */
+            budget_s?: number | string;
+            /**
+             * Leave Alone
+             * @default []
+             */
+            leave_alone?: string[];
+            /**
+             * May Trade
+             * @description Settings that may give up durability or security.
+             * @default []
+             */
+            may_trade?: string[];
+            /**
+             * Ranges
+             * @description Values to try, in place of the usual ones.
+             * @default {}
+             */
+            ranges?: {
+                [key: string]: (boolean | number | string | null)[];
+            };
+            /**
+             * Rebuilt
+             * @description For a stack that stands for a diagnosed one, how it differs.
+             * @default
+             */
+            rebuilt?: string;
+        };
+        /**
+         * Tuning
+         * @description Searches the stack's settings for a better figure at its top. A setting goes by LAYER.SETTING.
+         */
+        "Tuning-Output": {
+            /**
+             * Goal
+             * @description Empty takes the workload's primary metric, or its p99 if it has a rate.
+             */
+            goal: ("iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us") | "objective" | null;
+            /**
+             * Workload
+             * @description The one that the goal is for. Empty takes the first.
+             */
+            workload: string | null;
+            /**
+             * Time budget
+             * @default 1800
+             */
+            budget_s: number;
+            /**
+             * Leave Alone
+             * @default []
+             */
+            leave_alone: string[];
+            /**
+             * May Trade
+             * @description Settings that may give up durability or security.
+             * @default []
+             */
+            may_trade: string[];
+            /**
+             * Ranges
+             * @description Values to try, in place of the usual ones.
+             * @default {}
+             */
+            ranges: {
+                [key: string]: (boolean | number | string | null)[];
+            };
+            /**
+             * Rebuilt
+             * @description For a stack that stands for a diagnosed one, how it differs.
+             * @default
+             */
+            rebuilt: string;
+        };
+        /** TuningResult */
+        TuningResult: {
+            /** Workload */
+            workload: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "searching" | "confirmed" | "unconfirmed" | "nothing-helped" | "cannot-tell";
+            /** Gain Percent */
+            gain_percent: number | null;
+            /** Interval Percent */
+            interval_percent: [
+                number,
+                number
+            ] | null;
+            /**
+             * Settings
+             * @default []
+             */
+            settings: components["schemas"]["TunedSetting"][];
+            /** Steps */
+            steps: components["schemas"]["TuningStep"][];
+            /** In Effect */
+            in_effect: [
+                number,
+                number
+            ][];
+        };
+        /** TuningStep */
+        TuningStep: {
+            /** Step */
+            step: number;
+            /**
+             * Purpose
+             * @enum {string}
+             */
+            purpose: "bare" | "baseline" | "evidence" | "explore" | "repeat" | "without" | "confirm" | "end";
+            /** Picks */
+            picks: number[];
+            /** Settings */
+            settings: string[];
+            /** Reason */
+            reason: string;
+            /** Figure */
+            figure: number | null;
+            /** Fault */
+            fault: string | null;
+            /** Hints */
+            hints: components["schemas"]["Hint"][];
         };
         /** Unwinding */
         Unwinding: {
@@ -8550,6 +9006,11 @@ export interface components {
              * @default false
              */
             tail: boolean;
+            /**
+             * Tuning
+             * @default []
+             */
+            knobs: components["schemas"]["Knob"][];
             /**
              * Variant
              * @default 0
@@ -11613,6 +12074,46 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_tuning_definition: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDefinition-Output"];
+                };
             };
             /** @description Unprocessable Entity */
             422: {

@@ -126,7 +126,14 @@ const routeTree = root.addChildren([
     getParentRoute,
     path: "/launch",
     component: lazyRouteComponent(() => import("../features/launch/LaunchPage"), "LaunchPage"),
-    validateSearch: search({ template: "text", topology: "number", workload: "number", run: "number", host: "text" }),
+    validateSearch: search({
+      template: "text",
+      topology: "number",
+      workload: "number",
+      run: "number",
+      tune: "number",
+      host: "text",
+    }),
   }),
   createRoute({
     getParentRoute,

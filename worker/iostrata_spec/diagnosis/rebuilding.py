@@ -20,6 +20,9 @@ _FIELDS = {
     "chunk size": {"mdraid": "stripe_size_bytes", "thin_pool": "chunk_size_bytes"},
     "stripe size": {"striped_lv": "stripe_size_bytes", "raid_lv": "stripe_size_bytes"},
     "cipher": {"crypt": "cipher"},
+    "stripe_cache_size": {"mdraid": "stripe_cache_size"},
+    "group_thread_cnt": {"mdraid": "group_thread_cnt"},
+    "device queue depth": {"iscsi_initiator": "queue_depth"},
 }
 _TARGETS = {"iscsi_initiator": "iscsi_target", "nvme_initiator": "nvme_target"}
 # A hidden volume of one of these kinds decides the layout of the volume that users see.
@@ -66,7 +69,7 @@ class Rebuild:
         if FOUND_KINDS[found.kind].family == "LVM":
             return self._volume(found)
         if found.kind in _TARGETS and members[0].kind != "filesystem":
-            return self._add(found.kind, [self._add(_TARGETS[found.kind], [self._built(members[0])])])
+            return self._add(found.kind, [self._add(_TARGETS[found.kind], [self._built(members[0])])], found)
         if found.kind == "crypt" or (found.kind == "mdraid" and len(members) > 1):
             return self._add(found.kind, [self._built(member) for member in members], found)
         if found.kind == "filesystem" and filesystem in ("ext4", "xfs", "btrfs"):
@@ -119,5 +122,7 @@ def _settings_for(kind: str, found: FoundLayer) -> dict[str, object]:
     }
     if "level" in settings:  # dm-raid adds the layout, as in raid5_ls
         settings["level"] = str(settings["level"]).partition("_")[0].replace("mirror", "raid1")
+    if kind == "mdraid" and found.settings.get("consistency policy") == "bitmap":
+        settings["bitmap"] = True
     flags = found.settings.get("flags", "").split(", ")
     return settings | {flag: True for flag in flags if flag in KINDS[kind].model_fields}

@@ -7,6 +7,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
+from iostrata_spec.layers import tunables
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED, Label, LayerId, Spec
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -19,6 +21,8 @@ Family = Literal["Sources", "Block devices", "LVM", "Network", "Filesystems"]
 FieldProblems = Iterator[tuple[str, str]]
 
 MOST_MEMBERS = 64
+_QUEUE_NUMBERS = ("nr_requests", "max_sectors_kb", "rq_affinity", "wbt_lat_usec")
+MD_QUEUE_SETTINGS = ("stripe_cache_size", "group_thread_cnt")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Traits:
     caches: bool = False
     # It fills one member after another, so some may be idle.
     concatenates: bool = False
+    # Building it again leaves the data on it as it was.
+    keeps_data: bool = False
     # It spreads requests over all the sessions of the layer beneath.
     joins_sessions: bool = False
     build_seconds: float = 0.5
@@ -89,6 +95,9 @@ class QueueLimit:
     # Reads as a sentence with the number after it.
     description: str
     requests: int
+    # The layer and the setting that raise it, and how many of that setting's requests cannot be used.
+    setting: tuple[str, str] = ("", "")
+    reserved: int = 0
 
 
 Layout = Literal["striped", "raid1", "raid10", "raid5", "raid6"]
@@ -105,6 +114,8 @@ def _shown(field: str, value: object) -> str:
 
 class Layer(Spec):
     traits: ClassVar[Traits]
+    # Those of `queue_settings`, which can change while the layer stands.
+    live_fields: ClassVar[frozenset[str]] = frozenset()
 
     kind: str
     id: LayerId
@@ -156,6 +167,9 @@ class Layer(Spec):
         return iter(())
 
     def warnings(self, stack: Stack) -> Iterator[str]:
+        return iter(())
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
         return iter(())
 
     def members(self, stack: Stack) -> list["Layer"]:
@@ -254,9 +268,17 @@ class Layer(Spec):
 
 
 class ReadAhead(Layer):
+    live_fields = frozenset({"read_ahead_bytes"})
+
     read_ahead_bytes: Annotated[Bytes, size_between(0, GIB, multiple=4 * KIB)] | None = Field(
         None, title="Read-ahead", description="Empty keeps the kernel's value.", json_schema_extra=ADVANCED
     )
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        # Only the device that is opened, or mounted, reads ahead.
+        if all(upper.traits.provides == "directory" for upper in stack.above(self)):
+            yield Tunable("read_ahead_bytes", (512 * KIB, 2 * MIB, 8 * MIB), matters=tunables.reads_ahead)
 
     def queue_settings(self) -> dict[str, str]:
         return {} if self.read_ahead_bytes is None else {"read_ahead_kb": str(self.read_ahead_bytes // KIB)}
@@ -270,6 +292,8 @@ class ReadAhead(Layer):
 class RequestQueue(ReadAhead):
     """A device that queues requests. Other stacked devices pass I/O straight down and have no scheduler."""
 
+    live_fields = ReadAhead.live_fields | {"scheduler", "nr_requests", "max_sectors_kb", "rq_affinity", "wbt_lat_usec"}
+
     scheduler: Literal["none", "mq-deadline", "kyber", "bfq"] | None = Field(
         None,
         title="I/O scheduler",
@@ -277,6 +301,31 @@ class RequestQueue(ReadAhead):
         json_schema_extra=ADVANCED,
     )
     nr_requests: int | None = Field(None, ge=4, le=4096, title="Queue length (nr_requests)", json_schema_extra=ADVANCED)
+    max_sectors_kb: int | None = Field(
+        None, ge=4, le=65536, title="Largest request in KiB (max_sectors_kb)", json_schema_extra=ADVANCED
+    )
+    rq_affinity: Literal[0, 1, 2] | None = Field(
+        None,
+        title="Completing CPU (rq_affinity)",
+        description="0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.",
+        json_schema_extra=ADVANCED,
+    )
+    wbt_lat_usec: int | None = Field(
+        None,
+        ge=0,
+        le=10_000_000,
+        title="Writeback throttling in µs (wbt_lat_usec)",
+        description="0 turns it off.",
+        json_schema_extra=ADVANCED,
+    )
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        yield Tunable("scheduler", ("none", "mq-deadline", "kyber"))
+        yield Tunable("nr_requests", (64, 256, 1024), matters=tunables.has_a_queue)
+        yield Tunable("max_sectors_kb", (128, 512, 1024, 4096), "splits", tunables.has_large_requests)
+        yield Tunable("rq_affinity", (1, 2))
+        yield Tunable("wbt_lat_usec", (0,), matters=tunables.writes_back)
 
     @property
     def takes_a_scheduler(self) -> bool:
@@ -284,13 +333,14 @@ class RequestQueue(ReadAhead):
 
     def queue_settings(self) -> dict[str, str]:
         # A change of scheduler resets nr_requests, so it goes first.
-        chosen = {"scheduler": self.scheduler, "nr_requests": self.nr_requests}
-        return {name: str(value) for name, value in chosen.items() if value} | super().queue_settings()
+        chosen = {name: getattr(self, name) for name in ("scheduler", *_QUEUE_NUMBERS)}
+        return {name: str(value) for name, value in chosen.items() if value is not None} | super().queue_settings()
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)
         yield from self.found("scheduler", reported.get("scheduler"), adjustable=False)
-        yield from self.found("nr_requests", reported.get("nr_requests"))
+        for name in _QUEUE_NUMBERS:
+            yield from self.found(name, reported.get(name))
 
 
 def data_start_bytes(device: Layer, stack: Stack) -> int:
@@ -298,8 +348,12 @@ def data_start_bytes(device: Layer, stack: Stack) -> int:
     return round_up(MIB, device.optimal_io_bytes(stack) or MIB)
 
 
+def setting_file(queue_folder: str, name: str) -> str:
+    return f"{queue_folder}/../md/{name}" if name in MD_QUEUE_SETTINGS else f"{queue_folder}/{name}"
+
+
 def tuning(queue_folder: str, settings: dict[str, str]) -> list[Action]:
-    return [Setting(f"{queue_folder}/{name}", value) for name, value in settings.items()]
+    return [Setting(setting_file(queue_folder, name), value) for name, value in settings.items()]
 
 
 def wipe(path: str) -> Action:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
+from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import (
     Applied,
     FieldProblems,
@@ -17,13 +18,14 @@ from iostrata_spec.layers.base import (
     wipe,
 )
 from iostrata_spec.layers.sources import Sized
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import MIB, round_up
 
 LUKS_HEADER_BYTES = 16 * MIB
-_PERFORMANCE_FLAGS = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
+PERFORMANCE_FLAGS = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
 
 
 class Loop(RequestQueue):
@@ -34,6 +36,7 @@ class Loop(RequestQueue):
         id_stem="loop",
         provides="device",
         sits_on=("file",),
+        keeps_data=True,
         build_seconds=0.2,
     )
     kind: Literal["loop"]
@@ -139,6 +142,16 @@ class Crypt(ReadAhead):
         if self.key_bits == 512 and "-xts-" not in self.cipher:
             yield "key_bits", f"{self.cipher} takes a 256-bit key."
 
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        yield Tunable("no_read_workqueue", (False, True), "adds-time", tunables.reads)
+        yield Tunable("no_write_workqueue", (False, True), "adds-time", tunables.writes)
+        yield Tunable("same_cpu_crypt", (False, True))
+        yield Tunable("submit_from_crypt_cpus", (False, True), matters=tunables.writes)
+        yield Tunable("sector_bytes", (512, 4096), "busy-core")
+        yield Tunable("key_bits", (256,), gives_up="AES-128 takes the place of AES-256")
+        yield Tunable("cipher", ("aes-xts-plain64",), gives_up="another cipher takes the place of the chosen one")
+
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         return {self.on[0]: size + LUKS_HEADER_BYTES}
 
@@ -153,7 +166,7 @@ class Crypt(ReadAhead):
 
     def build(self, naming: DeviceNaming) -> list[Action]:
         (device,) = naming.paths_beneath(self)
-        performance = [f"--perf-{flag}" for flag in _PERFORMANCE_FLAGS if getattr(self, flag)]
+        performance = [f"--perf-{flag}" for flag in PERFORMANCE_FLAGS if getattr(self, flag)]
         # The key is random and guards throwaway data, so stretching it would only cost time.
         formatting = command(
             *("cryptsetup", "luksFormat", "--batch-mode", "--type=luks2", f"--uuid={naming.uuid(self)}"),
@@ -168,7 +181,7 @@ class Crypt(ReadAhead):
         yield from super().applied(reported)
         if size := reported.get("sector size"):
             yield from self.found("sector_bytes", int(size.split()[0]))
-        for flag in _PERFORMANCE_FLAGS if "cipher" in reported else ():
+        for flag in PERFORMANCE_FLAGS if "cipher" in reported else ():
             yield from self.found(flag, flag in reported.get("flags", ""), adjustable=False)
 
     def remove(self, naming: DeviceNaming) -> Iterator[Action]:

@@ -7,7 +7,9 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command, remove_folder
+from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import Applied, FieldProblems, Layer, Reported, Traits, wipe
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED, shown_when
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -47,6 +49,9 @@ class Filesystem(Layer):
 
     def capacity(self, member_sizes: list[int]) -> int:
         return max(0, round_up((member_sizes[0] - self.fixed_overhead_bytes) * 7, 8) // 8 + 1)
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield Tunable("atime", ("noatime",), matters=tunables.reads)
 
     def passes_io_unchanged(self, writes: bool) -> bool:
         return not writes
@@ -108,6 +113,16 @@ class Ext4(StripeAware):
         json_schema_extra=ADVANCED | shown_when(journal=[True]),
     )
 
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        risk = "a power cut can lose synced data and corrupt the filesystem"
+        yield Tunable("barrier", (False,), matters=tunables.writes, gives_up=risk)
+        if self.journal:
+            risk = "after a crash, files can hold stale data"
+            yield Tunable("data_mode", ("writeback",), matters=tunables.writes, gives_up=risk)
+            risk = "a crash needs a full fsck, and can corrupt the filesystem"
+            yield Tunable("journal", (False,), matters=tunables.writes, gives_up=risk)
+
     def problems(self, stack: Stack) -> FieldProblems:
         if self.block_bytes < (sector := self.logical_sector_bytes(stack)):
             yield "block_bytes", f"The device beneath has sectors of {sector:,} bytes, and a block cannot be smaller."
@@ -153,6 +168,10 @@ class Xfs(StripeAware):
     log_buffer_kib: Literal[32, 64, 128, 256] | None = Field(
         None, title="Log buffer size (KiB)", json_schema_extra=ADVANCED
     )
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        yield Tunable("log_buffer_kib", (64, 256), matters=tunables.writes)
 
     def problems(self, stack: Stack) -> FieldProblems:
         stripe_bytes, _ = self.alignment(stack) or (0, 0)
@@ -201,6 +220,10 @@ class Btrfs(Filesystem):
         "crc32c", title="Checksum", json_schema_extra=ADVANCED
     )
     metadata_profile: Literal["dup", "single"] = Field("dup", title="Metadata copies", json_schema_extra=ADVANCED)
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        yield Tunable("copy_on_write", (False,), gives_up="data has no checksums, and a crash can tear a write")
 
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         # An overwritten extent is freed only once all of it is overwritten, so data can take twice its size.

@@ -1,11 +1,12 @@
 """An LIO target, an open-iscsi initiator, and multipath over the initiator's sessions."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
+from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import (
     MOST_MEMBERS,
     Applied,
@@ -17,14 +18,40 @@ from iostrata_spec.layers.base import (
     Traits,
 )
 from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
+from iostrata_spec.units import KIB, MIB, Bytes, size_between
+from iostrata_spec.workloads.groups import JobGroup
 
 LIO = "/sys/kernel/config/target"
 ISCSI_PORT = 13260
 CHAP_USER = "iostrata"
 _NOTHING_FOUND = 21
+_DIGEST = "corruption that TCP's checksum misses goes unnoticed"
+
+Length = Annotated[Bytes, size_between(512, 16 * MIB - KIB, multiple=512)]
+# Both ends must allow these. By field: LIO's parameters, and open-iscsi's.
+NEGOTIATED = {
+    "max_burst_bytes": (("MaxBurstLength",), "node.session.iscsi.MaxBurstLength"),
+    "first_burst_bytes": (("FirstBurstLength",), "node.session.iscsi.FirstBurstLength"),
+    "segment_bytes": (
+        ("MaxRecvDataSegmentLength", "MaxXmitDataSegmentLength"),
+        "node.conn[0].iscsi.MaxRecvDataSegmentLength",
+    ),
+    "immediate_data": (("ImmediateData",), "node.session.iscsi.ImmediateData"),
+}
+_LIO_MAX_BURST_BYTES, _LIO_FIRST_BURST_BYTES = 256 * KIB, 64 * KIB
+
+
+def iscsi_word(value: object) -> str:
+    return {True: "Yes", False: "No"}[value] if isinstance(value, bool) else str(value)
+
+
+def _negotiated_field(title: str, default: str) -> Any:
+    description = f"It is set at both ends. Empty takes LIO's default, {default}."
+    return Field(None, title=title, description=description, json_schema_extra=ADVANCED)
 
 
 class IscsiTarget(NetworkTarget):
@@ -37,6 +64,7 @@ class IscsiTarget(NetworkTarget):
         sits_on=("device", "file"),
         most_above=MOST_MEMBERS,
         binds="address",
+        keeps_data=True,
     )
     kind: Literal["iscsi_target"]
     chap: bool = Field(True, title="CHAP", description="The secret is made for each run and never shown.")
@@ -52,9 +80,31 @@ class IscsiTarget(NetworkTarget):
         title="Shared by several initiators",
         description="They all see one LUN, so nothing can be built on them.",
     )
+    max_burst_bytes: Length | None = _negotiated_field("Longest burst (MaxBurstLength)", "256 KiB")
+    first_burst_bytes: Length | None = _negotiated_field("First burst (FirstBurstLength)", "64 KiB")
+    segment_bytes: Length | None = _negotiated_field("Longest segment (MaxRecvDataSegmentLength)", "256 KiB")
+    immediate_data: bool = Field(True, title="Immediate data", json_schema_extra=ADVANCED)
+
+    @property
+    def negotiated(self) -> dict[str, str]:
+        """By field, those that do not have their defaults."""
+        chosen = self.model_dump(include=set(NEGOTIATED), exclude_defaults=True)
+        return {field: iscsi_word(value) for field, value in chosen.items()}
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        def large_writes(load: JobGroup) -> bool:
+            return load.writes and tunables.has_large_requests(load)
+
+        yield Tunable("command_depth", (64, 128, 256, 512), "full-queue", tunables.has_a_queue)
+        yield Tunable("max_burst_bytes", (MIB, 4 * MIB), matters=tunables.has_large_requests)
+        yield Tunable("first_burst_bytes", (256 * KIB,), matters=large_writes)
+        yield Tunable("segment_bytes", (MIB,), matters=tunables.has_large_requests)
+        yield Tunable("immediate_data", (True,), matters=tunables.writes)
 
     def problems(self, stack: Stack) -> FieldProblems:
         yield from super().problems(stack)
+        if (self.first_burst_bytes or _LIO_FIRST_BURST_BYTES) > (self.max_burst_bytes or _LIO_MAX_BURST_BYTES):
+            yield "first_burst_bytes", "The first burst, 64 KiB unless it is set, cannot exceed the longest."
         if len(stack.above(self)) > 1 and not self.shared:
             yield "shared", "Several initiators sit on this target. Turn this on, or give each a target of its own."
         if self.backstore == "block" and stack[self.on[0]].traits.provides == "file":
@@ -71,7 +121,10 @@ class IscsiTarget(NetworkTarget):
         return super().logical_sector_bytes(stack) if self.backstore == "block" else 512
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
-        return self.found("command_depth", reported.get("command depth"))
+        yield from self.found("command_depth", reported.get("command depth"))
+        for field, (parameters, _) in NEGOTIATED.items():
+            if value := reported.get(parameters[-1]):
+                yield from self.found(field, int(value) if value.isdigit() else value == "Yes")
 
     def iqn(self, naming: DeviceNaming) -> str:
         return f"iqn.2026-12.invalid.iostrata:{naming.token}-{self.id}"
@@ -120,6 +173,11 @@ class IscsiTarget(NetworkTarget):
             command("ln", "--symbolic", store, f"{group}/lun/lun_0/backstore"),
             Setting(f"{group}/attrib/default_cmdsn_depth", str(self.command_depth)),
             Setting(f"{group}/attrib/authentication", str(int(self.chap))),
+            *(
+                Setting(f"{group}/param/{parameter}", value)
+                for field, value in self.negotiated.items()
+                for parameter in NEGOTIATED[field][0]
+            ),
             *(action for acl in self.acls(naming) for action in self._admit(naming, acl)),
             command("mkdir", f"{group}/np/{self.portal(naming)}"),
             Setting(f"{group}/enable", "1"),
@@ -151,6 +209,7 @@ class IscsiInitiator(RequestQueue):
         provides="device",
         sits_on=("iscsi_target",),
         binds="host",
+        keeps_data=True,
         build_seconds=1.5,
     )
     kind: Literal["iscsi_initiator"]
@@ -178,6 +237,15 @@ class IscsiInitiator(RequestQueue):
         if self.sessions > 1:
             yield "A trial at the initiator uses one session. Only a trial at multipath, or above it, uses them all."
 
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield Tunable("queue_depth", (32, 64, 128, 256), "full-queue", tunables.has_a_queue)
+        yield Tunable("cmds_max", (128, 256, 512, 1024), "full-queue", tunables.has_a_queue)
+        if any(upper.traits.joins_sessions for upper in stack.above(self)):
+            yield Tunable("sessions", (1, 2, 4), "busy-core", tunables.has_a_queue)
+        yield Tunable("header_digest", (False,), gives_up=_DIGEST)
+        yield Tunable("data_digest", (False,), gives_up=_DIGEST)
+        yield from super().tunables(stack)
+
     def host_problems(self, os_family: list[str]) -> FieldProblems:
         if self.data_digest and "rhel" in os_family:
             yield "data_digest", "The RHEL family's iscsiadm has no data digest. The header digest works."
@@ -194,12 +262,21 @@ class IscsiInitiator(RequestQueue):
 
     def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
         own, target = read_back.get(self.id, {}), read_back.get(self.on[0], {})
-        reported = {
-            "the initiator's queue depth is": own.get("device queue depth", ""),
-            "the initiator's cmds_max leaves room for": own.get("commands per session", ""),
-            "the target's command depth is": target.get("command depth", ""),
-        }
-        return [QueueLimit(description, int(value)) for description, value in reported.items() if value.isdigit()]
+        reported = (
+            ("the initiator's queue depth is", own.get("device queue depth", ""), (self.id, "queue_depth"), 0),
+            (
+                "the initiator's cmds_max leaves room for",
+                own.get("commands per session", ""),
+                (self.id, "cmds_max"),
+                15,
+            ),
+            ("the target's command depth is", target.get("command depth", ""), (self.on[0], "command_depth"), 0),
+        )
+        return [
+            QueueLimit(description, int(value), setting, reserved)
+            for description, value, setting, reserved in reported
+            if value.isdigit()
+        ]
 
     def session_count(self, reported: Reported) -> int:
         return int(reported.get("sessions", 1))
@@ -232,6 +309,7 @@ class IscsiInitiator(RequestQueue):
             "node.conn[0].iscsi.HeaderDigest": "CRC32C" if self.header_digest else "None",
             "node.session.auth.authmethod": "CHAP" if target.chap else "None",
         }
+        settings |= {NEGOTIATED[field][1]: value for field, value in target.negotiated.items()}
         if self.data_digest:  # the RHEL family's iscsiadm refuses the very name
             settings["node.conn[0].iscsi.DataDigest"] = "CRC32C"
         if target.chap:
@@ -265,9 +343,14 @@ class Multipath(RequestQueue):
         sits_on=("device",),
         only_on_kinds=("iscsi_initiator",),
         joins_sessions=True,
+        keeps_data=True,
     )
     kind: Literal["multipath"]
     selector: Literal["round-robin", "queue-length", "service-time"] = Field("queue-length", title="Path selector")
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield Tunable("selector", ("round-robin", "queue-length", "service-time"), matters=tunables.has_a_queue)
+        yield from super().tunables(stack)
 
     def known_path(self, naming: DeviceNaming) -> str:
         return f"/dev/mapper/{naming.name(self)}"

@@ -6,10 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action
+from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.layers.lvm_volumes import PV_CHOICE, Allocated, LvmObject
 from iostrata_spec.layers.sources import Sized, one_of
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import LayerId, shown_when
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -214,6 +216,12 @@ class Cache(OnOrigin):
         title="Also measure it cold",
         description="Runs each workload on an empty cache too. Otherwise it is run once to warm the cache.",
     )
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        if self.type == "cache":
+            risk = "writes that are only in the cache are lost with its device"
+            yield Tunable("mode", ("writeback",), matters=tunables.writes, gives_up=risk)
 
     @property
     def caption(self) -> str:

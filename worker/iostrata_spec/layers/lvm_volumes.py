@@ -18,8 +18,9 @@ from iostrata_spec.layers.base import (
     data_start_bytes,
 )
 from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
-from iostrata_spec.layers.raid import Raid, RecoveryRates, StripeSize, stripe_warning
+from iostrata_spec.layers.raid import STRIPE_SIZES, Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import LayerId
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -181,6 +182,10 @@ class StripedLv(Spread, ReadAhead):
     @property
     def layout(self) -> Layout:
         return "striped"
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield STRIPE_SIZES
+        yield from super().tunables(stack)
 
     def default_pv_count(self, stack: Stack) -> int:
         return self.stripes or max(2, len(group_of(self, stack).on))

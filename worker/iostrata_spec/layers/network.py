@@ -4,7 +4,7 @@ from iostrata_spec.layers.base import FieldProblems, Layer, Reported
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
 
-LINK_SPEED = "link speed (Mbit/s)"
+LINK_SPEED, MTU = "link speed (Mbit/s)", "MTU"
 
 
 def link_bytes_per_s(reported: Reported) -> float | None:

@@ -6,8 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command, remove_file, remove_folder
+from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import Applied, FieldProblems, ReadAhead, Reported, Traits
 from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -25,6 +27,7 @@ class NvmeTarget(NetworkTarget):
         provides="nvme_target",
         sits_on=("device", "file"),
         binds="address",
+        keeps_data=True,
     )
     kind: Literal["nvme_target"]
     port: int = Field(
@@ -90,6 +93,7 @@ class NvmeInitiator(ReadAhead):
         provides="device",
         sits_on=("nvme_target",),
         binds="host",
+        keeps_data=True,
         build_seconds=1,
     )
     kind: Literal["nvme_initiator"]
@@ -102,6 +106,13 @@ class NvmeInitiator(ReadAhead):
         target = stack[self.on[0]]
         assert isinstance(target, NvmeTarget)
         return target
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield Tunable("queue_size", (128, 512, 1024), matters=tunables.has_a_queue)
+        yield Tunable("io_queues", (1, 4, 16), matters=tunables.has_a_queue)
+        for digest in ("header_digest", "data_digest"):
+            yield Tunable(digest, (False,), gives_up="corruption that TCP's checksum misses goes unnoticed")
+        yield from super().tunables(stack)
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)

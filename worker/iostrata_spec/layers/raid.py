@@ -6,7 +6,19 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
-from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, Layout, ReadAhead, Reported, Traits
+from iostrata_spec.layers import tunables
+from iostrata_spec.layers.base import (
+    MD_QUEUE_SETTINGS,
+    MOST_MEMBERS,
+    Applied,
+    FieldProblems,
+    Layer,
+    Layout,
+    ReadAhead,
+    Reported,
+    Traits,
+)
+from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED, Spec, shown_when
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -17,7 +29,10 @@ StripeSize = Annotated[Bytes, size_between(4 * KIB, 64 * MIB, power_of_two=True)
 
 _FEWEST_MEMBERS = {"raid0": 2, "raid1": 2, "raid5": 3, "raid6": 4, "raid10": 4}
 _REDUNDANT = shown_when(level=["raid1", "raid5", "raid6", "raid10"])
+_WITH_PARITY = ADVANCED | shown_when(level=["raid5", "raid6"])
 MD_DATA_OFFSET_BYTES = 4 * MIB
+# None is over 1 MiB, in which volumes are sized, so all of them give a volume the same size.
+STRIPE_SIZES = Tunable("stripe_size_bytes", (16 * KIB, 64 * KIB, 256 * KIB, MIB))
 
 
 def stripe_warning(members: int) -> str:
@@ -154,6 +169,11 @@ class Raid(Syncing):
         by_level = {"raid0": count, "raid1": 1, "raid5": count - 1, "raid6": count - 2, "raid10": count // 2}
         return max(1, by_level[self.level])
 
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        yield from super().tunables(stack)
+        if self.level != "raid1":
+            yield STRIPE_SIZES
+
     def level_problems(self, field: str, count: int, fewest: int | None = None) -> FieldProblems:
         yield from self.rate_problems()
         fewest = fewest or _FEWEST_MEMBERS[self.level]
@@ -214,7 +234,38 @@ class MdRaid(Raid, ReadAhead):
         most_beneath=MOST_MEMBERS,
         build_seconds=1,
     )
+    live_fields = ReadAhead.live_fields | set(MD_QUEUE_SETTINGS)
+
     kind: Literal["mdraid"]
+    bitmap: bool = Field(
+        False,
+        title="Write-intent bitmap",
+        description="mdadm gives one to arrays of 100 GB or more.",
+        json_schema_extra=_REDUNDANT,
+    )
+    stripe_cache_size: int | None = Field(
+        None, ge=17, le=32768, title="Stripe cache (stripe_cache_size)", json_schema_extra=_WITH_PARITY
+    )
+    group_thread_cnt: int | None = Field(
+        None, ge=0, le=256, title="Parity threads (group_thread_cnt)", json_schema_extra=_WITH_PARITY
+    )
+
+    @property
+    def _has_parity(self) -> bool:
+        return self.level in ("raid5", "raid6")
+
+    def tunables(self, stack: Stack) -> Iterator[Tunable]:
+        if self._has_parity:
+            yield Tunable("stripe_cache_size", (1024, 4096, 8192), "reads-to-write", tunables.writes)
+            yield Tunable("group_thread_cnt", (2, 4), "busy-core", tunables.writes)
+        if self.syncs:
+            risk = "after a crash the whole array must sync, and not only the parts that were being written"
+            yield Tunable("bitmap", (False,), matters=tunables.writes, gives_up=risk)
+        yield from super().tunables(stack)
+
+    def queue_settings(self) -> dict[str, str]:
+        chosen = {name: getattr(self, name) for name in MD_QUEUE_SETTINGS if self._has_parity}
+        return {name: str(value) for name, value in chosen.items() if value is not None} | super().queue_settings()
 
     def problems(self, stack: Stack) -> FieldProblems:
         return self.level_problems("on", len(self.on))
@@ -246,7 +297,10 @@ class MdRaid(Raid, ReadAhead):
             options.append(f"--chunk={self.stripe_size_bytes // KIB}K")
         if self.level != "raid0":
             # mdadm picks a bitmap by size; a region-sized array would otherwise differ by accident.
-            options += [f"--size={self._member_bytes(naming.size(self)) // KIB}K", "--bitmap=none"]
+            options += [
+                f"--size={self._member_bytes(naming.size(self)) // KIB}K",
+                f"--bitmap={'internal' if self.bitmap else 'none'}",
+            ]
         return [
             command(
                 *("mdadm", "--create", f"/dev/md/{naming.token}-{self.id}", "--run", "--metadata=1.2"),
@@ -279,6 +333,10 @@ class MdRaid(Raid, ReadAhead):
         yield from super().applied(reported)
         if self.level != "raid1" and (chunk := reported.get("chunk bytes")):
             yield from self.found("stripe_size_bytes", int(chunk))
+        if self.syncs and (policy := reported.get("consistency policy")):
+            yield from self.found("bitmap", policy == "bitmap", adjustable=False)
+        for name in MD_QUEUE_SETTINGS:
+            yield from self.found(name, reported.get(name))
 
     def remove(self, naming: DeviceNaming) -> Iterator[Action]:
         yield command("mdadm", "--stop", naming.path(self))

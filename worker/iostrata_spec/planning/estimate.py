@@ -35,7 +35,7 @@ def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> flo
         return 0
     layer = variant.stack[step.layers[0]]
     timed, rest = 0.0, _FIO_START_S
-    if step.kind in ("build", "remove"):
+    if step.kind in ("build", "remove", "retune"):
         rest = layer.traits.build_seconds
     elif step.kind in ("sync", "split"):
         whole = _sync_seconds(layer, variant, emulated)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -13,7 +13,8 @@ from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.controls import AnyControl
 from iostrata_spec.layers.raid import Syncing
-from iostrata_spec.model import LayerId, Spec, Token
+from iostrata_spec.model import LayerId, Spec, Token, copy_with
+from iostrata_spec.planning.knobs import Knob, Picks, Purpose, tuned_layers
 from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.planning.points import MeasuringPoint, Phase, PlacedLoad, takes_scratch
 from iostrata_spec.planning.run_definition import Binding, SyncStudy
@@ -30,7 +31,7 @@ MOST_STEPS = 20_000
 
 StepKind = Literal[
     "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split",
-    "gauge", "observe",
+    "gauge", "observe", "retune",
 ]  # fmt: skip
 FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "gauge", "trial")
 # Each ends with evidence. A host that serves other hosts' loads observes their trial.
@@ -51,6 +52,10 @@ class Step(Spec):
     variant: int = Field(0, ge=0)
     # Part of a round in which a sweep measures its leaders again.
     confirming: bool = False
+    # In a search for better settings: those of its stack, and why a trial is made.
+    picks: list[Annotated[int, Field(ge=0)]] = []
+    purpose: Purpose | None = None
+    reason: str = ""
 
 
 class Pass(Spec):
@@ -143,6 +148,7 @@ class Plan(Spec):
     rounds: int
     threshold_percent: float
     tail: bool = Field(False, title="Trace each layer's p99")
+    knobs: list[Knob] = Field([], title="Tuning")
 
     @cached_property
     def planned_variants(self) -> list["PlannedVariant"]:
@@ -167,11 +173,30 @@ class Plan(Spec):
         return any(point.loads for point in self.builds[0].points)
 
     @property
+    def measures_layers(self) -> bool:
+        """Its variants can be shown layer by layer."""
+        return not self.has_scenarios and not self.knobs
+
+    @property
     def one_variant_per_build(self) -> list["PlannedVariant"]:
         return list({variant.build_index: variant for variant in self.planned_variants}.values())
 
     def variant_of(self, step: Step) -> "PlannedVariant":
-        return self.planned_variants[step.variant]
+        return self.tuned(tuple(step.picks)) if any(step.picks) else self.planned_variants[step.variant]
+
+    def tuned(self, picks: Picks) -> "PlannedVariant":
+        """The baseline with other settings. Its sizes and bindings stay."""
+        if not any(picks):
+            return self.baseline
+        if picks not in self._tuned:
+            base = self.baseline.build
+            build = copy_with(base, layers=tuned_layers(base.layers, self.knobs, picks))
+            self._tuned[picks] = PlannedVariant(self, 0, build, self.loads[0])
+        return self._tuned[picks]
+
+    @cached_property
+    def _tuned(self) -> dict[Picks, "PlannedVariant"]:
+        return {}
 
     @property
     def host_names(self) -> list[str]:
@@ -231,8 +256,7 @@ class PlannedVariant:
 
     def for_undo(self) -> Plan:
         """A plan of this stack alone."""
-        alone: dict[str, Any] = {"builds": [self.build], "loads": [[]], "variants": [Variant()], "dimensions": []}
-        return Plan.model_construct(**{name: alone.get(name, getattr(self.plan, name)) for name in Plan.model_fields})
+        return copy_with(self.plan, builds=[self.build], loads=[[]], variants=[Variant()], dimensions=[])
 
     def point(self, key: str | None) -> MeasuringPoint:
         return next(point for point in self.build.points if point.key == key)

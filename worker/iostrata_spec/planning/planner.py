@@ -28,6 +28,8 @@ from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.sweep import Choice, expand
 from iostrata_spec.planning.sync_study import member_workloads, sync_points
 from iostrata_spec.planning.topology import checked_stack
+from iostrata_spec.planning.tuning import tuning_problems, with_knobs
+from iostrata_spec.planning.tuning_schedule import Attempt
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.units import GIB, KIB
 from iostrata_spec.workloads.fio_job import group_member_bytes
@@ -65,12 +67,25 @@ def _fits(definition: RunDefinition, inventories: Mapping[str, Inventory], token
 
 def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> PlannedRun:
     compile_plan = plan_contention if definition.contention else _plan_variants
+    refuse_any(tuning_problems(definition) if definition.tuning else ())
     plan = compile_plan(definition, inventories, token)
+    if definition.tuning:
+        plan = with_knobs(definition, plan, inventories)
     refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
-    first_load = [Round(1, prepares=True, only_variant=0)]
-    passes = schedule(definition, plan, first_load if plan.searches_load else consecutive_rounds(1, definition.rounds))
+    passes = schedule(definition, plan, _first_rounds(definition, plan))
     fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
     return PlannedRun(plan, passes_within_limits(passes, fewer))
+
+
+def _first_rounds(definition: RunDefinition, plan: Plan) -> list[Round]:
+    """Those that depend on no result."""
+    if plan.searches_load:
+        return [Round(1, prepares=True, only_variant=0)]
+    if not plan.knobs:
+        return consecutive_rounds(1, definition.rounds)
+    bare = [Attempt("bare", reason="The bare devices show how much there is to win.")] * 2
+    attempts = [*(bare if plan.baseline.build.points[1:] else ()), Attempt("baseline", reason="The stack as it is.")]
+    return [Round(number, attempt=attempt) for number, attempt in enumerate(attempts, 1)]
 
 
 def _plan_variants(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> Plan:

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from iostrata_spec.model import Label, LayerId, Name, Spec
+from iostrata_spec.model import Label, LayerId, Name, Prose, Spec
 from iostrata_spec.planning.topology import MOST_LAYERS, Topology
 from iostrata_spec.units import GIB, KIB, BytesPerS, Microseconds, Seconds, VolumeSize, rate_between
+from iostrata_spec.workloads.metrics import Metric
 from iostrata_spec.workloads.objectives import Objective
 from iostrata_spec.workloads.workload import Workload
 
@@ -90,6 +91,27 @@ class Contention(Spec):
     )
 
 
+SettingKey = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=100)]
+
+
+class Tuning(Spec):
+    """Searches the stack's settings for a better figure at its top. A setting goes by LAYER.SETTING."""
+
+    goal: Metric | Literal["objective"] | None = Field(
+        None, description="Empty takes the workload's primary metric, or its p99 if it has a rate."
+    )
+    workload: Name | None = Field(None, description="The one that the goal is for. Empty takes the first.")
+    budget_s: Seconds = Field(1800, title="Time budget")
+    leave_alone: list[SettingKey] = Field([], max_length=1000)
+    may_trade: list[SettingKey] = Field(
+        [], max_length=1000, description="Settings that may give up durability or security."
+    )
+    ranges: dict[SettingKey, Annotated[list[Value], Field(min_length=1, max_length=16)]] = Field(
+        {}, max_length=1000, description="Values to try, in place of the usual ones."
+    )
+    rebuilt: Prose = Field("", description="For a stack that stands for a diagnosed one, how it differs.")
+
+
 class RunDefinition(Spec):
     name: Label = Field("", description="Empty takes the topology's name.")
     host: Name | None = Field(None, description="Empty takes the only host.")
@@ -106,6 +128,7 @@ class RunDefinition(Spec):
     sweep: Sweep | None = None
     sync: SyncStudy | None = None
     contention: Contention | None = None
+    tuning: Tuning | None = None
     through: Literal["raw", "ext4", "xfs", "btrfs"] = Field("raw", description="Raw, or a scratch filesystem.")
     rounds: int = Field(5, ge=1, le=MOST_ROUNDS)
     precision: Precision | None = None

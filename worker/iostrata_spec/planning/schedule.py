@@ -13,6 +13,8 @@ from iostrata_spec.planning.points import MeasuringPoint
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.scenario_schedule import ScenarioWriter
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
+from iostrata_spec.planning.tuning_schedule import Attempt, TuningWriter
+from iostrata_spec.workloads.fio_job import fill_serves
 from iostrata_spec.workloads.groups import JobGroup
 
 # A variant, and one of its groups of workloads with the index of the first.
@@ -28,6 +30,8 @@ class Round:
     prepares: bool = False
     # The one load that a search tries in it.
     only_variant: int | None = None
+    # The settings that a search for better ones tries in it.
+    attempt: Attempt | None = None
 
 
 def consecutive_rounds(first: int, count: int) -> list[Round]:
@@ -41,13 +45,20 @@ def schedule(
     numbers = count(after.number + 1 if after else 0)
     indexes = count(max(after.steps) + 1 if after else 0)
     for one_round in rounds:
-        for steps in _steps_by_build(definition, plan, one_round):
-            yield Pass(number=next(numbers), steps={next(indexes): step for step in steps})
+        for steps in _steps_by_build(definition, plan, one_round, after):
+            after = Pass(number=next(numbers), steps={next(indexes): step for step in steps})
+            yield after
 
 
-def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> Iterator[Iterator[Step]]:
+def _steps_by_build(
+    definition: RunDefinition, plan: Plan, one_round: Round, after: Pass | None
+) -> Iterator[Iterator[Step]]:
     """Shuffled, so that a drift does not always favour the same variant."""
     seeds = random.Random(f"{plan.token}/{one_round.number}")
+    if one_round.attempt:
+        previous = after.steps[max(after.steps)] if after else None
+        yield TuningWriter(definition, plan, one_round.number, one_round.attempt, previous, seeds).steps()
+        return
     if plan.has_scenarios:
         yield ScenarioWriter(definition, plan.baseline, one_round.number, one_round.prepares, seeds).steps()
         return
@@ -64,26 +75,6 @@ def _steps_by_build(definition: RunDefinition, plan: Plan, one_round: Round) -> 
     for build, variants in by_build.items():
         writer = _PassWriter(definition, variants, one_round, seeds, shared)
         yield writer.sync_steps() if plan.sync else writer.steps(build in with_control)
-
-
-def _fill_serves(filled: JobGroup, group: JobGroup, has_files: bool) -> bool:
-    """Files must match the workloads exactly. One region on a raw device need only be written far enough."""
-
-    def data(own: JobGroup) -> list[tuple[int | None, ...]]:
-        """What is read must compress and deduplicate as the workload's own data does."""
-        return [(owner.compressible_percent, owner.dedupe_percent) for owner in own.region_owners]
-
-    def layout(own: JobGroup) -> list[tuple[int, ...]]:
-        return [
-            (owner.region_bytes, owner.file_count, owner.largest_block_bytes * (owner.file_count > 1), owner.files_each)
-            for owner in own.region_owners
-        ]
-
-    if data(filled) != data(group):
-        return False
-    if has_files or len(group.region_owners) > 1:
-        return layout(filled) == layout(group)
-    return group.region_bytes <= filled.region_bytes
 
 
 @dataclass
@@ -249,7 +240,7 @@ class _PassWriter:
         filled: JobGroup | None = None
         for load in loads or self.loads:
             variant, index, group = load
-            stale = filled is None or not _fill_serves(filled, group, has_files)
+            stale = filled is None or not fill_serves(filled, group, has_files)
             if stale and (self.definition.fill or has_files) and not traits.measured_as_found:
                 filled = group
                 yield self._step("fill", driven, point=point.key, variant=variant, workload=index)

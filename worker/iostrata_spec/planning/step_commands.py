@@ -75,8 +75,10 @@ def step_commands(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> 
     layers = [variant.stack[layer_id] for layer_id in step.layers]
     layer = layers[0]
     actions: list[Action] = []
-    if step.kind == "build":
-        queue = f"${{{variable(layer, 'QUEUE')}}}"
+    queue = f"${{{variable(layer, 'QUEUE')}}}"
+    if step.kind == "retune":
+        actions = tuning(queue, layer.queue_settings())
+    elif step.kind == "build":
         actions = [
             *clearing(written_by_building(layer, variant.stack), naming),
             *layer.build(naming),

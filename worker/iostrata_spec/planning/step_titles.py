@@ -3,8 +3,8 @@
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 
 _FIO_VERBS = {"trial": "Measure", "steady": "Reach steady state on", "warm": "Warm up"}
-_VERBS = {"pause": "Pause the sync of", "resume": "Resume the sync of"}
-_VERBS_FOR_BORROWED = {"build": "Check", "remove": "Release"}
+_VERBS = {"retune": "Change the settings of", "pause": "Pause the sync of", "resume": "Resume the sync of"}
+_VERBS_FOR_BORROWED = _VERBS | {"build": "Check", "remove": "Release"}
 
 
 def step_title(step: Step, plan: Plan) -> str:

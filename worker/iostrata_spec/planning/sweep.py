@@ -4,20 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from iostrata_spec.layers import KINDS
-from iostrata_spec.model import FieldPath, Problem, Refusal, Spec, refuse_any
+from iostrata_spec.model import FieldPath, Model, Problem, Refusal, Spec, refuse_any
 from iostrata_spec.planning.load_ladder import LOAD_SETTING, ladder, offered_by, search_problems
 from iostrata_spec.planning.run_definition import MOST_VARIANTS, Axis, RunDefinition, Value
 from iostrata_spec.planning.topology import Topology
 from iostrata_spec.units import exact_size, format_size
 from iostrata_spec.validation import problems_of
 from iostrata_spec.workloads.workload import Workload
-
-Model = TypeVar("Model", bound=Spec)
 
 _FIXED = ("kind", "id", "label", "on", "name", "pvs", "together", "data_set")
 
@@ -189,7 +187,7 @@ def _parsed_values(definition: RunDefinition, axis: Axis, path: FieldPath) -> li
             message = f"This has no effect while {other} is {getattr(subject, other)}."
             raise Refusal([Problem(path=(*path, "setting"), message=message)])
     values = [
-        getattr(_changed(subject, {axis.setting: _as_meant(value)}, (*path, "values"), f"{value}: "), axis.setting)
+        getattr(_changed(subject, {axis.setting: as_meant(value)}, (*path, "values"), f"{value}: "), axis.setting)
         for value in axis.values
     ]
     if len(set(values)) < len(values):
@@ -197,7 +195,7 @@ def _parsed_values(definition: RunDefinition, axis: Axis, path: FieldPath) -> li
     return values
 
 
-def _as_meant(value: Value) -> Value:
+def as_meant(value: Value) -> Value:
     """Typed values arrive as text. Choices are lower case, and some are numbers."""
     if not isinstance(value, str):
         return value
@@ -217,12 +215,12 @@ def _dimensions(definition: RunDefinition, axes: Sequence[Axis], parsed: list[li
             title=f"{title} of {', '.join(axis.layers) or 'the workloads'}" if titles.count(title) > 1 else title,
             setting=axis.setting,
             of_workloads=not axis.layers,
-            labels=[_label(axis.setting, value) for value in values],
+            labels=[value_label(axis.setting, value) for value in values],
             numbers=values if numeric else None,
         )
 
 
-def _label(setting: str, value: Value) -> str:
+def value_label(setting: str, value: Value) -> str:
     if value is None or isinstance(value, bool):
         return {None: "default", True: "on", False: "off"}[value]
     if isinstance(value, int) and setting.endswith(("_bytes", "_bytes_per_s")):

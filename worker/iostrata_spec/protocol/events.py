@@ -121,6 +121,8 @@ class TrialEnded(Message):
     kernel_errors: list[str] = []
     # If the run asked for it. Its layers are the keys of series.
     tracing: Tracing | None = None
+    # Of the whole host meanwhile: TCP segments sent, and sent again.
+    tcp_segments: tuple[int, int] | None = None
     # In a scenario, where `started_ms` is the agreed start: when its first request was seen, and when it was stopped.
     began_ms: Moment | None = None
     stopped_ms: Moment | None = None

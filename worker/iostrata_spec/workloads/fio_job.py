@@ -96,6 +96,26 @@ def fill_job(group: JobGroup, target: FioTarget) -> str:
     return _render_together([_fill(owner, places[owner.name]) for owner in group.region_owners])
 
 
+def fill_serves(filled: JobGroup, group: JobGroup, has_files: bool) -> bool:
+    """Files must match the workloads exactly. One region on a raw device need only be written far enough."""
+
+    def data(own: JobGroup) -> list[tuple[int | None, ...]]:
+        """What is read must compress and deduplicate as the workload's own data does."""
+        return [(owner.compressible_percent, owner.dedupe_percent) for owner in own.region_owners]
+
+    def layout(own: JobGroup) -> list[tuple[int, ...]]:
+        return [
+            (owner.region_bytes, owner.file_count, owner.largest_block_bytes * (owner.file_count > 1), owner.files_each)
+            for owner in own.region_owners
+        ]
+
+    if data(filled) != data(group):
+        return False
+    if has_files or len(group.region_owners) > 1:
+        return layout(filled) == layout(group)
+    return group.region_bytes <= filled.region_bytes
+
+
 def _fill(workload: Workload, target: FioTarget) -> _Sections:
     members = len(target.paths)
     own_files = target.directories and workload.file_count > 1

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from iostrata_spec.actions import Command, command
-from iostrata_spec.layers.iscsi import IscsiInitiator, IscsiTarget, Multipath
+from iostrata_spec.layers.iscsi import NEGOTIATED, IscsiInitiator, IscsiTarget, Multipath
 from iostrata_worker import blockdev
 from iostrata_worker.commands import installed
 from iostrata_worker.layers.base import Driver, wait_until
 from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
+
+_NEGOTIATED_FOR_SESSION = ("max_burst_len", "first_burst_len", "immediate_data")
 
 
 class IscsiTargetDriver(TargetDriver[IscsiTarget]):
@@ -23,17 +25,17 @@ class IscsiTargetDriver(TargetDriver[IscsiTarget]):
     def read_back(self) -> dict[str, str]:
         group = Path(self.layer.portal_group(self.naming))
         plugin = (group / "lun/lun_0/backstore").resolve().parent.name
-        return (
-            {
-                "name": self.layer.iqn(self.naming),
-                "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
-                "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
-                "backstore": plugin.rpartition("_")[0],
-                "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
-            }
-            | super().read_back()
-            | blockdev.read_all(self.layer.acls(self.naming)[0], {"command depth": "cmdsn_depth"})
-        )
+        parameters = {names[-1]: names[-1] for names, _ in NEGOTIATED.values()}
+        return {
+            "name": self.layer.iqn(self.naming),
+            "portals": ", ".join(portal.name for portal in (group / "np").iterdir()),
+            "initiators": ", ".join(acl.name for acl in (group / "acls").iterdir()),
+            "backstore": plugin.rpartition("_")[0],
+            "CHAP": "on" if blockdev.read(group / "attrib/authentication") == "1" else "off",
+            **blockdev.read_all(self.layer.acls(self.naming)[0], {"command depth": "cmdsn_depth"}),
+            **blockdev.read_all(group / "param", parameters),
+            **super().read_back(),
+        }
 
 
 class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
@@ -93,6 +95,8 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
             super().read_back()
             | {"sessions": str(len(sessions)), "commands per session": str(self._host_limit(self.devices()[None]))}
             | blockdev.read_all(connection, {"header digest": "header_digest", "data digest": "data_digest"})
+            | blockdev.read_all(sessions[0], {name: name for name in _NEGOTIATED_FOR_SESSION})
+            | blockdev.read_all(connection, {name: name for name in ("max_recv_dlength", "max_xmit_dlength")})
         )
 
     def remove(self) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from iostrata_spec.actions import Setting
+from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
@@ -76,5 +77,7 @@ class MdDriver(Driver[MdRaid]):
             "chunk bytes": "chunk_size",
             "failed members": "degraded",
             "sync": "sync_action",
+            "consistency policy": "consistency_policy",
+            **{name: name for name in MD_QUEUE_SETTINGS},
         }
         return super().read_back() | blockdev.read_all(self._folder(), files)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import psutil
 
-from iostrata_spec.layers.network import LINK_SPEED, NetworkTarget
+from iostrata_spec.layers.network import LINK_SPEED, MTU, NetworkTarget
 from iostrata_worker import blockdev
 from iostrata_worker.errors import StepError
 from iostrata_worker.layers.base import Driver, L, settle
@@ -45,6 +45,12 @@ def why_not_listen(address: str, port: int) -> str | None:
     return None
 
 
+def _describe_link(interfaces: list[str]) -> dict[str, str]:
+    """An unknown speed reads as -1."""
+    found = (blockdev.read_all(f"/sys/class/net/{name}", {LINK_SPEED: "speed", MTU: "mtu"}) for name in interfaces)
+    return {name: value for name, value in next(found, {}).items() if value.isdigit()}
+
+
 class TargetDriver(Driver[T]):
     @classmethod
     def lacking(cls) -> Iterator[str]:
@@ -73,9 +79,7 @@ class TargetDriver(Driver[T]):
         return interfaces_with(self.naming.binding(self.layer))
 
     def read_back(self) -> dict[str, str]:
-        speeds = (blockdev.read(f"/sys/class/net/{name}/speed") or "" for name in self.interfaces())
-        known = next(filter(str.isdigit, speeds), None)
-        return {LINK_SPEED: known} if known else {}
+        return _describe_link(self.interfaces())
 
     def remove(self) -> None:
         self.runner.apply(self.layer.remove(self.naming))  # each action checks for its own object
@@ -95,3 +99,6 @@ class InitiatorDriver(Driver[L]):
 
     def interfaces(self) -> list[str]:
         return interfaces_towards(self._address())
+
+    def read_back(self) -> dict[str, str]:
+        return super().read_back() | _describe_link(self.interfaces())

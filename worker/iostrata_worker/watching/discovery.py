@@ -8,6 +8,7 @@ from pathlib import Path
 from iostrata_spec.diagnosis.kinds import passing_of_raid
 from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
 from iostrata_spec.inventory import Export
+from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
 from iostrata_spec.units import format_size
 from iostrata_worker import blockdev
 from iostrata_worker.blockdev import SYS_BLOCK, read, read_all
@@ -172,6 +173,7 @@ def _md_settings(folder: Path) -> dict[str, str]:
     settings = read_all(folder, _MD_SETTINGS)
     if chunk_bytes := int((read(folder / "chunk_size") or "0").split()[0]):
         settings["chunk size"] = format_size(chunk_bytes)
+    settings |= read_all(folder, {name: name for name in MD_QUEUE_SETTINGS})
     if cap := read(folder / "sync_speed_max"):  # such as "200000 (system)"
         settings["sync_speed_max"] = "system" if "system" in cap else cap.split()[0]
     return settings

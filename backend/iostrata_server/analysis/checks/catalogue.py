@@ -72,6 +72,7 @@ _TEXTS = {
     "not-verified": ("Not all was verified", "Raise the time limit, which ends the reading back too."),
     "p99-beyond-range": ("The p99 is beyond fio's range", "None is shown. Lower the depth, or go by the mean."),
     "slow-member": ("A member is slow", "Check or replace that device, or leave it out of the stack."),
+    "tcp-retransmits": ("TCP lost packets", "Look for drops on the interfaces and switches, and for unequal MTUs."),
     "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),
 }
 

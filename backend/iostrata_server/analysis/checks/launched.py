@@ -155,6 +155,17 @@ def _common_window(trial: Evidence, report: FioReport) -> Checks:
         yield failed_check("not-together", f"It counted for {duration(1000 * max(early_ms, late_ms))} {when}.", True)
 
 
+def _retransmits(trial: Evidence, report: FioReport) -> Checks:
+    stack = trial.variant.stack
+    driven = (stack[layer_id] for layer_id in trial.step.layers)
+    is_remote = any(own.binds == "host" for layer in driven for own in (layer, *stack.all_beneath(layer)))
+    sent, resent = trial.tcp_segments or (0, 0)
+    if is_remote and resent >= max(10, sent / 200):
+        yield failed_check(
+            "tcp-retransmits", f"{trial.step.host} sent {resent:,} segments again, beside {sent:,} new ones."
+        )
+
+
 def _background_sync(trial: Evidence, report: FioReport) -> Checks:
     layers = trial.variant.stack.by_id
     followed = trial.variant.synced_layer
@@ -285,4 +296,5 @@ _CHECKS: tuple[Callable[[Evidence, FioReport], Checks], ...] = (
     _evenness,
     _company,
     _common_window,
+    _retransmits,
 )

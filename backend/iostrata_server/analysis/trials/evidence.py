@@ -1,7 +1,7 @@
 """All that is known about one trial: fio's report, the kernel's counters, and the samples around it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -75,6 +75,8 @@ class Evidence:
     counters: Mapping[str, list[int]] = field(default_factory=dict)
     syncing: list[str] = field(default_factory=list)
     kernel_errors: list[str] = field(default_factory=list)
+    # Of fio's whole host: sent, and sent again.
+    tcp_segments: Sequence[int] | None = None
     # Shown with the trial, and not analysed.
     tracing: Mapping[str, object] | None = None
     # Device samples from before the trial until after it, by series key. A digest stands in for them.

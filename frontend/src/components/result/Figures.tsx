@@ -7,6 +7,7 @@ import { Section } from "../Page";
 import { CapacityCharts } from "./CapacityCharts";
 import { ChartFigure } from "./ChartFigure";
 import { ClientCharts, ClientTable } from "./ClientCharts";
+import { Configuration } from "./Configuration";
 import { ConvergenceChart, LatencyCurves } from "./Curves";
 import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
 import { LoadCharts } from "./LoadCharts";
@@ -16,6 +17,7 @@ import { Objectives } from "./Objectives";
 import { ResultTable } from "./ResultTable";
 import { SweepCharts } from "./SweepCharts";
 import { SyncSection } from "./SyncSection";
+import { SearchSteps, TunedSettings } from "./TuningTables";
 import { useView } from "./view";
 import { Waterfall } from "./Waterfall";
 
@@ -30,13 +32,17 @@ const CHARTS = {
     title: "How the variants compare",
     lead: "Colour marks the step from the first variant, and whiskers its 95% interval.",
   },
+  tuning: {
+    title: "Before and after",
+    lead: "Colour marks the change in fresh trials, and whiskers its 95% interval.",
+  },
   sync: { title: "What the sync costs the application", lead: "" },
 };
 
 /** `next` offers what to do about the findings. */
 export function Figures({ about, result, next }: { about: About; result: Result; next?: ReactNode }) {
   const [, show, frozen] = useView();
-  const { contention } = result;
+  const { contention, tuning } = result;
   const measured = result.workloads
     .filter(({ name }) => name === (contention?.total ?? name))
     .map((each) => ({ ...each, rows: result.rows.filter((row) => row.workload === each.name) }))
@@ -51,14 +57,16 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         ? show({ variant })
         : document.getElementById(workloadAnchor(result, workload))?.scrollIntoView();
   const ofVariants = run.imported && run.summary.dimensions.length > 0;
-  const firstColumn = contention
-    ? "Scenario"
-    : result.capacity
-      ? "Load"
-      : result.sweep || ofVariants
-        ? "Variant"
-        : "Layer";
-  const chart = CHARTS[about.sync ? "sync" : ofVariants ? "variants" : "layers"];
+  const firstColumn = tuning
+    ? "Stack"
+    : contention
+      ? "Scenario"
+      : result.capacity
+        ? "Load"
+        : result.sweep || ofVariants
+          ? "Variant"
+          : "Layer";
+  const chart = CHARTS[tuning ? "tuning" : about.sync ? "sync" : ofVariants ? "variants" : "layers"];
   // Beside a sync, the trials of one member are evidence and not a comparison.
   const charted = workloads.filter(({ rows }) => !about.sync || rows.length > 1);
   const curved = charted
@@ -114,6 +122,10 @@ export function Figures({ about, result, next }: { about: About; result: Result;
           </Section>
         )
       )}
+
+      {tuning && <TunedSettings tuning={tuning} />}
+      <Configuration advice={result.configuration} />
+      {tuning && <SearchSteps tuning={tuning} />}
 
       <Caveats findings={result.findings} toEvidence={toEvidence} />
 

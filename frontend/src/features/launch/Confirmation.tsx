@@ -54,11 +54,13 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
                 plan.dimensions.length > 0 && !definition?.search_load
                   ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}`
                   : null,
-              Trials: definition?.search_load
-                ? `about ${plan.trial_count}, one load at a time`
-                : `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
+              Trials: plan.is_tuning
+                ? `up to ${plan.trial_count}`
+                : definition?.search_load
+                  ? `about ${plan.trial_count}, one load at a time`
+                  : `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
               Then: plan.confirming_rounds ? `${plan.confirming_rounds} rounds of the leaders, if any stand out` : null,
-              Takes: `about ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
+              Takes: `${plan.is_tuning ? "up to about" : "about"} ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
               Writes: describeWrites(plan.writes),
               Overwrites: overwrite.length === 0 ? "no device" : null,
             }}

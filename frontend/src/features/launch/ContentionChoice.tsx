@@ -21,7 +21,7 @@ export function ContentionChoice({ draft, update, problems, kinds }: Props) {
   const tops = layers
     .filter((layer) => kindOf(layer, kinds).measurable && !layers.some(({ on }) => on.includes(layer.id)))
     .map((layer) => ({ value: layer.id, label: draftTitle(layer, layers, kinds) }));
-  if (!contention && (tops.length < 2 || draft.sweep || draft.sync)) return null;
+  if (!contention && (tops.length < 2 || draft.sweep || draft.sync || draft.tuning)) return null;
   const own = under(problems, "contention");
   const begin = () =>
     update({

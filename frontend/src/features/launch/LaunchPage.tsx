@@ -25,12 +25,13 @@ import { SweepChoice } from "./SweepChoice";
 import { SyncChoice } from "./SyncChoice";
 import { type Start, startFrom } from "./start";
 import { TemplateParameters } from "./TemplateParameters";
+import { TuningChoice } from "./TuningChoice";
 import { Where } from "./Where";
 import { WorkloadChoice } from "./WorkloadChoice";
 
 export function LaunchPage() {
   const source = useSearch({ from: "/launch" });
-  const chosen = Boolean(source.template || source.topology || source.run);
+  const chosen = Boolean(source.template || source.topology || source.run || source.tune);
   const start = useQuery({
     queryKey: ["launch", source],
     queryFn: () => startFrom(source),
@@ -131,14 +132,18 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
               onScale={setScale}
             />
           )}
-          <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
+          {draft.tuning ? (
+            <TuningChoice {...shared} tuning={draft.tuning} knobs={preview.data?.knobs} />
+          ) : (
+            <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
+          )}
           <WorkloadChoice {...shared} scale={scale} understood={definition?.workloads} />
           <ContentionChoice {...shared} kinds={kinds} />
           <ObjectiveChoice {...shared} />
-          {(draft.sweep || !draft.contention) && (
+          {(draft.sweep || !(draft.contention || draft.tuning)) && (
             <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
           )}
-          <Method {...shared} kinds={kinds} />
+          {!draft.tuning && <Method {...shared} kinds={kinds} />}
           {plan && <Commands plan={plan} />}
         </Stack>
         <Stack>

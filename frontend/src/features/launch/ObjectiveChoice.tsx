@@ -79,7 +79,7 @@ export function ObjectiveChoice({ draft, update, problems }: { draft: RunDraft; 
             </Box>
           );
         })}
-        {(objectives.length > 0 || draft.search_load) && (
+        {((objectives.length > 0 && !draft.tuning) || draft.search_load) && (
           <Checkbox
             mt={4}
             label="How much can it take? Search for the highest load that meets them"

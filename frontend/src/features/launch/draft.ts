@@ -20,6 +20,15 @@ export type ContentionDraft = {
   apart?: string | null;
 };
 
+export type TuningDraft = {
+  goal?: string | null;
+  workload?: string | null;
+  budget_s?: number | string;
+  leave_alone?: string[];
+  may_trade?: string[];
+  ranges?: Record<string, unknown[]>;
+};
+
 export type RunDraft = Fields & {
   name: string;
   host: string | null;
@@ -35,6 +44,7 @@ export type RunDraft = Fields & {
   sweep?: SweepDraft | null;
   sync?: Fields | null;
   contention?: ContentionDraft | null;
+  tuning?: TuningDraft | null;
 };
 
 /** Merges changes into the draft. */

@@ -1,29 +1,21 @@
 import { ApiError, api, queryClient, unwrap } from "../../api/client";
 import { fillTemplate, hostsQuery, runQuery, workloadsQuery } from "../../api/queries";
-import type { Fields, LayerDraft } from "../../api/types";
+import type { Fields } from "../../api/types";
 import type { RunDraft } from "./draft";
 
-type Source = { template?: string; topology?: number; workload?: number; run?: number; host?: string };
+type Source = { template?: string; topology?: number; workload?: number; run?: number; tune?: number; host?: string };
 export type Start = { definition: RunDraft; note?: string | null; parameters?: Fields };
 
-const disksOf = (layers: LayerDraft[]) => layers.filter(({ kind }) => kind === "disk").map(({ id }) => id);
-
-/** A template on the host and disks of an earlier run. */
-async function onDisksOf(earlier: RunDraft, template: string): Promise<Start> {
-  const filled = await fillTemplate(template, earlier.host ?? undefined);
-  const devices = disksOf(earlier.topology.layers).map((id) => earlier.bindings[id]);
-  const pairs = disksOf(filled.definition.topology.layers).map((id, index) => [id, devices[index]]);
-  return {
-    ...filled,
-    definition: { ...filled.definition, bindings: Object.fromEntries(pairs.filter(([, path]) => path)) },
-  };
-}
-
-export async function startFrom({ template, topology, workload, run, host }: Source): Promise<Start> {
+export async function startFrom({ template, topology, workload, run, tune, host }: Source): Promise<Start> {
+  if (tune) {
+    const definition = await unwrap(api.GET("/api/runs/{run_id}/tuning", { params: { path: { run_id: tune } } }));
+    const differs = definition.tuning?.rebuilt;
+    return { definition, note: differs && `This rebuilds the diagnosed stack on spare disks. ${differs}` };
+  }
   if (run) {
     const { definition } = await queryClient.fetchQuery(runQuery(run));
     if (!definition) throw new ApiError(`Run ${run} was imported from text, so it has no stack to build again.`, 404);
-    return template ? onDisksOf(definition, template) : { definition };
+    return { definition };
   }
   if (template) return fillTemplate(template, host);
   const saved = await unwrap(

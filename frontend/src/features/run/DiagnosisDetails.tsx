@@ -9,7 +9,7 @@ import type { Run, Schemas } from "../../api/types";
 import { RunBadges, Tags } from "../../components/Badges";
 import { describeRun } from "../../components/describe";
 import { DiagnosisView } from "../../components/diagnosis/DiagnosisView";
-import { TextLink } from "../../components/Links";
+import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { RunNote } from "../../components/result/RunNote";
@@ -121,6 +121,9 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
                 Rebuild on spare disks
               </OnceButton>
               <WorkloadFromTraffic runId={run.id} />
+              <ButtonLink to="/launch" search={{ tune: run.id }} variant="default">
+                Win it back: tune a copy
+              </ButtonLink>
             </Group>
             <Failure error={rebuilding.error} />
           </Section>

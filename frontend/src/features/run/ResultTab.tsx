@@ -2,7 +2,7 @@ import { Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
 import { useRole } from "../../api/roles";
-import type { Result, Run } from "../../api/types";
+import type { Run } from "../../api/types";
 import { ButtonLink } from "../../components/Links";
 import { Empty, Loaded } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
@@ -36,7 +36,7 @@ export function ResultTab({ run }: { run: Run }) {
               next={
                 <>
                   <AddRounds run={run} result={result} />
-                  <Tuning run={run} result={result} />
+                  <WinItBack run={run} />
                 </>
               }
             />
@@ -55,21 +55,19 @@ export function ResultTab({ run }: { run: Run }) {
   );
 }
 
-function Tuning({ run, result }: { run: Run; result: Result }) {
-  const initiators = run.layers.filter(({ kind }) => kind === "iscsi_initiator").map(({ id }) => id);
-  const costly = result.findings.some(({ tone, layer }) => tone === "worse" && layer && initiators.includes(layer));
-  if (!useRole("operator") || !costly || run.variants.length > 1) return null;
+function WinItBack({ run }: { run: Run }) {
+  if (!useRole("operator") || !run.definition || run.definition.tuning || isActive(run.state)) return null;
   return (
     <ButtonLink
       to="/launch"
-      search={{ template: "iscsi-tuning", run: run.id }}
+      search={{ tune: run.id }}
       size="xs"
       variant="default"
       mt="sm"
       mr="auto"
       className="on-screen"
     >
-      Win it back: try deeper queues and more sessions
+      Win it back: tune this stack
     </ButtonLink>
   );
 }

@@ -64,7 +64,9 @@ function Details({ run }: { run: Run }) {
   ].filter((tab) => tab !== false);
   const method = [
     isSweep(run) && counted(run.variants.length, "variant"),
-    launched && counted(new Set(run.steps.filter((step) => !step.confirming).map((step) => step.round)).size, "round"),
+    launched &&
+      !run.definition?.tuning &&
+      counted(new Set(run.steps.filter((step) => !step.confirming).map((step) => step.round)).size, "round"),
     run.definition && run.definition.through !== "raw" && `through a scratch ${run.definition.through}`,
   ];
   const Evidence = run.imported ? ImportedEvidence : TrialEvidence;
@@ -84,7 +86,15 @@ function Details({ run }: { run: Run }) {
       {active ? <RunProgress run={run} broken={broken} /> : <Ending run={run} />}
       <ViewTabs
         tabs={tabs}
-        first={active ? "live" : run.imported || run.progress.trials_done > 0 ? firstTabOf(result) : "steps"}
+        first={
+          active && !run.definition?.tuning
+            ? "live"
+            : active
+              ? "result"
+              : run.imported || run.progress.trials_done > 0
+                ? firstTabOf(result)
+                : "steps"
+        }
       />
       <TrialDrawer result={result} evidence={(trial) => <Evidence run={run} trial={trial} />} />
     </Page>

@@ -40,6 +40,18 @@ export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
           )}
         </Group>
         <Progress value={Math.round(progress.fraction * 100)} aria-label="Progress" transitionDuration={0} />
+        {run.definition?.tuning && run.state === "running" && operator && (
+          <Button
+            size="xs"
+            variant="default"
+            mr="auto"
+            loading={releasing.isPending}
+            disabled={releasing.isSuccess}
+            onClick={() => releasing.mutate()}
+          >
+            {releasing.isSuccess ? "It confirms the best so far next" : "Stop searching, and confirm the best so far"}
+          </Button>
+        )}
         {broken && (
           <Text size="sm" c="var(--caution)" role="status">
             The dashboard does not answer. The run goes on without it, and this page catches up when it is back.

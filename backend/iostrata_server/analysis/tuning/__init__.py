@@ -1,0 +1,1 @@
+"""Results of a search for better settings."""

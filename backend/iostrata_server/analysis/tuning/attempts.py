@@ -1,0 +1,92 @@
+"""Each trial of a search, with the settings that the kernel then had."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from iostrata_server.analysis.measurement import Measurement
+from iostrata_server.analysis.observations import Observations, measurement_of
+from iostrata_server.analysis.result import TuningResult, TuningStep
+from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric
+from iostrata_server.analysis.tuning.hints import Counters, hints_from
+from iostrata_server.analysis.tuning.history import History, Tried, score_of
+from iostrata_server.analysis.wording import METRIC_NAMES
+from iostrata_spec.layers.base import Reported
+from iostrata_spec.planning.knobs import Knob, Picks, Purpose
+
+
+@dataclass(frozen=True, eq=False)
+class Attempted:
+    counters: Counters
+    # One for each workload that ran in it.
+    measurements: list[Measurement]
+    # A setting that the kernel would not take.
+    refused: str | None
+
+    @property
+    def trial(self) -> Evidence:
+        return self.counters.trial
+
+    @property
+    def purpose(self) -> Purpose:
+        return self.trial.step.purpose or "baseline"
+
+    @property
+    def picks(self) -> Picks:
+        return tuple(self.trial.step.picks) or (0,) * len(self.trial.variant.plan.knobs)
+
+    def of(self, workload: str) -> Measurement | None:
+        return next((own for own in self.measurements if own.key.workload == workload), None)
+
+
+def attempts_of(observed: Observations) -> Iterator[Attempted]:
+    settings: dict[str, Reported] = {}
+    for index in sorted({*observed.settings, *observed.evidence}):
+        if trial := observed.evidence.get(index):
+            yield observed.memo.get(index, trial, partial(_attempted, trial, dict(settings)))
+        else:
+            settings[observed.steps[index].layers[0]] = observed.settings[index]
+
+
+def _attempted(trial: Evidence, settings: dict[str, Reported]) -> Attempted:
+    tuned = [knob for knob, pick in zip(trial.variant.plan.knobs, trial.step.picks, strict=False) if pick]
+    refused = (
+        str(setting)
+        for knob in tuned
+        for layer in (trial.variant.stack[layer_id] for layer_id in knob.layers)
+        for setting in layer.applied(settings.get(layer.id, {}))
+        if setting.field == knob.setting and setting.differs
+        if knob.setting in layer.live_fields or not setting.adjustable
+    )
+    measurements = [measurement_of(own, settings) for own in trial.of_each_workload]
+    return Attempted(Counters(trial, settings), measurements, next(refused, None))
+
+
+def describe_picks(knobs: Sequence[Knob], picks: Picks) -> list[str]:
+    return [f"{knob.title} {knob.labels[pick]}" for knob, pick in zip(knobs, picks, strict=True) if pick]
+
+
+def step_of(attempt: Attempted, measurement: Measurement, metric: Metric) -> TuningStep:
+    knobs = attempt.trial.variant.plan.knobs
+    faults = [check.title for check in measurement.checks if check.invalidates]
+    faults += [attempt.refused] if attempt.refused else []
+    faults += [] if metric in measurement.figures else [f"It has no {METRIC_NAMES[metric]}"]
+    return TuningStep(
+        step=measurement.step,
+        purpose=attempt.purpose,
+        picks=list(attempt.picks),
+        settings=describe_picks(knobs, attempt.picks),
+        reason=attempt.trial.step.reason,
+        figure=None if faults else measurement.figures[metric],
+        fault=faults[0] if faults else None,
+        hints=[] if faults or attempt.purpose == "bare" else list(hints_from(attempt.counters, knobs)),
+    )
+
+
+def history_of(tuning: TuningResult, knob_count: int) -> History:
+    def tried(step: TuningStep) -> Tried:
+        score = score_of(step.figure, tuning.metric in HIGHER_IS_BETTER) if step.figure else None
+        return Tried(step.purpose, tuple(step.picks), score, step.hints)
+
+    return History(list(map(tried, tuning.steps)), knob_count)

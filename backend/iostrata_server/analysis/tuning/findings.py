@@ -1,0 +1,160 @@
+"""What a search found, what that costs, and what binds now."""
+
+from collections.abc import Iterator, Sequence
+from math import expm1
+from statistics import median
+
+from iostrata_server.analysis.findings.layers import change_figures, check_findings
+from iostrata_server.analysis.result import Finding, ObjectiveAtRow, Result, Row, TuningResult
+from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
+from iostrata_server.analysis.tuning.attempts import Attempted, history_of
+from iostrata_server.analysis.tuning.hints import BUSY_CORE_PERCENT
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed
+from iostrata_spec.layers.network import MTU
+from iostrata_spec.planning.run_definition import Tuning
+from iostrata_spec.units import KIB
+from iostrata_spec.wording import counted, some
+from iostrata_spec.workloads.objectives import Objective
+
+BARE, BEFORE, AFTER = "bare", "before", "after"
+_AS_GOOD_AS_BARE = 0.9
+_LOOPBACK_MTU = 65536
+
+
+def tuning_findings(
+    result: Result,
+    tuning: TuningResult,
+    attempts: Sequence[Attempted],
+    definition: Tuning,
+    objectives: Sequence[tuple[Objective, ObjectiveAtRow]],
+) -> Iterator[Finding]:
+    is_confirmed = tuning.status == "confirmed"
+    now = result.row(AFTER if is_confirmed else BEFORE, tuning.workload)
+    steps = {trial.step for trial in result.trials if now and trial.layer == now.layer and trial.valid}
+    current = [attempt for attempt in attempts if attempt.trial.index in steps and attempt.of(tuning.workload)]
+    quoted = result.model_copy(update={"trials": [trial for trial in result.trials if trial.layer in (BEFORE, AFTER)]})
+    yield from check_findings(quoted, invalidating=True)
+    yield from _answer(result, tuning)
+    for setting in tuning.settings:
+        if setting.gives_up:
+            text = f"{setting.title} {setting.after_label} trades safety for speed: {setting.gives_up}."
+            yield Finding(code="trade", tone="worse", text=text)
+    if definition.rebuilt and tuning.status != "searching":
+        text = f"This was measured on a stack that was rebuilt on spare disks, and not on yours. {definition.rebuilt}"
+        yield Finding(code="rebuilt", tone="neutral", text=text)
+    if is_confirmed:
+        yield from _other_workloads(result, tuning)
+    if now and current and tuning.status not in ("searching", "unconfirmed"):
+        yield from (_objective(objective, judged, is_confirmed) for objective, judged in objectives)
+        yield from _what_binds(result, tuning, now, current)
+        yield from _network(current[-1])
+    if attempts and (drift := history_of(tuning, len(attempts[0].picks)).drift):
+        moved = 100 * expm1(drift if tuning.metric in HIGHER_IS_BETTER else -drift)
+        text = (
+            f"The stack as it is moved by {signed(moved)} during the search. Fresh trials are made in pairs for that."
+        )
+        yield Finding(code="drift", tone="warning", text=text, figures={"change_percent": moved})
+    yield from check_findings(quoted, invalidating=False)
+
+
+def _answer(result: Result, tuning: TuningResult) -> Iterator[Finding]:
+    metric, what = tuning.metric, f"{METRIC_NAMES[tuning.metric]} on {tuning.workload}"
+    before, after = (
+        row.figures.get(metric) if (row := result.row(name, tuning.workload)) else None for name in (BEFORE, AFTER)
+    )
+    change = next((own for own in result.changes if own.primary and own.workload == tuning.workload), None)
+    choices = len({tuple(step.picks) for step in tuning.steps if any(step.picks) and step.figure})
+    settings = some([f"{own.title} {own.after_label}" for own in tuning.settings], "; ", 5)
+    finding = Finding(code=tuning.status, tone="neutral", text="", workload=tuning.workload)
+    fresh = ""
+    if change and change.change_percent is not None and change.interval_percent:
+        fresh = f"{signed(change.change_percent)} ({between(change.interval_percent)}) in {change.trials} fresh pairs"
+        finding.figures = change_figures(change.change_percent, change.interval_percent)
+    if tuning.status == "confirmed" and before and after:
+        span = f"from {amount(metric, before).removesuffix(' IOPS')} to {amount(metric, after).removesuffix(' IOPS')}"
+        verb = "raises" if metric in HIGHER_IS_BETTER else "lowers"
+        finding.code, finding.tone = "tuned", "better"
+        finding.text = f"Changing {counted(len(tuning.settings), 'setting')} {verb} {what} {span}, which is {fresh}."
+    elif tuning.status in ("searching", "unconfirmed"):
+        state = "The search goes on" if tuning.status == "searching" else "The search was cut short"
+        best = f"The best so far is {settings}. Fresh trials have not confirmed it, so no gain is quoted."
+        finding.text = f"{state}. {best if settings else 'No change has stood out.'}"
+    elif before is None:
+        finding.code, finding.text = "cannot-tell", f"Cannot tune: the stack as it is has no valid figure for {what}."
+    elif tuning.status == "cannot-tell":
+        shows = f"shows {fresh}, which is too little evidence" if fresh else "has too few valid fresh trials"
+        finding.text = f"Cannot tell whether anything helps {what}. The best of {counted(choices, 'choice')} {shows}."
+    elif not choices:
+        finding.text = f"Nothing helped: no other setting was measured, and {what} stays at {amount(metric, before)}."
+    else:
+        outcome = f"The best showed {fresh}." if fresh else "None stood out from the noise."
+        finding.text = f"Nothing helped {what}, of {counted(choices, 'choice')} of settings. {outcome}"
+    yield finding
+
+
+def _other_workloads(result: Result, tuning: TuningResult) -> Iterator[Finding]:
+    for change in result.changes:
+        if not change.primary or change.workload == tuning.workload or change.change_percent is None:
+            continue
+        value, what = change.change_percent, f"{METRIC_NAMES[change.metric]} on {change.workload}"
+        finding = Finding(code="side-effect", tone="neutral", text="", workload=change.workload, layer=AFTER)
+        finding.figures = change_figures(value, change.interval_percent)
+        if change.verdict in ("better", "worse"):
+            finding.tone = "better" if change.verdict == "better" else "worse"
+            finding.text = (
+                f"It costs {percent(-value)}% of {what}." if value < 0 else f"It also gives {signed(value)} {what}."
+            )
+        elif change.verdict == "no-difference" and change.interval_percent:
+            finding.text = f"It changes {what} by no more than ±{percent(max(map(abs, change.interval_percent)))}%."
+        else:
+            finding.text = f"Cannot tell what it does to {what}, which showed {signed(value)}."
+        yield finding
+
+
+def _objective(objective: Objective, judged: ObjectiveAtRow, is_tuned: bool) -> Finding:
+    bound = f"{'at most' if objective.at_most else 'at least'} {amount(objective.metric, objective.limit)}"
+    value = f", with {amount(objective.metric, judged.value)}" if judged.value else ""
+    text = (
+        f"{'After tuning' if is_tuned else 'As it is'}, the objective for {METRIC_NAMES[objective.metric]} of {bound} "
+    )
+    text += f"is {judged.verdict}{f', since {judged.reason}' if judged.reason else value}."
+    tone = {"met": "better", "missed": "worse", "undecided": "neutral"}[judged.verdict]
+    return Finding.model_validate({"code": f"objective-{judged.verdict}", "tone": tone, "text": text})
+
+
+def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence[Attempted]) -> Iterator[Finding]:
+    bare, metric = result.row(BARE, tuning.workload), tuning.metric
+    share = None
+    if bare and metric in bare.figures and metric in now.figures:
+        share = (now.figures[metric] / bare.figures[metric]) ** (1 if metric in HIGHER_IS_BETTER else -1)
+    queues = [own.counters.full_queues[0] for own in trials if own.counters.full_queues]
+    busy = median(own.trial.busiest_core_percent or 0 for own in trials)
+    bare_figure = amount(metric, bare.figures[metric]) if bare and share else ""
+    is_paced = trials[0].trial.workload.is_paced and metric in HIGHER_IS_BETTER
+    if is_paced:
+        text = f"{tuning.workload} sets its own pace, which no setting can raise. Tune for its latency instead."
+    elif share and share >= _AS_GOOD_AS_BARE:
+        text = f"The layers leave little to win: with none of them, the same workload gets {bare_figure}."
+    elif 2 * len(queues) > len(trials):
+        text = f"A queue binds now. {queues[-1]}"
+    elif busy >= BUSY_CORE_PERCENT:
+        text = f"The CPU of {trials[0].trial.step.host} may bind now: a core was {busy:.0f}% busy, and no queue full."
+    else:
+        text = "The counters name no limit now: no iSCSI queue was full, and no core of fio's host saturated."
+    if share and share < _AS_GOOD_AS_BARE and not is_paced:
+        text += f" The bare devices give {bare_figure}."
+    yield Finding(code="limit", tone="neutral", text=text, workload=tuning.workload, step=trials[-1].trial.index)
+
+
+def _network(attempt: Attempted) -> Iterator[Finding]:
+    """iostrata leaves the network as it is."""
+    mtus = {int(own[MTU]) for own in attempt.counters.settings.values() if own.get(MTU, "").isdigit()} - {_LOOPBACK_MTU}
+    if len(mtus) > 1:
+        text = (
+            f"The ends of the link have MTUs of {min(mtus)} and {max(mtus)}, so TCP uses the smaller. Make them equal."
+        )
+        yield Finding(code="mtu", tone="warning", text=text)
+    elif mtus and max(mtus) <= 1500 and attempt.trial.workload.mean_block_bytes >= 64 * KIB:
+        text = f"The link's MTU is {max(mtus)}. Jumbo frames, set on both hosts and every switch between them, would "
+        text += "carry these large requests in a sixth of the packets. That was not measured."
+        yield Finding(code="mtu", tone="neutral", text=text)

@@ -1,0 +1,123 @@
+"""The settings that a trial's counters point to."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.flow import DeviceFlow, Flow, members_flow, trial_flow
+from iostrata_server.analysis.tuning.history import Hint
+from iostrata_spec.layers.base import Layer, QueueLimit, Reported
+from iostrata_spec.layers.tunables import Signal
+from iostrata_spec.planning.knobs import Knob
+from iostrata_spec.units import KIB, format_size
+from iostrata_spec.wording import duration, number
+
+BUSY_CORE_PERCENT = 80
+
+
+@dataclass(frozen=True)
+class FullQueue:
+    limit: QueueLimit
+    # For each session.
+    offered: float
+
+    def __str__(self) -> str:
+        return f"{number(self.offered)} requests were offered, and {self.limit.description} {self.limit.requests}."
+
+
+@dataclass(frozen=True)
+class Counters:
+    trial: Evidence
+    settings: Mapping[str, Reported]
+
+    @cached_property
+    def flow(self) -> Flow:
+        return trial_flow(self.trial)
+
+    def layer_of(self, knob: Knob) -> Layer:
+        return self.trial.variant.stack[knob.layers[0]]
+
+    def beneath(self, layer: Layer) -> list[DeviceFlow]:
+        return members_flow(layer, self.flow, self.trial.variant.stack)
+
+    @cached_property
+    def full_queues(self) -> list[FullQueue]:
+        found = []
+        for layer in self.trial.variant.stack.layers:
+            limits, own = layer.queue_limits(self.settings), self.flow.get(layer.id)
+            if not limits or own is None:
+                continue
+            tightest = min(limits, key=lambda limit: limit.requests)
+            # More may wait above it than its own counters show.
+            depth = sum(workload.in_flight for workload in self.trial.group.workloads if not workload.is_paced)
+            offered = max(round(own.queue_length), depth / layer.session_count(self.settings.get(layer.id, {})))
+            if own.queue_length >= 0.85 * tightest.requests and offered >= 1.1 * tightest.requests:
+                found.append(FullQueue(tightest, offered))
+        return found
+
+
+# The least value that would do, or None for the highest, and the reason.
+_Shown = tuple[float | None, str]
+
+
+def _full_queue(knob: Knob, counters: Counters) -> _Shown | None:
+    for queue in counters.full_queues:
+        if queue.limit.setting[0] in knob.layers and queue.limit.setting[1] == knob.setting:
+            return queue.offered + queue.limit.reserved, str(queue)
+    return None
+
+
+def _busy_core(knob: Knob, counters: Counters) -> _Shown | None:
+    trial, busy = counters.trial, counters.trial.busiest_core_percent or 0
+    is_there = trial.variant.build.hosts[knob.layers[0]] == trial.step.host
+    return (None, f"One core was {busy:.0f}% busy.") if is_there and busy >= BUSY_CORE_PERCENT else None
+
+
+def _adds_time(knob: Knob, counters: Counters) -> _Shown | None:
+    layer = counters.layer_of(knob)
+    own, below = counters.flow.get(layer.id), [device.await_us or 0 for device in counters.beneath(layer)]
+    if own and own.await_us and below and own.await_us > 1.2 * max(below) > 0:
+        title = counters.trial.variant.layer_title(layer)
+        return None, f"Requests took {duration(own.await_us)} at {title}, and {duration(max(below))} beneath it."
+    return None
+
+
+def _splits(knob: Knob, counters: Counters) -> _Shown | None:
+    layer = counters.layer_of(knob)
+    own, limit_kb = counters.flow.get(layer.id), int(counters.settings.get(layer.id, {}).get("max_sectors_kb", 0))
+    block_bytes = max(workload.largest_block_bytes for workload in counters.trial.group.workloads)
+    if own and 0 < limit_kb * KIB < block_bytes and (own.request_bytes or 0) > 0.5 * limit_kb * KIB:
+        return block_bytes / KIB, f"Requests of {format_size(block_bytes)} were split at {limit_kb} KiB."
+    return None
+
+
+def _reads_to_write(knob: Knob, counters: Counters) -> _Shown | None:
+    layer = counters.layer_of(knob)
+    own, read = counters.flow.get(layer.id), sum(device.read_bytes_per_s for device in counters.beneath(layer))
+    if own and own.write_bytes_per_s and (extra := (read - own.read_bytes_per_s) / own.write_bytes_per_s) > 0.1:
+        return None, f"To update parity, the members read {100 * extra:.0f}% as much as the array was sent to write."
+    return None
+
+
+_RULES: dict[Signal, Callable[[Knob, Counters], _Shown | None]] = {
+    "full-queue": _full_queue,
+    "adds-time": _adds_time,
+    "splits": _splits,
+    "reads-to-write": _reads_to_write,
+    "busy-core": _busy_core,
+}
+
+
+def hints_from(counters: Counters, knobs: Sequence[Knob]) -> Iterator[Hint]:
+    """The most telling first. Every setting with a signal helps by being raised or turned on."""
+    for signal, rule in _RULES.items():
+        for index, knob in enumerate(knobs):
+            if knob.signal != signal or (shown := rule(knob, counters)) is None:
+                continue
+            least, reason = shown
+            now = getattr(counters.layer_of(knob), knob.setting) or 0
+            higher = sorted((own, pick) for pick, own in enumerate(knob.values) if isinstance(own, int) and own > now)
+            if higher:
+                _, pick = next((own for own in higher if least is not None and own[0] >= least), higher[-1])
+                yield Hint(index, pick, reason)

@@ -1,0 +1,156 @@
+"""A search's result. Its rows are the bare devices, and the stack before and after, in fresh trials."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from iostrata_server.analysis.comparison import Contrast, judge
+from iostrata_server.analysis.configuration.writing import configuration_for
+from iostrata_server.analysis.objectives.verdicts import judge as judge_objective
+from iostrata_server.analysis.observations import Observations, row_key
+from iostrata_server.analysis.result import Change, Result, TunedSetting, TuningResult, TuningStatus
+from iostrata_server.analysis.statistics.estimates import Standard, by_round
+from iostrata_server.analysis.table import Entry, result_with, row_of
+from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric, as_measured
+from iostrata_server.analysis.tuning.attempts import Attempted, attempts_of, history_of, step_of
+from iostrata_server.analysis.tuning.findings import AFTER, BARE, BEFORE, tuning_findings
+from iostrata_server.analysis.tuning.history import changed
+from iostrata_spec.layers.base import Applied, Reported
+from iostrata_spec.planning.knobs import Knob, Picks, tuned_layers
+from iostrata_spec.planning.plan import Plan
+from iostrata_spec.planning.tuning import goal_of
+
+
+def analyse_tuning(observed: Observations) -> Result:
+    plan, definition = observed.plan, observed.tuning
+    assert definition
+    goal = goal_of(definition, plan.baseline.workloads, observed.objectives)
+    name, metric = goal.workload.name, as_measured(goal.metric, goal.workload)
+    attempts = list(attempts_of(observed))
+    as_found = next((own.counters.settings for own in attempts if own.purpose == "baseline"), {})
+    metrics: dict[str, Metric] = {name: metric}
+    metrics |= {workload.name: workload.primary_metric for workload in plan.baseline.workloads if workload.name != name}
+    entries = [entry for workload in metrics for entry in _entries(workload, attempts, plan) if entry.measurements]
+    rows = [row_of(entry, metrics[entry.key.workload]) for entry in entries]
+    result = result_with(rows, entries, metrics, observed.standard, has_rounds=True)
+    in_rows = {
+        (own.step, own.key.workload): own.shown_under(entry.name) for entry in entries for own in entry.measurements
+    }
+    result.trials = [
+        in_rows.get((own.step, own.key.workload)) or own.shown_under("The search")
+        for attempt in attempts
+        for own in attempt.measurements
+    ]
+    result.tuning = tuning = TuningResult(
+        workload=name,
+        metric=metric,
+        status="searching",
+        steps=[step_of(attempt, own, metric) for attempt in attempts if (own := attempt.of(name))],
+        in_effect=list(_in_effect(plan, as_found)),
+    )
+    change = next((own for own in result.changes if own.primary and own.workload == name), None)
+    tuning.status = _status(change, observed)
+    winner = _winner(tuning, observed)
+    if change and change.change_percent is not None and tuning.status != "searching":
+        sign = 1 if metric in HIGHER_IS_BETTER else -1
+        low, high = sorted(sign * end for end in change.interval_percent or (0, 0))
+        tuning.gain_percent = sign * change.change_percent
+        tuning.interval_percent = (low, high) if change.interval_percent else None
+    if winner:
+        gave = _what_each_gave(winner, attempts, name, metric, observed.standard)
+        only = change if sum(map(bool, winner)) == 1 and tuning.status == "confirmed" else None
+        tuning.settings = [
+            _setting(plan, index, pick, as_found, only or gave.get(index)) for index, pick in enumerate(winner) if pick
+        ]
+    if winner and tuning.status != "searching":
+        result.configuration = configuration_for(plan.baseline.build, plan.tuned(winner).build, as_found)
+    verdicts = [
+        (objective, judge_objective(objective, workload, row, [own for own in entry.measurements if own.valid]))
+        for entry, row in zip(entries, rows, strict=True)
+        if entry.name == (AFTER if tuning.status == "confirmed" else BEFORE)
+        for workload in plan.baseline.workloads
+        for objective in observed.objectives
+        if workload.name == row.workload and objective.applies_to(workload)
+    ]
+    result.findings = list(tuning_findings(result, tuning, attempts, definition, verdicts))
+    return result
+
+
+def _entries(workload: str, attempts: Sequence[Attempted], plan: Plan) -> Iterator[Entry]:
+    """With no winner, the stack as it is has its trials from the search, which no choice has favoured."""
+    variant = plan.baseline
+    (*bare, top), fresh = variant.build.points, [own for own in attempts if own.purpose == "confirm"]
+    as_it_is = [own for own in fresh if not any(own.picks)] or [own for own in attempts if own.purpose == "baseline"]
+    rows = [(BARE, f"Bare: {point.title}", point, [own for own in attempts if own.purpose == "bare"]) for point in bare]
+    rows += [(BEFORE, "Before", top, as_it_is), (AFTER, "After", top, [own for own in fresh if any(own.picks)])]
+    for name, title, point, chosen in rows:
+        # Numbered anew, so that the two trials of a pair share a round.
+        own = enumerate(filter(None, (attempt.of(workload) for attempt in chosen)), 1)
+        measurements = [replace(measurement, round=number) for number, measurement in own]
+        key = row_key(variant, point, workload).model_copy(update={"scenario": name})
+        yield Entry(key, name, title, BEFORE if name == AFTER else None, measurements)
+
+
+def _status(change: Change | None, observed: Observations) -> TuningStatus:
+    fresh = {index for index, step in observed.steps.items() if step.purpose == "confirm"}
+    has_finished = fresh <= observed.evidence.keys() and (fresh or observed.steps[max(observed.steps)].kind == "remove")
+    if not has_finished:
+        return "unconfirmed" if observed.has_ended else "searching"
+    if change and change.verdict == "better":
+        return "confirmed"
+    is_ruled_out = change is None or change.verdict in ("worse", "no-difference")
+    return "nothing-helped" if is_ruled_out else "cannot-tell"
+
+
+def _winner(tuning: TuningResult, observed: Observations) -> Picks | None:
+    if tuning.status in ("nothing-helped", "cannot-tell"):
+        return None
+    chosen = (tuple(step.picks) for step in observed.steps.values() if step.purpose == "confirm" and any(step.picks))
+    history = history_of(tuning, len(observed.plan.knobs))
+    winner = next(chosen, None) or history.worthwhile_leader()
+    return winner if winner and any(winner) else None
+
+
+def _applied(plan: Plan, knob: Knob, pick: int, as_found: Mapping[str, Reported]) -> Applied | None:
+    layer = next(own for own in tuned_layers(plan.builds[0].layers, [knob], [pick]) if own.id == knob.layers[0])
+    return next((own for own in layer.applied(as_found.get(layer.id, {})) if own.field == knob.setting), None)
+
+
+def _in_effect(plan: Plan, as_found: Mapping[str, Reported]) -> Iterator[tuple[int, int]]:
+    for index, knob in enumerate(plan.knobs):
+        for pick in range(1, len(knob.values)) if knob.values[0] is None else ():
+            if (applied := _applied(plan, knob, pick, as_found)) and not applied.differs:
+                yield index, pick
+
+
+def _setting(
+    plan: Plan, index: int, pick: int, as_found: Mapping[str, Reported], change: Change | None
+) -> TunedSetting:
+    knob = plan.knobs[index]
+    found = _applied(plan, knob, 0, as_found) if knob.values[0] is None else None
+    return TunedSetting(
+        layer=knob.layers[0],
+        setting=knob.setting,
+        title=knob.title,
+        before=knob.values[0],
+        after=knob.values[pick],
+        before_label=found.got if found else knob.labels[0],
+        after_label=knob.labels[pick],
+        gives_up=knob.gives_up,
+        change=change,
+    )
+
+
+def _what_each_gave(
+    winner: Picks, attempts: Sequence[Attempted], workload: str, metric: Metric, standard: Standard
+) -> dict[int, Change]:
+    """By knob. The changes that these trials showed to be idle were still made in them."""
+    tests = [attempt for attempt in attempts if attempt.purpose == "without"]
+
+    def figures(picks: Picks) -> dict[int, float]:
+        own = enumerate(attempt.of(workload) for attempt in tests if attempt.picks == picks and not attempt.refused)
+        return {at: trial.figures[metric] for at, trial in own if trial and trial.valid and metric in trial.figures}
+
+    knobs = [index for index, pick in enumerate(winner) if pick] if tests else []
+    estimates = (by_round(figures(changed(tests[0].picks, index, 0)), figures(tests[0].picks)) for index in knobs)
+    contrasts = [Contrast(AFTER, "without", workload, metric, True, estimate) for estimate in estimates]
+    return dict(zip(knobs, judge(contrasts, standard), strict=True))

@@ -1,0 +1,168 @@
+"""Searches for better settings, and their configuration applied to stacks that were built by hand."""
+
+import json
+
+import pytest
+
+from e2e.definitions import READ, chain, disks, layer, plan, workload
+from e2e.lab.guest import DISKS, FIXED_LATENCY_DISK
+from e2e.lab_tests.applying import apply
+from iostrata_server.analysis.configuration.writing import configuration_for
+
+pytestmark = pytest.mark.full
+
+DEEP = workload(depth=64, region_bytes="8M", runtime_s=3)
+SHALLOW_ISCSI = (
+    layer("iscsi_target", "target", command_depth=16),
+    layer("iscsi_initiator", "initiator", queue_depth=8),
+)
+
+IQN = "iqn.2026-01.org.example:mine"
+BY_HAND = f"""
+mkdir -p /etc/rtslib-fb-target
+for folder in iscsi rtslib-fb-target; do cp -a /etc/$folder /tmp/$folder; mount --bind /tmp/$folder /etc/$folder; done
+systemctl start iscsid; . /etc/iscsi/initiatorname.iscsi
+targetcli <<END
+set global auto_add_default_portal=false auto_save_on_exit=false
+/backstores/block create mine {FIXED_LATENCY_DISK}
+/iscsi create {IQN}
+/iscsi/{IQN}/tpg1 set attribute default_cmdsn_depth=16
+/iscsi/{IQN}/tpg1/portals create 127.0.0.1
+/iscsi/{IQN}/tpg1/luns create /backstores/block/mine
+/iscsi/{IQN}/tpg1/acls create $InitiatorName
+END
+sed -i 's/^node.session.queue_depth.*/node.session.queue_depth = 8/' /etc/iscsi/iscsid.conf
+iscsiadm --mode discovery --type sendtargets --portal 127.0.0.1
+"""
+UNDO_BY_HAND = """
+iscsiadm --mode node --logout; targetcli clearconfig confirm=true; rmdir /sys/kernel/config/target/core/iblock_*
+for folder in iscsi rtslib-fb-target; do umount --lazy /etc/$folder; rm -r /tmp/$folder; done
+rm -f /etc/udev/rules.d/99-iostrata.rules; udevadm control --reload
+"""
+LOG_IN_AGAIN = "iscsiadm --mode node --logout || true; iscsiadm --mode node --login; sleep 3; udevadm settle"
+ISCSI_DISK = f"/dev/disk/by-path/*{IQN}*"
+
+
+def tune(lab, layers, budget, load=DEEP, **options):
+    earlier = lab.launch(layers, load, **options)
+    lab.dashboard.call("POST", f"/runs/{earlier}/cancel")
+    lab.dashboard.ended(earlier)
+    printed = lab.dashboard.command("tune", str(earlier), "--budget", budget, "--yes", "--json")
+    assert printed.returncode == 0, printed.stderr
+    return json.loads(printed.stdout)
+
+
+def bare_fio_iops(lab):
+    options = "--readonly --rw=randread --direct=1 --ioengine=libaio --iodepth=64 --time_based --runtime=4"
+    printed = lab.sh(f"fio --name=mine --output-format=json {options} --filename=$(readlink -f {ISCSI_DISK})")
+    return json.loads(printed)["jobs"][0]["read"]["iops"]
+
+
+def advice_between(before, after):
+    builds = (plan(layers, [READ]).variant.build for layers in (before, after))
+    return [advice.model_dump() for advice in configuration_for(*builds, {})]
+
+
+def test_both_limits_are_lifted_and_the_configuration_does_the_same_by_hand(lab):
+    tuned = tune(lab, chain(layer("disk", "slow"), *SHALLOW_ISCSI), "5min")
+    lifted = {(own["layer"], own["setting"]): own["to"] for own in tuned["settings"]}
+    assert min(lifted["initiator", "queue_depth"], lifted["target", "command_depth"]) >= 64
+    assert tuned["gain_percent"] > 200
+    assert tuned["interval_percent"][0] > 0
+    assert [step["purpose"] for step in tuned["tuning"]["steps"][3:5]] == ["evidence"] * 2
+
+    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND):
+        before = bare_fio_iops(lab)
+        apply(lab.sh, tuned["configuration"])
+        lab.sh(LOG_IN_AGAIN)
+        assert (before, bare_fio_iops(lab) > 3 * before) == (pytest.approx(80, rel=0.15), True)
+
+
+def test_nothing_helps_a_throttled_disk(lab):
+    tuned = tune(lab, chain(disks(1), "iscsi_target", "iscsi_initiator"), "3min")
+    assert (tuned["status"], tuned["settings"], tuned["configuration"]) == ("nothing-helped", [], [])
+
+
+LENGTHS = {"max_burst_bytes": "1M", "first_burst_bytes": "256k", "segment_bytes": "1M", "immediate_data": False}
+QUEUE = {"scheduler": "kyber", "nr_requests": 64, "max_sectors_kb": 128, "rq_affinity": 2, "wbt_lat_usec": 0}
+NEGOTIATED = {"max_burst_len": "1048576", "first_burst_len": "262144", "immediate_data": "0"}
+NEGOTIATED |= {"max_recv_dlength": "1048576", "max_xmit_dlength": "1048576"}
+PARITY = {"level": "raid5", "bitmap": True, "stripe_cache_size": 1024, "group_thread_cnt": 2}
+
+
+def test_the_tunable_settings_are_built_and_read_back(lab):
+    stack = chain(
+        disks(3), layer("mdraid", "md", **PARITY), layer("iscsi_target", **LENGTHS), layer("iscsi_initiator", **QUEUE)
+    )
+    outcome = lab.measure(stack, workload(region_bytes="2M"), measure=["iscsi-initiator"])
+    assert not outcome.findings("setting-adjusted")
+    wanted = NEGOTIATED | {name: str(value) for name, value in QUEUE.items()} | {"MTU": "65536"}
+    assert wanted.items() <= outcome.settings("iscsi-initiator").items()
+    wanted = {"consistency policy": "bitmap", "stripe_cache_size": "1024", "group_thread_cnt": "2"}
+    assert wanted.items() <= outcome.settings("md").items()
+
+
+def test_iscsi_lengths_and_udev_rules_apply_as_printed(lab):
+    before = chain(disks(1), "iscsi_target", "iscsi_initiator")
+    after = chain(disks(1), layer("iscsi_target", **LENGTHS), layer("iscsi_initiator", **QUEUE))
+    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND):
+        apply(lab.sh, advice_between(before, after), TARGET=IQN)
+        lab.sh(LOG_IN_AGAIN)
+        for name, value in NEGOTIATED.items():
+            assert (
+                lab.sh(f"cat $(find /sys/class/iscsi_{{session,connection}}/*/ -maxdepth 1 -name {name})").strip()
+                == value
+            )
+        for name, value in QUEUE.items():
+            found = lab.sh(f"cat /sys/block/$(basename $(readlink -f {ISCSI_DISK}))/queue/{name}")
+            assert str(value) == found.partition("[")[2].partition("]")[0] or str(value) == found.strip()
+
+
+LOCAL_BY_HAND = f"""
+cp /etc/fstab /tmp/fstab; printf key >/tmp/key; mkdir /tmp/mine
+mdadm --create /dev/md77 --run --level=5 --raid-devices=3 --size=64M --assume-clean --bitmap=internal {" ".join(DISKS[:3])}
+cryptsetup luksFormat --batch-mode --pbkdf=pbkdf2 --pbkdf-force-iterations=1000 --luks2-keyslots-size=1m /dev/md77 /tmp/key
+cryptsetup open --key-file /tmp/key /dev/md77 mine
+cp -a /etc/lvm /tmp/lvm; mount --bind /tmp/lvm /etc/lvm
+vgcreate mine /dev/mapper/mine; lvcreate --yes --name data --size 16m mine; mkfs.ext4 -q /dev/mine/data
+mount /dev/mine/data /tmp/mine
+"""
+UNDO_LOCAL = f"""
+umount /tmp/mine; vgchange --activate n mine; cryptsetup close mine
+udevadm settle; systemctl stop mdmonitor; mdadm --stop /dev/md77; wipefs --all {" ".join(DISKS[:3])}
+umount --lazy /etc/lvm; cp /tmp/fstab /etc/fstab; rm -rf /tmp/lvm /tmp/mine /etc/crypttab
+rm -f /etc/udev/rules.d/99-iostrata.rules; udevadm control --reload; systemctl daemon-reload
+"""
+
+
+def test_md_crypt_lvm_and_mount_settings_apply_as_printed(lab):
+    def stack(md, crypt, volume, filesystem):
+        tiers = (layer("crypt", **crypt), "volume_group", layer("linear_lv", **volume), layer("ext4", **filesystem))
+        return chain(disks(3), layer("mdraid", **{"level": "raid5"} | md), *tiers)
+
+    after = stack(
+        PARITY | {"bitmap": False}, {"no_read_workqueue": True}, {"read_ahead_bytes": "2M"}, {"atime": "noatime"}
+    )
+    advice = advice_between(stack({"bitmap": True}, {}, {}, {}), after)
+    options = {own["path"]: own["text"].strip() for own in advice if own["is_options"]}
+
+    def assert_applied():
+        assert "no_read_workqueue" in lab.sh("cryptsetup status mine")
+        assert "noatime" in lab.sh("findmnt --output OPTIONS /tmp/mine")
+        assert lab.sh("blockdev --getra /dev/mine/data").strip() == "4096"
+
+    with lab.changed(LOCAL_BY_HAND, UNDO_LOCAL):
+        apply(
+            lab.sh, advice, ARRAY="/dev/md77", NAME="mine", KEY_FILE="/tmp/key", LV="mine/data", MOUNT_POINT="/tmp/mine"
+        )
+        md = lab.sh("cat /sys/block/md77/md/{stripe_cache_size,group_thread_cnt,consistency_policy}")
+        assert md.split() == ["1024", "2", "resync"]
+        assert_applied()
+        lab.sh(f"""
+            umount /tmp/mine; vgchange --activate n mine; cryptsetup close mine
+            echo mine /dev/md77 /tmp/key luks,{options["/etc/crypttab"]} >/etc/crypttab
+            echo /dev/mine/data /tmp/mine ext4 noauto,{options["/etc/fstab"]} >>/etc/fstab
+            systemctl daemon-reload; systemctl start systemd-cryptsetup@mine
+            udevadm settle; vgchange --activate y mine; mount /tmp/mine
+        """)
+        assert_applied()
