@@ -15,11 +15,13 @@ packages=(
 )
 # Debian 13 is the first whose Compose reads docker-compose.yml.
 [ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose)
+# multipath-tools is left packed, for the one test that wants it: its daemon and rules would claim other tests' disks.
 # The initramfs is made once, at the end, and not again for each package that adds to it.
 mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}" \
   --dpkgopt='force-unsafe-io' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/share/doc/*' \
   --essential-hook='chroot "$1" dpkg-divert --quiet --add --local --rename /usr/sbin/update-initramfs' \
   --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"' \
+  --customize-hook='chroot "$1" sh -c "cd /opt && apt-get -qq -o APT::Sandbox::User=root download multipath-tools"' \
   "$release" "$root" "deb $mirror $release main"
 inside() { env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" "$@"; }
 rm "$root/usr/sbin/update-initramfs"

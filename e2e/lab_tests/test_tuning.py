@@ -5,9 +5,12 @@ import json
 import pytest
 
 from e2e.definitions import READ, chain, disks, layer, plan, workload
+from e2e.instance import wait_for
 from e2e.lab.guest import DISKS, FIXED_LATENCY_DISK
 from e2e.lab_tests.applying import apply
+from e2e.lab_tests.bench import BINDINGS
 from iostrata_server.analysis.configuration.writing import configuration_for
+from iostrata_spec.model import copy_with
 
 pytestmark = pytest.mark.full
 
@@ -39,7 +42,8 @@ iscsiadm --mode node --logout; targetcli clearconfig confirm=true; rmdir /sys/ke
 for folder in iscsi rtslib-fb-target; do umount --lazy /etc/$folder; rm -r /tmp/$folder; done
 rm -f /etc/udev/rules.d/99-iostrata.rules; udevadm control --reload
 """
-LOG_IN_AGAIN = "iscsiadm --mode node --logout || true; iscsiadm --mode node --login; sleep 3; udevadm settle"
+LOG_IN_AGAIN = "iscsiadm --mode node --logout || true; iscsiadm --mode node --login; sleep 3; udevadm settle\n"
+FIRST_QUEUE = f"/sys/block/$(basename $(readlink -f {DISKS[0]}))/queue"
 ISCSI_DISK = f"/dev/disk/by-path/*{IQN}*"
 
 
@@ -59,7 +63,8 @@ def bare_fio_iops(lab):
 
 
 def advice_between(before, after):
-    builds = (plan(layers, [READ]).variant.build for layers in (before, after))
+    builds = [plan(layers, [READ]).variant.build for layers in (before, after)]
+    builds = [copy_with(build, bindings=build.bindings | BINDINGS) for build in builds]
     return [advice.model_dump() for advice in configuration_for(*builds, {})]
 
 
@@ -166,3 +171,68 @@ def test_md_crypt_lvm_and_mount_settings_apply_as_printed(lab):
             udevadm settle; vgchange --activate y mine; mount /tmp/mine
         """)
         assert_applied()
+
+
+MULTIPATH_BY_HAND = """
+dpkg --extract /opt/multipath-tools_*.deb /tmp/multipath; mkdir -p /etc/multipath/conf.d
+cp -a $(find /tmp/multipath -name 'lib*path*.so*' -o -type d -path '*lib/multipath') /usr/lib/
+cp $(find /tmp/multipath -path '*sbin/multipath*') /usr/local/sbin/; modprobe dm-multipath
+printf 'defaults {\\n find_multipaths no\\n}\\nblacklist {\\n wwid .*\\n}\\n' >/etc/multipath.conf
+printf 'blacklist_exceptions {\\n wwid ^36001405\\n}\\n' >>/etc/multipath.conf
+systemd-run --quiet --unit=mine /usr/local/sbin/multipathd -d
+for _ in $(seq 60); do multipath -ll | grep -q policy && break; sleep 1; done
+"""
+UNDO_MULTIPATH = """
+systemctl stop mine; dmsetup ls --target multipath --exec 'dmsetup remove --retry'
+rm -rf /etc/multipath /etc/multipath.conf /usr/local/sbin/multipath* /tmp/multipath
+"""
+
+
+def test_the_path_selector_applies_as_printed(lab):
+    iscsi = (disks(1), "iscsi_target", "iscsi_initiator")
+    advice = advice_between(chain(*iscsi, "multipath"), chain(*iscsi, layer("multipath", selector="round-robin")))
+    with lab.changed(BY_HAND + LOG_IN_AGAIN + MULTIPATH_BY_HAND, UNDO_MULTIPATH + UNDO_BY_HAND):
+        assert "service-time" in lab.sh("dmsetup table --target multipath")
+        apply(lab.sh, advice)
+        wait_for(lambda: "round-robin" in lab.sh("dmsetup table --target multipath"), 30, "the new selector")
+
+
+def test_the_other_kinds_of_lines_apply_as_printed(lab):
+    """A disk's udev rule, a cache's mode, XFS's log buffer, and NVMe's options, on a stack that is kept up."""
+
+    def stack(disk, cache, nvme, xfs):
+        volumes = (layer("linear_lv", "lv"), layer("cache", first_touch=False, cache_size_bytes="16M", **cache))
+        sources = [layer("disk", "d1", **disk), layer("disk", "d2")]
+        return chain(
+            sources, "volume_group", *volumes, "nvme_target", layer("nvme_initiator", **nvme), layer("xfs", **xfs)
+        )
+
+    before = stack({}, {}, {}, {})
+    after = stack(
+        {"rq_affinity": 2}, {"mode": "writeback"}, {"queue_size": 64, "io_queues": 1}, {"log_buffer_kib": 256}
+    )
+    advice = advice_between(before, after)
+    options = {own["path"]: own["text"].strip() for own in advice if own["is_options"]}
+    run_id = lab.launch(before, workload(region_bytes="2M"), measure=["xfs"], keep_stack_up=True)
+    lab.dashboard.wait_for_activity(run_id, "Keep the stack up")
+    undo = f"rm -f /etc/udev/rules.d/99-iostrata.rules; udevadm control --reload; echo 1 >{FIRST_QUEUE}/rq_affinity"
+    with lab.changed("", undo):
+        volume = lab.sh("lvs --noheadings --select segtype=cache --options lv_full_name").strip()
+        apply(
+            lambda script: lab.sh(script.replace("lvchange", "lvchange --autobackup n")),
+            advice,
+            LV=volume,
+            MOUNT_POINT="/",
+        )
+        assert lab.sh(f"cat {FIRST_QUEUE}/rq_affinity").strip() == "2"
+        assert "writeback" in lab.sh("dmsetup table --target cache")
+        reported = lab.sh(f"""
+            folder=$(findmnt --noheadings --types xfs --output TARGET); umount $folder
+            controller=$(dirname $(grep -lx tcp /sys/class/nvme/*/transport))
+            nqn=$(cat $controller/subsysnqn); id=$(cat $controller/hostid); nvme disconnect --nqn=$nqn >/dev/null
+            nvme connect -t tcp -a 127.0.0.1 -s 14420 -n $nqn -q $nqn.initiator -I $id {options["/etc/nvme/discovery.conf"]}
+            sleep 2; udevadm settle; mount -o {options["/etc/fstab"]} $(blkid --match-token TYPE=xfs -o device | grep nvme) $folder
+            controller=$(dirname $(grep -lx tcp /sys/class/nvme/*/transport))
+            cat $controller/sqsize $controller/queue_count; findmnt --noheadings --output OPTIONS $folder
+        """).split()
+        assert (reported[-3:-1], "logbsize=256k" in reported[-1]) == (["63", "2"], True)
