@@ -214,3 +214,20 @@ def test_a_search_that_is_cancelled_keeps_its_best_and_quotes_no_gain(host, serv
     )
     assert (len(result["tuning"]["settings"]), bool(result["configuration"])) == (2, True)
     assert server.get(f"/runs/{run_id}")["remainder"] is None
+
+
+def test_a_search_with_no_time_to_try_anything_cannot_tell(host, server):
+    worker = IscsiHost(host, 2)
+    run_id = worker.tune()
+    server.call("POST", f"/runs/{run_id}/release")
+    result = worker.carry_out(run_id, None)
+    assert (result["tuning"]["status"], result["findings"][0]["text"][:11]) == ("cannot-tell", "Cannot tell")
+
+
+def test_a_scratch_filesystem_moves_from_the_bare_disk_to_the_top():
+    planned = plan(ISCSI, [DEEP], tuning={}, through="ext4")
+    steps = [(step.kind, step.layers[0]) for step in planned.passes[-1].steps.values()]
+    bare, top = (own.id for own in planned.variant.build.scratch)
+    assert steps == [
+        *(("remove", bare), ("build", "target"), ("build", "initiator"), ("build", top), ("fill", top), ("trial", top))
+    ]

@@ -20,8 +20,6 @@ _RANDOM_STARTS = 8
 _MOST_ASKS = 30
 # As a logarithm, what a setting must give to be kept.
 _WORTH_KEEPING = 0.025
-# The top is then as good as the bare devices.
-_NEAR_THE_BARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,25 +36,32 @@ class SettingsSearch:
     is_enough: bool = False
 
     def next(self) -> list[Attempt]:
+        """Nothing once the search is over."""
         history = self.history
-        if history.made_to("confirm") or not history.trials_of(history.as_it_is):
-            return [] if history.made_to("confirm") or history.made_to("baseline")[2:] else [self._baseline()]
+        if history.made_to("confirm"):
+            return []
+        if not history.trials_of(history.as_it_is):
+            return [self._baseline()] if len(history.made_to("baseline")) < FEWEST_TRIALS else []
         if without := history.made_to("without"):
             return self._confirm(self._without_what_gave_nothing(without[0].picks))
         leader = self._trimmed(history.ranked()[0])
         changes = sum(map(bool, leader))
-        spare = self.trials_left - 2 * _CONFIRMING_PAIRS - (FEWEST_TRIALS * (changes + 1) if changes > 1 else 0)
-        if not self.is_enough and self.trials_left > 2 * FEWEST_TRIALS and (attempt := self._by_evidence()):
-            return [attempt]
-        if not self.is_enough and spare > _RACE_TRIALS and (attempt := self._explore()):
-            return [attempt]
-        if not self.is_enough and spare > 1 and (attempt := self._race()):
+        if not self.is_enough and (attempt := self._search_on(changes)):
             return [attempt]
         gain, as_it_is = history.expected([leader, history.as_it_is])
-        if gain - as_it_is < WORTH_CONFIRMING:
-            missing = FEWEST_TRIALS - len(history.trials_of(history.as_it_is))
-            return [self._baseline()] * missing if all(own.score is not None for own in history.tried[-1:]) else []
+        if gain - as_it_is < WORTH_CONFIRMING:  # the stack as it is still needs a figure with an interval
+            return [self._baseline()] * (FEWEST_TRIALS - len(history.made_to("baseline")))
         return self._leave_each_out(leader) if changes > 1 else self._confirm(leader)
+
+    def _search_on(self, changes: int) -> Attempt | None:
+        """Time is kept to test a winner with that many changes. Evidence is followed even into that time."""
+        to_leave_out = FEWEST_TRIALS * (changes + 1) if changes > 1 else 0
+        spare = self.trials_left - 2 * _CONFIRMING_PAIRS - to_leave_out
+        if attempt := self._by_evidence():
+            return attempt
+        if spare > _RACE_TRIALS and (attempt := self._explore()):
+            return attempt
+        return self._race() if spare > 1 else None
 
     def _baseline(self) -> Attempt:
         return Attempt("baseline", self.history.as_it_is, "The stack as it is, again, to see whether it has drifted.")
@@ -67,7 +72,7 @@ class SettingsSearch:
     def _by_evidence(self) -> Attempt | None:
         """Lifting one limit gains nothing while another is as low, so any change that is no loss is built on."""
         history = self.history
-        if history.made_to("explore") or self._has_reached_the_bare():
+        if history.made_to("explore") or history.has_reached_the_bare or self.trials_left < 1:
             return None
         chain = [own for own in history.made_to("baseline", "evidence") if own.score is not None]
         best = max(own.score or 0 for own in chain)
@@ -77,17 +82,11 @@ class SettingsSearch:
                     return Attempt("evidence", picks, hint.reason)
         return None
 
-    def _has_reached_the_bare(self) -> bool:
-        bare = [own.score for own in self.history.made_to("bare") if own.score is not None]
-        best = self.history.ranked()[0]
-        scores = [own.score for own in self.history.tried if own.picks == best and own.score is not None]
-        return bool(bare) and fmean(scores) > fmean(bare) - _NEAR_THE_BARE
-
     def _explore(self) -> Attempt | None:
         history = self.history
         explored, leader = history.made_to("explore"), history.ranked()[0]
         # Once the layers above cost nothing, only the devices' own settings can gain more.
-        only_the_bare = self._has_reached_the_bare()
+        only_the_bare = history.has_reached_the_bare
         free = [knob for knob, on_the_bare in enumerate(self.on_the_bare) if on_the_bare or not only_the_bare]
         lead_found_at = next(at for at, own in enumerate(history.tried) if own.picks == leader)
         in_vain = sum(own.purpose == "explore" for own in history.tried[lead_found_at + 1 :])

@@ -80,12 +80,14 @@ def _answer(result: Result, tuning: TuningResult) -> Iterator[Finding]:
         best = f"The best so far is {settings}. Fresh trials have not confirmed it, so no gain is quoted."
         finding.text = f"{state}. {best if settings else 'No change has stood out.'}"
     elif before is None:
-        finding.code, finding.text = "cannot-tell", f"Cannot tune: the stack as it is has no valid figure for {what}."
+        finding.text = f"Cannot tune: the stack as it is has no valid figure for {what}."
+    elif tuning.status == "cannot-tell" and not choices:
+        finding.text = f"Cannot tell whether anything helps {what}: no other setting was measured in the time."
     elif tuning.status == "cannot-tell":
         shows = f"shows {fresh}, which is too little evidence" if fresh else "has too few valid fresh trials"
         finding.text = f"Cannot tell whether anything helps {what}. The best of {counted(choices, 'choice')} {shows}."
     elif not choices:
-        finding.text = f"Nothing helped: no other setting was measured, and {what} stays at {amount(metric, before)}."
+        finding.text = f"Nothing helped {what}: at {amount(metric, before)}, the stack is as good as its bare devices."
     else:
         outcome = f"The best showed {fresh}." if fresh else "None stood out from the noise."
         finding.text = f"Nothing helped {what}, of {counted(choices, 'choice')} of settings. {outcome}"

@@ -18,7 +18,8 @@ _USUAL_NOISE, _LEAST_NOISE = 0.04, 0.01
 _LIKENESS = 0.85
 # A baseline that has moved by more than this many times the noise has drifted.
 _DRIFT_SIGMAS = 3.5
-WORTH_CONFIRMING = 0.02
+# As logarithms again.
+WORTH_CONFIRMING, _NEAR_THE_BARE = 0.02, 0.05
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,14 @@ class History:
         choices = list(dict.fromkeys(picks for picks, _ in self.gains))
         expected = dict(zip(choices, self.expected(choices), strict=True)) if choices else {}
         return sorted(choices, key=lambda picks: -expected[picks])
+
+    @property
+    def has_reached_the_bare(self) -> bool:
+        """Whether the best choice so far is as good as the devices with no layer on them."""
+        bare = [own.score for own in self.made_to("bare") if own.score is not None]
+        best = next(iter(self.ranked()), None)
+        scores = [score for picks, score in self._valid if picks == best]
+        return bool(bare and scores) and fmean(scores) > fmean(bare) - _NEAR_THE_BARE
 
     def worthwhile_leader(self) -> Picks | None:
         """None unless some choice is expected to beat the stack as it is."""

@@ -13,7 +13,7 @@ from iostrata_server.analysis.table import Entry, result_with, row_of
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric, as_measured
 from iostrata_server.analysis.tuning.attempts import Attempted, attempts_of, history_of, step_of
 from iostrata_server.analysis.tuning.findings import AFTER, BARE, BEFORE, tuning_findings
-from iostrata_server.analysis.tuning.history import changed
+from iostrata_server.analysis.tuning.history import History, changed
 from iostrata_spec.layers.base import Applied, Reported
 from iostrata_spec.planning.knobs import Knob, Picks, tuned_layers
 from iostrata_spec.planning.plan import Plan
@@ -48,8 +48,9 @@ def analyse_tuning(observed: Observations) -> Result:
         in_effect=list(_in_effect(plan, as_found)),
     )
     change = next((own for own in result.changes if own.primary and own.workload == name), None)
-    tuning.status = _status(change, observed)
-    winner = _winner(tuning, observed)
+    history = history_of(tuning, len(plan.knobs))
+    tuning.status = _status(change, history, observed)
+    winner = _winner(tuning.status, history, observed)
     if change and change.change_percent is not None and tuning.status != "searching":
         sign = 1 if metric in HIGHER_IS_BETTER else -1
         low, high = sorted(sign * end for end in change.interval_percent or (0, 0))
@@ -90,22 +91,22 @@ def _entries(workload: str, attempts: Sequence[Attempted], plan: Plan) -> Iterat
         yield Entry(key, name, title, BEFORE if name == AFTER else None, measurements)
 
 
-def _status(change: Change | None, observed: Observations) -> TuningStatus:
+def _status(change: Change | None, history: History, observed: Observations) -> TuningStatus:
     fresh = {index for index, step in observed.steps.items() if step.purpose == "confirm"}
     has_finished = fresh <= observed.evidence.keys() and (fresh or observed.steps[max(observed.steps)].kind == "remove")
     if not has_finished:
         return "unconfirmed" if observed.has_ended else "searching"
     if change and change.verdict == "better":
         return "confirmed"
-    is_ruled_out = change is None or change.verdict in ("worse", "no-difference")
+    has_looked = len(history.ranked()) > 1 or history.has_reached_the_bare
+    is_ruled_out = change.verdict in ("worse", "no-difference") if change else has_looked
     return "nothing-helped" if is_ruled_out else "cannot-tell"
 
 
-def _winner(tuning: TuningResult, observed: Observations) -> Picks | None:
-    if tuning.status in ("nothing-helped", "cannot-tell"):
+def _winner(status: TuningStatus, history: History, observed: Observations) -> Picks | None:
+    if status in ("nothing-helped", "cannot-tell"):
         return None
     chosen = (tuple(step.picks) for step in observed.steps.values() if step.purpose == "confirm" and any(step.picks))
-    history = history_of(tuning, len(observed.plan.knobs))
     winner = next(chosen, None) or history.worthwhile_leader()
     return winner if winner and any(winner) else None
 
