@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
@@ -18,7 +18,8 @@ Model = TypeVar("Model", bound=Spec)
 
 def copy_with(model: Model, **changes: Any) -> Model:
     """Unlike `model_copy`, it leaves behind what the model has cached."""
-    return type(model).model_construct(**{name: getattr(model, name) for name in type(model).model_fields} | changes)
+    fields = {name: getattr(model, name) for name in type(model).model_fields}
+    return cast(Model, type(model).model_construct(**fields | changes))
 
 
 # These reorder whatever follows them on a line, so that a name could draw "55.4 µs" backwards.

@@ -10,7 +10,8 @@ from iostrata_spec.layers.block import PERFORMANCE_FLAGS
 from iostrata_spec.units import KIB
 
 _RULES = "/etc/udev/rules.d/99-iostrata.rules"
-_TRIGGER = "udevadm control --reload\nudevadm trigger --action=change --subsystem-match=block --settle"
+# `trigger --settle` waits for ever on the hidden paths of an NVMe namespace, which send no event.
+_TRIGGER = "udevadm control --reload\nudevadm trigger --action=change --subsystem-match=block\nudevadm settle"
 # By kind: how a rule knows such devices, and what they are called.
 _DEVICES = {
     "iscsi_initiator": ('KERNEL=="sd*", ENV{ID_PATH}=="*-iscsi-*"', "every iSCSI disk"),
