@@ -22,8 +22,9 @@ from iostrata_server.errors import Error, handle_errors
 from iostrata_server.execution import diagnosis_routes, document_routes, stream
 from iostrata_server.execution import routes as runs
 from iostrata_server.execution.dispatch import CurrentDispatcher, Dispatcher
-from iostrata_server.fleet import installing
+from iostrata_server.fleet import installing, listing
 from iostrata_server.fleet import routes as hosts
+from iostrata_server.groups import routes as groups
 from iostrata_server.history import routes as history
 from iostrata_server.hosts.broker import QueueNotifier
 from iostrata_server.imports import routes as imports
@@ -31,6 +32,8 @@ from iostrata_server.ingest import routes as ingest
 from iostrata_server.ingest import watch_routes
 from iostrata_server.jobs.running import running_jobs
 from iostrata_server.limits import MOST_REQUEST_BYTES, within_limits
+from iostrata_server.notices import routes as notices
+from iostrata_server.schedules import routes as schedules
 from iostrata_server.schema import View
 from iostrata_server.settings import BUNDLED, Settings
 from iostrata_server.sharing import public
@@ -128,6 +131,10 @@ def create_app(settings: Settings) -> FastAPI:
         diagnosis_routes,
         sizing,
         forms,
+        listing,
+        groups,
+        schedules,
+        notices,
     )
     for module in (*launching, history, imports, comparisons, sharing, bundles, users, audit):
         api.include_router(module.router, dependencies=[Depends(permitted), Depends(within_limits)])

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, HTTPException, Path, Request
 from psycopg import Cursor
 from psycopg.pq import Format
+from pydantic.alias_generators import to_snake
 from pydantic_core import from_json, to_json
 from sqlalchemy import DateTime, Engine, MetaData, Text, create_engine, event, make_url, text
 from sqlalchemy.dialects.postgresql import JSONB
@@ -112,7 +113,9 @@ Row = TypeVar("Row", bound=Base)
 def get_or_404(session: Session, model: type[Row], row_id: int, lock: bool = False) -> Row:
     row = session.get(model, row_id, with_for_update={"key_share": True} if lock else None, populate_existing=lock)
     if row is None:
-        raise HTTPException(404, f"There is no {model.__name__.removeprefix('Saved').lower()} {row_id}.")
+        raise HTTPException(
+            404, f"There is no {to_snake(model.__name__.removeprefix('Saved')).replace('_', ' ')} {row_id}."
+        )
     return row
 
 

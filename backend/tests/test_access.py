@@ -70,20 +70,24 @@ def test_every_route_holds_to_the_roles(server):
         }
 
     for_admins = {
-        f"{method} {path}" for method, path in routes(server) if re.match("/api/(users|audit|enrolments)", path)
+        f"{method} {path}"
+        for method, path in routes(server)
+        if re.match("/api/(users|audit|enrolments|destinations|notices)", path)
     }
     assert refused("operator") == for_admins | {"delete /api/hosts/999999"}
     by_viewers = refused("viewer")
     assert {each for each in by_viewers if each.startswith("get")} == {
         "get /api/users",
         "get /api/audit",
+        "get /api/destinations",
+        "get /api/notices",
         "get /api/shares",
         "get /api/shares/999999/hidden",
     }
     writing = {f"{method} {path}" for method, path in routes(server) if method != "get" and "/worker/" not in path}
     only_reading = (
-        r"post /api/(\w+/check|workloads/parse|topologies/script|documents/|sizing|runs/preview|comparisons|exports/)"
-        r"|\w+ /api/account/"
+        r"post /api/(\w+/check|workloads/parse|topologies/script|documents/|sizing|(group-)?runs/preview|comparisons)"
+        r"|post /api/exports/|\w+ /api/account/"
     )
     assert writing - by_viewers == {each for each in writing if re.match(only_reading, each)}
 

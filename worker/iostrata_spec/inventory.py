@@ -36,6 +36,9 @@ class Allowed(Message):
     optimal_io_bytes: int = 0
     # It queues requests itself, which a partition, an LV or a RAM disk does not.
     takes_a_scheduler: bool = False
+    model: str | None = None
+    # No other machine can reach it. None from a worker that is too old to tell.
+    is_local: bool | None = None
     # Why it cannot be used now.
     problems: list[str] = []
 

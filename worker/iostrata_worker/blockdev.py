@@ -85,6 +85,21 @@ def all_beneath(name: str) -> list[str]:
     return [device for member in lower for device in (member, *all_beneath(member))]
 
 
+def is_local(name: str) -> bool:
+    """False for all that is not known to be this machine's alone, such as iSCSI, Fibre Channel and multipath."""
+    folder = (SYS_BLOCK / name).resolve()
+    if (read(folder / "dm/uuid") or "").startswith("mpath-") or other_paths(name):
+        return False
+    if lower := [*filter(None, [parent(name)]), *slaves(name)]:
+        return all(map(is_local, lower))
+    if name.startswith("nvme"):
+        return all(read(SYS_BLOCK / path / "device/transport") == "pcie" for path in nvme_paths(name) or [name])
+    adapter = re.search(r"/(host\d+)/", str(folder))
+    fabrics = ("iscsi_host", "fc_host", "srp_host")
+    is_on_a_fabric = adapter and any(Path("/sys/class", fabric, adapter[1]).exists() for fabric in fabrics)
+    return bool(re.fullmatch(r"(sd|vd|xvd)[a-z]+|(loop|ram|pmem|mmcblk)\d+", name)) and not is_on_a_fabric
+
+
 def other_paths(name: str) -> list[str]:
     """The devices that are this one under another name, as a SAN's LUN is on each of its paths."""
     own, size = identity(name), size_bytes(name)

@@ -132,6 +132,8 @@ def _device(binds: Binds, path: str, problems: list[str]) -> Allowed:
         size_bytes=blockdev.size_bytes(name),
         sector_bytes=blockdev.sector_bytes(name),
         optimal_io_bytes=int(blockdev.queue_setting(name, "optimal_io_size") or 0),
+        model=model,
+        is_local=blockdev.is_local(name),
         takes_a_scheduler=blockdev.takes_a_scheduler(name),
         problems=problems,
     )

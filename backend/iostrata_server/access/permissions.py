@@ -48,13 +48,15 @@ _NEEDED: dict[Role, set[str]] = {
     # These take a body, but change nothing.
     "viewer": {
         *("check_topology", "write_script", "check_workload", "parse_jobs", "write_yaml", "parse_yaml", "size_volumes"),
-        *("preview_run", "compare_runs", "overlay_samples", "export_report"),
+        *("preview_run", "compare_runs", "overlay_samples", "export_report", "preview_group_run", "check_timing"),
     },
     # A link's address is all that it takes to open it.
     "operator": {"list_shares", "get_hidden"},
     "admin": {
         *("create_enrolment", "retire_host", "list_audit_entries"),
         *("list_users", "invite_user", "change_role", "reset_user", "remove_user"),
+        *("list_destinations", "add_destination", "test_destination", "remove_destination"),
+        *("list_notices", "retry_notice"),
     },
 }
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from iostrata_server.cli import admin, diagnose, history, importing, inspect, review, runs, server, size, tune
+from iostrata_server.cli import admin, diagnose, fleet, history, importing, inspect, review, runs, server, size, tune
 
 app = typer.Typer(
     help="Measures what each layer of a storage stack costs.",
@@ -26,6 +26,7 @@ app.add_typer(admin.commands)
 app.add_typer(diagnose.commands)
 app.add_typer(runs.commands)
 app.add_typer(tune.commands)
+app.add_typer(fleet.commands)
 app.add_typer(history.commands)
 app.add_typer(review.commands)
 app.add_typer(importing.commands)

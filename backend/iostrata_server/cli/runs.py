@@ -12,6 +12,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
+from iostrata_server.cli.groups import (
+    GroupName,
+    Least,
+    Model,
+    Most,
+    MostAtOnce,
+    follow_group,
+    group_of,
+    preview_on_group,
+)
 from iostrata_server.cli.history import RunNumber
 from iostrata_server.cli.report import print_knobs, print_overwrites, print_plan, print_result, result_document
 from iostrata_server.templates.catalogue import TEMPLATES
@@ -64,6 +74,11 @@ def run(
     runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
     clients: Annotated[int | None, typer.Option(help="How many clients a template has.")] = None,
+    group: GroupName = None,
+    model: Model = "",
+    least_size: Least = None,
+    most_size: Most = None,
+    most_at_once: MostAtOnce = 10,
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -71,21 +86,31 @@ def run(
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
     api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks, "clients": clients}
-    if not Path(what).is_file():
-        definition = _fill_template(api, what, parameters | {"host": host}, messages)
-    elif any(parameters.values()):
+    if Path(what).is_file() and any(parameters.values()):
         fail("--size, --runtime, --disks and --clients are for templates. A run file holds its own values.")
-    else:
-        definition = _read_file(api, Path(what))
+    definition = load_definition(api, what, parameters | {"host": host}, messages)
     definition |= {
         key: value for key, value in (("host", host), ("rounds", rounds), ("name", name)) if value is not None
     }
     if workload:
         definition["workloads"] = _read_jobs(api, workload, messages)
-    if launched := launch(api, with_bindings(definition, bind), messages, yes, dry_run, as_json):
+    definition = with_bindings(definition, bind)
+    if group:
+        chosen = group_of(group, model, least_size, most_size, most_at_once)
+        preview, overwrites = preview_on_group(api, definition, chosen, messages)
+        if not dry_run:
+            request = {"definition": definition, "group": chosen, "overwrite": confirmed(overwrites, yes)}
+            follow_group(api, api.call("POST", "/group-runs", json=request)["id"], messages, as_json)
+        elif as_json:
+            print(json.dumps(preview))
+    elif launched := launch(api, definition, messages, yes, dry_run, as_json):
         if tag:
             api.call("PATCH", f"/runs/{launched}", json={"tags": tag})
         _follow(api, launched, messages, as_json)
+
+
+def load_definition(api: Api, what: str, parameters: dict[str, Any], messages: Console) -> Any:
+    return _read_file(api, Path(what)) if Path(what).is_file() else _fill_template(api, what, parameters, messages)
 
 
 def with_bindings(definition: Any, bindings: list[str] | None) -> Any:
@@ -100,7 +125,7 @@ def with_bindings(definition: Any, bindings: list[str] | None) -> Any:
 def launch(api: Api, definition: Any, messages: Console, yes: bool, dry_run: bool, as_json: bool) -> int | None:
     """The run's number, once the user has seen its plan and confirmed its devices. None for a dry run."""
     preview = api.call("POST", "/runs/preview", json=definition)
-    _fail_on(preview["problems"])
+    fail_on(preview["problems"])
     plan = preview["plan"]
     print_knobs(preview.get("knobs", []), messages)
     print_plan(plan, messages, commands=dry_run)
@@ -108,7 +133,7 @@ def launch(api: Api, definition: Any, messages: Console, yes: bool, dry_run: boo
         if as_json:
             print(json.dumps(preview))
         return None
-    request = {"definition": definition, "token": plan["token"], "overwrite": _confirmed(plan["overwrites"], yes)}
+    request = {"definition": definition, "token": plan["token"], "overwrite": confirmed(plan["overwrites"], yes)}
     launched = api.call("POST", "/runs", json=request)
     messages.print(launched["url"])
     return int(launched["id"])
@@ -120,7 +145,7 @@ def resume(run_id: RunNumber, yes: Yes = False, as_json: AsJson = False) -> None
     api, messages = Api(), plain_console(stderr=True)
     overwrites = (api.call("GET", f"/runs/{run_id}")["remainder"] or {}).get("overwrites", [])
     print_overwrites(overwrites, messages)
-    api.call("POST", f"/runs/{run_id}/resume", json={"overwrite": _confirmed(overwrites, yes)})
+    api.call("POST", f"/runs/{run_id}/resume", json={"overwrite": confirmed(overwrites, yes)})
     _follow(api, run_id, messages, as_json)
 
 
@@ -144,12 +169,12 @@ def add_rounds(
     if room and rounds:
         messages.print(f"{counted(rounds, 'more round')}, about {format_duration(rounds * room['seconds_each'])}.")
     print_overwrites(overwrites, messages)
-    request = {"rounds": 1 if rounds is None else rounds, "overwrite": _confirmed(overwrites, yes)}
+    request = {"rounds": 1 if rounds is None else rounds, "overwrite": confirmed(overwrites, yes)}
     api.call("POST", f"/runs/{run_id}/rounds", json=request)
     _follow(api, run_id, messages, as_json)
 
 
-def _confirmed(overwrites: list[dict[str, Any]], yes: bool) -> list[str]:
+def confirmed(overwrites: list[dict[str, Any]], yes: bool) -> list[str]:
     if overwrites and not yes:
         if not sys.stdin.isatty():
             fail("This run overwrites the devices above. To go ahead, add --yes.")
@@ -169,7 +194,7 @@ def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _fail_on(problems: list[dict[str, Any]]) -> None:
+def fail_on(problems: list[dict[str, Any]]) -> None:
     if problems:
         lines = [describe(Problem.model_validate(problem)) for problem in problems]
         hint = ["Give bindings as --bind LAYER=VALUE."] if any(line.startswith("bindings") for line in lines) else []
@@ -197,7 +222,7 @@ def _read_file(api: Api, path: Path) -> Any:
     except OSError as error:
         fail(f"Cannot read {path}: {error.strerror}.")
     parsed = api.call("POST", "/documents/parse", json={"text": text})
-    _fail_on(parsed["problems"])
+    fail_on(parsed["problems"])
     return parsed["run"] or fail(f"{path} is not a whole run: it needs both `topology:` and `workloads:`.")
 
 

@@ -16,8 +16,9 @@ from sqlalchemy.orm import Session, defer, joinedload
 
 from iostrata_server.database import DISPATCHING, hold_lock, now, open_session
 from iostrata_server.hosts.broker import QueueNotifier
-from iostrata_server.hosts.models import Host
+from iostrata_server.hosts.models import LOST_AFTER, Host
 from iostrata_server.runs.models import HOLDING_STATES, Assignment, Run
+from iostrata_server.runs.origins import GroupRun, Origin
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,20 @@ _EVERY_S = 2
 # Redis may have restarted, and forgotten the hosts' users.
 _AT_LEAST_EVERY_S = 10
 _RING_AGAIN_AFTER = timedelta(seconds=3)
+
+
+def _room_in_groups(session: Session) -> tuple[dict[int, int], dict[int, int]]:
+    """The group run of each waiting run that has one, and how many more of each group may start."""
+    members = select(Assignment.run_id, Assignment.state, Host.seen_at, GroupRun.id, GroupRun.most_at_once)
+    members = members.join(Host).join(Origin, Origin.run_id == Assignment.run_id).join(GroupRun)
+    group_of, room = {}, {}
+    for run_id, state, seen_at, group_id, most in session.execute(members.where(Assignment.state != "finished")):
+        room.setdefault(group_id, most)
+        if state == "waiting":
+            group_of[run_id] = group_id
+        elif seen_at and seen_at > now() - LOST_AFTER:
+            room[group_id] -= 1
+    return group_of, room
 
 
 def reserve_hosts(session: Session) -> None:
@@ -35,14 +50,19 @@ def reserve_hosts(session: Session) -> None:
     session.execute(select(Run.id).where(Run.id.in_(queued)).order_by(Run.id).with_for_update(key_share=True))
     waiting = select(Assignment).where(Assignment.state == "waiting").order_by(Assignment.run_id)
     rows = session.scalars(waiting.options(joinedload(Assignment.host).defer(Host.inventory)))
-    for _, group in groupby(rows.all(), key=lambda row: row.run_id):
+    group_of, room = _room_in_groups(session)
+    for run_id, group in groupby(rows.all(), key=lambda row: row.run_id):
         assignments = list(group)
+        if run_id in group_of and room[group_of[run_id]] < 1:
+            continue  # its host is free for others meanwhile
         if all(
             assignment.host_id not in taken and assignment.host.online and not assignment.host.leftovers
             for assignment in assignments
         ):
             for assignment in assignments:
                 assignment.state = "reserved"
+            if run_id in group_of:
+                room[group_of[run_id]] -= 1
         taken.update(assignment.host_id for assignment in assignments)
 
 

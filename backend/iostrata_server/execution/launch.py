@@ -6,7 +6,6 @@ from fastapi import HTTPException
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from iostrata_server.access.models import User
 from iostrata_server.database import DISPATCHING, Json, hold_lock
 from iostrata_server.execution.claims import require_capable_workers
 from iostrata_server.hosts.models import Host
@@ -132,7 +131,16 @@ def _is_emulated(plan: Plan, hosts: dict[str, Inventory]) -> bool:
 
 
 def _hosts_of(session: Session, plan: Plan) -> list[Host]:
-    return [host for host in active_hosts(session) if host.name in plan.host_names]
+    return active_hosts(session, Host.name.in_(plan.host_names))
+
+
+def _inventories_for(session: Session, definition: RunDefinition) -> dict[str, Inventory]:
+    """Of the hosts that it names. If one is not there, of all, so that the refusal can list them."""
+    layers = [definition.topology, *(definition.sweep.alternatives if definition.sweep else [])]
+    remote = (definition.bindings.get(layer.id) for own in layers for layer in own.layers if layer.binds == "host")
+    names = {definition.host, *filter(None, remote)}
+    named = inventories(session, Host.name.in_(filter(None, names)))
+    return named if named.keys() == names else inventories(session)
 
 
 def _offered(definition: RunDefinition, plan: Plan, hosts: dict[str, Inventory]) -> list[OfferedKnob]:
@@ -146,10 +154,10 @@ def _offered(definition: RunDefinition, plan: Plan, hosts: dict[str, Inventory])
 
 
 def preview(session: Session, draft: Json) -> Preview:
-    hosts = inventories(session)
     answer = Preview()
     try:
         answer.definition = definition = validated(RunDefinition, draft)
+        hosts = _inventories_for(session, definition)
         planned = plan_run(definition, hosts, secrets.token_hex(4))
         require_capable_workers(planned.plan, _hosts_of(session, planned.plan))
     except Refusal as refusal:
@@ -197,14 +205,14 @@ def new_secret() -> str:
     return secrets.token_urlsafe(12).replace("-", "x")
 
 
-def launch(session: Session, request: Launch, user: User) -> Run:
+def launch(session: Session, request: Launch, author: str) -> Run:
     definition = request.definition.model_dump(mode="json")
     hold_lock(session, DISPATCHING)
     if request.token and (earlier := session.scalar(select(Run).where(Run.token == request.token))):
         if not earlier.launched or earlier.launch.definition != definition:
             raise HTTPException(409, f"Run {earlier.id} has this token. Preview the run again.")
         return earlier
-    hosts = inventories(session)
+    hosts = _inventories_for(session, request.definition)
     plan, passes = plan_run(request.definition, hosts, request.token or secrets.token_hex(4))
     own_hosts = _hosts_of(session, plan)
     require_capable_workers(plan, own_hosts)
@@ -213,7 +221,7 @@ def launch(session: Session, request: Launch, user: User) -> Run:
     run = Run(
         token=plan.token,
         name=request.definition.name or request.definition.topology.name,
-        author=user.name,
+        author=author,
         emulated=_is_emulated(plan, hosts),
         launch=LaunchRecord(
             definition=definition,

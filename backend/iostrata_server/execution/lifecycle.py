@@ -58,6 +58,7 @@ def _end(session: Session, run: Run) -> None:
     session.execute(unfinished.values(state="cancelled"))
     compact(session, run)
     enqueue(session, "analyse_run", run.id)
+    enqueue(session, "announce_run", run.id)
 
 
 def cancel(session: Session, run: Run) -> None:

@@ -74,7 +74,7 @@ def launch_run(
     url: BaseUrl,
     audit: Audit,
 ) -> RunView:
-    run = launch.launch(session, request, user)
+    run = launch.launch(session, request, user.name)
     audit("launched", f"{run}, on {' and '.join(run.summary['hosts'])}")
     session.commit()
     dispatcher.wake()

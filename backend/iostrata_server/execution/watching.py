@@ -39,7 +39,7 @@ class DiagnosisRequest(Spec):
 
 
 def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
-    host = _chosen_host(session, request.host)
+    host = chosen_host(session, request.host)
     inventory = Inventory.model_validate(host.inventory)
     if not inventory.watches:
         message = f"The worker on {host.name} is too old to diagnose. To upgrade it, run the `pip install` and "
@@ -66,8 +66,8 @@ def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
     return run
 
 
-def _chosen_host(session: Session, name: str | None) -> Host:
-    hosts = [host for host in active_hosts(session) if host.inventory]
+def chosen_host(session: Session, name: str | None) -> Host:
+    hosts = [host for host in active_hosts(session, Host.name == name) or active_hosts(session) if host.inventory]
     chosen = [host for host in hosts if name is None or host.name.lower() == name.lower()]
     chosen = [host for host in chosen if host.name == name] or chosen
     if len(chosen) != 1:
@@ -181,3 +181,4 @@ def end(session: Session, run: Run, state: RunState) -> None:
     run.state, run.ended_at = state, max(now(), run.started_at or run.created_at)
     run.revision += 1
     enqueue(session, "analyse_run", run.id)
+    enqueue(session, "announce_run", run.id)

@@ -21,11 +21,14 @@ from iostrata_spec.inventory import Inventory
 
 router = APIRouter(tags=["hosts"])
 
+HostState = Literal["online", "busy", "offline", "lost", "needs clean-up"]
+
 
 class HostView(View):
     id: int
     name: str
-    state: Literal["online", "busy", "offline", "lost", "needs clean-up"]
+    labels: list[str]
+    state: HostState
     seen_at: datetime | None
     run_id: int | None
     leftovers: list[str]
@@ -42,7 +45,7 @@ class EnrolmentView(View):
     reachable: bool
 
 
-def _views(session: Database, hosts: list[Host]) -> list[HostView]:
+def host_views(session: Database, hosts: list[Host]) -> list[HostView]:
     holding = select(Assignment.host_id, Assignment.run_id).where(Assignment.state.in_(HOLDING_STATES))
     run_ids = {host_id: run_id for host_id, run_id in session.execute(holding)}  # noqa: C416
 
@@ -51,6 +54,7 @@ def _views(session: Database, hosts: list[Host]) -> list[HostView]:
         return HostView(
             id=host.id,
             name=host.name,
+            labels=host.labels,
             state="needs clean-up"
             if host.leftovers
             else (("busy" if busy else "online") if host.online else ("lost" if busy else "offline")),
@@ -73,12 +77,12 @@ def _active(session: Database, host_id: int) -> Host:
 
 @router.get("/hosts")
 def list_hosts(session: Database) -> list[HostView]:
-    return _views(session, active_hosts(session))
+    return host_views(session, active_hosts(session))
 
 
 @router.get("/hosts/{host_id}")
 def get_host(host_id: Id, session: Database) -> HostView:
-    return _views(session, [_active(session, host_id)])[0]
+    return host_views(session, [_active(session, host_id)])[0]
 
 
 @router.get("/hosts/{host_id}/stacks")

@@ -1,13 +1,21 @@
 from datetime import datetime, timedelta
+from typing import Annotated
 
-from sqlalchemy import Index, text
-from sqlalchemy.dialects.postgresql import JSONB
+from pydantic import StringConstraints
+from sqlalchemy import Index, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json, now
 
 SILENT_AFTER = timedelta(seconds=20)
 _VIEWED_FOR = timedelta(seconds=10)
+# After this long, nothing waits for a silent host, and a notice says that it is lost.
+LOST_AFTER = timedelta(minutes=5)
+
+GroupLabel = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w][\w.=:/-]{0,59}\s*$")
+]
 
 
 class Host(Base):
@@ -30,6 +38,10 @@ class Host(Base):
     survey: Mapped[str | None] = mapped_column(deferred=True)
     survey_at: Mapped[datetime | None]
     leftovers: Mapped[list[str]] = mapped_column(default=list)
+    # Each label names a group.
+    labels: Mapped[list[str]] = mapped_column(ARRAY(Text), default=list, server_default="{}")
+    # When a notice last said that it was lost.
+    lost_told_at: Mapped[datetime | None]
     enrolled_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime | None]
     retired_at: Mapped[datetime | None]

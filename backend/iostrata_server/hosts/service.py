@@ -4,7 +4,7 @@ from itertools import chain, count
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, defer
 
 from iostrata_server.access import tokens
@@ -16,12 +16,13 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.protocol.messages import Credentials, Enrolment
 
 
-def active_hosts(session: Session) -> list[Host]:
-    return list(session.scalars(select(Host).where(Host.retired_at.is_(None)).order_by(Host.name)))
+def active_hosts(session: Session, *only: ColumnElement[bool]) -> list[Host]:
+    return list(session.scalars(select(Host).where(Host.retired_at.is_(None), *only).order_by(Host.name)))
 
 
-def inventories(session: Session) -> dict[str, Inventory]:
-    return {host.name: Inventory.model_validate(host.inventory) for host in active_hosts(session) if host.inventory}
+def inventories(session: Session, *only: ColumnElement[bool]) -> dict[str, Inventory]:
+    hosts = active_hosts(session, *only)
+    return {host.name: Inventory.model_validate(host.inventory) for host in hosts if host.inventory}
 
 
 def enrol(session: Session, enrolment: Enrolment) -> Credentials:

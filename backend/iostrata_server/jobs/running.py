@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from sqlalchemy import Engine, select
 
 from iostrata_server.database import open_session
-from iostrata_server.job_queue import enqueue
+from iostrata_server.job_queue import NOTICE_QUEUE, enqueue
+from iostrata_server.jobs.fleet import register_fleet_jobs
 from iostrata_server.jobs.tasks import register_tasks
 from iostrata_server.jobs.upkeep import register_upkeep, start_analysing_stale_runs
 from iostrata_server.runs.models import Execution, Run
@@ -48,18 +50,26 @@ async def _keep_working(engine: Engine, thin_after_days: float | None) -> None:
 
 async def _work(engine: Engine, thin_after_days: float | None) -> None:
     address = engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
-    app = App(connector=PsycopgConnector(conninfo=address, min_size=1, max_size=3, timeout=5))
+    app = App(connector=PsycopgConnector(conninfo=address, min_size=1, max_size=4, timeout=5))
     register_tasks(app, engine)
     register_upkeep(app, engine, thin_after_days)
+    register_fleet_jobs(app, engine)
     async with app.open_async():
         await asyncio.to_thread(_plan_for_waiting_runs, engine)
         await start_analysing_stale_runs(app)
         retrying = asyncio.create_task(_retry_stalled(app))
+        # Two at once, so that the analysis of a large run does not keep another run's host waiting.
+        work = partial(app.run_worker_async, concurrency=2, install_signal_handlers=False, delete_jobs="always")
+        workers = [asyncio.create_task(work(queues=[queue])) for queue in ("default", NOTICE_QUEUE)]
         try:
-            # Two at once, so that the analysis of a large run does not keep another run's host waiting.
-            await app.run_worker_async(concurrency=2, install_signal_handlers=False, delete_jobs="always")
+            await asyncio.wait(workers, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            retrying.cancel()
+            for task in (retrying, *workers):
+                task.cancel()
+            await asyncio.wait(workers)
+        for worker in workers:
+            if not worker.cancelled():
+                worker.result()
 
 
 def _plan_for_waiting_runs(engine: Engine) -> None:

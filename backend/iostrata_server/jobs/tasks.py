@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from iostrata_server.database import open_session
 from iostrata_server.execution.planning import plan_next_passes, stop_planning
 from iostrata_server.job_queue import JobName
+from iostrata_server.jobs.announcing import announce_run
 from iostrata_server.results.deriving import store_result
 from iostrata_server.results.observations import keep_digests
 from iostrata_server.runs.models import Run
@@ -22,6 +23,7 @@ _WORK: dict[JobName, Callable[[Session, Run], object]] = {
     "plan_next_passes": plan_next_passes,
     "analyse_run": store_result,
     "digest_samples": keep_digests,
+    "announce_run": announce_run,
 }
 # What to do in place of a job that keeps failing. A host must not wait for ever on an analysis.
 _LAST_RESORTS: dict[JobName, Callable[[Session, Run], object]] = {"plan_next_passes": stop_planning}

@@ -23,7 +23,7 @@ _ABOVE_EVERY_RUN = 2**31 - 1
 def register_upkeep(app: App, engine: Engine, thin_after_days: float | None) -> None:
     @app.task(name="analyse_stale_runs", priority=_PRIORITY, retry=4)
     def analyse_stale_runs(below: int) -> None:
-        with open_session(engine) as session, _logging_failure("analyse_stale_runs"):
+        with open_session(engine) as session, logging_failure("analyse_stale_runs"):
             next_below = derive_stale(session, below)
         if next_below:
             analyse_stale_runs.configure(schedule_in={"seconds": _PAUSE_S}).defer(below=next_below)
@@ -32,7 +32,7 @@ def register_upkeep(app: App, engine: Engine, thin_after_days: float | None) -> 
     def thin_samples(timestamp: int) -> None:
         # Thinning cannot be undone, and this job may have been queued before the setting was removed.
         if thin_after_days:
-            with open_session(engine) as session, _logging_failure("thin_samples"):
+            with open_session(engine) as session, logging_failure("thin_samples"):
                 thin_some(session, timedelta(days=thin_after_days))
                 session.commit()
 
@@ -46,7 +46,7 @@ async def start_analysing_stale_runs(app: App) -> None:
 
 
 @contextmanager
-def _logging_failure(job: str) -> Iterator[None]:
+def logging_failure(job: str) -> Iterator[None]:
     try:
         yield
     except Exception:

@@ -46,6 +46,8 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         return report, []
     known = identifiers_of(session, (run.id for run in report.runs)) if hosts else Identifiers()
     if hosts:
+        for left_out in report.group.left_out if report.group else ():
+            known.add_host(left_out.host)
         _add_names_in_prose(report, known)
     for word in words:
         known.add("word", word)
@@ -66,6 +68,9 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         entry = Replacement(text=text, stand_in=known.add(kind, text))
         return replaced.setdefault(text.lower(), entry).stand_in
 
+    if hosts and report.group:  # a reason can name any host of the fleet, and its devices
+        left_out_hosts = [own.model_copy(update={"reason": "It could not take part."}) for own in report.group.left_out]
+        report = report.model_copy(update={"group": report.group.model_copy(update={"left_out": left_out_hosts})})
     hidden: Report = _rewritten(report, cache(lambda text: anything.sub(stand_in, text)))
     return hidden, list(replaced.values())
 

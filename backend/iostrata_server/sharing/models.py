@@ -15,6 +15,7 @@ class Share(Base):
     # Not hashed, so that a link can be copied again. It opens nothing that this row does not hold.
     token: Mapped[str] = mapped_column(unique=True)
     run_ids: Mapped[list[int]] = mapped_column(ARRAY(Integer))
+    group_run_id: Mapped[int | None]
     author: Mapped[str]
     report: Mapped[Json] = mapped_column(JSON, deferred=True)  # JSONB would lose the order of settings
     hide_hosts: Mapped[bool]
@@ -29,4 +30,6 @@ class Share(Base):
         return cls.revoked_at.is_(None) & or_(cls.expires_at.is_(None), cls.expires_at > now())
 
     def __str__(self) -> str:
+        if self.group_run_id:
+            return f"link {self.id}, to group run {self.group_run_id}"
         return f"link {self.id}, to {' and '.join(f'run {run_id}' for run_id in self.run_ids)}"

@@ -16,9 +16,11 @@ from iostrata_server.comparisons.setup import Setup
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404, now
 from iostrata_server.execution.views import StepView, run_view
+from iostrata_server.groups.result import GroupResult, group_result, members_of
 from iostrata_server.results.deriving import imported_items, shown_result
 from iostrata_server.results.listing import RunRow
 from iostrata_server.runs.models import Run
+from iostrata_server.runs.origins import GroupRun
 from iostrata_server.runs.plans import plan_of
 from iostrata_server.samples.chunks import Reduction
 from iostrata_server.samples.views import Samples, samples_between
@@ -54,8 +56,9 @@ class PageView(Spec):
 
 
 class ReportRequest(ComparisonRequest):
-    """One run, or several to compare."""
+    """One run, several to compare, or a run on a group."""
 
+    group_run: Index | None = Field(None, description="In place of `runs`.")
     view: PageView = PageView()
 
 
@@ -78,19 +81,22 @@ class Report(View):
     made_at: datetime
     analysis_version: int
     view: PageView
-    # One of the two.
+    # One of the three.
     run: RunReport | None = None
     comparison: Comparison | None = None
+    group: GroupResult | None = None
+    runs_of_the_group: list[RunRow] = []
     # For the comparison's line in view.
     overlay: list[Trace] = []
 
     @property
     def runs(self) -> list[RunRow]:
-        return self.comparison.runs if self.comparison else [self.run.run] if self.run else []
+        return self.comparison.runs if self.comparison else [self.run.run] if self.run else self.runs_of_the_group
 
     @property
     def findings(self) -> list[Finding]:
-        return self.comparison.findings if self.comparison else self.run.result.findings if self.run else []
+        subject = self.comparison or self.group or (self.run.result if self.run else None)
+        return subject.findings if subject else []
 
     @property
     def main_finding(self) -> str:
@@ -99,6 +105,13 @@ class Report(View):
 
 def report_of(session: Session, request: ReportRequest) -> Report:
     report = Report(title="", made_at=now(), analysis_version=ANALYSIS_VERSION, view=request.view)
+    if request.group_run is not None:
+        group = get_or_404(session, GroupRun, request.group_run)
+        if group.ended_at is None:
+            raise HTTPException(409, f"Group run {group.id} has not ended, so its figures may still change.")
+        report.title, report.group = f"{group.name} on {group.label}", group_result(session, group)
+        report.runs_of_the_group = [RunRow.model_validate(origin.run) for origin in members_of(session, group)]
+        return report
     if len(request.runs) == 1:
         report.run = _run_report(session, get_or_404(session, Run, request.runs[0]), request.view)
         variant = request.view.variant

@@ -57,6 +57,7 @@ class ShareView(View):
     id: int
     url: str
     run_ids: list[int]
+    group_run_id: int | None
     author: str
     hide_hosts: bool
     hidden_words: list[str]
@@ -81,6 +82,7 @@ def create_share(request: ShareRequest, session: Database, user: CurrentUser, ur
     share = Share(
         token=secrets.token_hex(16),
         run_ids=[run.id for run in report.runs],
+        group_run_id=request.group_run,
         author=user.name,
         report=json.loads(report.model_dump_json()),
         hide_hosts=request.hide_hosts,
@@ -138,6 +140,8 @@ def export_report(form: Format, request: ExportRequest, session: Database, url: 
     report = report_of(session, request)
     if request.hide_hosts or request.hidden_words:
         return exported(hide(session, report, request.hide_hosts, request.hidden_words)[0], form, "")
+    if report.group:
+        return exported(report, form, f"{url}/groups/{report.group.id}")
     if not report.comparison:
         return exported(report, form, f"{url}/runs/{request.runs[0]}")
     query = {"runs": "-".join(str(run.id) for run in report.runs), "base": report.comparison.base}

@@ -1,0 +1,1 @@
+"""One definition on every host with a label."""

@@ -1,0 +1,1 @@
+"""Telling people, through Apprise."""

@@ -1,0 +1,1 @@
+"""Runs and diagnoses that repeat by a cron line."""

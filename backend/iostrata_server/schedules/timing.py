@@ -1,0 +1,50 @@
+"""A cron line in a time zone."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, StringConstraints
+
+from iostrata_spec.model import Spec
+
+_SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+def _cron_line(text: str) -> str:
+    line = " ".join(text.strip("\"' ").split())
+    line = _SHORTHANDS.get(line.lower(), line)
+    if len(line.split()) != 5:
+        raise ValueError("Give five fields: minute, hour, day, month and weekday, such as 0 2 * * *.")
+    try:
+        if next(CronSim(line, datetime.now(UTC)), None) is None:
+            raise ValueError("This cron line never comes due.")
+    except CronSimError as error:
+        raise ValueError(f"{error}. The fields are minute, hour, day, month and weekday.") from None
+    return line
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def _time_zone(text: str) -> str:
+    if (name := _zones().get(text.strip().lower().replace(" ", "_"))) is None:
+        raise ValueError("Give a time zone by its name, such as Europe/Berlin or UTC.")
+    return name
+
+
+class Timing(Spec):
+    cron: Annotated[str, StringConstraints(max_length=200), AfterValidator(_cron_line)]
+    time_zone: Annotated[str, StringConstraints(max_length=100), AfterValidator(_time_zone)] = Field("UTC")
+
+    def times_after(self, moment: datetime) -> Iterator[datetime]:
+        return CronSim(self.cron, moment.astimezone(ZoneInfo(self.time_zone)))
+
+    @property
+    def in_words(self) -> str:
+        return f"{CronSim(self.cron, datetime.now(UTC)).explain()}, in {self.time_zone}"
