@@ -76,7 +76,7 @@ def test_both_limits_are_lifted_and_the_configuration_does_the_same_by_hand(lab)
     assert tuned["interval_percent"][0] > 0
     assert [step["purpose"] for step in tuned["tuning"]["steps"][3:5]] == ["evidence"] * 2
 
-    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND):
+    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND, refresh=True):
         before = bare_fio_iops(lab)
         apply(lab.sh, tuned["configuration"])
         lab.sh(LOG_IN_AGAIN)
@@ -110,7 +110,7 @@ def test_the_tunable_settings_are_built_and_read_back(lab):
 def test_iscsi_lengths_and_udev_rules_apply_as_printed(lab):
     before = chain(disks(1), "iscsi_target", "iscsi_initiator")
     after = chain(disks(1), layer("iscsi_target", **LENGTHS), layer("iscsi_initiator", **QUEUE))
-    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND):
+    with lab.changed(BY_HAND + LOG_IN_AGAIN, UNDO_BY_HAND, refresh=True):
         apply(lab.sh, advice_between(before, after), TARGET=IQN)
         lab.sh(LOG_IN_AGAIN)
         for name, value in NEGOTIATED.items():
@@ -156,7 +156,7 @@ def test_md_crypt_lvm_and_mount_settings_apply_as_printed(lab):
         assert "noatime" in lab.sh("findmnt --output OPTIONS /tmp/mine")
         assert lab.sh("blockdev --getra /dev/mine/data").strip() == "4096"
 
-    with lab.changed(LOCAL_BY_HAND, UNDO_LOCAL):
+    with lab.changed(LOCAL_BY_HAND, UNDO_LOCAL, refresh=True):
         apply(
             lab.sh, advice, ARRAY="/dev/md77", NAME="mine", KEY_FILE="/tmp/key", LV="mine/data", MOUNT_POINT="/tmp/mine"
         )
@@ -191,7 +191,7 @@ rm -rf /etc/multipath /etc/multipath.conf /usr/local/sbin/multipath* /tmp/multip
 def test_the_path_selector_applies_as_printed(lab):
     iscsi = (disks(1), "iscsi_target", "iscsi_initiator")
     advice = advice_between(chain(*iscsi, "multipath"), chain(*iscsi, layer("multipath", selector="round-robin")))
-    with lab.changed(BY_HAND + LOG_IN_AGAIN + MULTIPATH_BY_HAND, UNDO_MULTIPATH + UNDO_BY_HAND):
+    with lab.changed(BY_HAND + LOG_IN_AGAIN + MULTIPATH_BY_HAND, UNDO_MULTIPATH + UNDO_BY_HAND, refresh=True):
         assert "service-time" in lab.sh("dmsetup table --target multipath")
         apply(lab.sh, advice)
         wait_for(lambda: "round-robin" in lab.sh("dmsetup table --target multipath"), 30, "the new selector")
