@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from backend.tests.conftest import ScriptedHost
 from backend.tests.made_up import fio_output
+from backend.tests.scripted import ScriptedHost
 from e2e.definitions import READ, definition, layer
 from e2e.instance import Dashboard, wait_for
 

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from backend.tests.conftest import ScriptedHost
+from backend.tests.scripted import ScriptedHost
 from e2e.instance import Dashboard
 
 

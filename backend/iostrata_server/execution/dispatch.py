@@ -32,7 +32,7 @@ def _room_in_groups(session: Session) -> tuple[dict[int, int], dict[int, int]]:
     """The group run of each waiting run that has one, and how many more of each group may start."""
     members = select(Assignment.run_id, Assignment.state, Host.seen_at, GroupRun.id, GroupRun.most_at_once)
     members = members.join(Host).join(Origin, Origin.run_id == Assignment.run_id).join(GroupRun)
-    group_of, room = {}, {}
+    group_of, room = dict[int, int](), dict[int, int]()
     for run_id, state, seen_at, group_id, most in session.execute(members.where(Assignment.state != "finished")):
         room.setdefault(group_id, most)
         if state == "waiting":

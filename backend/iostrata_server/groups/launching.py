@@ -46,6 +46,7 @@ class GroupLaunch(GroupRequest):
 
 class MemberPreview(View):
     host: str
+    bindings: dict[str, str] = {}
     overwrites: list[Overwrite] = []
     # Why it cannot take part.
     reason: str | None = None
@@ -97,7 +98,8 @@ def _members(
         except Refusal as refused:
             yield _Member(MemberPreview(host=host.name, reason=str(refused)))
         else:
-            yield _Member(MemberPreview(host=host.name, overwrites=overwrites_of(plan)), definition)
+            preview = MemberPreview(host=host.name, bindings=definition.bindings, overwrites=overwrites_of(plan))
+            yield _Member(preview, definition)
 
 
 def preview_group(session: Session, request: GroupRequest) -> GroupPreview:

@@ -1,7 +1,8 @@
+import re
 from datetime import datetime, timedelta
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator
 from sqlalchemy import Index, Text, text
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
@@ -13,9 +14,14 @@ _VIEWED_FOR = timedelta(seconds=10)
 # After this long, nothing waits for a silent host, and a notice says that it is lost.
 LOST_AFTER = timedelta(minutes=5)
 
-GroupLabel = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w][\w.=:/-]{0,59}\s*$")
-]
+
+def _group_label(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.=:/-]{0,59}", label := text.strip().lower()):
+        raise ValueError("A label has up to 60 letters, digits and . _ - = : / and no space, such as rack=4.")
+    return label
+
+
+GroupLabel = Annotated[str, AfterValidator(_group_label)]
 
 
 class Host(Base):

@@ -2,13 +2,15 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
-import type { Fields, RunState, Schemas } from "./types";
+import type { Fields, Host, RunState, Schemas } from "./types";
 
 export const hostsQuery = queryOptions({
   queryKey: ["hosts"],
   queryFn: () => unwrap(api.GET("/api/hosts")),
   refetchInterval: 3000,
 });
+
+export const labelsOf = (hosts: Host[]): string[] => [...new Set(hosts.flatMap(({ labels }) => labels))].toSorted();
 
 export const hostStacksQuery = (host_id: number) =>
   queryOptions({

@@ -1089,6 +1089,306 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/fleet": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Page Hosts */
+        get: operations["page_hosts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/fleet/labels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Label Hosts
+         * @description A schedule on a group takes in a newly labelled host, but overwrites no device that was not confirmed.
+         */
+        post: operations["label_hosts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/group-runs/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Group Run
+         * @description For each host with the label, the devices that the rule picks, or why it cannot take part.
+         */
+        post: operations["preview_group_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/group-runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Group Runs
+         * @description The latest hundred.
+         */
+        get: operations["list_group_runs"];
+        put?: never;
+        /** Launch Group Run */
+        post: operations["launch_group_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/group-runs/{group_run_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Group Run */
+        get: operations["get_group_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/group-runs/{group_run_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Group Run */
+        post: operations["cancel_group_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Check Timing */
+        post: operations["check_timing"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Schedules */
+        get: operations["list_schedules"];
+        put?: never;
+        /** Create Schedule */
+        post: operations["create_schedule"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{schedule_id}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Schedule History
+         * @description The latest hundred.
+         */
+        get: operations["get_schedule_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{schedule_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove Schedule
+         * @description Its runs stay.
+         */
+        delete: operations["remove_schedule"];
+        options?: never;
+        head?: never;
+        /**
+         * Edit Schedule
+         * @description Whoever resumes a schedule becomes its owner.
+         */
+        patch: operations["edit_schedule"];
+        trace?: never;
+    };
+    "/api/schedules/{schedule_id}/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run Schedule Now */
+        post: operations["run_schedule_now"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/destinations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Destinations */
+        get: operations["list_destinations"];
+        put?: never;
+        /**
+         * Add Destination
+         * @description Its address is never shown again.
+         */
+        post: operations["add_destination"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/destinations/{destination_id}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Test Destination */
+        post: operations["test_destination"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/destinations/{destination_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove Destination */
+        delete: operations["remove_destination"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/notices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Notices
+         * @description Up to 200: those that have not arrived, and then the latest.
+         */
+        get: operations["list_notices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/notices/{notice_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Retry Notice */
+        post: operations["retry_notice"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/run-filters": {
         parameters: {
             query?: never;
@@ -1593,6 +1893,10 @@ export interface components {
              * @default false
              */
             takes_a_scheduler?: boolean;
+            /** Model */
+            model?: string | null;
+            /** Is Local */
+            is_local?: boolean | null;
             /**
              * Problems
              * @default []
@@ -1635,6 +1939,10 @@ export interface components {
              * @default false
              */
             takes_a_scheduler: boolean;
+            /** Model */
+            model: string | null;
+            /** Is Local */
+            is_local: boolean | null;
             /**
              * Problems
              * @default []
@@ -2651,6 +2959,22 @@ export interface components {
                 [key: string]: (number | null)[];
             };
         };
+        /** DestinationView */
+        DestinationView: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Service */
+            service: string;
+            /** Events */
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
         /** DeviceFlow */
         DeviceFlow: {
             /** Layer */
@@ -2692,6 +3016,22 @@ export interface components {
             over_time: {
                 [key: string]: (number | null)[];
             };
+        };
+        /**
+         * DeviceRule
+         * @description Among the devices that a host allows and finds unused, in the order of their paths.
+         */
+        DeviceRule: {
+            /**
+             * Model
+             * @description Part of it, in any letter case. * stands for anything.
+             * @default
+             */
+            model?: string;
+            /** At least */
+            least_bytes?: (number | string) | null;
+            /** At most */
+            most_bytes?: (number | string) | null;
         };
         /** Diagnosis */
         Diagnosis: {
@@ -3102,6 +3442,11 @@ export interface components {
              * @default []
              */
             pairs?: components["schemas"]["Pairing"][];
+            /**
+             * Group Run
+             * @description In place of `runs`.
+             */
+            group_run?: number | null;
             /** @default {} */
             view?: components["schemas"]["PageView-Input"];
             /**
@@ -3408,6 +3753,20 @@ export interface components {
              */
             leftovers?: string[];
         };
+        /** FiringView */
+        FiringView: {
+            /**
+             * Due At
+             * Format: date-time
+             */
+            due_at: string;
+            /** Run Ids */
+            run_ids: number[];
+            /** Group Run Id */
+            group_run_id: number | null;
+            /** Skipped */
+            skipped: string[];
+        };
         /** Forms */
         Forms: {
             /** Sizing */
@@ -3488,6 +3847,45 @@ export interface components {
              */
             digest: string;
         };
+        /** Group */
+        Group: {
+            /** Label */
+            label: string;
+            /**
+             * @default {
+             *       "model": ""
+             *     }
+             */
+            rule?: components["schemas"]["DeviceRule"];
+            /**
+             * At most at once
+             * @default 10
+             */
+            most_at_once?: number;
+        };
+        /** GroupCell */
+        GroupCell: {
+            /** Value */
+            value: number;
+            /** Change Percent */
+            change_percent: number | null;
+            /** Is Behind */
+            is_behind: boolean;
+        };
+        /** GroupColumn */
+        GroupColumn: {
+            /** Workload */
+            workload: string;
+            /** Layer */
+            layer: string;
+            /** Title */
+            title: string;
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us";
+        };
         /**
          * GroupIo
          * @description What one cgroup sent to one device.
@@ -3533,6 +3931,78 @@ export interface components {
             };
             /** Own Iops */
             own_iops: number;
+        };
+        /** GroupLaunch */
+        GroupLaunch: {
+            definition: components["schemas"]["RunDefinition-Input"];
+            group: components["schemas"]["Group"];
+            /** Token */
+            token?: string | null;
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
+        };
+        /** GroupPreview */
+        GroupPreview: {
+            /** Token */
+            token: string;
+            /** Members */
+            members: components["schemas"]["MemberPreview"][];
+        };
+        /** GroupRequest */
+        GroupRequest: {
+            definition: components["schemas"]["RunDefinition-Input"];
+            group: components["schemas"]["Group"];
+        };
+        /** GroupResult */
+        GroupResult: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Label */
+            label: string;
+            /** Author */
+            author: string;
+            /** Most At Once */
+            most_at_once: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+            /** Emulated */
+            emulated: boolean;
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+            /** Columns */
+            columns: components["schemas"]["GroupColumn"][];
+            /** Members */
+            members: components["schemas"]["Member"][];
+            /** Left Out */
+            left_out: components["schemas"]["LeftOut"][];
+        };
+        /** GroupRunRow */
+        GroupRunRow: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Label */
+            label: string;
+            /** Author */
+            author: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
         };
         /** Health */
         Health: {
@@ -3632,6 +4102,23 @@ export interface components {
              */
             on_old_lvm: string[];
         };
+        /** HostPage */
+        HostPage: {
+            /** Hosts */
+            hosts: components["schemas"]["HostView"][];
+            /** Total */
+            total: number;
+            /**
+             * Page Size
+             * @default 50
+             */
+            page_size: number;
+            /** Labels */
+            labels: {
+                [key: string]: number;
+            };
+            newest: components["schemas"]["HostView"] | null;
+        };
         /**
          * HostSignals
          * @description What block counters cannot show. None where it could not be read.
@@ -3691,6 +4178,8 @@ export interface components {
             id: number;
             /** Name */
             name: string;
+            /** Labels */
+            labels: string[];
             /**
              * State
              * @enum {string}
@@ -4299,6 +4788,21 @@ export interface components {
             /** Gives Up */
             gives_up: string | null;
         };
+        /** Labelling */
+        Labelling: {
+            /** Hosts */
+            hosts: number[];
+            /**
+             * Add
+             * @default []
+             */
+            add?: string[];
+            /**
+             * Remove
+             * @default []
+             */
+            remove?: string[];
+        };
         /** Launch */
         Launch: {
             definition: components["schemas"]["RunDefinition-Input"];
@@ -4446,6 +4950,13 @@ export interface components {
             legend: string;
             /** Unknowns */
             unknowns: string[];
+        };
+        /** LeftOut */
+        LeftOut: {
+            /** Host */
+            host: string;
+            /** Reason */
+            reason: string;
         };
         /**
          * Line
@@ -4948,6 +5459,41 @@ export interface components {
              */
             controls: string[];
         };
+        /** Member */
+        Member: {
+            /** Host */
+            host: string;
+            /** Run Id */
+            run_id: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "queued" | "running" | "cancelling" | "succeeded" | "failed" | "cancelled" | "interrupted";
+            /** Hardware */
+            hardware: string | null;
+            /** Cells */
+            cells: (components["schemas"]["GroupCell"] | null)[];
+        };
+        /** MemberPreview */
+        MemberPreview: {
+            /** Host */
+            host: string;
+            /**
+             * Bindings
+             * @default {}
+             */
+            bindings: {
+                [key: string]: string;
+            };
+            /**
+             * Overwrites
+             * @default []
+             */
+            overwrites: components["schemas"]["Overwrite"][];
+            /** Reason */
+            reason: string | null;
+        };
         /** Mirror */
         "Mirror-Input": {
             /**
@@ -5150,10 +5696,72 @@ export interface components {
             /** On */
             on: string[];
         };
+        /** NewDestination */
+        NewDestination: {
+            /** Url */
+            url: string;
+            /** Events */
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            /**
+             * Name
+             * @description Empty takes the service's name.
+             * @default
+             */
+            name?: string;
+        };
+        /** NewSchedule */
+        NewSchedule: {
+            /** Cron */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone?: string;
+            /**
+             * Name
+             * @default
+             */
+            name?: string;
+            work: components["schemas"]["Work"];
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
+        };
         /** NewToken */
         NewToken: {
             /** Token */
             token: string;
+        };
+        /** NoticeView */
+        NoticeView: {
+            /** Id */
+            id: number;
+            destination: components["schemas"]["DestinationView"];
+            /** Event */
+            event: string;
+            /** Title */
+            title: string;
+            /** Body */
+            body: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "waiting" | "sent" | "failed";
+            /** Attempts */
+            attempts: number;
+            /** Error */
+            error: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Tried At */
+            tried_at: string | null;
         };
         /** NvmeInitiator */
         "NvmeInitiator-Input": {
@@ -5719,6 +6327,11 @@ export interface components {
             /** Finished */
             finished: boolean;
             proposed: components["schemas"]["Proposed-Output"] | null;
+            /**
+             * Silent S
+             * @default 0
+             */
+            silent_s: number;
         };
         /**
          * PlacedLoad
@@ -6459,6 +7072,12 @@ export interface components {
             view: components["schemas"]["PageView-Output"];
             run: components["schemas"]["RunReport"] | null;
             comparison: components["schemas"]["Comparison"] | null;
+            group: components["schemas"]["GroupResult"] | null;
+            /**
+             * Runs Of The Group
+             * @default []
+             */
+            runs_of_the_group: components["schemas"]["RunRow"][];
             /**
              * Overlay
              * @default []
@@ -7148,6 +7767,39 @@ export interface components {
             /** Worst Skew Ms */
             worst_skew_ms: number | null;
         };
+        /** ScheduleEdit */
+        ScheduleEdit: {
+            /** Paused */
+            paused: boolean;
+        };
+        /** ScheduleView */
+        ScheduleView: {
+            /** In Words */
+            in_words: string;
+            /** Next Times */
+            next_times: string[];
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Cron */
+            cron: string;
+            /** Time Zone */
+            time_zone: string;
+            /** Group */
+            group: string | null;
+            /** Host */
+            host: string | null;
+            /** Is Diagnosis */
+            is_diagnosis: boolean;
+            /** Owner */
+            owner: string | null;
+            /** Paused */
+            paused: boolean;
+            /** Consent */
+            consent: string[];
+            last: components["schemas"]["FiringView"] | null;
+        };
         /** SeriesAdded */
         SeriesAdded: {
             /**
@@ -7298,6 +7950,11 @@ export interface components {
              * @default []
              */
             pairs?: components["schemas"]["Pairing"][];
+            /**
+             * Group Run
+             * @description In place of `runs`.
+             */
+            group_run?: number | null;
             /** @default {} */
             view?: components["schemas"]["PageView-Input"];
         };
@@ -7309,6 +7966,8 @@ export interface components {
             url: string;
             /** Run Ids */
             run_ids: number[];
+            /** Group Run Id */
+            group_run_id: number | null;
             /** Author */
             author: string;
             /** Hide Hosts */
@@ -8095,6 +8754,11 @@ export interface components {
             /** Seconds */
             seconds: number | null;
         };
+        /** TestOutcome */
+        TestOutcome: {
+            /** Error */
+            error: string | null;
+        };
         /** ThinLv */
         "ThinLv-Input": {
             /**
@@ -8262,6 +8926,23 @@ export interface components {
             us: number;
             /** Includes Beneath */
             includes_beneath: boolean;
+        };
+        /** Times */
+        Times: {
+            /** In Words */
+            in_words: string;
+            /** Next Times */
+            next_times: string[];
+        };
+        /** Timing */
+        Timing: {
+            /** Cron */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone?: string;
         };
         /** TokenRequest */
         TokenRequest: {
@@ -9107,6 +9788,15 @@ export interface components {
              * @default []
              */
             finalists: number[];
+        };
+        /**
+         * Work
+         * @description A run or a diagnosis, on the host that it names or on a group.
+         */
+        Work: {
+            run?: components["schemas"]["RunDefinition-Input"] | null;
+            diagnosis?: components["schemas"]["DiagnosisRequest"] | null;
+            group?: components["schemas"]["Group"] | null;
         };
         /** Workload */
         "Workload-Input": {
@@ -12788,6 +13478,808 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Forms"];
                 };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    page_hosts: {
+        parameters: {
+            query?: {
+                /** @description In the name, a label or the kernel. */
+                text?: string;
+                label?: string | null;
+                state?: ("online" | "busy" | "offline" | "lost" | "needs clean-up") | null;
+                page?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostPage"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    label_hosts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Labelling"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    preview_group_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GroupRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupPreview"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_group_runs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupRunRow"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    launch_group_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GroupLaunch"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupResult"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_group_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                group_run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupResult"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    cancel_group_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                group_run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    check_timing: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Timing"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Times"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_schedules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    create_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSchedule"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_schedule_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FiringView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    remove_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    edit_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScheduleEdit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    run_schedule_now: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FiringView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_destinations: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DestinationView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    add_destination: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewDestination"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DestinationView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    test_destination: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                destination_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TestOutcome"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    remove_destination: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                destination_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_notices: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NoticeView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    retry_notice: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                notice_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Unprocessable Entity */
             422: {

@@ -86,6 +86,17 @@ const routeTree = root.addChildren([
     getParentRoute,
     path: "/hosts",
     component: lazyRouteComponent(() => import("../features/hosts/HostsPage"), "HostsPage"),
+    validateSearch: search({ text: "text", label: "text", state: "text", page: "number" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/schedules",
+    component: lazyRouteComponent(() => import("../features/fleet/SchedulesPage"), "SchedulesPage"),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/groups/$groupRunId",
+    component: lazyRouteComponent(() => import("../features/fleet/GroupPage"), "GroupPage"),
   }),
   createRoute({
     getParentRoute,

@@ -12,7 +12,7 @@ import { OnceButton } from "./OnceButton";
 import { Failure, Warnings } from "./Page";
 import type { View } from "./result/view";
 
-export type Subject = Schemas["ComparisonRequest"];
+export type Subject = Schemas["ComparisonRequest"] & { group_run?: number };
 type Link = Schemas["ShareView"];
 
 const EXPIRIES = [
@@ -40,7 +40,11 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
   const [opened, { open, close }] = useDisclosure();
   const shares = useQuery(sharesQuery(subject.runs[0]));
   const own = (all: Link[] = []) =>
-    all.filter((link) => link.run_ids.toSorted().join() === subject.runs.toSorted().join());
+    all.filter((link) =>
+      subject.group_run || link.group_run_id
+        ? link.group_run_id === subject.group_run
+        : link.run_ids.toSorted().join() === subject.runs.toSorted().join(),
+    );
   const creating = useMutation({
     mutationFn: () => unwrap(api.POST("/api/shares", { body: reportRequest(subject, view) })),
     onSuccess: (link) => {

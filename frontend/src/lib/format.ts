@@ -61,6 +61,14 @@ export function stopwatch(milliseconds: number): string {
 export const moment = (iso: string): string =>
   new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** As the clock reads in the time's own zone, which need not be the reader's. */
+export const momentIn = (iso: string): string =>
+  new Date(`${iso.slice(0, 19)}Z`).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+    timeZone: "UTC",
+  });
+
 export const counted = (count: number, noun: string): string =>
   `${whole.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -10,6 +10,7 @@ import { OnceButton } from "../../components/OnceButton";
 import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { messageAt } from "../../lib/problems";
 import { AuditLog } from "./AuditLog";
+import { Notices } from "./Notices";
 
 type Invited = Schemas["Invited"];
 
@@ -48,6 +49,7 @@ export function TeamPage() {
                 )}
               </Stack>
             </Section>
+            <Notices />
             <AuditLog />
           </>
         )}

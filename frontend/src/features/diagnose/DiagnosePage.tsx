@@ -2,13 +2,14 @@ import { Checkbox, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/
 import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { problemsOf } from "../../api/client";
-import { hostStacksQuery, hostsQuery, useDiagnosing } from "../../api/queries";
+import { hostStacksQuery, hostsQuery, labelsOf, useDiagnosing } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Host } from "../../api/types";
 import { HostStacks } from "../../components/diagnosis/HostStacks";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
+import { ScheduleButton } from "../../components/ScheduleButton";
 import { messageAt } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 
@@ -105,6 +106,11 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
               <OnceButton type="submit" disabled={!operator} loading={diagnosing.isPending}>
                 Start watching
               </OnceButton>
+              <ScheduleButton
+                work={{ diagnosis: { ...draft, host: host.name } }}
+                labels={labelsOf(hosts)}
+                disabled={!operator || !draft.path.trim()}
+              />
               <Text size="sm" c="dimmed">
                 {operator ? "Start it while the application is slow." : "This needs the operator role."}
               </Text>

@@ -1,41 +1,58 @@
-import { Alert, Card, Group, Loader, NativeSelect, Stack, Table, Text } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { Alert, Group, Loader, NativeSelect, Stack, Text } from "@mantine/core";
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
-import { hostsQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Host, Schemas } from "../../api/types";
-import { EmulatedBadge, StateBadge } from "../../components/Badges";
 import { Code } from "../../components/Code";
-import { TextLink } from "../../components/Links";
+import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
-import { MISSING } from "../../lib/format";
+import { HOST_STATES, HostList } from "./HostList";
 
 export function HostsPage() {
-  const hosts = useQuery(hostsQuery);
-  const enrolling = useMutation({ mutationFn: (_known: number[]) => unwrap(api.POST("/api/enrolments")) });
+  const search = useSearch({ from: "/hosts" });
+  const query = {
+    ...search,
+    state: HOST_STATES.find((each) => each === search.state),
+    page: Math.max(1, search.page ?? 1),
+  };
+  const hosts = useQuery({
+    queryKey: ["hosts", query],
+    queryFn: () => unwrap(api.GET("/api/fleet", { params: { query } })),
+    placeholderData: keepPreviousData,
+    refetchInterval: 3000,
+  });
+  const newest = hosts.data?.newest;
+  const enrolling = useMutation({ mutationFn: (_newestId: number) => unwrap(api.POST("/api/enrolments")) });
   const add = useRole("admin") && (
-    <OnceButton
-      loading={enrolling.isPending}
-      onClick={() => enrolling.mutate(hosts.data?.map((host) => host.id) ?? [])}
-    >
+    <OnceButton loading={enrolling.isPending} onClick={() => enrolling.mutate(newest?.id ?? 0)}>
       Add a host
     </OnceButton>
   );
-  const newcomer = hosts.data?.find((host) => enrolling.variables && !enrolling.variables.includes(host.id));
+  const newcomer = newest && newest.id > (enrolling.variables ?? 0) ? newest : undefined;
   return (
     <Page
       title="Hosts"
       lead="Machines with a worker. Each decides for itself what iostrata may touch."
-      actions={hosts.data?.length ? add : null}
+      actions={
+        newest && (
+          <>
+            <ButtonLink to="/schedules" variant="default">
+              Schedules and group runs
+            </ButtonLink>
+            {add}
+          </>
+        )
+      }
     >
       <Failure error={enrolling.error} />
       {enrolling.data && <Enrolment enrolment={enrolling.data} newcomer={newcomer} />}
       <Loaded query={hosts}>
-        {(list) =>
-          list.length ? (
-            <HostTable hosts={list} />
+        {(fleet) =>
+          newest ? (
+            <HostList fleet={fleet} />
           ) : (
             !enrolling.data && (
               <Empty title="No hosts yet" actions={add}>
@@ -86,54 +103,5 @@ function Enrolment({ enrolment, newcomer }: { enrolment: Schemas["EnrolmentView"
         )}
       </Stack>
     </Section>
-  );
-}
-
-function HostTable({ hosts }: { hosts: Host[] }) {
-  return (
-    <Card p={0}>
-      <Table horizontalSpacing="md" verticalSpacing="sm">
-        <Table.Thead>
-          <Table.Tr>
-            {["Host", "State", "Kernel", "CPU", "May use", "Layer kinds"].map((name) => (
-              <Table.Th key={name} visibleFrom={["Kernel", "CPU", "Layer kinds"].includes(name) ? "sm" : undefined}>
-                {name}
-              </Table.Th>
-            ))}
-          </Table.Tr>
-        </Table.Thead>
-        <Table.Tbody>
-          {hosts.map(({ id, name, state, inventory }) => {
-            const kinds = Object.values(inventory?.layer_kinds ?? {});
-            const usable = inventory?.allowed.filter((each) => each.problems.length === 0).length;
-            return (
-              <Table.Tr key={id}>
-                <Table.Td className="wraps" miw="7rem">
-                  <TextLink to="/hosts/$hostId" params={{ hostId: String(id) }} fw={600} underline="hover">
-                    {name}
-                  </TextLink>
-                </Table.Td>
-                <Table.Td>
-                  <Group gap={6}>
-                    <StateBadge state={state} />
-                    {inventory?.emulated && <EmulatedBadge />}
-                  </Group>
-                </Table.Td>
-                <Table.Td visibleFrom="sm">{inventory?.kernel ?? MISSING}</Table.Td>
-                <Table.Td visibleFrom="sm">
-                  {inventory ? `${inventory.cpu_count} × ${inventory.cpu_model}` : MISSING}
-                </Table.Td>
-                <Table.Td>
-                  {inventory?.allowed.length ? `${usable} of ${inventory.allowed.length} listed` : "nothing yet"}
-                </Table.Td>
-                <Table.Td visibleFrom="sm">
-                  {inventory ? `${kinds.filter((reasons) => !reasons.length).length} of ${kinds.length}` : MISSING}
-                </Table.Td>
-              </Table.Tr>
-            );
-          })}
-        </Table.Tbody>
-      </Table>
-    </Card>
   );
 }

@@ -7,8 +7,10 @@ import type { Host, PlanPreview, RunDefinition, Schemas } from "../../api/types"
 import { EmulatedBadge } from "../../components/Badges";
 import { OnceButton } from "../../components/OnceButton";
 import { Facts, Failure, Section, Warnings } from "../../components/Page";
+import { ScheduleButton } from "../../components/ScheduleButton";
 import { counted, duration, size } from "../../lib/format";
 import type { Problem } from "../../lib/problems";
+import type { OnGroup } from "./group";
 
 type Props = {
   plan?: PlanPreview | null;
@@ -17,6 +19,7 @@ type Props = {
   /** The preview is of the form as it now stands. */
   current: boolean;
   hosts: Host[];
+  onGroup?: OnGroup;
   onLaunched: () => void;
 };
 
@@ -27,29 +30,40 @@ function describeWrites({ known_bytes, timed_seconds }: PlanPreview["writes"]): 
   return `about ${size(known_bytes)}, plus ${duration(timed_seconds)} of timed writes (${size(timed_seconds * EXAMPLE_RATE)} for each 100 MiB/s)`;
 }
 
-export function Confirmation({ plan, definition, problems, current, hosts, onLaunched }: Props) {
+export function Confirmation({ plan, definition, problems, current, hosts, onGroup, onLaunched }: Props) {
   const navigate = useNavigate();
-  const overwrite = plan?.overwrites.map((device) => device.identity) ?? [];
+  const members = onGroup?.preview?.members ?? [];
+  const taking = members.filter(({ reason }) => !reason);
+  const overwrites = onGroup ? taking.flatMap((member) => member.overwrites) : (plan?.overwrites ?? []);
+  const overwrite = overwrites.map((device) => device.identity);
   // A tick holds only for the devices that it was given for.
-  const devices = JSON.stringify(plan?.overwrites);
+  const devices = JSON.stringify(overwrites);
   const [confirmedFor, confirm] = useState<string>();
   const launching = useMutation({
-    mutationFn: (body: Schemas["Launch"]) => unwrap(api.POST("/api/runs", { body })),
-    onSuccess: async (run) => {
-      await navigate({ to: "/runs/$runId", params: { runId: String(run.id) } });
-      onLaunched();
+    mutationFn: async (body: Schemas["Launch"]) => {
+      if (!onGroup) {
+        const run = await unwrap(api.POST("/api/runs", { body }));
+        return navigate({ to: "/runs/$runId", params: { runId: String(run.id) } });
+      }
+      const { group, preview } = onGroup;
+      const made = await unwrap(api.POST("/api/group-runs", { body: { ...body, group, token: preview?.token } }));
+      return navigate({ to: "/groups/$groupRunId", params: { groupRunId: String(made.id) } });
     },
+    onSuccess: onLaunched,
   });
   const waits = hosts
     .filter((host) => host.state !== "online" && plan?.layers.some((layer) => layer.host === host.name))
     .map((host) => `The run will wait for ${host.name}, whose state is “${host.state}”.`);
-  const ready = current && plan && definition && (overwrite.length === 0 || confirmedFor === devices);
+  const leftOut = members.flatMap(({ host, reason }) => (reason ? [`${host} is left out. ${reason}`] : []));
+  const hasHosts = !onGroup || (onGroup.current && taking.length > 0);
+  const ready = current && hasHosts && plan && definition && (overwrite.length === 0 || confirmedFor === devices);
   return (
     <Section title="Before you launch" actions={plan?.emulated && <EmulatedBadge />}>
       <Stack gap="sm">
         {plan && (
           <Facts
             facts={{
+              Hosts: onGroup && `${taking.length} of ${members.length}. The figures below are for each.`,
               Variants:
                 plan.dimensions.length > 0 && !definition?.search_load
                   ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}`
@@ -66,16 +80,18 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
             }}
           />
         )}
-        {[...new Set(problems.map((problem) => problem.message))].map((message) => (
+        {[
+          ...new Set((onGroup && taking.length === 0 ? onGroup.problems : problems).map((problem) => problem.message)),
+        ].map((message) => (
           <Text key={message} size="sm" c="var(--mantine-color-error)" className="wraps">
             {message}
           </Text>
         ))}
-        <Warnings warnings={[...waits, ...(plan?.warnings ?? [])]} />
+        <Warnings warnings={[...leftOut, ...waits, ...(plan?.warnings ?? [])]} />
         {plan && overwrite.length > 0 && (
           <Alert color="red" p="sm" role="group" title={`Overwrites ${counted(overwrite.length, "device")}`}>
-            <Stack gap={6}>
-              {plan.overwrites.map((device) => (
+            <Stack gap={6} mah="24rem" style={{ overflowY: "auto" }} tabIndex={onGroup && 0}>
+              {overwrites.map((device) => (
                 <div key={device.identity} className="wraps">
                   <div className="mono">{device.path}</div>
                   <Text size="xs" c="inherit">
@@ -101,6 +117,7 @@ export function Confirmation({ plan, definition, problems, current, hosts, onLau
         >
           Launch
         </OnceButton>
+        <ScheduleButton work={{ run: definition, group: onGroup?.group }} overwrite={overwrite} disabled={!ready} />
       </Stack>
     </Section>
   );

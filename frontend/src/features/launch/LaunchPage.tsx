@@ -19,6 +19,7 @@ import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
 import { ContentionChoice } from "./ContentionChoice";
 import { scaleOf, type Update, withLiveBindings } from "./draft";
+import { NO_GROUP, useGroupPreview } from "./group";
 import { Method } from "./Method";
 import { ObjectiveChoice } from "./ObjectiveChoice";
 import { SweepChoice } from "./SweepChoice";
@@ -96,7 +97,17 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const update: Update = (changes) => set(withLiveBindings({ ...draft, ...changes }));
   const [scale, setScale] = useState<Fields | null>(template ? scaleOf(draft.workloads) : {});
   const inventoryDates = hosts.map((host) => host.inventory_at);
-  const preview = useCheck("preview", draft, (body) => unwrap(api.POST("/api/runs/preview", { body })), inventoryDates);
+  const { value: group, set: setGroup, forget: forgetGroup } = useDraft(`${draftKey} group`, NO_GROUP);
+  const onGroup = useGroupPreview(draft, group);
+  // A group's plan is shown as its first host would run it.
+  const first = onGroup?.preview?.members.find(({ reason }) => !reason);
+  const previewed = first ? { ...draft, host: first.host, bindings: first.bindings } : draft;
+  const preview = useCheck(
+    "preview",
+    previewed,
+    (body) => unwrap(api.POST("/api/runs/preview", { body })),
+    inventoryDates,
+  );
   const unbound = useTopologyCheck(draft.topology).data?.layers ?? [];
   const { problems = [], plan, definition } = preview.data ?? {};
   const [editedId, edit] = useState<string>();
@@ -122,7 +133,11 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
       <Failure error={preview.error} />
       <div className="with-aside" style={{ "--aside": "30rem" } as CSSProperties}>
         <Stack>
-          <Where {...shared} hosts={hosts} kinds={kinds} />
+          <Where
+            {...shared}
+            {...{ hosts, kinds, group, setGroup }}
+            groupProblems={under(onGroup?.problems ?? [], "group")}
+          />
           {template && start.parameters && (
             <TemplateParameters
               {...{ draftKey, draft, update }}
@@ -153,8 +168,10 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
             problems={problems}
             current={preview.current && scale !== null}
             hosts={hosts}
+            onGroup={onGroup}
             onLaunched={() => {
               forget();
+              forgetGroup();
               keepDraft(`${draftKey} parameters`, undefined);
             }}
           />

@@ -1,4 +1,5 @@
 import { Button, NativeSelect, SimpleGrid, TextInput } from "@mantine/core";
+import { labelsOf } from "../../api/queries";
 import type { Allowed, Host, LayerDraft } from "../../api/types";
 import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { MoreSettings } from "../../components/MoreSettings";
@@ -6,8 +7,27 @@ import { Section } from "../../components/Page";
 import { size } from "../../lib/format";
 import { messageAt, type Problem } from "../../lib/problems";
 import { allLayers, type RunDraft, type Update } from "./draft";
+import type { GroupDraft } from "./group";
 
-type Props = { draft: RunDraft; update: Update; problems: Problem[]; hosts: Host[]; kinds: Kinds };
+type Props = {
+  draft: RunDraft;
+  update: Update;
+  problems: Problem[];
+  hosts: Host[];
+  kinds: Kinds;
+  group: GroupDraft;
+  setGroup: (group: GroupDraft) => void;
+  groupProblems: Problem[];
+};
+
+// No host's name has a space.
+const GROUP = "group ";
+const RULE_FIELDS = [
+  ["model", "Disks whose model contains", "Any model"],
+  ["most_at_once", "Hosts at once", ""],
+  ["least_bytes", "Disks of at least", "Any size"],
+  ["most_bytes", "Disks of at most", "Any size"],
+] as const;
 
 const PROMPTS: Record<Allowed["binds"], [what: string, whenEmpty: string]> = {
   disk: ["device", "Choose a device"],
@@ -34,7 +54,7 @@ function describeAllowed(allowed: Allowed): string {
   return `${shown} (${facts.filter(Boolean).join(", ")})`;
 }
 
-export function Where({ draft, update, problems, hosts, kinds }: Props) {
+export function Where({ draft, update, problems, hosts, kinds, group, setGroup, groupProblems }: Props) {
   const layers = allLayers(draft);
   const hostChoices = hosts.map(({ name, state, inventory }) => ({
     value: name,
@@ -73,7 +93,7 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
 
   const targets = layers.filter((layer) => bindsOf(layer) === "address");
   // Their addresses seldom need choosing.
-  const tucked = targets.length > MOST_ADDRESSES_IN_VIEW ? targets : [];
+  const tucked = !group.label && targets.length > MOST_ADDRESSES_IN_VIEW ? targets : [];
   const select = (layer: LayerDraft) => {
     const binds = bindsOf(layer);
     const value = draft.bindings[layer.id] ?? "";
@@ -104,6 +124,7 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
     <Section
       title="Where"
       actions={
+        !group.label &&
         emptyDisks.length > 1 && (
           <Button size="xs" variant="default" onClick={takeInOrder}>
             Take free devices in order
@@ -121,16 +142,32 @@ export function Where({ draft, update, problems, hosts, kinds }: Props) {
         />
         <NativeSelect
           label="Host"
-          data={
-            hosts.some((host) => host.name === draft.host)
-              ? hostChoices
-              : [{ value: draft.host ?? "", label: draft.host ?? "Choose a host" }, ...hostChoices]
-          }
-          value={draft.host ?? ""}
-          error={messageAt(problems, "host")}
-          onChange={({ target }) => update({ host: target.value, bindings: {} })}
+          data={[
+            ...(hosts.some((host) => host.name === draft.host)
+              ? []
+              : [{ value: draft.host ?? "", label: draft.host ?? "Choose a host" }]),
+            ...labelsOf(hosts).map((label) => ({ value: GROUP + label, label: `Every host labelled ${label}` })),
+            ...hostChoices,
+          ]}
+          value={group.label ? GROUP + group.label : (draft.host ?? "")}
+          error={group.label ? messageAt(groupProblems, "label") : messageAt(problems, "host")}
+          onChange={({ target: { value } }) => {
+            const isGroup = value.startsWith(GROUP);
+            setGroup({ ...group, label: isGroup ? value.slice(GROUP.length) : "" });
+            update({ host: isGroup ? draft.host : value, bindings: {} });
+          }}
         />
-        {layers.filter((layer) => !tucked.includes(layer)).map(select)}
+        {group.label
+          ? RULE_FIELDS.map(([key, label, placeholder]) => (
+              <TextInput
+                key={key}
+                {...{ label, placeholder }}
+                value={group[key]}
+                error={messageAt(groupProblems, key) ?? messageAt(groupProblems, "rule", key)}
+                onChange={({ target }) => setGroup({ ...group, [key]: target.value })}
+              />
+            ))
+          : layers.filter((layer) => !tucked.includes(layer)).map(select)}
       </SimpleGrid>
       {tucked.length > 0 && (
         <MoreSettings hasProblem={tucked.some(({ id }) => messageAt(problems, "bindings", id))}>

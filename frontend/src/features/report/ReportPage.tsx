@@ -1,12 +1,13 @@
 import { Anchor, Container, Group, SimpleGrid, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Schemas } from "../../api/types";
-import { RunBadges, Tags } from "../../components/Badges";
+import { EmulatedBadge, RunBadges, Tags } from "../../components/Badges";
 import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
 import { lineInView } from "../../components/comparison/runs";
 import { describeRun } from "../../components/describe";
 import { Diagnoses } from "../../components/diagnosis/DiagnosisView";
+import { GroupView } from "../../components/GroupView";
 import { Empty, Facts, Page, Section, Warnings } from "../../components/Page";
 import { Figures } from "../../components/result/Figures";
 import { IostatTables } from "../../components/result/IostatTables";
@@ -34,17 +35,22 @@ export function ReportPage({ report, corrected, exports_path }: Schemas["Shared"
         <Page
           title={report.title}
           badges={
-            run && (
-              <>
-                <RunBadges run={run.run} quiet />
-                <Tags tags={run.run.tags} />
-              </>
+            report.group?.emulated ? (
+              <EmulatedBadge />
+            ) : (
+              run && (
+                <>
+                  <RunBadges run={run.run} quiet />
+                  <Tags tags={run.run.tags} />
+                </>
+              )
             )
           }
           lead={run && describeRun(run.run)}
         >
           <Warnings warnings={corrected ? [CORRECTED] : []} />
           {run && <RunReport report={run} />}
+          {report.group && <GroupView group={report.group} />}
           {comparison && (
             <>
               <RunCards comparison={comparison} />

@@ -1,0 +1,177 @@
+"""Schedules, and the notices that follow from runs."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from itertools import islice
+
+import pytest
+from sqlalchemy import create_engine
+
+from backend.tests.fleets import RUN, device, healthy, identities, member, preview, slower
+from e2e.instance import Dashboard, wait_for
+from e2e.receivers import SECRET, Mailbox, Webhook
+from iostrata_server.database import open_session
+from iostrata_server.jobs.fleet import see_to_lost_hosts
+from iostrata_server.schedules.firing import fire_due
+from iostrata_server.schedules.timing import Timing
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Its own, since a destination hears of every run, and one test kills it."""
+    with Dashboard(tmp_path_factory.mktemp("data"), "--no-worker") as dashboard:
+        yield dashboard
+
+
+@pytest.fixture
+def each_minute(server):
+    """Does now what the server does each minute."""
+    engine = create_engine(server.instance.database_url.replace("postgresql:", "postgresql+psycopg:"))
+
+    def each_minute(job):
+        with open_session(engine) as session:
+            job(session)
+
+    yield each_minute
+    engine.dispose()
+
+
+@pytest.fixture
+def listen(server):
+    def listen(receiver, *events):
+        return server.call("POST", "/destinations", {"url": receiver.url, "events": events})
+
+    yield listen
+    for own in server.get("/destinations"):
+        server.call("DELETE", f"/destinations/{own['id']}")
+
+
+def schedule(server, label, cron="0 0 29 2 *"):
+    request, members = preview(server, label)
+    work = {"run": RUN, "group": request["group"]}
+    return server.call("POST", "/schedules", {"cron": cron, "work": work, "overwrite": identities(members)})["id"]
+
+
+def run_now(server, schedule_id, *hosts):
+    for host in hosts:
+        host.post("/heartbeat", {})
+    return server.call("POST", f"/schedules/{schedule_id}/run")
+
+
+def is_settled(server):
+    with create_engine(
+        server.instance.database_url.replace("postgresql:", "postgresql+psycopg:")
+    ).connect() as database:
+        return not database.exec_driver_sql("SELECT count(*) FROM procrastinate_jobs WHERE args ? 'run_id'").scalar()
+
+
+@pytest.mark.parametrize(
+    ("day", "hours_utc"), [((2027, 3, 27), ["01:30", "01:00", "00:30"]), ((2027, 10, 30), ["00:30", "00:30", "01:30"])]
+)
+def test_it_fires_once_on_the_nights_when_the_clocks_change(day, hours_utc):
+    times = Timing(cron="30 2 * * *", time_zone=" europe/berlin").times_after(datetime(*day, tzinfo=UTC))
+    assert [f"{time.astimezone(UTC):%H:%M}" for time in islice(times, 3)] == hours_utc
+
+
+@pytest.mark.parametrize(("cron", "why"), [("0 2 * *", "five fields"), ("61 2 * * *", "Bad minute"), ("", "five")])
+def test_a_bad_cron_line_is_explained(server, cron, why):
+    assert why in server.http.post("/schedules/check", json={"cron": cron}).json()["message"]
+
+
+def test_it_fires_once_among_many_processes_and_never_piles_up(server, sql, each_minute):
+    host = member(server, "once")
+    number = schedule(server, "once")
+    for _ in range(2):
+        host.post("/heartbeat", {})
+        sql("UPDATE schedules SET next_at = now() WHERE id = %s", number)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(each_minute, [fire_due] * 4))
+    wait_for(lambda: server.get(f"/schedules/{number}/history")[1:], 30, "both firings")
+    second, first = server.get(f"/schedules/{number}/history")
+    assert (len(first["run_ids"]), second["run_ids"]) == (1, [])
+    assert f"busy with run {first['run_ids'][0]}" in second["skipped"][0]
+
+
+def test_consent_never_extends_to_a_new_device_or_host(server):
+    host = member(server, "swapped")
+    number = schedule(server, "swapped")
+    newcomer = member(server, "swapped")
+    host.report(allowed=[device("/dev/sdb"), host.allowed[1]])
+    firing = run_now(server, number, host, newcomer)
+    assert firing["run_ids"] == []
+    assert firing["skipped"][0].count("/dev/sdb was not confirmed") == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "why", "is_paused"),
+    [
+        ("next_at = now() - interval '2 hours'", "over an hour late", False),
+        ("next_at = now(), owner_id = NULL", "owner", True),
+    ],
+)
+def test_downtime_and_a_removed_owner_skip_it(server, sql, each_minute, change, why, is_paused):
+    member(server, "skipped")
+    number = schedule(server, "skipped")
+    sql(f"UPDATE schedules SET {change} WHERE id = %s", number)
+    each_minute(fire_due)
+    own = wait_for(
+        lambda: next(own for own in server.get("/schedules") if own["id"] == number and own["last"]), 30, "it"
+    )
+    assert (own["last"]["run_ids"], why in own["last"]["skipped"][0], own["paused"]) == ([], True, is_paused)
+
+
+def test_a_regression_is_repeated_and_then_told_once(server, listen):
+    host = member(server, "nightly", "nightly")
+    number = schedule(server, "nightly")
+
+    def night(speed, repeat_speed=None):
+        (run_id,) = run_now(server, number, host)["run_ids"]
+        host.perform(run_id, speed)
+        wait_for(lambda: is_settled(server), 60, "the run's jobs")
+        if repeat_speed:
+            host.post("/heartbeat", {})
+            host.perform(run_id + 1, repeat_speed)
+            wait_for(lambda: is_settled(server), 60, "the repeat's jobs")
+        return [own for own in server.get("/notices") if own["event"] == "regression"]
+
+    with Webhook() as webhook:
+        listen(webhook, "regression")
+        assert night(healthy) == night(slower, healthy) == []
+        host.report(allowed=host.allowed, kernel="6.12")
+        assert len(night(slower, slower)) == len(night(slower)) == 1
+        ((title, body),) = wait_for(lambda: webhook.received, 30, "the notice")
+    assert title == "Nightly on nightly is worse than its baseline"
+    assert all(words in body for words in ("from test to 6.12", "is worse too", f"{server.url}/compare?"))
+
+
+def test_hosts_that_go_silent_together_are_one_notice(server, sql, each_minute, listen):
+    ids = [member(server, "silent", "silent").id for _ in range(2)]
+    with Webhook() as webhook:
+        listen(webhook, "host-lost")
+        sql("UPDATE hosts SET seen_at = CASE WHEN id = ANY(%s) THEN now() - interval '6 minutes' ELSE now() END", ids)
+        for _ in range(2):
+            each_minute(see_to_lost_hosts)
+        assert [title for title, _ in wait_for(lambda: webhook.received, 30, "it")] == ["2 hosts went silent"]
+    assert len(server.get("/notices")) == 1
+
+
+def test_a_notice_outlives_receivers_that_refuse_and_hang_and_a_killed_server(server, host, listen):
+    with Webhook() as webhook, Mailbox() as mailbox:
+        receivers = (webhook, mailbox)
+        for receiver in receivers:
+            receiver.mood = "refuse"
+            listen(receiver, "ended")
+        run_id = host.measure(2000, name="<!channel> @all")
+        wait_for(lambda: sum(bool(own["error"]) for own in server.get("/notices")) == 2, 60, "both refusals")
+        assert SECRET not in json.dumps([server.get(path) for path in ("/notices", "/destinations", "/audit")])
+        refused = [receiver.attempts for receiver in receivers]
+        webhook.mood = mailbox.mood = "hang"
+        wait_for(lambda: all(own.attempts > count for own, count in zip(receivers, refused, strict=True)), 60, "more")
+        server.kill()
+        webhook.mood = mailbox.mood = "accept"
+        server.__enter__()
+        wait_for(lambda: all(own["state"] == "sent" for own in server.get("/notices")), 180, "both notices")
+    for receiver in receivers:
+        ((title, body),) = receiver.received
+        assert (f"/runs/{run_id}" in body, "succeeded" in title, "@all" in title) == (True, True, False)
