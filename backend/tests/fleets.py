@@ -2,6 +2,8 @@
 
 import secrets
 
+import psycopg
+
 from backend.tests.scripted import ScriptedHost
 from e2e.definitions import READ, chain, definition, disks, layer
 
@@ -13,6 +15,12 @@ def device(path, **changes):
     return facts | {"model": "Acme SSD", "is_local": True} | changes
 
 
+def keep_online(server):
+    """In place of heartbeats, however slowly the test goes. A host that a test has silenced stays silent."""
+    with psycopg.connect(server.instance.database_url) as connection:
+        connection.execute("UPDATE hosts SET seen_at = now() + '1 hour' WHERE seen_at > now() - interval '5 minutes'")
+
+
 def member(server, label, name="member", allowed=None, **facts):
     allowed = allowed or [device("/dev/sdb"), device("/dev/sdc")]
     host = ScriptedHost(server, name, allowed=allowed, **facts)
@@ -22,6 +30,7 @@ def member(server, label, name="member", allowed=None, **facts):
 
 
 def preview(server, label, **group):
+    keep_online(server)
     request = {"definition": RUN, "group": {"label": label} | group}
     return request, server.call("POST", "/group-runs/preview", request)["members"]
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from backend.tests.fleets import RUN, device, healthy, identities, launch, member, preview
+from backend.tests.fleets import RUN, device, healthy, identities, keep_online, launch, member, preview
 from e2e.instance import wait_for
 from iostrata_server.analysis.statistics.outliers import falling_behind
 
@@ -15,14 +15,11 @@ def ended(server, group):
 def test_a_slow_host_and_a_slow_disk_are_named_among_twenty(server):
     facts = {7: {"kernel": "6.12"}, 19: {"cpu_model": "other"}}
     hosts = [member(server, "twenty", f"store-{number:02}", **facts.get(number, {})) for number in range(20)]
-    for host in hosts:
-        host.post("/heartbeat", {})
     group = launch(server, "twenty", most_at_once=20)
-    planted = {("store-07", "lv"): 0.6, ("store-12", "d2"): 0.5, ("store-12", "lv"): 0.5, ("store-19", "lv"): 0.1}
+    planted = {("store-07", "lv"): 0.6, ("store-12", "d1"): 0.5, ("store-12", "lv"): 0.5, ("store-19", "lv"): 0.1}
     chance = np.random.default_rng(1)
     for host, own in zip(hosts, group["members"], strict=True):
         speed = chance.normal(1, 0.02)
-        host.post("/heartbeat", {})
         host.perform(
             own["run_id"],
             lambda layers, name=host.name, speed=speed: (
@@ -31,7 +28,7 @@ def test_a_slow_host_and_a_slow_disk_are_named_among_twenty(server):
         )
     result = ended(server, group)
     disk, host, unlike = result["findings"]
-    assert disk["text"].startswith("/dev/sdc of store-12 is slow")
+    assert disk["text"].startswith("/dev/sdb of store-12 is slow")
     assert host["text"].startswith("store-07 falls behind at Striped")
     assert "6.12, where most have test" in host["text"]
     assert unlike["text"].startswith("Cannot tell whether store-19 falls behind")
@@ -75,6 +72,7 @@ def test_only_confirmed_devices_are_overwritten_and_a_launch_counts_once(server)
     first, second = member(server, "consent"), member(server, "consent")
     request, members = preview(server, "consent")
     second.report(allowed=[device("/dev/sdb"), second.allowed[1]])
+    keep_online(server)
     request |= {"overwrite": identities(members), "token": "0123abcd"}
     group, again = (server.call("POST", "/group-runs", request) for _ in range(2))
     assert again["id"] == group["id"]
@@ -92,13 +90,14 @@ def test_no_more_run_at_once_than_allowed_and_an_absent_host_holds_nobody_up(ser
     hosts[0].claim(first)
     assert hosts[1].post(f"/runs/{second}/claim").is_error
     hosts[0].send(first, 1, {"type": "finished", "outcome": "cancelled"})
-    hosts[1].post("/heartbeat", {})
+    keep_online(server)
     hosts[1].perform(second, healthy)
     assert [own["code"] for own in ended(server, group)["findings"]] == ["too-few-peers", "no-figure"]
 
 
 def test_hosts_are_searched_and_filtered(server):
     host = member(server, "Rack=4", "needle_1", kernel="5.14-odd")
+    keep_online(server)
     for query in ("text=NEEDLE_ 5.14-odd", "label=rack=4", "label=RACK=4&state=online"):
         assert [own["name"] for own in server.get(f"/fleet?{query}")["hosts"]] == [host.name]
     for query in ("text=needle%25", "label=rack=4&state=lost", "label=rack=4&page=2"):
@@ -112,9 +111,8 @@ def test_the_command_line_labels_previews_and_schedules(server, tmp_path):
     (file := tmp_path / "run.yaml").write_text(server.call("POST", "/documents/yaml", {"run": RUN})["text"])
     assert json.loads(server.command("label", "typed", host.name, "--json").stdout)["hosts"] == 1
     scheduling = ("schedule", "add", str(file), "--cron", "0 2 * * *", "--group", "typed", "--json")
-    host.post("/heartbeat", {})
+    keep_online(server)
     assert "--yes" in server.command(*scheduling).stderr
-    host.post("/heartbeat", {})
     made = json.loads(server.command(*scheduling, "--yes").stdout)
     assert made["consent"] == sorted(own["identity"] for own in host.allowed)
     assert server.command("schedule", "remove", str(made["id"])).returncode == 0

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import islice
 
+import psycopg
 import pytest
 from sqlalchemy import create_engine
 
-from backend.tests.fleets import RUN, device, healthy, identities, member, preview, slower
+from backend.tests.fleets import RUN, device, healthy, identities, keep_online, member, preview, slower
 from e2e.instance import Dashboard, wait_for
 from e2e.receivers import SECRET, Mailbox, Webhook
 from iostrata_server.database import open_session
@@ -53,17 +54,14 @@ def schedule(server, label, cron="0 0 29 2 *"):
     return server.call("POST", "/schedules", {"cron": cron, "work": work, "overwrite": identities(members)})["id"]
 
 
-def run_now(server, schedule_id, *hosts):
-    for host in hosts:
-        host.post("/heartbeat", {})
+def run_now(server, schedule_id):
+    keep_online(server)
     return server.call("POST", f"/schedules/{schedule_id}/run")
 
 
 def is_settled(server):
-    with create_engine(
-        server.instance.database_url.replace("postgresql:", "postgresql+psycopg:")
-    ).connect() as database:
-        return not database.exec_driver_sql("SELECT count(*) FROM procrastinate_jobs WHERE args ? 'run_id'").scalar()
+    with psycopg.connect(server.instance.database_url) as database:
+        return not database.execute("SELECT FROM procrastinate_jobs WHERE args ? 'run_id'").rowcount
 
 
 @pytest.mark.parametrize(
@@ -80,10 +78,10 @@ def test_a_bad_cron_line_is_explained(server, cron, why):
 
 
 def test_it_fires_once_among_many_processes_and_never_piles_up(server, sql, each_minute):
-    host = member(server, "once")
+    member(server, "once")
     number = schedule(server, "once")
     for _ in range(2):
-        host.post("/heartbeat", {})
+        keep_online(server)
         sql("UPDATE schedules SET next_at = now() WHERE id = %s", number)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(each_minute, [fire_due] * 4))
@@ -96,9 +94,9 @@ def test_it_fires_once_among_many_processes_and_never_piles_up(server, sql, each
 def test_consent_never_extends_to_a_new_device_or_host(server):
     host = member(server, "swapped")
     number = schedule(server, "swapped")
-    newcomer = member(server, "swapped")
+    member(server, "swapped")
     host.report(allowed=[device("/dev/sdb"), host.allowed[1]])
-    firing = run_now(server, number, host, newcomer)
+    firing = run_now(server, number)
     assert firing["run_ids"] == []
     assert firing["skipped"][0].count("/dev/sdb was not confirmed") == 2
 
@@ -126,11 +124,11 @@ def test_a_regression_is_repeated_and_then_told_once(server, listen):
     number = schedule(server, "nightly")
 
     def night(speed, repeat_speed=None):
-        (run_id,) = run_now(server, number, host)["run_ids"]
+        (run_id,) = run_now(server, number)["run_ids"]
         host.perform(run_id, speed)
         wait_for(lambda: is_settled(server), 60, "the run's jobs")
         if repeat_speed:
-            host.post("/heartbeat", {})
+            keep_online(server)
             host.perform(run_id + 1, repeat_speed)
             wait_for(lambda: is_settled(server), 60, "the repeat's jobs")
         return [own for own in server.get("/notices") if own["event"] == "regression"]

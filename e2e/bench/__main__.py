@@ -7,7 +7,20 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from e2e.bench import analysis, fleet, history, importing, live, long_run, observer, overhead, pages, tuning, watching
+from e2e.bench import (
+    analysis,
+    fleet,
+    groups,
+    history,
+    importing,
+    live,
+    long_run,
+    observer,
+    overhead,
+    pages,
+    tuning,
+    watching,
+)
 from e2e.bench.figures import Figures, verdict, yardstick_ms
 from e2e.instance import Dashboard
 
@@ -17,6 +30,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "together": overhead.together,
     "live": live.measure,
     "ingest": fleet.measure,
+    "groups": groups.measure,
     "history": history.measure,
     "chart": long_run.measure,
     "pages": pages.measure,

@@ -28,6 +28,8 @@ _AT_MOST = {
     "sample_to_browser_ms": 1000,
     "ingest_samples_lost": 0,
     "history_p95_ms": 100,
+    "hosts_page_p95_ms": 300,
+    "group_result_p95_ms": 300,
     "long_chart_p95_ms": 200,
     "long_chart_spikes_missed": 0,
     "bytes_per_sample": 60,

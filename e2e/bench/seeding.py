@@ -64,23 +64,25 @@ class SeededHost:
         self.client.hello(known.model_copy(update={"allowed": known.allowed[-5:]}))
         self.run_id = self.sent = 0
 
-    def start(self, run: dict[str, Any]) -> Claim:
+    def claim(self, run_id: int) -> Claim:
         def claimed() -> bytes | None:
             try:
-                return self.client.claim(self.run_id)
+                return self.client.claim(run_id)
             except Rejected:
                 return None
 
+        self.run_id, self.sent = run_id, 0
+        return Claim.model_validate_json(wait_for(claimed, 60, "the claim"))
+
+    def start(self, run: dict[str, Any]) -> Claim:
         self.client.heartbeat(Heartbeat())
         run = run | {"host": self.name}
         # Only a run that overwrites devices needs its preview.
-        self.run_id = (
+        return self.claim(
             self.dashboard.launch(run)
             if "bindings" in run
             else self.dashboard.call("POST", "/runs", {"definition": run})["id"]
         )
-        self.sent = 0
-        return Claim.model_validate_json(wait_for(claimed, 60, "the claim"))
 
     def send(self, *events: Event) -> None:
         for first in range(0, len(events), 300):

@@ -2,11 +2,13 @@
 
 import pytest
 
-from e2e.definitions import READ, chain, disks, layer, workload
+from e2e.definitions import READ, chain, definition, disks, layer, workload
+from e2e.instance import wait_for
 from e2e.lab import studies
-from e2e.lab.guest import DISK_IOPS, Guest
+from e2e.lab.guest import CONFIG, DISK_IOPS, Guest
 from e2e.lab_tests.bench import Bench
 from e2e.lab_tests.test_tuning import SHALLOW_ISCSI, tune
+from e2e.receivers import Webhook
 
 pytestmark = pytest.mark.full
 
@@ -105,3 +107,42 @@ def test_tuning_doubles_a_nested_stack_across_two_hosts(lab, second):
     assert tuned["gain_percent"] > 100
     hosts = {own["title"]: own["host"] for own in tuned["configuration"]}
     assert (hosts["iSCSI target"], hosts["iSCSI initiator"]) == ("lab", "lab-2")
+
+
+def test_a_schedule_on_two_hosts_tells_of_a_slower_disk_once(lab, second):
+    """Each has a delayed device of its own, on memory."""
+
+    def delay(milliseconds):
+        return f"--table '0 32768 delay /dev/ram0 0 {milliseconds}'"
+
+    path, call = "/dev/mapper/nightly", lab.dashboard.call
+    setup = f"""
+        modprobe -a brd dm-delay; dmsetup create nightly --uuid nightly-$(hostname) {delay(50)}; udevadm settle
+        sed -i 's|^devices = .*|devices = ["{path}"]|' {CONFIG}
+    """
+    undo = "dmsetup remove --retry nightly"
+    with lab.changed(setup, undo, refresh=True), second.changed(setup, undo, refresh=True), Webhook() as webhook:
+        hosts = [lab.dashboard.host(name)["id"] for name in ("lab", "lab-2")]
+        call("POST", "/fleet/labels", {"hosts": hosts, "add": ["both"]})
+        destination = call("POST", "/destinations", {"url": webhook.url, "events": ["regression"]})
+        run = definition(chain(disks(1)), [workload(region_bytes="4M", depth=2, runtime_s=2)], rounds=3)
+        members = call("POST", "/group-runs/preview", {"definition": run, "group": {"label": "both"}})["members"]
+        assert [member["reason"] for member in members] == [None, None]
+        request = {"cron": "* * * * *", "work": {"run": run, "group": {"label": "both"}}}
+        overwrite = [member["overwrites"][0]["identity"] for member in members]
+        schedule = call("POST", "/schedules", request | {"overwrite": overwrite})
+
+        def ended_on_the_second():
+            return lab.dashboard.get("/runs?host=lab-2&topology=Test&state=succeeded")["total"]
+
+        try:
+            wait_for(lambda: any(own["ended_at"] for own in lab.dashboard.get("/group-runs")), 400, "the first night")
+            second.sh(f"dmsetup reload nightly {delay(200)}; dmsetup resume nightly")
+            wait_for(lambda: webhook.received, 600, "the notice")
+            told_after = ended_on_the_second()
+            wait_for(lambda: ended_on_the_second() > told_after, 400, "another night")
+        finally:
+            call("DELETE", f"/schedules/{schedule['id']}")
+        lab.cancel_runs()
+        assert [own["title"] for own in lab.dashboard.get("/notices")] == ["Test on lab-2 is worse than its baseline"]
+        call("DELETE", f"/destinations/{destination['id']}")

@@ -11,7 +11,7 @@ from iostrata_server.analysis.result import Finding, Result
 from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.comparisons.compare import Comparison
 from iostrata_server.comparisons.overlay import Trace, overlay_of
-from iostrata_server.comparisons.service import ComparisonRequest, comparison_of
+from iostrata_server.comparisons.service import ComparisonRequest, RunId, comparison_of
 from iostrata_server.comparisons.setup import Setup
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404, now
@@ -58,6 +58,7 @@ class PageView(Spec):
 class ReportRequest(ComparisonRequest):
     """One run, several to compare, or a run on a group."""
 
+    runs: list[RunId] = Field([], max_length=100)
     group_run: Index | None = Field(None, description="In place of `runs`.")
     view: PageView = PageView()
 

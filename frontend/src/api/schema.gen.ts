@@ -3429,8 +3429,11 @@ export interface components {
         };
         /** ExportRequest */
         ExportRequest: {
-            /** Runs */
-            runs: number[];
+            /**
+             * Runs
+             * @default []
+             */
+            runs?: number[];
             /**
              * Base
              * @description By default a pinned baseline, or else the first run.
@@ -7937,8 +7940,11 @@ export interface components {
              * @description From now. None is never.
              */
             expires_in_days?: number | null;
-            /** Runs */
-            runs: number[];
+            /**
+             * Runs
+             * @default []
+             */
+            runs?: number[];
             /**
              * Base
              * @description By default a pinned baseline, or else the first run.

@@ -26,7 +26,7 @@ export function TeamPage() {
           <>
             <Section
               title="People"
-              lead="Viewers read, compare and export. Operators also launch, import, share and delete. Admins also manage hosts and people."
+              lead="Viewers read, compare and export. Operators also launch, import, share and delete. Admins also manage hosts, people and notices."
             >
               <Stack>
                 <Table.ScrollContainer minWidth={560} type="native">
