@@ -10,8 +10,8 @@ def test_schemathesis_finds_no_server_error(tmp_path):
     with Dashboard(tmp_path / "data", "--no-worker") as server:
         host = ScriptedHost(server)
         host.measure(1000), host.measure(1100)
-        # These would end the test's own sign-in, or never answer.
-        users = "--exclude-path-regex=/worker/|/events$|/account/tokens/|/users/"
+        # These would end the test's own sign-in, never answer, or send to a made-up address.
+        users = "--exclude-path-regex=/worker/|/events$|/account/tokens/|/users/|/destinations"
         for token, routes in (
             (host.credentials["token"], "--include-path-regex=/worker/"),
             (server.instance.token, users),
