@@ -40,7 +40,7 @@ def edit_read(page, keys, **fields):
     group = page.get_by_role("group", name=READ, exact=True)
     keys.button("Edit", group)
     for label, value in fields.items():
-        keys.type(group.get_by_label(re.compile(f"^{label}")), value)
+        keys.type(group.get_by_role("textbox", name=re.compile(f"^{label}")), value)
     keys.button("Done", group)
 
 

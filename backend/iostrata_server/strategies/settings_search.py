@@ -157,7 +157,11 @@ class SettingsSearch:
         for knob, pick in enumerate(winner):
             if pick and self.can_build(picks := changed(winner, knob, 0)):
                 one_round.append(Attempt("without", picks, f"Without “{self.titles[knob]}”, to see what it gives."))
-        return [attempt for number in range(FEWEST_TRIALS) for attempt in one_round[:: -1 if number % 2 else 1]]
+        rounds = FEWEST_TRIALS
+        # Exploring can end on a leader with more changes than time was kept for.
+        if self.history.made_to("explore"):
+            rounds = int(min(rounds, max(1, (self.trials_left - 2 * FEWEST_TRIALS) // len(one_round))))
+        return [attempt for number in range(rounds) for attempt in one_round[:: -1 if number % 2 else 1]]
 
     def _without_what_gave_nothing(self, winner: Picks) -> Picks:
         def mean(picks: Picks) -> float | None:
