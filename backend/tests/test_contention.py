@@ -293,3 +293,17 @@ def test_no_loss_or_remedy_is_claimed_without_evidence():
     assert "no more than" in harmless.findings[0].text
     assert "may be noise" in unsure.findings[0].text
     assert coded(harmless, "cap-not-held")
+
+
+def test_a_neighbour_that_bfq_starves_is_the_remedys_price():
+    planned, speeds = neighbours(cap_percents=[]), BULLIED | {"weights": (240, 1)}
+    trials = evidence(planned, lambda scenario, _, load: speeds[scenario][load == "bully"])
+    trials = [
+        replace(own, report=own.report.model_copy(update={"read": own.report.write}))
+        if (own.step.point, list(own.step.layers)) == ("weights", ["bully"])
+        else own
+        for own in trials
+    ]
+    result = analysed(planned, trials)
+    assert result.row("weights", "Database").valid_trials == 3
+    assert "starves Backup, for which fio counted no request in 3 of 3 trials" in coded(result, "contention")[0].text

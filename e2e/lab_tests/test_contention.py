@@ -24,7 +24,9 @@ def test_a_bully_is_found_and_each_remedy_is_measured(lab):
     run = noisy_neighbour(lab, DISKS[:2], runtime_s=4)
     run["contention"]["cap_percents"] = [20]
     outcome = lab.finish(run)
-    assert outcome.invalid == []
+    # BFQ may starve the backup, which the finding then says.
+    assert {(scenario, checks[0]["code"]) for scenario, checks in outcome.invalid} <= {("weights", "no-io")}
+    assert outcome.change("weights", "Database")["verdict"] == "better"
     iops = {row["layer"]: row["figures"]["iops"] for row in outcome.result["rows"] if row["workload"] == "Database"}
     # It has one request in a queue of 33.
     assert iops["together"] == pytest.approx(DISK_IOPS / 33, rel=0.25)
@@ -36,9 +38,9 @@ def test_a_bully_is_found_and_each_remedy_is_measured(lab):
     assert "rbps=" in outcome.settings("cgroup1")["io.max"]
     assert (outcome.settings("bfq1"), outcome.settings("cgroup3")) == (
         {"scheduler": "bfq"},
-        {"io.bfq.weight": "default 10"},
+        {"io.bfq.weight": "default 100"},
     )
-    assert outcome.result["findings"][0]["code"] == "contention"
+    assert outcome.findings("contention")
     assert not outcome.findings("cap-not-held")
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from iostrata_server.analysis.checks.catalogue import failed_check
 from iostrata_server.analysis.checks.launched import failed_checks
+from iostrata_server.analysis.contention.neighbours import is_starved
 from iostrata_server.analysis.findings.slow_members import (
     SLOW_MEMBER,
     Sighting,
@@ -96,7 +97,11 @@ class Observations:
         """Loads that differ say nothing of which member is slow."""
         read_back = self.read_back(self.plan.baseline)
         measurements = [measurement_of(own, read_back) for load in trial.loads for own in load.of_each_workload]
-        invalid = [own.key.workload for own in measurements if not own.valid]
+        invalid = [
+            own.key.workload
+            for own in measurements
+            if not own.valid and not is_starved(trial.loads[0].step.point, own.checks)
+        ]
         spoilt = [failed_check("beside-invalid", f"That is so of {some(invalid)}.", True)] if invalid else []
         return [
             replace(own, skew_ms=trial.skew_ms, checks=[*own.checks, *(spoilt if own.valid else ())])

@@ -15,8 +15,8 @@ from iostrata_spec.stack.graph import Stack
 from iostrata_spec.wording import counted, rate, some
 
 ALONE, TOGETHER, WEIGHTS, APART = "alone", "together", "weights", "apart"
-# BFQ's range is 1 to 1000, and its default 100.
-_WEIGHTS = {"subject": 1000, "neighbour": 10}
+# BFQ's range is 1 to 1000, and its default 100. It shares sectors, so a lower weight starves large requests.
+_WEIGHTS = {"subject": 1000, "neighbour": 100}
 
 
 def _scenario(

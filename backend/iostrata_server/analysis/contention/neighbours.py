@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
+from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.findings.layers import change_figures
 from iostrata_server.analysis.result import Change, Finding, Result, Row
 from iostrata_server.analysis.trials.figures import Metric
@@ -43,6 +44,11 @@ class _Move:
         if change.verdict == "no-difference" and change.interval_percent:
             return f"changes {what} by no more than ±{percent(max(map(abs, change.interval_percent)))}%"
         return f"may or may not change {what}, which went {self.span}"
+
+
+def is_starved(scenario: str | None, checks: Sequence[FailedCheck]) -> bool:
+    """BFQ can keep a load waiting for a whole trial. That is what the remedy does, so the others' figures stand."""
+    return scenario == WEIGHTS and [check.code for check in checks if check.invalidates] == ["no-io"]
 
 
 def _move(result: Result, scenario: str, workload: str, metric: Metric | None) -> _Move | None:
@@ -109,7 +115,14 @@ def neighbour_findings(result: Result, variant: PlannedVariant, caps: Mapping[st
                 action = _action(point, who, caps[point.key], variant)
                 text = f"{action} {_effects(moves, alone.workload)}.{_doubt(moves)}"
                 tried.append(_finding("remedy", text + _price(result, point, workloads), moves))
-        tried.sort(key=lambda own: (own.tone != "better", own.figures.get(alone.limiting_p99 or "", inf)))
+        starving = {own.layer for own in result.trials if is_starved(own.layer, own.checks)}
+        tried.sort(
+            key=lambda own: (
+                own.tone != "better",
+                own.layer in starving,
+                own.figures.get(alone.limiting_p99 or "", inf),
+            )
+        )
         if headline.tone == "worse" and tried and tried[0].tone == "better":
             headline.text += f" {tried.pop(0).text}"
         yield headline
@@ -132,6 +145,12 @@ def _price(result: Result, point: MeasuringPoint, neighbours: Sequence[str]) -> 
     metrics = {own.name: own.primary_metric for own in result.workloads}
     clauses = []
     for name in neighbours:
+        trials = [own for own in result.trials if (own.layer, own.workload) == (point.key, name)]
+        if starved := sum(is_starved(own.layer, own.checks) for own in trials):
+            clauses.append(
+                f"starves {name}, for which fio counted no request in {starved} of {counted(len(trials), 'trial')}"
+            )
+            continue
         if (move := _move(result, point.key, name, metrics[name])) is None:
             continue
         value, what = move.change.change_percent or 0, METRIC_NAMES[metrics[name]]
