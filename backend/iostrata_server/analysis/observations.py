@@ -98,9 +98,7 @@ class Observations:
         read_back = self.read_back(self.plan.baseline)
         measurements = [measurement_of(own, read_back) for load in trial.loads for own in load.of_each_workload]
         invalid = [
-            own.key.workload
-            for own in measurements
-            if not own.valid and not is_starved(trial.loads[0].step.point, own.checks)
+            own.key.workload for own in measurements if not own.valid and not is_starved(own.key.scenario, own.checks)
         ]
         spoilt = [failed_check("beside-invalid", f"That is so of {some(invalid)}.", True)] if invalid else []
         return [

@@ -46,7 +46,7 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         return report, []
     known = identifiers_of(session, (run.id for run in report.runs)) if hosts else Identifiers()
     if hosts:
-        for left_out in report.group.left_out if report.group else ():
+        for left_out in report.group_result.left_out if report.group_result else ():
             known.add_host(left_out.host)
         _add_names_in_prose(report, known)
     for word in words:
@@ -68,9 +68,13 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         entry = Replacement(text=text, stand_in=known.add(kind, text))
         return replaced.setdefault(text.lower(), entry).stand_in
 
-    if hosts and report.group:  # a reason can name any host of the fleet, and its devices
-        left_out_hosts = [own.model_copy(update={"reason": "It could not take part."}) for own in report.group.left_out]
-        report = report.model_copy(update={"group": report.group.model_copy(update={"left_out": left_out_hosts})})
+    if hosts and report.group_result:  # a reason can name any host of the fleet, and its devices
+        left_out_hosts = [
+            own.model_copy(update={"reason": "It could not take part."}) for own in report.group_result.left_out
+        ]
+        report = report.model_copy(
+            update={"group_result": report.group_result.model_copy(update={"left_out": left_out_hosts})}
+        )
     hidden: Report = _rewritten(report, cache(lambda text: anything.sub(stand_in, text)))
     return hidden, list(replaced.values())
 

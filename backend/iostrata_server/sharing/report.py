@@ -85,7 +85,7 @@ class Report(View):
     # One of the three.
     run: RunReport | None = None
     comparison: Comparison | None = None
-    group: GroupResult | None = None
+    group_result: GroupResult | None = None
     runs_of_the_group: list[RunRow] = []
     # For the comparison's line in view.
     overlay: list[Trace] = []
@@ -96,7 +96,7 @@ class Report(View):
 
     @property
     def findings(self) -> list[Finding]:
-        subject = self.comparison or self.group or (self.run.result if self.run else None)
+        subject = self.comparison or self.group_result or (self.run.result if self.run else None)
         return subject.findings if subject else []
 
     @property
@@ -110,7 +110,7 @@ def report_of(session: Session, request: ReportRequest) -> Report:
         group = get_or_404(session, GroupRun, request.group_run)
         if group.ended_at is None:
             raise HTTPException(409, f"Group run {group.id} has not ended, so its figures may still change.")
-        report.title, report.group = f"{group.name} on {group.label}", group_result(session, group)
+        report.title, report.group_result = f"{group.name} on {group.label}", group_result(session, group)
         report.runs_of_the_group = [RunRow.model_validate(origin.run) for origin in members_of(session, group)]
         return report
     if len(request.runs) == 1:

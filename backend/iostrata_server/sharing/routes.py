@@ -140,8 +140,8 @@ def export_report(form: Format, request: ExportRequest, session: Database, url: 
     report = report_of(session, request)
     if request.hide_hosts or request.hidden_words:
         return exported(hide(session, report, request.hide_hosts, request.hidden_words)[0], form, "")
-    if report.group:
-        return exported(report, form, f"{url}/groups/{report.group.id}")
+    if report.group_result:
+        return exported(report, form, f"{url}/groups/{report.group_result.id}")
     if not report.comparison:
         return exported(report, form, f"{url}/runs/{request.runs[0]}")
     query = {"runs": "-".join(str(run.id) for run in report.runs), "base": report.comparison.base}

@@ -85,7 +85,7 @@ def to_markdown(report: Report, url: str) -> str:
     answers = [finding.text for finding in report.findings if finding.tone != "warning"]
     caveats = [finding.text for finding in report.findings if finding.tone == "warning"]
     emulated = [f"Run {run.id} was measured on an emulated host." for run in report.runs if run.emulated]
-    caveats += ["Some or all of these hosts are emulated."] if report.group and emulated else emulated
+    caveats += ["Some or all of these hosts are emulated."] if report.group_result and emulated else emulated
     if comparison:
         caveats += [f"{line.title}, {line.workload}: {reason}" for line in comparison.lines for reason in line.reasons]
     else:
@@ -125,7 +125,7 @@ def to_markdown(report: Report, url: str) -> str:
     if contention and contention.total and contention.scenarios:
         blocks += _clients(contention.scenarios[-1])
     blocks += configuration.markdown_blocks(report.run.result) if report.run else []
-    blocks += groups.markdown_blocks(report.group) if report.group else diagnoses.markdown_blocks(report)
+    blocks += groups.markdown_blocks(report.group_result) if report.group_result else diagnoses.markdown_blocks(report)
     if caveats:
         blocks += ["**Caveats**", bullets(caveats)]
     blocks.append(f"[Open in iostrata](<{url}>)" if url else "")
@@ -142,8 +142,8 @@ def to_csv(report: Report) -> str:
     text = io.StringIO()
     # With every text quoted, a spreadsheet that splits at semicolons cannot start a cell within one.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    if report.group:
-        writer.writerows(map(_inert, row) for row in groups.csv_rows(report.group))
+    if report.group_result:
+        writer.writerows(map(_inert, row) for row in groups.csv_rows(report.group_result))
         return text.getvalue()
     writer.writerow(_COLUMNS)
     runs = {run.id: run for run in report.runs}

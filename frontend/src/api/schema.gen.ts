@@ -7075,7 +7075,7 @@ export interface components {
             view: components["schemas"]["PageView-Output"];
             run: components["schemas"]["RunReport"] | null;
             comparison: components["schemas"]["Comparison"] | null;
-            group: components["schemas"]["GroupResult"] | null;
+            group_result: components["schemas"]["GroupResult"] | null;
             /**
              * Runs Of The Group
              * @default []

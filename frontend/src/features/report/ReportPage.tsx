@@ -35,7 +35,7 @@ export function ReportPage({ report, corrected, exports_path }: Schemas["Shared"
         <Page
           title={report.title}
           badges={
-            report.group?.emulated ? (
+            report.group_result?.emulated ? (
               <EmulatedBadge />
             ) : (
               run && (
@@ -50,7 +50,7 @@ export function ReportPage({ report, corrected, exports_path }: Schemas["Shared"
         >
           <Warnings warnings={corrected ? [CORRECTED] : []} />
           {run && <RunReport report={run} />}
-          {report.group && <GroupView group={report.group} />}
+          {report.group_result && <GroupView group={report.group_result} />}
           {comparison && (
             <>
               <RunCards comparison={comparison} />
