@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from backend.tests.made_up import analysed, coded, report
 from e2e.definitions import chain, disks, inventory, layer, plan, workload
 from iostrata_server.analysis.trials.evidence import Evidence, TrialDigest
+from iostrata_server.analysis.trials.flow import flow_of
 from iostrata_server.formats.documents import from_yaml, to_yaml
 from iostrata_server.templates.catalogue import TEMPLATES
 from iostrata_spec.layers.controls import Cgroup
@@ -306,4 +308,14 @@ def test_a_neighbour_that_bfq_starves_is_the_remedys_price():
     ]
     result = analysed(planned, trials)
     assert result.row("weights", "Database").valid_trials == 3
-    assert "starves Backup, for which fio counted no request in 3 of 3 trials" in coded(result, "contention")[0].text
+    assert "starves Backup, for which fio counted no request in 3 of 3 trials" in result.findings[0].text
+
+
+@pytest.mark.parametrize(("bully_writes", "marks"), [(100, []), (0, ["writes × 2.0"])])
+def test_a_neighbours_writes_are_no_amplification(bully_writes, marks):
+    def writing(count):
+        counters = {"writes": count, "sectors_written": 8 * count}
+        return np.array([[0, 10**6, *(counters.get(name, 0) for name in COUNTERS["device"])]])
+
+    samples = {"db": writing(100), "bully": writing(bully_writes), "d1": writing(200)}
+    assert flow_of(samples, neighbours().variant.stack)["db"].marks == marks

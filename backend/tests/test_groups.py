@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_a_slow_host_and_a_slow_disk_are_named_among_twenty(server):
         request = {"group_run": group["id"]}
         assert "store-12" in server.http.post(f"/exports/{form}", json=request).raise_for_status().text
         hidden = server.http.post(f"/exports/{form}", json=request | {"hide_hosts": True}).raise_for_status().text
-        assert "store-" not in hidden
+        assert not re.search(r"store-\d", hidden)
     assert server.call("POST", "/shares", {"group_run": group["id"]})["group_run_id"] == group["id"]
 
 

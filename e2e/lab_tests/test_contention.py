@@ -40,7 +40,7 @@ def test_a_bully_is_found_and_each_remedy_is_measured(lab):
         {"scheduler": "bfq"},
         {"io.bfq.weight": "default 100"},
     )
-    assert outcome.findings("contention")
+    assert outcome.result["findings"][0]["code"] == "contention"
     assert not outcome.findings("cap-not-held")
 
 
@@ -72,8 +72,8 @@ def test_clients_of_one_lun_write_to_ranges_of_their_own(lab):
     outcome = lab.measure(stack, load, contention={"loads": [{"layer": "a"}, {"layer": "b"}]}, rounds=3)
     assert outcome.invalid == []
     assert outcome.settings("a")["device"] != outcome.settings("b")["device"]
-    # Each has a queue of four, on a disk that takes 100 ms.
-    assert outcome.iops("clients-2", ALL) == pytest.approx(80, rel=0.15)
+    # Each has a queue of four, on a disk that takes 100 ms. Writes take longer than that through the target.
+    assert 1.25 * outcome.iops("clients-1", ALL) < outcome.iops("clients-2", ALL) < 1.1 * 80
     assert (outcome.result["contention"]["scales_until"], outcome.result["contention"]["limit"]) == (None, "queue")
 
 

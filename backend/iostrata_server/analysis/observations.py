@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from iostrata_server.analysis.checks.catalogue import failed_check
 from iostrata_server.analysis.checks.launched import failed_checks
-from iostrata_server.analysis.contention.neighbours import is_starved
+from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.slow_members import (
     SLOW_MEMBER,
     Sighting,

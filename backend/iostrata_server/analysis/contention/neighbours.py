@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from iostrata_server.analysis.checks.catalogue import FailedCheck
+from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.layers import change_figures
 from iostrata_server.analysis.result import Change, Finding, Result, Row
 from iostrata_server.analysis.trials.figures import Metric
@@ -44,11 +44,6 @@ class _Move:
         if change.verdict == "no-difference" and change.interval_percent:
             return f"changes {what} by no more than ±{percent(max(map(abs, change.interval_percent)))}%"
         return f"may or may not change {what}, which went {self.span}"
-
-
-def is_starved(scenario: str | None, checks: Sequence[FailedCheck]) -> bool:
-    """BFQ can keep a load waiting for a whole trial. That is what the remedy does, so the others' figures stand."""
-    return scenario == WEIGHTS and [check.code for check in checks if check.invalidates] == ["no-io"]
 
 
 def _move(result: Result, scenario: str, workload: str, metric: Metric | None) -> _Move | None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
+from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.applied_settings import adjustment_findings
 from iostrata_server.analysis.findings.causes import causes
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
@@ -58,7 +59,7 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
     """One for each check and workload, however many trials failed it."""
     failures: dict[tuple[str, str], list[tuple[TrialResult, FailedCheck]]] = {}
     for trial in result.trials:
-        for check in trial.checks:
+        for check in () if is_starved(trial.layer, trial.checks) else trial.checks:  # its remedy's finding says so
             if check.invalidates == invalidating and check.code != SLOW_MEMBER:
                 failures.setdefault((check.code, trial.workload), []).append((trial, check))
     row_titles = {row.layer: row.title for row in result.rows}

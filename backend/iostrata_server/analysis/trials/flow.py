@@ -62,9 +62,18 @@ def _device_flow(key: str, row: Rows) -> DeviceFlow:
 
 def flow_of(samples: Mapping[str, Rows], stack: Stack) -> Flow:
     flow = {key: _device_flow(key, rows.sum(axis=0)) for key, rows in samples.items() if len(rows)}
-    for layer in stack.layers:
-        if (own := flow.get(layer.id)) and own.iops >= _IDLE_IOPS:
-            own.marks = list(_marks(layer, own, members_flow(layer, flow, stack)))
+    busy = [layer for layer in stack.layers if layer.id in flow and flow[layer.id].iops >= _IDLE_IOPS]
+    beneath = {layer.id: {lower.id for lower in stack.all_beneath(layer)} for layer in busy}
+    for layer in busy:
+        members = members_flow(layer, flow, stack)
+        # What a device does for several busy layers side by side says nothing of any one of them.
+        beside = (
+            below
+            for other, below in beneath.items()
+            if layer.id not in {other, *below} and other not in beneath[layer.id]
+        )
+        is_shared = any(member.layer in below for below in beside for member in members)
+        flow[layer.id].marks = list(_marks(layer, flow[layer.id], [] if is_shared else members))
     return flow
 
 
