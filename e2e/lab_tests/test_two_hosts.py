@@ -70,13 +70,14 @@ def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
     assert_initiator_left_first(lab.dashboard, run_id, "--logout")
 
 
-def two_clients(lab, runtime_s, rounds):
-    run = studies.template(lab.dashboard, "many-clients", clients=2, size_bytes="8M", runtime_s=runtime_s)
-    return run | {"bindings": run["bindings"] | {"client2": "lab-2"}, "rounds": rounds}
+def two_clients(lab):
+    """Long trials, since two emulated guests on two cores can stop a tenth of a second apart."""
+    run = studies.template(lab.dashboard, "many-clients", clients=2, size_bytes="8M", runtime_s=20)
+    return run | {"bindings": run["bindings"] | {"client2": "lab-2"}, "rounds": 1}
 
 
 def test_two_clients_on_two_hosts_each_get_half_of_a_throttled_disk(lab, second):
-    outcome = lab.finish(two_clients(lab, runtime_s=6, rounds=1))
+    outcome = lab.finish(two_clients(lab))
     assert outcome.invalid == []
     both = outcome.result["contention"]["scenarios"][-1]
     assert [load["host"] for load in both["loads"]] == ["lab", "lab-2"]
@@ -87,7 +88,7 @@ def test_two_clients_on_two_hosts_each_get_half_of_a_throttled_disk(lab, second)
 
 
 def test_killing_one_clients_worker_leaves_both_hosts_clean_and_the_run_resumes(lab, second):
-    run_id = lab.dashboard.launch(two_clients(lab, runtime_s=8, rounds=1))
+    run_id = lab.dashboard.launch(two_clients(lab))
     lab.dashboard.wait_for_activity(run_id, "Measure 2 clients")
     second.sh("until pgrep -x fio; do sleep 0.2; done; sleep 5")
     second.sh("systemctl kill --signal=KILL --kill-who=main iostrata-worker")
