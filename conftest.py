@@ -12,10 +12,11 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    """Another test's I/O on the same disk would rightly invalidate a trial, so none runs beside a `quiet_disk` test."""
+    """No test runs beside one whose trials its I/O would rightly invalidate, or one whose guests need both cores."""
     with Path(__file__).open() as turn:
         if hasattr(item.config, "workerinput") and {"tmp_path", "tmp_path_factory"} & set(item.fixturenames):
-            fcntl.flock(turn, fcntl.LOCK_EX if item.get_closest_marker("quiet_disk") else fcntl.LOCK_SH)
+            is_alone = item.get_closest_marker("quiet_disk") or item.get_closest_marker("two_guests")
+            fcntl.flock(turn, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
         try:
             return (yield)
         finally:

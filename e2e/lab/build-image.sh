@@ -1,8 +1,8 @@
 #!/bin/bash
-# Usage, as root: build-image.sh RELEASE MIRROR WHEELS OUTPUT [PYTHON]
+# Usage, as root: build-image.sh RELEASE MIRROR WHEELS OUTPUT plain|zfs [PYTHON]
 # PYTHON is a folder that becomes /opt/python, for a release whose own Python is too old for the worker.
 set -euo pipefail
-release=$1 mirror=$2 wheels=$3 output=$4 python=${5:-}
+release=$1 mirror=$2 wheels=$3 output=$4 flavour=$5 python=${6:-}
 work=$(mktemp -d -p /var/tmp)
 trap 'rm -rf --one-file-system "$work"' EXIT
 chmod 755 "$work"
@@ -11,10 +11,16 @@ root=$work/root
 packages=(
   linux-image-amd64 systemd-sysv udev dbus kmod tzdata iproute2 procps fdisk sudo qemu-guest-agent
   python3 python3-venv fio sysstat lvm2 dmeventd thin-provisioning-tools mdadm cryptsetup-bin
-  targetcli-fb open-iscsi nvme-cli xfsprogs e2fsprogs btrfs-progs
+  targetcli-fb open-iscsi nvme-cli xfsprogs e2fsprogs btrfs-progs nfs-kernel-server sg3-utils
 )
 # Debian 13 is the first whose Compose reads docker-compose.yml.
 [ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose)
+hooks=()
+# The module is compiled once the headers are there.
+[ "$flavour" != zfs ] || hooks+=(
+  --customize-hook='chroot "$1" apt-get -qq -o APT::Sandbox::User=root install linux-headers-amd64 >/dev/null'
+  --customize-hook='chroot "$1" apt-get -qq -o APT::Sandbox::User=root install zfs-dkms zfsutils-linux >/dev/null'
+)
 # multipath-tools is left packed, for the one test that wants it: its daemon and rules would claim other tests' disks.
 # The initramfs is made once, at the end, and not again for each package that adds to it.
 mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}" \
@@ -22,7 +28,7 @@ mmdebstrap --quiet --variant=apt --architectures=amd64 --include="${packages[*]}
   --essential-hook='chroot "$1" dpkg-divert --quiet --add --local --rename /usr/sbin/update-initramfs' \
   --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"' \
   --customize-hook='chroot "$1" sh -c "cd /opt && apt-get -qq -o APT::Sandbox::User=root download multipath-tools"' \
-  "$release" "$root" "deb $mirror $release main"
+  "${hooks[@]}" "$release" "$root" "deb $mirror $release main contrib"
 inside() { env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" "$@"; }
 rm "$root/usr/sbin/update-initramfs"
 inside dpkg-divert --quiet --remove --local --rename /usr/sbin/update-initramfs
@@ -42,6 +48,8 @@ inside /opt/iostrata/bin/python -c 'import compileall, os; compileall.compile_di
 inside systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service \
   fstrim.timer dpkg-db-backup.timer mdcheck_start.timer mdcheck_continue.timer mdmonitor-oneshot.timer \
   getty.target rtslib-fb-targetctl.service
+inside systemctl --quiet disable nfs-server.service nfs-client.target rpcbind.service
+inside systemctl --quiet enable rpcbind.socket
 [ "$release" != trixie ] || inside systemctl --quiet disable docker.service docker.socket containerd.service
 
 # A RAM disk shows CPU cost. A 100 ms disk shows queue limits, since its IOPS are depth ÷ latency.

@@ -34,6 +34,7 @@ class Guest:
     """The first guest has all the disks. A second one only has a wire to the first."""
 
     emulated_cpu = "qemu64"
+    has_zfs = False
 
     def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
         self.dashboard, self._first, self.release = dashboard, wire_to, release
@@ -70,7 +71,7 @@ class Guest:
             self._power_on(retry=False)
 
     def _qemu(self) -> list[str]:
-        image, folder = ensure_image(self.release), self._folder
+        image, folder = ensure_image(self.release, self.has_zfs), self._folder
         kvm = os.environ.get("IOSTRATA_LAB_KVM") == "1"
         forwards = (
             f"guestfwd=tcp:{DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"

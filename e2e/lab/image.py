@@ -37,15 +37,16 @@ def _newer_python(work: Path) -> Path:
     return work / "python"
 
 
-def ensure_image(release: str = RELEASE) -> Path:
+def ensure_image(release: str = RELEASE, with_zfs: bool = False) -> Path:
     """The folder that holds root.img, vmlinuz and initrd.img."""
     if release not in RELEASES:
         sys.exit(f"IOSTRATA_LAB_RELEASE is “{release}”. Choose from: {', '.join(RELEASES)}.")
     inputs = BUILD_SCRIPT.read_bytes() + (ROOT / "worker/requirements.lock").read_bytes()
-    image = CACHE / f"{release}-{hashlib.sha256(inputs).hexdigest()[:12]}"
+    flavour, minutes = ("zfs", 15) if with_zfs else ("plain", 2)
+    image = CACHE / f"{release}-{flavour}-{hashlib.sha256(inputs).hexdigest()[:12]}"
     if image.exists():
         return image
-    print(f"Building the lab's {release} image in {CACHE}, which takes about 2 minutes.", file=sys.stderr)
+    print(f"Building the lab's {release} image in {CACHE}, which takes about {minutes} minutes.", file=sys.stderr)
     if SUDO:
         print(f"This runs {BUILD_SCRIPT} with sudo, since mmdebstrap needs root.", file=sys.stderr)
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -53,11 +54,11 @@ def ensure_image(release: str = RELEASE) -> Path:
         built = Path(work, "built")
         built.mkdir()
         python = [_newer_python(Path(work))] if release == "bullseye" else []
-        arguments = [BUILD_SCRIPT, release, debian_mirror(), WHEELS, built, *python]
+        arguments = [BUILD_SCRIPT, release, debian_mirror(), WHEELS, built, flavour, *python]
         subprocess.run([*SUDO, "bash", *map(str, arguments)], check=True)
         shutil.move(built, image)
     return image
 
 
 if __name__ == "__main__":
-    ensure_image()
+    ensure_image(with_zfs=sys.argv[1:] == ["zfs"])

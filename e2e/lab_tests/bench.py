@@ -28,7 +28,8 @@ ls /sys/class/iscsi_session /sys/class/nvme 2>/dev/null | grep -v -e : -e '^$' |
 find /etc/iscsi /var/lib/iscsi /etc/lvm /etc/nvme /etc/mdadm /etc/rtslib-fb-target -type f -exec md5sum {{}} + 2>/dev/null | sort || true
 find /run/iostrata {SCRATCH} -mindepth 1 2>/dev/null || true
 grep -o '\\[.*]' /sys/block/{{vd?,nvme?c?n1}}/queue/scheduler; grep . /sys/block/{{vd?,nvme?c?n1}}/queue/{{nr_requests,read_ahead_kb}}
-pgrep -x fio || true
+pgrep -lx 'fio|nfsd|rpc.mountd' | cut -d' ' -f2 || true; cat /var/lib/nfs/etab /etc/exports; ls /run/udev/rules.d/*iostrata* /etc/zfs/*.cache /dev/null
+[ ! -d /sys/module/zfs ] || zpool list -Ho name
 ls -d /sys/fs/cgroup/iostrata-* | grep iostrata || true; grep -ow io /sys/fs/cgroup/cgroup.subtree_control || true
 ls /var/lib/iostrata/worker/journal.json 2>/dev/null || true
 """
@@ -124,6 +125,19 @@ class Bench:
 
     def measure(self, layers, *workloads, **options):
         return self.finish(self.definition(layers, *workloads, **options))
+
+    def interrupted(self, run_id, how):
+        """The run's outcome, once its worker has been killed or its host reset in the middle of a trial."""
+        self.dashboard.wait_for_activity(run_id, "Measure")
+        self.sh("until pgrep -x fio; do sleep 0.2; done; sleep 2")
+        if how == "reset":
+            self.guest.reset()
+        else:
+            self.sh("systemctl kill --signal=KILL --kill-who=main iostrata-worker")
+        self.guest.await_online()
+        outcome = self.outcome(run_id)
+        assert (outcome.run["state"], outcome.run["hosts"][0]["leftovers"]) == ("interrupted", [])
+        return outcome
 
     def cancel_runs(self):
         for run in self.dashboard.get("/runs")["runs"]:

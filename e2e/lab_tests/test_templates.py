@@ -79,6 +79,7 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     ("name", "titles"),
     [
         ("iscsi-vs-nvme-tcp", ["iSCSI", "NVMe/TCP"]),
+        ("iscsi-vs-nfs", ["iSCSI", "NFS"]),
         ("filesystems", ["ext4", "XFS", "Btrfs"]),
         ("raid-levels", ["Level raid0", "Level raid10", "Level raid5", "Level raid6"]),
         ("encryption", ["LUKS2, 512 B sectors", "4 KiB sectors", "4 KiB sectors, no workqueues"]),
@@ -87,7 +88,7 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_comparisons_run(lab, name, titles):
-    devices = {} if name in ("raid-levels", "filesystems") else {"devices": [RAM_DISK]}
+    devices = {} if name in ("raid-levels", "filesystems", "iscsi-vs-nfs") else {"devices": [RAM_DISK]}
     outcome = lab.finish(
         studies.template(lab.dashboard, name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1}
     )

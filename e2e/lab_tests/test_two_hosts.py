@@ -7,10 +7,11 @@ from e2e.instance import wait_for
 from e2e.lab import studies
 from e2e.lab.guest import CONFIG, DISK_IOPS, Guest
 from e2e.lab_tests.bench import Bench
+from e2e.lab_tests.test_nfs import READ_ONCE
 from e2e.lab_tests.test_tuning import SHALLOW_ISCSI, tune
 from e2e.receivers import Webhook
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.two_guests]
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,29 @@ def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
     lab.dashboard.call("POST", f"/runs/{run_id}/cancel")
     assert lab.outcome(run_id).run["state"] == "cancelled"
     assert_initiator_left_first(lab.dashboard, run_id, "--logout")
+
+
+NFS = chain(disks(1), "ext4", "nfs_export", "nfs_mount")
+
+
+def test_nfs_across_two_hosts_is_checked_against_the_servers_disk(lab, second):
+    outcome = lab.measure(NFS, READ_ONCE, bindings={"nfs-mount": "lab-2"}, measure=["nfs-mount"])
+    assert outcome.invalid == []
+    assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
+    assert outcome.settings("nfs-export")["client"] == "192.0.2.2"
+    assert outcome.result["trials"][0]["cross_checked"]
+
+
+def test_a_lost_nfs_server_does_not_hang_its_client(lab, second):
+    load = workload(read_percent=0, runtime_s=600)
+    run_id = lab.launch(NFS, load, bindings={"nfs-mount": "lab-2"}, measure=["nfs-mount"])
+    lab.dashboard.wait_for_activity(run_id, "Measure")
+    second.sh("until pgrep -x fio; do sleep 0.2; done; sleep 3")
+    lab.guest.reset()
+    lab.guest.await_online()
+    run = lab.outcome(run_id).run
+    assert run["state"] in ("interrupted", "failed")
+    assert [host["leftovers"] for host in run["hosts"]] == [[], []]
 
 
 def two_clients(lab):

@@ -39,6 +39,8 @@ class Allowed(Message):
     model: str | None = None
     # No other machine can reach it. None from a worker that is too old to tell.
     is_local: bool | None = None
+    # Of a LUN on a SAN: whether the host's list allows overwriting it.
+    may_overwrite: bool = False
     # Why it cannot be used now.
     problems: list[str] = []
 

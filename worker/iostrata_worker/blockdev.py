@@ -142,6 +142,10 @@ def identity(name: str) -> str:
     return " ".join(known.split()) if known else f"{name} of boot {boot_id()[:8]}"
 
 
+def has_no_identity(name: str) -> bool:
+    return identity(name).startswith(f"{name} of boot ")
+
+
 @dataclass(frozen=True)
 class Mount:
     device: str | None

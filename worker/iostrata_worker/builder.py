@@ -48,7 +48,7 @@ class Builder:
 
     def about_to_write(self, layers: list[Layer]) -> None:
         for layer in layers:
-            if layer.traits.binds == "read_only_device":
+            if layer.is_read_only:
                 raise StepError(f"{self.naming.binding(layer)} may only be read. Nothing was written.")
             if layer.id in self._unwritten - {self._just_checked}:
                 self.drivers[layer.id].check_before_first_write()

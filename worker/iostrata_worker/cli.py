@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -20,10 +20,12 @@ from iostrata_worker import blockdev, config, unused
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.commands import Runner
 from iostrata_worker.doctor import checkup
-from iostrata_worker.errors import StepError
+from iostrata_worker.errors import CommandError, StepError
 from iostrata_worker.home import Busy, Enrolled, Home, write_durably
 from iostrata_worker.inventory import take_inventory
 from iostrata_worker.journal import Journal
+from iostrata_worker.portals.allowing import examined
+from iostrata_worker.portals.entries import PortalEntry
 from iostrata_worker.recovery import recover
 from iostrata_worker.spool import Spool
 from iostrata_worker.systemd import install_unit
@@ -51,6 +53,8 @@ def _home(context: typer.Context) -> Iterator[Home]:
     try:
         context.obj.create()
         yield context.obj
+    except CommandError as error:
+        sys.exit(f"iostrata-worker: {error} {error.output}")
     except (StepError, Rejected, OSError) as error:
         sys.exit(f"iostrata-worker: {error}")
 
@@ -147,8 +151,54 @@ def group(context: typer.Context, name: str, size: str) -> None:
 
 @allow.command()
 def address(context: typer.Context, address: str) -> None:
-    """An address on which its iSCSI and NVMe targets may listen."""
+    """An address on which its iSCSI, NVMe and NFS servers may listen, and from which it may mount their exports."""
     _allow(context, "addresses", address)
+
+
+_Initiator = Annotated[str | None, typer.Option(help="The name to log in under, if not the host's own.")]
+_Overwrite = Annotated[bool, typer.Option(help="Let runs OVERWRITE it, once they have proved it unused.")]
+
+
+@allow.command()
+def iscsi_portal(
+    context: typer.Context,
+    address: str,
+    target: str,
+    lun: int,
+    port: int = 3260,
+    initiator: _Initiator = None,
+    chap_user: Annotated[str | None, typer.Option(help="The secret is asked for, and stays on this host.")] = None,
+    overwrite: _Overwrite = False,
+) -> None:
+    """A LUN of an existing iSCSI target that it may log in to and read."""
+    chap = {"chap_user": chap_user, "chap_secret": typer.prompt("CHAP secret", hide_input=True)} if chap_user else {}
+    place = {"protocol": "iscsi", "address": address, "port": port, "target": target, "number": lun}
+    _allow_portal(context, place | {"initiator": initiator} | chap, overwrite)
+
+
+@allow.command()
+def nvme_portal(
+    context: typer.Context,
+    address: str,
+    subsystem: str,
+    namespace: int,
+    port: int = 4420,
+    initiator: _Initiator = None,
+    overwrite: _Overwrite = False,
+) -> None:
+    """A namespace of an existing NVMe/TCP subsystem that it may connect to and read."""
+    place = {"protocol": "nvme", "address": address, "port": port, "target": subsystem, "number": namespace}
+    _allow_portal(context, place | {"initiator": initiator}, overwrite)
+
+
+def _allow_portal(context: typer.Context, fields: Mapping[str, object], overwrite: bool) -> None:
+    with _home(context) as home, home.lock("devices"):
+        try:
+            entry = PortalEntry.model_validate(fields)
+        except ValidationError as error:
+            raise StepError(config.faults_in(error)) from None
+        config.allow_portal(home.config, examined(entry, overwrite))
+        print(f"Allowed {'overwriting' if overwrite else 'reading'} it in {home.config}.")
 
 
 @allow.command()

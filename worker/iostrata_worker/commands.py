@@ -28,7 +28,7 @@ MOST_OPEN_FILES = 65536
 # By the start of their names. They talk to the host's daemons or follow its configuration, so a worker in a container
 # runs the host's own.
 _HOST_TOOLS = (
-    *("iscsiadm", "lv", "vg", "pv", "thin_check", "cache_check", "dmsetup", "mdadm", "zfs"),
+    *("iscsiadm", "lv", "vg", "pv", "thin_check", "cache_check", "dmsetup", "mdadm", "zfs", "zpool", "multipath"),
     *("modprobe", "udevadm", "semanage", "firewall-cmd", "ufw"),
 )
 _ON_THE_HOST = ("nsenter", "--target", "1", "--mount", "--")
@@ -74,7 +74,12 @@ def raise_file_limit() -> None:
 class Runner:
     def __init__(self, log: Log | None = None, secret: str = "") -> None:
         self._log = log
-        self._secret = secret
+        self._secrets: set[str] = set()
+        self.hide(secret)
+
+    def hide(self, secret: str) -> None:
+        """From the log and from errors, as it is and as a shell quotes it."""
+        self._secrets |= {secret, secret.replace("'", "'\"'\"'")} - {""}
 
     def apply(self, actions: Iterable[Action]) -> None:
         """Makes changes, logging each and stopping at the first that fails."""
@@ -137,8 +142,9 @@ class Runner:
         return Result(0, "", "")
 
     def _masked(self, text: str) -> str:
-        masked = text.replace(self._secret, "********") if self._secret else text
-        return masked.replace("\0", "")[-_LOGGED_CHARACTERS:]
+        for secret in self._secrets:
+            text = text.replace(secret, "********")
+        return text.replace("\0", "")[-_LOGGED_CHARACTERS:]
 
 
 def spawn(command: Command, stdin: int, stdout: int, stderr: int, dies_with_worker: bool) -> subprocess.Popen[str]:

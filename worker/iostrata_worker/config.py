@@ -12,6 +12,7 @@ from iostrata_spec.model import HostPath, Spec
 from iostrata_spec.units import VolumeSize
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import write_durably
+from iostrata_worker.portals.entries import PortalEntry
 
 _EMPTY = """\
 # What iostrata may touch on this host. Changes apply without a restart.
@@ -26,7 +27,7 @@ devices = []
 read_only_devices = []
 # Directories in which it may make and remove its own files.
 directories = []
-# Addresses on which its iSCSI and NVMe targets may listen.
+# Addresses on which its iSCSI, NVMe and NFS servers may listen, and from which it may mount their exports.
 addresses = []
 # Whether it may time requests with the kernel's block tracepoints, which takes CPU time while it lasts.
 tracing = false
@@ -54,11 +55,17 @@ class Allowances(Spec):
     addresses: list[Address] = []
     tracing: bool = False
     groups: dict[GroupName, VolumeSize] = {}
+    portals: list[PortalEntry] = []
 
 
 class Config(Spec):
     emulated: bool = False
     allow: Allowances = Allowances()
+
+
+def faults_in(error: ValidationError) -> str:
+    """Without the values, one of which may be a secret."""
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
 
 
 def _parse(text: str, path: Path) -> Config:
@@ -67,8 +74,7 @@ def _parse(text: str, path: Path) -> Config:
     except TOMLKitError as error:
         raise StepError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
-        raise StepError(f"{path} cannot be used. {'; '.join(faults)}") from None
+        raise StepError(f"{path} cannot be used. {faults_in(error)}") from None
 
 
 def _text(path: Path) -> str:
@@ -93,6 +99,17 @@ def allow(path: Path, key: str, value: str, size: str | None = None) -> None:
         section.setdefault(key, tomlkit.table())[value] = size
     elif value not in section.setdefault(key, tomlkit.array()):
         section[key].append(value)
+    _save(document, path)
+
+
+def allow_portal(path: Path, entry: PortalEntry) -> None:
+    """It takes the place of an earlier entry for the same LUN."""
+    urls = [listed.url for listed in load_config(path).allow.portals]
+    document = tomlkit.parse(_text(path))
+    portals = document.setdefault("allow", tomlkit.table()).setdefault("portals", tomlkit.aot())
+    if entry.url in urls:
+        del portals[urls.index(entry.url)]
+    portals.append(entry.model_dump(mode="json", exclude_defaults=True))
     _save(document, path)
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from iostrata_spec.protocol.events import COUNTERS, SeriesKind
+from iostrata_spec.protocol.events import COUNTERS, MOUNT_PREFIX, SeriesKind
 from iostrata_worker import blockdev
+from iostrata_worker.mountstats import read_mounts
 
 _WRAPS_AT = [2**32 if name.endswith("_ms") else None for name in COUNTERS["device"]]
 
@@ -23,6 +24,8 @@ class Source:
 
 def source_of(name: str) -> Source | None:
     """Where a device's I/O is counted. None when it is known not to be."""
+    if name.startswith(MOUNT_PREFIX):
+        return Source("device", name)
     paths = blockdev.nvme_paths(name)
     if paths and all(blockdev.queue_setting(path, "iostats") != "0" for path in paths):
         return Source("device", name, tuple(paths))
@@ -41,6 +44,8 @@ def read_counters(sources: Collection[Source]) -> Reading:
     if devices := [source for source in sources if source.kind == "device"]:
         lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
         by_name = {name: rest for _, _, name, rest in lines}
+        mounts = read_mounts([source.kernel_name for source in devices])
+        by_name |= {name: " ".join(map(str, fields)) for name, fields in mounts.items()}
         for source in devices:
             counting = [by_name[name].split() for name in source.paths or [source.kernel_name] if name in by_name]
             if counting:

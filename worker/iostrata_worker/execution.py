@@ -229,6 +229,8 @@ class Execution:
                 self._watch = SyncWatch(builder.drivers[layer.id], index, self._emit, self._clock)
         elif step.kind == "retune":
             settings = builder.retune(layer)
+        elif step.kind in ("cool", "cache") and layer.id in self._journal.standing:
+            self._runner.apply((layer.cool if step.kind == "cool" else layer.start_caching)(builder.naming))
         elif step.kind == "sync":
             settings = self._sync(index, layer)
         elif step.kind in ("pause", "resume") and self._watch:

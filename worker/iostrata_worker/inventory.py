@@ -109,6 +109,7 @@ def _allowed(config: Config, runner: Runner) -> Iterator[Allowed]:
         yield _device("lv" if is_volume else "disk", path, reasons)
     for path in allow.read_only_devices:
         yield _device("read_only_device", path, unused.readability_problems(path))
+    yield from (portal.as_allowed() for portal in allow.portals)
     for name, limit in allow.groups.items():
         yield _group(name, limit, runner)
     for path in allow.directories:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from iostrata_spec.protocol.events import CARRYING_PARTS, Event, Sampled, SeriesAdded
+from iostrata_spec.protocol.events import CARRYING_PARTS, MOUNT_PREFIX, Event, Sampled, SeriesAdded
 from iostrata_worker.clock import Clock
 from iostrata_worker.counters import CPU, Reading, Source, change, read_counters, source_of
 
@@ -67,8 +67,9 @@ class Sampler:
 
     @property
     def devices(self) -> dict[str, str]:
-        """Kernel names, by the key of their series."""
-        return {series.key: series.source.kernel_name for series in self._series if series.source.kind == "device"}
+        """The kernel names of block devices, by the key of their series."""
+        names = {series.key: series.source.kernel_name for series in self._series if series.source.kind == "device"}
+        return {key: name for key, name in names.items() if not name.startswith(MOUNT_PREFIX)}
 
     def read(self) -> dict[Series, list[int]]:
         series = self._series

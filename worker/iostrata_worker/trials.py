@@ -199,7 +199,7 @@ class Fio:
                 self.runner.ask(Command(("sync", "--file-system", naming.path(layer)), timeout_s=900))
         with ExitStack() as claims:
             for layer in layers:
-                if layer.traits.provides == "device" and layer.binds != "read_only_device":
+                if layer.traits.provides == "device" and not layer.is_read_only:
                     try:
                         descriptor = os.open(naming.path(layer), os.O_RDONLY | os.O_EXCL)
                         claims.callback(os.close, descriptor)

@@ -109,7 +109,7 @@ def overwrites_of(plan: Plan) -> list[Overwrite]:
         )
         for build in plan.builds
         for layer in build.layers
-        if layer.binds in ("disk", "lv")
+        if layer.overwrites
     )
     return list({(overwrite.host, overwrite.identity): overwrite for overwrite in found}.values())
 

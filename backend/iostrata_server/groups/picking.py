@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.hosts.models import Host
 from iostrata_spec.inventory import Allowed, Inventory
+from iostrata_spec.layers.base import PORTAL_BINDS
 from iostrata_spec.model import Label, Spec, refusal
 from iostrata_spec.planning.binding import ALLOWANCES, DEVICE_BINDS
 from iostrata_spec.planning.loads import without_unbound_apart
@@ -71,6 +72,8 @@ def on_host(
     definition = without_unbound_apart(definition.model_copy(update={"host": host}))
     topologies = [definition.topology, *(definition.sweep.alternatives if definition.sweep else [])]
     layers = {layer.id: layer.binds for topology in topologies for layer in topology.layers}
+    if any(binds in PORTAL_BINDS for binds in layers.values()):
+        raise refusal("A group's run takes no LUN or namespace on a SAN. Launch it on one host.")
     # Others, such as a volume group's name, are the same on every host.
     bindings = {key: own for key, own in definition.bindings.items() if layers.get(key) not in (*DEVICE_BINDS, "host")}
     serials = {device.name: device.serial for device in inventory.devices}

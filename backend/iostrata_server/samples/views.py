@@ -14,7 +14,7 @@ from iostrata_server.samples.models import FreshSamples, Series
 from iostrata_server.samples.reading import Window, window_of
 from iostrata_server.samples.store import rows_of
 from iostrata_server.schema import View
-from iostrata_spec.protocol.events import SeriesKind
+from iostrata_spec.protocol.events import MOUNT_PREFIX, SeriesKind
 
 
 class Curves(View):
@@ -118,6 +118,8 @@ def _host_name(run: Run, series: Series) -> str:
 
 
 def _view(run: Run, series: Series, curves: Curves) -> SeriesView:
+    if series.kernel_name.startswith(MOUNT_PREFIX):
+        curves.metrics.pop("%util", None)
     return SeriesView.model_construct(
         id=series.id,
         kind=series.kind,

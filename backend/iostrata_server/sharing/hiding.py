@@ -29,7 +29,7 @@ _NAMED_BY_SERIAL = r"/dev/disk/by-[\w-]+/[^\s,;()]*[^\s,;().]|" + rf"{_START}(?:
 _NAMED_BY_SERIAL += r"|(?<=/dev/mapper/)[0-9a-f]{17,}"
 _DOMAIN = r"(?:\.[a-z0-9-]+)*\.(?:com|net|org|edu|gov|io|corp|internal|local|localdomain|lan)|(?:\.[a-z][a-z0-9-]*){2,}"
 # Of a row's key, such as lv@first, which is no prompt.
-_OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|paused|syncing))+$")
+_OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|warm|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
 _CODED |= {"pattern", "engine", "files", "stop", "phases", "group", "family", "direction", "purpose", "role", "limit"}

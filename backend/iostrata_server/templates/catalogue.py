@@ -9,7 +9,7 @@ from iostrata_server.templates.contention import CONTENTION
 from iostrata_server.templates.studies import STUDIES
 from iostrata_server.templates.template import Template
 from iostrata_spec.inventory import Allowed, Inventory
-from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.base import PORTAL_BINDS, Layer
 from iostrata_spec.model import Refusal
 from iostrata_spec.planning.binding import ALLOWANCES, lacking
 from iostrata_spec.planning.loads import without_unbound_apart
@@ -63,7 +63,7 @@ def _fitness(name: str, inventory_json: str) -> Fitness:
         return Fitness(reasons)
     definition = template.define(inventory)
     bindings: dict[str, str] = {}
-    for binds in ("disk", "group"):
+    for binds in ("disk", "group", *PORTAL_BINDS):
         ids = dict.fromkeys(layer.id for layer in _layers(definition) if layer.binds == binds)
         bindings |= {layer_id: device.value for layer_id, device in zip(ids, _free(inventory, binds), strict=False)}
     try:

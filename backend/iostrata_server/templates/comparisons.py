@@ -37,6 +37,39 @@ def _iscsi_vs_nvme_tcp(filling: Filling) -> Fields:
     return _alternatives(over("iSCSI", "iscsi"), over("NVMe/TCP", "nvme")) | {"workloads": workloads}
 
 
+def _iscsi_vs_nfs(filling: Filling) -> Fields:
+    """Both end in files on XFS, which the client holds in one and the server in the other."""
+    filesystem = layer("xfs", atime="noatime")
+    iscsi = chain(
+        "iSCSI", layer("disk"), layer("iscsi_target", "target"), layer("iscsi_initiator", "client"), filesystem
+    )
+    nfs = chain("NFS", layer("disk"), filesystem, layer("nfs_export", "target"), layer("nfs_mount", "client"))
+    # A server's cache would answer every read after the first of a block.
+    once = {"stop": "bytes", "total_io_bytes": filling.parameters.size_bytes, "ramp_s": 0}
+    once["time_limit_s"] = filling.parameters.runtime_s
+    workloads = [filling.workload(preset, **once) for preset in ("random-read", "sequential-read")]
+    return _alternatives(iscsi, nfs) | {"workloads": [*workloads, *map(filling.workload, ("random-write", "log"))]}
+
+
+def _lvm_vs_zfs(filling: Filling) -> Fields:
+    disks = [layer("disk"), layer("disk", "disk2")]
+    volume = layer("raid_lv", "lv", level="raid1")
+    lvm = chain("LVM RAID 1 and XFS", disks, layer("volume_group", "vg"), volume, layer("xfs", atime="noatime"))
+    zfs = chain("ZFS mirror", disks, layer("zpool", level="mirror"), layer("zfs", record_bytes="16k"))
+    # ZFS serves each job's requests one at a time, so both get their depth from jobs.
+    pages = {"block_size_bytes": "16k", "engine": "psync", "depth": 1, "jobs": 8}
+    workloads = [filling.workload(preset, **pages) for preset in ("random-read", "random-write")]
+    workloads += map(filling.workload, ("sequential-write", "log"))
+    return _alternatives(lvm, zfs) | {"workloads": workloads, "measure": ["disk", "disk2", "xfs", "zfs"]}
+
+
+def _check_my_san(filling: Filling) -> Fields:
+    is_nvme = filling.allows("nvme_namespace") and not filling.allows("iscsi_lun")
+    lun = layer("nvme_portal", "lun") if is_nvme else layer("iscsi_portal", "lun", queue_depth=64)
+    workloads = [filling.workload(preset) for preset in ("latency", "random-read", "sequential-read")]
+    return {"topology": chain("SAN", lun), "workloads": workloads}
+
+
 def _filesystems(filling: Filling) -> Fields:
     names = {"ext4": "ext4", "xfs": "XFS", "btrfs": "Btrfs"}
     topologies = (chain(name, layer("disk"), layer(kind, atime="noatime")) for kind, name in names.items())
@@ -97,6 +130,30 @@ COMPARISONS = (
         question="Which of the two costs less on the same disk?",
         needs="A spare disk; LIO, open-iscsi and nvme-cli.",
         make=_iscsi_vs_nvme_tcp,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="iscsi-vs-nfs",
+        title="iSCSI or NFS",
+        question="Which of the two serves files faster from the same disk?",
+        needs="A spare disk; LIO, open-iscsi, the NFS server and client, and XFS.",
+        make=_iscsi_vs_nfs,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="lvm-vs-zfs",
+        title="LVM or ZFS",
+        question="How does a ZFS mirror compare with XFS on LVM RAID 1, with ZFS's cache cold and warm?",
+        needs="Two spare disks; LVM, XFS and ZFS.",
+        make=_lvm_vs_zfs,
+        defaults=_USUAL,
+    ),
+    Template(
+        name="check-my-san",
+        title="Check my SAN",
+        question="What latency, IOPS and throughput does a LUN on my SAN give? It is only read.",
+        needs="An iSCSI LUN or NVMe/TCP namespace on the host's list; open-iscsi or nvme-cli.",
+        make=_check_my_san,
         defaults=_USUAL,
     ),
     Template(

@@ -14,6 +14,7 @@ export const FAMILY_COLOURS = {
   Sources: "var(--series-8)",
   "Block devices": "var(--series-4)",
   LVM: "var(--series-0)",
+  ZFS: "var(--series-7)",
   Network: "var(--series-3)",
   Filesystems: "var(--series-2)",
 };

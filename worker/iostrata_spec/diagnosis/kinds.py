@@ -21,6 +21,20 @@ class FoundKind:
     passing: Passing
     # The devices beneath it do like work, so they can be compared with each other.
     has_peers: bool = False
+    # What its counters leave out, as sentences about `{device}`.
+    unseen: str = ""
+
+
+_UNSEEN_IN_NFS = (
+    "{device} is an NFS mount, and its figures are those of its READ and WRITE calls. They cannot tell the network "
+    "from the server or its disks, and leave out commits, metadata calls and reads that this host's cache "
+    "answers. To see further, diagnose the exported folder on the server."
+)
+_UNSEEN_IN_ZFS = (
+    "{device} is a ZFS pool, and its figures are those of its devices, which all of its datasets share. They leave out "
+    "reads that the ARC answers, and time in ZFS's own queues and write throttle; most writes reach the devices "
+    "later than the application made them. `zpool iostat -l` shows ZFS's queues."
+)
 
 
 FOUND_KINDS = {
@@ -30,6 +44,9 @@ FOUND_KINDS = {
     "nvme_multipath": FoundKind("NVMe multipath", "Network", "same", has_peers=True),
     "partition": FoundKind("partition", "Block devices", "same"),
     "filesystem": FoundKind("filesystem", "Filesystems", "same"),
+    "nfs_mount": FoundKind("NFS mount", "Network", "end", unseen=_UNSEEN_IN_NFS),
+    "zpool": FoundKind("ZFS pool", "ZFS", "same", unseen=_UNSEEN_IN_ZFS),
+    "zvol": FoundKind("ZFS volume", "ZFS", "rework"),
     "loop": FoundKind("loop device", "Block devices", "rework"),
     "mdraid": FoundKind("md RAID", "Block devices", "forward", has_peers=True),
     "linear_lv": FoundKind("linear LV", "LVM", "forward"),

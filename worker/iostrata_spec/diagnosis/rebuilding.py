@@ -22,6 +22,15 @@ _FIELDS = {
     "cipher": {"crypt": "cipher"},
     "stripe_cache_size": {"mdraid": "stripe_cache_size"},
     "group_thread_cnt": {"mdraid": "group_thread_cnt"},
+    "layout": {"zpool": "level"},
+    "ZFS recordsize": {"zfs": "record_bytes"},
+    "ZFS volblocksize": {"zvol": "volume_block_bytes"},
+    "ZFS compression": {"zfs": "compression", "zvol": "compression"},
+    "ZFS sync": {"zfs": "sync", "zvol": "sync"},
+    "vers": {"nfs_mount": "version"},
+    "nconnect": {"nfs_mount": "connections"},
+    "rsize": {"nfs_mount": "read_size_bytes"},
+    "wsize": {"nfs_mount": "write_size_bytes"},
     "device queue depth": {"iscsi_initiator": "queue_depth"},
 }
 _TARGETS = {"iscsi_initiator": "iscsi_target", "nvme_initiator": "nvme_target"}
@@ -62,6 +71,13 @@ class Rebuild:
         members, filesystem = self._stack.members(found), found.settings.get("type", "")
         if found.kind == "loop":
             return self._add("loop", [self._add("file", [])])
+        if found.kind == "nfs_mount":
+            self._note(f"XFS on a plain disk stands for the server behind {found.device}.")
+            return self._add("nfs_mount", [self._add("nfs_export", [self._add("xfs", [self._add("disk", [])])])], found)
+        if found.kind == "zpool" and members:
+            return self._pool(found)
+        if members and members[0].kind == "zpool" and self._stack.members(members[0]):
+            return self._add("zvol" if found.kind == "zvol" else "zfs", [self._built(members[0])], found)
         if not members or found.kind in ("multipath", "nvme_multipath"):
             if found.kind != "disk":
                 self._note(f"A plain disk stands for {found.device} ({found.title}).")
@@ -79,6 +95,11 @@ class Rebuild:
         if found.kind != "partition":
             self._note(f"{found.device} ({found.title}) is left out.")
         return self._built(members[0])
+
+    def _pool(self, found: FoundLayer) -> str:
+        if len(found.on) > len(members := self._stack.members(found)):
+            self._note(f"The log, cache and spare devices of {found.device} are left out.")
+        return self._add("zpool", [self._built(member) for member in members], found)
 
     def _volume(self, found: FoundLayer) -> str:
         parts, physical = self._parts(found)
@@ -120,7 +141,7 @@ def _settings_for(kind: str, found: FoundLayer) -> dict[str, object]:
         for label, fields in _FIELDS.items()
         if kind in fields and label in found.settings
     }
-    if "level" in settings:  # dm-raid adds the layout, as in raid5_ls
+    if "level" in settings and kind != "zpool":  # dm-raid adds the layout, as in raid5_ls
         settings["level"] = str(settings["level"]).partition("_")[0].replace("mirror", "raid1")
     if kind == "mdraid" and found.settings.get("consistency policy") == "bitmap":
         settings["bitmap"] = True

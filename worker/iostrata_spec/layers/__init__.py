@@ -12,9 +12,12 @@ from iostrata_spec.layers.lvm_derived import Cache, Snapshot, ThinLv, ThinPool
 from iostrata_spec.layers.lvm_groups import ExistingGroup, VolumeGroup
 from iostrata_spec.layers.lvm_mirror import Mirror
 from iostrata_spec.layers.lvm_volumes import LinearLv, RaidLv, StripedLv
+from iostrata_spec.layers.nfs import NfsExport, NfsMount
 from iostrata_spec.layers.nvme import NvmeInitiator, NvmeTarget
+from iostrata_spec.layers.portals import IscsiPortal, NvmePortal
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.layers.sources import Directory, Disk, ExistingLv, File, ReadOnlyDevice
+from iostrata_spec.layers.zfs import Zfs, Zpool, Zvol
 
 AnyLayer = Annotated[
     Disk
@@ -23,6 +26,8 @@ AnyLayer = Annotated[
     | ExistingGroup
     | Directory
     | ReadOnlyDevice
+    | IscsiPortal
+    | NvmePortal
     | Loop
     | Partition
     | MdRaid
@@ -36,11 +41,16 @@ AnyLayer = Annotated[
     | ThinLv
     | Snapshot
     | Cache
+    | Zpool
+    | Zvol
+    | Zfs
     | IscsiTarget
     | IscsiInitiator
     | Multipath
     | NvmeTarget
     | NvmeInitiator
+    | NfsExport
+    | NfsMount
     | Ext4
     | Xfs
     | Btrfs,

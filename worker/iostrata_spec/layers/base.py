@@ -15,9 +15,15 @@ from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import GIB, KIB, MIB, Bytes, format_size, round_up, size_between
 from iostrata_spec.workloads.workload import Workload
 
-Provides = Literal["device", "file", "directory", "group", "thin_pool", "iscsi_target", "nvme_target", "control"]
-Binds = Literal["disk", "lv", "read_only_device", "group", "directory", "address", "host"]
-Family = Literal["Sources", "Block devices", "LVM", "Network", "Filesystems"]
+Provides = Literal[
+    "device", "file", "directory", "group", "thin_pool", "zpool", "iscsi_target", "nvme_target", "nfs_export", "control"
+]
+Binds = Literal[
+    "disk", "lv", "read_only_device", "iscsi_lun", "nvme_namespace", "group", "directory", "address", "host"
+]
+# What is on a SAN, and has no device on the host until a run logs in to it.
+PORTAL_BINDS: tuple[Binds, ...] = ("iscsi_lun", "nvme_namespace")
+Family = Literal["Sources", "Block devices", "LVM", "ZFS", "Network", "Filesystems"]
 FieldProblems = Iterator[tuple[str, str]]
 
 MOST_MEMBERS = 64
@@ -41,8 +47,6 @@ class Traits:
     most_above: int = 1
     # What the user picks for it at launch, when it has nothing beneath or is a network end.
     binds: Binds | None = None
-    # The layer is measured with no scratch filesystem and no fill of its own.
-    measured_as_found: bool = False
     region_offset_bytes: int = 0
     # Removing it also removes the layer beneath.
     takes_origin: bool = False
@@ -56,6 +60,10 @@ class Traits:
     keeps_data: bool = False
     # It spreads requests over all the sessions of the layer beneath.
     joins_sessions: bool = False
+    # The layer beneath lets it in by its host's address, which becomes its binding.
+    is_admitted_by_address: bool = False
+    # Given a whole disk, it writes a partition table that bears no mark of the run.
+    partitions_disks: bool = False
     build_seconds: float = 0.5
 
     @property
@@ -100,6 +108,16 @@ class QueueLimit:
     reserved: int = 0
 
 
+@dataclass(frozen=True)
+class MemoryCache:
+    """One that direct I/O does not bypass."""
+
+    # As a sentence names it.
+    name: str
+    # It can be kept from holding data, so the layer is measured both cold and warm.
+    has_switch: bool = False
+
+
 Layout = Literal["striped", "raid1", "raid10", "raid5", "raid6"]
 
 # What a worker reads back from a built layer, by label.
@@ -129,6 +147,20 @@ class Layer(Spec):
     @property
     def binds(self) -> Binds | None:
         return self.traits.binds
+
+    @property
+    def is_read_only(self) -> bool:
+        """It is measured as it was found, with no fill and no scratch filesystem."""
+        return self.binds == "read_only_device"
+
+    @property
+    def overwrites(self) -> bool:
+        """It is a device whose contents are lost, which the user must confirm."""
+        return self.binds in ("disk", "lv")
+
+    @property
+    def memory_cache(self) -> MemoryCache | None:
+        return None
 
     @property
     def chosen_size(self) -> int | None:
@@ -176,6 +208,10 @@ class Layer(Spec):
         """The layers that its data lies on."""
         return stack.beneath(self)
 
+    def carriers(self, stack: Stack) -> list["Layer"]:
+        """Its members, and any device that takes its writes before they do."""
+        return self.members(stack)
+
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
         """The bytes that it takes from lower layers, by id, to offer `size`."""
         return dict.fromkeys(self.on, size)
@@ -203,6 +239,10 @@ class Layer(Spec):
 
     def request_cost(self, workload: Workload, stack: Stack) -> float | None:
         """Member requests that its geometry needs for each request to it. None where theory does not say."""
+        return 1
+
+    def read_factor(self, workload: Workload) -> float:
+        """The least bytes that its members read for each byte that is read from it and is not in memory."""
         return 1
 
     def first_touch_bytes(self, stack: Stack) -> int | None:
@@ -256,6 +296,13 @@ class Layer(Spec):
         return []
 
     def after_sync(self, naming: DeviceNaming) -> list[Action]:
+        return []
+
+    def cool(self, naming: DeviceNaming) -> list[Action]:
+        """Writes out what its `memory_cache` holds, and keeps that from answering the next reads."""
+        return []
+
+    def start_caching(self, naming: DeviceNaming) -> list[Action]:
         return []
 
     def remove(self, naming: DeviceNaming) -> Iterable[Action]:

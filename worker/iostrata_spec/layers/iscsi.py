@@ -17,7 +17,8 @@ from iostrata_spec.layers.base import (
     RequestQueue,
     Traits,
 )
-from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.layers.iscsi_login import IscsiLogin, NodeRecord
+from iostrata_spec.layers.network import NetworkTarget, bracketed
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
@@ -28,8 +29,6 @@ from iostrata_spec.workloads.groups import JobGroup
 LIO = "/sys/kernel/config/target"
 ISCSI_PORT = 13260
 CHAP_USER = "iostrata"
-_NOTHING_FOUND = 21
-_DIGEST = "corruption that TCP's checksum misses goes unnoticed"
 
 Length = Annotated[Bytes, size_between(512, 16 * MIB - KIB, multiple=512)]
 # Both ends must allow these. By field: LIO's parameters, and open-iscsi's.
@@ -133,8 +132,7 @@ class IscsiTarget(NetworkTarget):
         return f"{self.iqn(naming)}.initiator" + (f"-{initiator.id}" if self.shared else "")
 
     def portal(self, naming: DeviceNaming) -> str:
-        address = naming.binding(self)
-        return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+        return f"{bracketed(naming.binding(self))}:{self.port}"
 
     def backstore_folder(self, naming: DeviceNaming) -> str:
         # The number only groups backstores. One of our own keeps us out of the host's groups.
@@ -200,7 +198,7 @@ class IscsiTarget(NetworkTarget):
         ]
 
 
-class IscsiInitiator(RequestQueue):
+class IscsiInitiator(IscsiLogin):
     traits = Traits(
         title="iSCSI initiator",
         summary="An open-iscsi login to the target beneath, from the same host or another.",
@@ -213,11 +211,7 @@ class IscsiInitiator(RequestQueue):
         build_seconds=1.5,
     )
     kind: Literal["iscsi_initiator"]
-    queue_depth: int = Field(32, ge=1, le=1024, title="Queue depth", description="Commands in flight per disk.")
-    cmds_max: Literal[16, 32, 64, 128, 256, 512, 1024, 2048] = Field(128, title="Commands per session (cmds_max)")
     sessions: int = Field(1, ge=1, le=16, title="Sessions", description="Put multipath on top to use several.")
-    header_digest: bool = Field(False, title="Header digest (CRC32C)", json_schema_extra=ADVANCED)
-    data_digest: bool = Field(False, title="Data digest (CRC32C)", json_schema_extra=ADVANCED)
 
     def target(self, stack: Stack) -> IscsiTarget:
         target = stack[self.on[0]]
@@ -238,45 +232,15 @@ class IscsiInitiator(RequestQueue):
             yield "A trial at the initiator uses one session. Only a trial at multipath, or above it, uses them all."
 
     def tunables(self, stack: Stack) -> Iterator[Tunable]:
-        yield Tunable("queue_depth", (32, 64, 128, 256), "full-queue", tunables.has_a_queue)
-        yield Tunable("cmds_max", (128, 256, 512, 1024), "full-queue", tunables.has_a_queue)
+        yield from super().tunables(stack)
         if any(upper.traits.joins_sessions for upper in stack.above(self)):
             yield Tunable("sessions", (1, 2, 4), "busy-core", tunables.has_a_queue)
-        yield Tunable("header_digest", (False,), gives_up=_DIGEST)
-        yield Tunable("data_digest", (False,), gives_up=_DIGEST)
-        yield from super().tunables(stack)
-
-    def host_problems(self, os_family: list[str]) -> FieldProblems:
-        if self.data_digest and "rhel" in os_family:
-            yield "data_digest", "The RHEL family's iscsiadm has no data digest. The header digest works."
-
-    def applied(self, reported: Reported) -> Iterator[Applied]:
-        yield from super().applied(reported)
-        yield from self.found("queue_depth", reported.get("device queue depth"))
-        if usable := reported.get("commands per session"):
-            # Fifteen are kept for management. Some older kernels stop at 128, whatever is asked for.
-            yield from self.found("cmds_max", min(self.cmds_max, max(16, 1 << int(usable).bit_length())))
-        for field, label in (("header_digest", "header digest"), ("data_digest", "data digest")):
-            if label in reported:
-                yield from self.found(field, reported[label] == "1")
 
     def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
-        own, target = read_back.get(self.id, {}), read_back.get(self.on[0], {})
-        reported = (
-            ("the initiator's queue depth is", own.get("device queue depth", ""), (self.id, "queue_depth"), 0),
-            (
-                "the initiator's cmds_max leaves room for",
-                own.get("commands per session", ""),
-                (self.id, "cmds_max"),
-                15,
-            ),
-            ("the target's command depth is", target.get("command depth", ""), (self.on[0], "command_depth"), 0),
-        )
-        return [
-            QueueLimit(description, int(value), setting, reserved)
-            for description, value, setting, reserved in reported
-            if value.isdigit()
-        ]
+        limits = self.own_queue_limits(read_back.get(self.id, {}))
+        if depth := read_back.get(self.on[0], {}).get("command depth"):
+            limits.append(QueueLimit("the target's command depth is", int(depth), (self.on[0], "command_depth")))
+        return limits
 
     def session_count(self, reported: Reported) -> int:
         return int(reported.get("sessions", 1))
@@ -289,48 +253,19 @@ class IscsiInitiator(RequestQueue):
         disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
         return [f"echo /dev/$({disks} | sed -n {index + 1}p)" for index in range(self.sessions)]
 
-    def _node(self, naming: DeviceNaming, *argv: str) -> Command:
+    def _record(self, naming: DeviceNaming) -> NodeRecord:
         target = self.target(naming.stack)
-        record = ("--targetname", target.iqn(naming), "--portal", f"{target.portal(naming)},1")
-        return command("iscsiadm", "--mode", "node", *record, "--interface", naming.name(self), *argv)
-
-    def _interface(self, naming: DeviceNaming, *argv: str) -> Command:
-        return command("iscsiadm", "--mode", "iface", "--interface", naming.name(self), *argv)
+        return NodeRecord(naming.name(self), target.iqn(naming), target.portal(naming))
 
     def build(self, naming: DeviceNaming) -> list[Action]:
         target = self.target(naming.stack)
-        settings = {
-            "node.startup": "manual",
-            "node.session.queue_depth": self.queue_depth,
-            "node.session.cmds_max": self.cmds_max,
-            "node.session.nr_sessions": self.sessions,
-            # If the target vanishes, I/O fails after this long instead of two minutes.
-            "node.session.timeo.replacement_timeout": 30,
-            "node.conn[0].iscsi.HeaderDigest": "CRC32C" if self.header_digest else "None",
-            "node.session.auth.authmethod": "CHAP" if target.chap else "None",
-        }
+        settings = self.node_settings() | {"node.session.nr_sessions": self.sessions}
         settings |= {NEGOTIATED[field][1]: value for field, value in target.negotiated.items()}
-        if self.data_digest:  # the RHEL family's iscsiadm refuses the very name
-            settings["node.conn[0].iscsi.DataDigest"] = "CRC32C"
-        if target.chap:
-            settings |= {"node.session.auth.username": CHAP_USER, "node.session.auth.password": naming.secret}
-        updates = [word for name, value in settings.items() for word in ("-n", name, "-v", str(value))]
-        # An interface record of our own carries the initiator name, so the host's stays out of it.
-        return [
-            self._interface(naming, "--op", "new"),
-            self._interface(naming, "--op", "update", "-n", "iface.initiatorname", "-v", self.own_iqn(naming)),
-            self._node(naming, "--op", "new"),
-            self._node(naming, "--op", "update", *updates),
-            self._node(naming, "--login"),
-        ]
+        chap = (CHAP_USER, naming.secret) if target.chap else None
+        return self._record(naming).login(self.own_iqn(naming), settings, chap)
 
     def remove(self, naming: DeviceNaming) -> list[Action]:
-        steps = (
-            self._node(naming, "--logout"),
-            self._node(naming, "--op", "delete"),
-            self._interface(naming, "--op", "delete"),
-        )
-        return [Command(step.argv, fine_statuses=(0, _NOTHING_FOUND)) for step in steps]
+        return self._record(naming).logout()
 
 
 class Multipath(RequestQueue):

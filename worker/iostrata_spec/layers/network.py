@@ -12,6 +12,11 @@ def link_bytes_per_s(reported: Reported) -> float | None:
     return int(reported[LINK_SPEED]) * 1e6 / 8 if reported.get(LINK_SPEED, "").isdigit() else None
 
 
+def bracketed(address: str) -> str:
+    """As it is written before a port or a path."""
+    return f"[{address}]" if ":" in address else address
+
+
 class NetworkTarget(Layer):
     port: int
 

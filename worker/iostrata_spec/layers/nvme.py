@@ -1,6 +1,6 @@
 """The kernel's NVMe/TCP target and initiator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -84,28 +84,13 @@ class NvmeTarget(NetworkTarget):
         ]
 
 
-class NvmeInitiator(ReadAhead):
-    traits = Traits(
-        title="NVMe/TCP initiator",
-        summary="A connection to the NVMe target beneath, from the same host or another.",
-        family="Network",
-        id_stem="nvme",
-        provides="device",
-        sits_on=("nvme_target",),
-        binds="host",
-        keeps_data=True,
-        build_seconds=1,
-    )
-    kind: Literal["nvme_initiator"]
+class NvmeConnection(ReadAhead):
+    """The initiator's side of a connection, whoever built the target."""
+
     queue_size: int = Field(128, ge=16, le=1024, title="Queue size")
     io_queues: int | None = Field(None, ge=1, le=128, title="I/O queues", description="Empty makes one per CPU.")
     header_digest: bool = Field(False, title="Header digest", json_schema_extra=ADVANCED)
     data_digest: bool = Field(False, title="Data digest", json_schema_extra=ADVANCED)
-
-    def target(self, stack: Stack) -> NvmeTarget:
-        target = stack[self.on[0]]
-        assert isinstance(target, NvmeTarget)
-        return target
 
     def tunables(self, stack: Stack) -> Iterator[Tunable]:
         yield Tunable("queue_size", (128, 512, 1024), matters=tunables.has_a_queue)
@@ -119,25 +104,48 @@ class NvmeInitiator(ReadAhead):
         yield from self.found("queue_size", reported.get("queue size"))
         yield from self.found("io_queues", reported.get("I/O queues"))
 
-    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
-        match = f"grep -lxF {self.target(naming.stack).nqn(naming)} /sys/block/nvme*/device/subsysnqn"
-        return [f"echo /dev/$({match} | cut -d/ -f4 | grep -v c)"]
-
-    def build(self, naming: DeviceNaming) -> list[Action]:
-        target = self.target(naming.stack)
+    def connect(self, address: str, port: int, subsystem: str, identity: Sequence[str]) -> list[Action]:
+        """`identity` holds the options that name the initiator."""
         return [
             command("modprobe", "nvme-tcp"),
             command(
-                *("nvme", "connect", "--transport=tcp", f"--traddr={naming.binding(target)}"),
-                *(f"--trsvcid={target.port}", f"--nqn={target.nqn(naming)}"),
-                *(f"--hostnqn={target.initiator_nqn(naming)}", f"--hostid={naming.uuid(self)}"),
-                *(f"--queue-size={self.queue_size}", "--ctrl-loss-tmo=30"),
+                *("nvme", "connect", "--transport=tcp", f"--traddr={address}", f"--trsvcid={port}"),
+                *(f"--nqn={subsystem}", *identity, f"--queue-size={self.queue_size}", "--ctrl-loss-tmo=30"),
                 *([f"--nr-io-queues={self.io_queues}"] if self.io_queues else []),
                 # nvme-cli 1 and 2 spell the digests' long options differently.
                 *(["-g"] if self.header_digest else []),
                 *(["-G"] if self.data_digest else []),
             ),
         ]
+
+
+class NvmeInitiator(NvmeConnection):
+    traits = Traits(
+        title="NVMe/TCP initiator",
+        summary="A connection to the NVMe target beneath, from the same host or another.",
+        family="Network",
+        id_stem="nvme",
+        provides="device",
+        sits_on=("nvme_target",),
+        binds="host",
+        keeps_data=True,
+        build_seconds=1,
+    )
+    kind: Literal["nvme_initiator"]
+
+    def target(self, stack: Stack) -> NvmeTarget:
+        target = stack[self.on[0]]
+        assert isinstance(target, NvmeTarget)
+        return target
+
+    def shell_lookups(self, naming: DeviceNaming) -> list[str]:
+        match = f"grep -lxF {self.target(naming.stack).nqn(naming)} /sys/block/nvme*/device/subsysnqn"
+        return [f"echo /dev/$({match} | cut -d/ -f4 | grep -v c)"]
+
+    def build(self, naming: DeviceNaming) -> list[Action]:
+        target = self.target(naming.stack)
+        identity = (f"--hostnqn={target.initiator_nqn(naming)}", f"--hostid={naming.uuid(self)}")
+        return self.connect(naming.binding(target), target.port, target.nqn(naming), identity)
 
     def remove(self, naming: DeviceNaming) -> list[Action]:
         return [command("nvme", "disconnect", f"--nqn={self.target(naming.stack).nqn(naming)}")]

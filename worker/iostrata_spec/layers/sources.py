@@ -68,7 +68,6 @@ class ReadOnlyDevice(BoundDevice):
         most_beneath=0,
         most_above=0,
         binds="read_only_device",
-        measured_as_found=True,
     )
     kind: Literal["read_only_device"]
 

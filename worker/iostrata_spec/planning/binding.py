@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from iostrata_spec.inventory import Allowed, Inventory
-from iostrata_spec.layers.base import Binds, Layer
+from iostrata_spec.layers.base import PORTAL_BINDS, Binds, Layer
 from iostrata_spec.model import Problem, Refusal, refuse_any
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.topology import layer_problem
@@ -16,6 +16,8 @@ ALLOWANCES: dict[Binds, tuple[str, str]] = {
     "disk": ("disk", "device /dev/disk/by-id/…"),
     "lv": ("logical volume", "device /dev/GROUP/VOLUME"),
     "read_only_device": ("device to read", "read-only /dev/disk/by-id/…"),
+    "iscsi_lun": ("LUN on a SAN", "iscsi-portal ADDRESS TARGET LUN"),
+    "nvme_namespace": ("namespace on a SAN", "nvme-portal ADDRESS SUBSYSTEM NAMESPACE"),
     "group": ("volume group", "group NAME SIZE"),
     "directory": ("directory", "directory PATH"),
     "address": ("listening address", "address 127.0.0.1"),
@@ -41,6 +43,7 @@ def bind(definition: RunDefinition, stack: Stack, inventories: Mapping[str, Inve
     bound = Bound()
     refuse_any(_place(definition, stack, inventories, bound))
     refuse_any([*_capability_problems(stack, inventories, bound), *_choose(definition, stack, inventories, bound)])
+    refuse_any(_admit_clients(stack, inventories, bound))
     return bound
 
 
@@ -94,7 +97,12 @@ def _choose(
         host = bound.hosts[layer.id]
         remote = any(bound.hosts[upper.id] != host for upper in stack.above(layer))
         choice = _choice(layer.binds, definition.bindings.get(layer.id), inventories[host], host, remote)
-        if isinstance(choice, Allowed) and layer.binds in (*DEVICE_BINDS, "group"):
+        if isinstance(choice, Allowed) and layer.binds in PORTAL_BINDS and layer.overwrites > choice.may_overwrite:
+            choice = (
+                f"{host} may only read {choice.value}. To change that, repeat its `iostrata-worker allow` command "
+                "there with --overwrite."
+            )
+        if isinstance(choice, Allowed) and layer.binds in (*DEVICE_BINDS, *PORTAL_BINDS, "group"):
             rival = taken.setdefault(choice.identity or choice.value, layer)
             if rival is not layer:
                 choice = f"{stack.title(rival)} already uses {choice.value}."
@@ -102,6 +110,25 @@ def _choose(
             yield Problem(path=("bindings", layer.id), message=choice)
         else:
             bound.allowed[layer.id] = choice
+
+
+def _admit_clients(stack: Stack, inventories: Mapping[str, Inventory], bound: Bound) -> Iterator[Problem]:
+    """Of the addresses that its host allows, a client gets the one that is nearest to its server's."""
+    for layer in (layer for layer in stack.layers if layer.traits.is_admitted_by_address):
+        host, server = bound.hosts[layer.id], ip_address(bound.allowed[layer.on[0]].value)
+        usable = (own for own in inventories[host].allowed if own.binds == "address" and not own.problems)
+        distances = {
+            int(address) ^ int(server): own
+            for own in usable
+            if (address := ip_address(own.value)).version == server.version
+            and address.is_loopback == server.is_loopback
+        }
+        if distances:
+            bound.allowed[layer.id] = distances[min(distances)]
+        else:
+            message = f"The export is only for its client's address, and {host} allows none that can reach {server}. "
+            message += "Run there: iostrata-worker allow address ADDRESS"
+            yield Problem(path=("bindings", layer.id), message=message)
 
 
 def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, remote: bool) -> Allowed | str:

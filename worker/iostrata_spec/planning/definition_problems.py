@@ -21,7 +21,7 @@ def choice_problems(definition: RunDefinition, workloads: list[Workload], stack:
     elif not workloads:
         yield Problem(path=("workloads",), message="Choose at least one workload.")
     names = [workload.name for workload in definition.workloads]
-    read_only = any(layer.binds == "read_only_device" for layer in stack.layers)
+    read_only = any(layer.is_read_only for layer in stack.layers)
     for index, workload in enumerate(definition.workloads):
         if workload.name in names[:index]:
             yield Problem(path=("workloads", index, "name"), message=f"Two workloads are called “{workload.name}”.")

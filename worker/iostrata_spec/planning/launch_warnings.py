@@ -64,5 +64,5 @@ def _warnings(variant: PlannedVariant, fills: bool) -> Iterator[str]:
             yield f"{variant.layer_title(layer)} can hold the whole region, so warm trials measure only the cache."
     if smallest < _DEVICE_CACHE_BYTES and any(layer.binds in DEVICE_BINDS for layer in variant.build.layers):
         yield f"A region of {format_size(smallest)} can fit in a drive's or controller's cache, which no check can see."
-    if not fills and not variant.build.layers[0].traits.measured_as_found:
+    if not fills and not variant.build.layers[0].is_read_only:
         yield "Nothing is written first, so reads of new files and thin volumes will not reach a device."

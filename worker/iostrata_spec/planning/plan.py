@@ -31,7 +31,7 @@ MOST_STEPS = 20_000
 
 StepKind = Literal[
     "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split",
-    "gauge", "observe", "retune",
+    "gauge", "observe", "retune", "cool", "cache",
 ]  # fmt: skip
 FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "gauge", "trial")
 # Each ends with evidence. A host that serves other hosts' loads observes their trial.
@@ -271,6 +271,8 @@ class PlannedVariant:
             phases.append("raw")
         if point.first_touch:
             phases.append("first")
+        if point.warm:
+            phases.append("warm")
         return tuple(phases)
 
     def workload_of(self, step: Step) -> Workload:

@@ -20,7 +20,7 @@ from iostrata_spec.planning.host_limits import (
     workload_problems,
 )
 from iostrata_spec.planning.plan import MOST_STEPS, Build, Pass, Plan, Step, Variant, steps_in
-from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points
+from iostrata_spec.planning.points import MeasuringPoint, default_measured, find_points, with_warm_points
 from iostrata_spec.planning.regions import with_regions
 from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
 from iostrata_spec.planning.schedule import Round, consecutive_rounds, schedule
@@ -186,6 +186,8 @@ def _plan_build(definition: RunDefinition, workloads: list[Workload], inventorie
     points = _points(definition, workloads, stack)
     if definition.sweep and not definition.sync:
         points = _with_subject_last(points, definition.sweep, stack)
+    if not (definition.sync or definition.search_load or definition.tuning) and any(own.reads for own in workloads):
+        points = with_warm_points(points, stack)
     scratch = _scratch_filesystems(definition, stack, points)
     measured = [stack[layer_id] for point in points for layer_id in point.layers]
     measuring = {host: inventories[host] for host in (bound.hosts[layer.id] for layer in measured)}

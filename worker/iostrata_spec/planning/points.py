@@ -11,8 +11,9 @@ from iostrata_spec.model import LayerId, Spec
 from iostrata_spec.planning.run_definition import Role
 from iostrata_spec.stack.graph import Stack
 
-# Without a scratch filesystem in a run that has them; at first touch; and beside a sync that is paused or running.
-Phase = Literal["raw", "first", "paused", "syncing"]
+# Without a scratch filesystem in a run that has them; at first touch; with ZFS's cache on; and beside a sync that is
+# paused or running.
+Phase = Literal["raw", "first", "warm", "paused", "syncing"]
 
 
 class PlacedLoad(Spec):
@@ -39,6 +40,8 @@ class MeasuringPoint(Spec):
     against_one: str | None = None
     # Each of its trials has a fresh volume, snapshot or cache.
     first_touch: bool = False
+    # Its layer's memory cache is on, and has been warmed. It is compared with the same layer, cold.
+    warm: bool = Field(False, title="ZFS")
     # Set for a reference in a sweep. Builds whose points have the same one share its trials.
     signature: str | None = None
     # Of a scenario: its loads, and the cgroups and schedulers that stand while it is measured.
@@ -51,7 +54,7 @@ def default_measured(stack: Stack) -> list[str]:
 
 
 def takes_scratch(layers: Sequence[Layer]) -> bool:
-    return all(layer.traits.provides == "device" and not layer.traits.measured_as_found for layer in layers)
+    return all(layer.traits.provides == "device" and not layer.is_read_only for layer in layers)
 
 
 def find_points(stack: Stack, measured: Collection[str], through_scratch: bool, writes: bool) -> list[MeasuringPoint]:
@@ -70,6 +73,19 @@ def find_points(stack: Stack, measured: Collection[str], through_scratch: bool, 
         if not finder.drives(layer) and not is_unused_volume:
             finder.add_chosen(layer)
     return list(finder.points.values())
+
+
+def with_warm_points(points: Sequence[MeasuringPoint], stack: Stack) -> list[MeasuringPoint]:
+    """Each comes before its cold twin, since the last point stands for the whole stack."""
+    found = []
+    for point in points:
+        cache = stack[point.layers[0]].memory_cache
+        if cache and cache.has_switch and len(point.layers) == 1 and not point.through_scratch:
+            warm = {"key": f"{point.key}@warm", "title": f"{point.title}, warm", "warm": True}
+            found.append(point.model_copy(update=warm | {"against": point.key, "against_one": None}))
+            point = point.model_copy(update={"title": f"{point.title}, cold"})
+        found.append(point)
+    return found
 
 
 def _bottom_physical_volumes(stack: Stack) -> set[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iostrata_spec.layers.controls import Cgroup
+from iostrata_spec.planning.cooling import cooling_for
 from iostrata_spec.planning.plan import PlannedVariant, Step, StepKind
 from iostrata_spec.planning.points import MeasuringPoint, PlacedLoad
 from iostrata_spec.planning.run_definition import RunDefinition
@@ -28,7 +29,7 @@ class ScenarioWriter:
             if layer.waits_for_sync:
                 yield self._step("sync", layer.id)
             is_raw_source = not layer.on and layer.traits.provides in ("device", "file")
-            if self.prepares and self.definition.precondition and is_raw_source and not layer.traits.measured_as_found:
+            if self.prepares and self.definition.precondition and is_raw_source and not layer.is_read_only:
                 yield self._step("precondition", layer.id, workload=0)
         loads = {load.layer: load for point in build.points for load in point.loads}
         for load in loads.values():
@@ -45,7 +46,7 @@ class ScenarioWriter:
     def _prepare(self, load: PlacedLoad) -> Iterator[Step]:
         stack = self.variant.stack
         layer = stack[load.layer]
-        if (self.definition.fill or layer.traits.provides == "directory") and not layer.traits.measured_as_found:
+        if (self.definition.fill or layer.traits.provides == "directory") and not layer.is_read_only:
             yield self._step("fill", layer.id, workload=load.workload)
         if any(own.traits.caches for own in (layer, *stack.all_beneath(layer))):
             yield self._fio("warm", load)
@@ -59,13 +60,17 @@ class ScenarioWriter:
             for lower in stack.all_beneath(stack[load.layer])
             if hosts[lower.id] != hosts[load.layer]
         }
+        groups = [self.variant.groups[load.workload] for load in point.loads]
+        cooling = cooling_for((load.layer for load in point.loads), groups, stack)
+        yield from (self._step(kind, layer_id) for kind, layer_id in cooling.before)
         yield from (self._step("build", control) for control in point.controls)
         yield from (self._fio("trial", load, point=point.key) for load in point.loads)
         for layer_id, load in serving.values():
             yield self._step("observe", layer_id, point=point.key, workload=load.workload)
         yield from (self._step("remove", control) for control in reversed(point.controls))
-        for load in point.loads:
-            if any(workload.trim != "none" for workload in self.variant.groups[load.workload].workloads):
+        yield from (self._step(kind, layer_id) for kind, layer_id in cooling.after)
+        for load, group in zip(point.loads, groups, strict=True):
+            if cooling.leaves_data_cached or any(workload.trim != "none" for workload in group.workloads):
                 yield from self._prepare(load)
 
     def _fio(self, kind: StepKind, load: PlacedLoad, **details: Any) -> Step:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from iostrata_spec.layers.base import Layer
+from iostrata_spec.planning.cooling import cooling_for
 from iostrata_spec.planning.plan import Pass, Plan, PlannedVariant, Step, StepKind
 from iostrata_spec.planning.points import MeasuringPoint
 from iostrata_spec.planning.run_definition import RunDefinition
@@ -126,7 +127,8 @@ class _PassWriter:
     def _needs_control(self) -> bool:
         repeated = self.definition.rounds > 1 or self.round.number > 1 or self.definition.precision is not None
         has_layers = len(self.build.points) > 1
-        return repeated and has_layers and not self.build.points[0].first_touch and not self.confirming
+        bottom = self.build.points[0]
+        return repeated and has_layers and not (bottom.first_touch or bottom.warm or self.confirming)
 
     def sync_steps(self) -> Iterator[Step]:
         """One member alone; then the workloads with the sync paused and running; then the sync alone."""
@@ -224,15 +226,10 @@ class _PassWriter:
     ) -> Iterator[Step]:
         filesystems = [self.scratch[layer_id].id for layer_id in point.layers if point.through_scratch]
         driven = filesystems or point.layers
-        traits = self.stack[point.layers[0]].traits
+        traits, is_read_only = self.stack[point.layers[0]].traits, self.stack[point.layers[0]].is_read_only
         has_files = point.through_scratch or traits.provides == "directory"
         first_time = self.round.prepares and not control and point.against is None and not self.definition.sync
-        if (
-            first_time
-            and self.definition.precondition
-            and traits.provides != "directory"
-            and not traits.measured_as_found
-        ):
+        if first_time and self.definition.precondition and traits.provides != "directory" and not is_read_only:
             yield self._step("precondition", point.layers, point=point.key, workload=0)
         for filesystem in filesystems:
             yield self._step("build", [filesystem])
@@ -240,16 +237,24 @@ class _PassWriter:
         filled: JobGroup | None = None
         for load in loads or self.loads:
             variant, index, group = load
+            if point.warm and not any(workload.reads for workload in group.workloads):
+                continue
             stale = filled is None or not fill_serves(filled, group, has_files)
-            if stale and (self.definition.fill or has_files) and not traits.measured_as_found:
+            if stale and (self.definition.fill or has_files) and not is_read_only:
                 filled = group
                 yield self._step("fill", driven, point=point.key, variant=variant, workload=index)
             if first_time and self.definition.steady_state:
                 yield self._trial("steady", point, driven, load)
+            cooling = cooling_for(point.layers, [group], self.stack, point.warm)
             if self._has_cache(point):
                 yield self._trial("warm", point, driven, load)
+            yield from (self._step(kind, [layer_id]) for kind, layer_id in cooling.before)
+            if point.warm:
+                yield self._trial("warm", point, driven, load)
             yield self._trial("trial", point, driven, load, control)
-            if any(workload.trim != "none" for workload in group.workloads):
+            yield from (self._step(kind, [layer_id]) for kind, layer_id in cooling.after)
+            trims = any(workload.trim != "none" for workload in group.workloads)
+            if trims or (cooling.leaves_data_cached and not point.warm):
                 filled = None
 
         for filesystem in reversed(filesystems):

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from iostrata_spec.actions import as_shell
-from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.layers.base import PORTAL_BINDS, Layer, tuning
 from iostrata_spec.planning.binding import ALLOWANCES
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.step_commands import device_lookups, shell_naming, variable
@@ -33,17 +33,22 @@ case "$1" in up | down) "$1" ;; *) echo "usage: $0 up|down" >&2; exit 2 ;; esac
 
 def unbound_script(stack: Stack) -> str:
     """For a topology with no host: its bindings are variables, and its top layers hold 1 GiB."""
-    bound = [layer for layer in stack.layers if layer.binds in ALLOWANCES]
-    stack.bindings = {layer.id: f"${{{variable(layer, 'IS')}}}" for layer in bound}
+    asked_for = {layer.id: noun for layer in stack.layers if (noun := _binding_noun(layer))}
+    stack.bindings = {layer_id: f"${{{variable(stack[layer_id], 'IS')}}}" for layer_id in asked_for}
     check_fit(stack, {})
     tops = [layer for layer in stack.layers if not stack.above(layer) and stack.sizes[layer.id] is None]
     size_layers(stack, {layer.id: Need(GIB, ()) for layer in tops})
     inputs = [
-        f': "${{{variable(layer, "IS")}:?set it to the {ALLOWANCES[layer.binds][0]} for {layer.id}}}"'
-        for layer in bound
-        if layer.binds
+        f': "${{{variable(stack[layer_id], "IS")}:?set it to the {noun} for {layer_id}}}"'
+        for layer_id, noun in asked_for.items()
     ]
     return shell_script(stack, "00000000", {}, inputs)
+
+
+def _binding_noun(layer: Layer) -> str | None:
+    if layer.traits.is_admitted_by_address:
+        return "address of the client"
+    return ALLOWANCES[layer.binds][0] if layer.binds in ALLOWANCES and layer.binds not in PORTAL_BINDS else None
 
 
 def shell_script(stack: Stack, token: str, hosts: Mapping[str, str], inputs: list[str] | None = None) -> str:

@@ -4,6 +4,7 @@ from iostrata_spec.actions import Action, as_shell
 from iostrata_spec.layers.base import Layer, tuning
 from iostrata_spec.layers.raid import PAUSED, Syncing
 from iostrata_spec.layers.sources import delete_data_files
+from iostrata_spec.planning.cooling import caching_layers
 from iostrata_spec.planning.plan import FIO_STEPS, PlannedVariant, Step
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
@@ -32,6 +33,10 @@ def job_file(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> str:
             return first_touch_job(variant.workload_of(step), target, step.seed, chunk_bytes)
         # A ramp would warm the cache.
         group = JobGroup(tuple(workload.model_copy(update={"ramp_s": 0}) for workload in group.workloads))
+    if caching_layers(step.layers, variant.stack):
+        # What is still in memory when the time is up has not been stored, so its flush counts too.
+        flushing = (own.model_copy(update={"end_fsync": True}) if own.writes else own for own in group.workloads)
+        group = JobGroup(tuple(flushing))
     if variant.loads_with(step):
         note = f"# All loads are stopped at one moment, when each has counted {group.longest_s - group.ramp_s} s.\n"
         longer = (own.model_copy(update={"runtime_s": own.runtime_s + OVERRUN_S}) for own in group.workloads)
@@ -85,6 +90,10 @@ def step_commands(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> 
             *layer.once_built(naming),
             *tuning(queue, layer.queue_settings()),
         ]
+    elif step.kind == "cool":
+        actions = layer.cool(naming)
+    elif step.kind == "cache":
+        actions = layer.start_caching(naming)
     elif step.kind == "sync":
         actions = layer.after_sync(naming)
     elif step.kind in ("pause", "resume") and isinstance(layer, Syncing):

@@ -1,9 +1,17 @@
 """What a step is called in the preview, the log and a run's progress."""
 
+from iostrata_spec.layers.base import PORTAL_BINDS
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 
 _FIO_VERBS = {"trial": "Measure", "steady": "Reach steady state on", "warm": "Warm up"}
-_VERBS = {"retune": "Change the settings of", "pause": "Pause the sync of", "resume": "Resume the sync of"}
+_VERBS = {
+    "retune": "Change the settings of",
+    "pause": "Pause the sync of",
+    "resume": "Resume the sync of",
+    "cool": "Flush and bypass the cache of",
+    "cache": "Turn on the cache of",
+}
+_VERBS_FOR_PORTALS = _VERBS | {"build": "Log in to and check", "remove": "Log out of"}
 _VERBS_FOR_BORROWED = _VERBS | {"build": "Check", "remove": "Release"}
 
 
@@ -31,5 +39,5 @@ def _plain_title(step: Step, variant: PlannedVariant) -> str:
         verb = "Control on" if step.control else _FIO_VERBS[step.kind]
         return f"{verb} {subject}: {variant.group_of(step).name}"
     borrowed = layer.binds and not layer.on and not layer.traits.is_hosted
-    verbs = _VERBS_FOR_BORROWED if borrowed else _VERBS
+    verbs = _VERBS_FOR_PORTALS if layer.binds in PORTAL_BINDS else _VERBS_FOR_BORROWED if borrowed else _VERBS
     return f"{verbs.get(step.kind, step.kind.capitalize())} {subject}"

@@ -18,9 +18,17 @@ _NOUNS: dict[Provides, str] = {
     "directory": "a filesystem",
     "group": "a volume group",
     "thin_pool": "a thin pool",
+    "zpool": "a ZFS pool",
+    "nfs_export": "an NFS export",
     "iscsi_target": "an iSCSI target",
     "nvme_target": "an NVMe/TCP target",
     "control": "a cgroup or a scheduler",
+}
+_MISSING_ABOVE: dict[Provides, str] = {
+    "iscsi_target": "an initiator",
+    "nvme_target": "an initiator",
+    "nfs_export": "an NFS mount",
+    "zpool": "a ZFS volume or filesystem",
 }
 
 
@@ -104,7 +112,7 @@ def dead_ends(stack: Stack) -> Iterator[Problem]:
     """Fine in a draft, but not in a stack that is to be built."""
     for layer in stack.layers:
         if not layer.traits.measurable and not stack.above(layer):
-            upper = "an initiator" if layer.binds == "address" else "a volume"
+            upper = _MISSING_ABOVE.get(layer.traits.provides, "a volume")
             yield layer_problem(
                 stack, layer, "on", f"{stack.title(layer)} cannot be measured by itself. Put {upper} on it."
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iostrata_spec.layers.base import Layer
+from iostrata_spec.planning.cooling import cooling_for
 from iostrata_spec.planning.knobs import Picks, Purpose
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step, StepKind
 from iostrata_spec.planning.points import MeasuringPoint
@@ -53,7 +54,7 @@ class TuningWriter:
             removed = [layer for layer in reversed(standing) if layer.id not in kept]
             yield from (self._step("remove", [layer.id], picks=previous.picks) for layer in removed)
             if previous.point == point.key and all(layer.traits.keeps_data for layer in removed):
-                filled = _left_filled(before.group_of(previous))
+                filled = _left_filled(before.group_of(previous), point, before)
         for layer in wanted:
             if layer.id not in kept:
                 yield from self._build(layer, variant)
@@ -70,7 +71,7 @@ class TuningWriter:
         if layer.waits_for_sync:
             yield self._step("sync", [layer.id])
         is_raw_source = not layer.on and layer.traits.provides in ("device", "file")
-        if self.definition.precondition and is_raw_source and not layer.traits.measured_as_found:
+        if self.definition.precondition and is_raw_source and not layer.is_read_only:
             yield self._step("precondition", [layer.id], workload=0)
 
     def _measure(
@@ -81,19 +82,24 @@ class TuningWriter:
         goal = goal_of(self.definition.tuning, variant.workloads, self.definition.objectives).index
         others = [index for index in variant.groups if index != goal] if self.attempt.purpose == "confirm" else []
         scratch = [layer.id for layer in layers if layer in variant.build.scratch]
-        driven, traits = scratch or point.layers, variant.stack[point.layers[0]].traits
-        has_files = bool(scratch) or traits.provides == "directory"
+        driven, top = scratch or point.layers, variant.stack[point.layers[0]]
+        has_files = bool(scratch) or top.traits.provides == "directory"
         for index in (*others, goal):
             group = variant.groups[index]
             is_stale = filled is None or not fill_serves(filled, group, has_files)
-            if is_stale and (self.definition.fill or has_files) and not traits.measured_as_found:
+            if is_stale and (self.definition.fill or has_files) and not top.is_read_only:
                 filled = group
+                # A pass ends with its trial, so a cache that was on for the last one still is.
+                cooling = cooling_for(point.layers, variant.groups.values(), variant.stack)
+                yield from (self._step(kind, [layer_id]) for kind, layer_id in cooling.after)
                 yield self._step("fill", driven, point=point.key, workload=index)
             details = {"point": point.key, "workload": index, "seed": self.seeds.randrange(1, 2**30)}
             if any(layer.traits.caches for layer in layers):
                 yield self._step("warm", driven, **details)
+            cooling = cooling_for(point.layers, [group], variant.stack)
+            yield from (self._step(kind, [layer_id]) for kind, layer_id in cooling.before)
             yield self._step("trial", driven, purpose=self.attempt.purpose, reason=self.attempt.reason, **details)
-            filled = filled if _left_filled(group) else None
+            filled = filled if _left_filled(group, point, variant) else None
 
     def _step(self, kind: StepKind, layers: Sequence[str], **details: Any) -> Step:
         host = self.plan.baseline.build.hosts[layers[0]]
@@ -101,8 +107,9 @@ class TuningWriter:
         return Step(kind=kind, host=host, round=self.round, layers=list(layers), **own)
 
 
-def _left_filled(group: JobGroup) -> JobGroup | None:
-    return group if all(workload.trim == "none" for workload in group.workloads) else None
+def _left_filled(group: JobGroup, point: MeasuringPoint, variant: PlannedVariant) -> JobGroup | None:
+    trims = any(workload.trim != "none" for workload in group.workloads)
+    return None if trims or cooling_for(point.layers, [group], variant.stack).leaves_data_cached else group
 
 
 def _kept(standing: Sequence[Layer], wanted: Sequence[Layer]) -> dict[str, Layer]:

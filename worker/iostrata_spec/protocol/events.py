@@ -22,6 +22,8 @@ COUNTERS: dict[SeriesKind, tuple[str, ...]] = {
 }
 # By the start of their names, the parts that share all of a layer's I/O. Others, such as RAID legs, add to it.
 CARRYING_PARTS = ("host disk", "session", "data")
+# Before its mount point, this names an NFS mount in place of a device. Such a one has no busy time.
+MOUNT_PREFIX = "fs:"
 
 Counters = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=16)]
 Moment = Annotated[int, Field(ge=0, lt=2**53, description="Milliseconds since 1970, on the server's clock.")]

@@ -7,9 +7,16 @@ from iostrata_spec.versions import version_of
 from iostrata_spec.workloads.workload import Workload
 
 VERSION = "ZFS version"
-PROPERTIES = {name: f"ZFS {name}" for name in ("type", "direct", "primarycache", "recordsize", "sync")}
+_READ_BACK = ("type", "direct", "primarycache", "recordsize", "volblocksize", "sync", "compression", "logbias")
 _FIRST_WITH_DIRECT_IO = (2, 3)
 _PAGE_BYTES = 4096
+
+
+def label_of(name: str) -> str:
+    return f"ZFS {name}"
+
+
+PROPERTIES = {name: label_of(name) for name in _READ_BACK}
 
 
 def is_zfs(settings: Mapping[str, str]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iostrata_worker.layers import block, controls, filesystems, iscsi, lvm, md, nvme, sources
+from iostrata_worker.layers import block, controls, filesystems, iscsi, lvm, md, nfs, nvme, portals, sources, zfs
 from iostrata_worker.layers.base import Driver
 
 DRIVERS: dict[str, type[Driver[Any]]] = {
@@ -12,6 +12,8 @@ DRIVERS: dict[str, type[Driver[Any]]] = {
     "existing_group": lvm.ExistingGroupDriver,
     "directory": sources.DirectoryDriver,
     "read_only_device": sources.ReadOnlyDeviceDriver,
+    "iscsi_portal": portals.IscsiPortalDriver,
+    "nvme_portal": portals.NvmePortalDriver,
     "loop": block.LoopDriver,
     "partition": block.PartitionDriver,
     "mdraid": md.MdDriver,
@@ -25,11 +27,16 @@ DRIVERS: dict[str, type[Driver[Any]]] = {
     "thin_lv": lvm.ThinLvDriver,
     "snapshot": lvm.SnapshotDriver,
     "cache": lvm.CacheDriver,
+    "zpool": zfs.ZpoolDriver,
+    "zvol": zfs.ZvolDriver,
+    "zfs": zfs.ZfsFilesystemDriver,
     "iscsi_target": iscsi.IscsiTargetDriver,
     "iscsi_initiator": iscsi.IscsiInitiatorDriver,
     "multipath": iscsi.MultipathDriver,
     "nvme_target": nvme.NvmeTargetDriver,
     "nvme_initiator": nvme.NvmeInitiatorDriver,
+    "nfs_export": nfs.NfsExportDriver,
+    "nfs_mount": nfs.NfsMountDriver,
     "ext4": filesystems.Ext4Driver,
     "xfs": filesystems.XfsDriver,
     "btrfs": filesystems.BtrfsDriver,

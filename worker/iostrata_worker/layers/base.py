@@ -37,7 +37,10 @@ _PACKAGES = {
     "mkfs.ext4": "e2fsprogs",
     "mkfs.xfs": "xfsprogs",
     "mkfs.btrfs": "btrfs-progs",
-    **dict.fromkeys(("blkid", "wipefs", "partx", "fallocate"), "util-linux"),
+    "mount.nfs": "nfs-common",
+    "systemd-run": "systemd",
+    **dict.fromkeys(("exportfs", "rpc.nfsd", "rpc.mountd"), "nfs-kernel-server"),
+    **dict.fromkeys(("blkid", "wipefs", "partx", "fallocate", "blockdev"), "util-linux"),
 }
 # Where the RHEL family's names differ from Debian's.
 _RPM_PACKAGES = {
@@ -47,6 +50,8 @@ _RPM_PACKAGES = {
     "cryptsetup-bin": "cryptsetup",
     "fdisk": "util-linux",
     "mount": "util-linux",
+    "nfs-common": "nfs-utils",
+    "nfs-kernel-server": "nfs-utils",
 }
 
 
@@ -112,9 +117,9 @@ class Driver(Generic[L]):
         """Why this host cannot build the layer."""
         if cls.needs_root and os.geteuid() != 0:
             yield "The worker is not running as root."
-        for tool in ("fio", *cls.tools):
-            if not installed(tool):
-                yield f"{tool} is missing: install the {_package_of(tool)} package."
+        missing = {_package_of(tool): tool for tool in reversed(("fio", *cls.tools)) if not installed(tool)}
+        for package, tool in reversed(missing.items()):
+            yield f"{tool} is missing: install the {package} package."
         if absent := [module for module in cls.modules if not kernel_has(module)]:
             yield f"The kernel has no {' or '.join(absent)} module."
 

@@ -4,10 +4,13 @@ What is written through an initiator also lies on the target's device. After a r
 that host finds the partitions, arrays and volumes there, and starts them under no entry of its journal.
 """
 
-from iostrata_spec.actions import command, remove_file
+from iostrata_spec.actions import Action, Command, command, remove_file
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, unused
 from iostrata_worker.commands import Runner
+
+# Of the data, and of the 8 MiB that it reserves.
+_ZFS_PARTITION_TYPES = ["6a898cc3-1dd2-11b2-99a6-080020736631", "6a945a3b-1dd2-11b2-99a6-080020736631"]
 
 
 def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
@@ -15,6 +18,8 @@ def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
     found = unused.signatures(path, runner)
     uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
     name = blockdev.kernel_name(path)
+    if name and found and any(layer.traits.partitions_disks for layer in naming.stack.layers):
+        _erase_pool_member(name, found, naming, runner)
     if not (name and uuids and all(uuid.startswith(naming.uuid_prefix) for uuid in uuids)):
         return
     for partition in blockdev.partitions(name):
@@ -25,6 +30,30 @@ def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
     runner.apply([command("wipefs", "--all", *(["--force"] if "PTUUID" in found else []), path)])
     if found.get("TYPE") == "LVM2_member":
         remove_lvm_backups(naming, runner)
+
+
+def _erase_pool_member(name: str, found: dict[str, str], naming: DeviceNaming, runner: Runner) -> None:
+    """ZFS picks its own UUIDs. Its label holds the pool's name, and a whole disk gets its partition table."""
+    path, partitions = f"/dev/{name}", blockdev.partitions(name)
+    if not partitions:
+        if _is_own_label(found, naming):
+            runner.apply(_clear_label(path))
+        return
+    probed = {f"/dev/{partition}": unused.probe(f"/dev/{partition}", runner) for partition in partitions}
+    if sorted(own.get("PART_ENTRY_TYPE", "") for own in probed.values()) != _ZFS_PARTITION_TYPES:
+        return
+    labelled = {partition: own for partition, own in probed.items() if "TYPE" in own}
+    if all(_is_own_label(own, naming) for own in labelled.values()):
+        runner.apply(action for partition in labelled for action in _clear_label(partition))
+        runner.apply([command("wipefs", "--all", "--force", path), command("partx", "--delete", "--nr", "1:9", path)])
+
+
+def _is_own_label(found: dict[str, str], naming: DeviceNaming) -> bool:
+    return found.get("TYPE") == "zfs_member" and found.get("LABEL", "").startswith(f"{naming.tag}-")
+
+
+def _clear_label(path: str) -> list[Action]:
+    return [Command(("zpool", "labelclear", "-f", path), fine_statuses=(0, 1, 127)), command("wipefs", "--all", path)]
 
 
 def remove_lvm_backups(naming: DeviceNaming, runner: Runner) -> None:

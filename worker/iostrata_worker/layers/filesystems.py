@@ -1,14 +1,14 @@
-"""ext4, XFS and Btrfs."""
+"""What is mounted; and ext4, XFS and Btrfs."""
 
 from iostrata_spec.actions import remove_folder
 from iostrata_spec.layers.filesystems import Filesystem
 from iostrata_worker import blockdev
-from iostrata_worker.layers.base import Driver
+from iostrata_worker.layers.base import Driver, L
 
 _TOOLS = ("mount", "blkid", "wipefs")
 
 
-class FilesystemDriver(Driver[Filesystem]):
+class MountDriver(Driver[L]):
     def _mount(self) -> blockdev.Mount | None:
         folder = self.layer.known_path(self.naming)
         return next((mount for mount in blockdev.mounts() if mount.folder == folder), None)
@@ -21,6 +21,8 @@ class FilesystemDriver(Driver[Filesystem]):
         assert mount
         return {"filesystem": mount.type, "mounted at": mount.folder, "mount options": mount.options}
 
+
+class FilesystemDriver(MountDriver[Filesystem]):
     def remove(self) -> None:
         if not self.exists():
             self.runner.apply([remove_folder(self.layer.known_path(self.naming))])

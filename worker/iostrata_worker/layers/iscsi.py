@@ -14,6 +14,28 @@ from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
 _NEGOTIATED_FOR_SESSION = ("max_burst_len", "first_burst_len", "immediate_data")
 
 
+def sessions_with(attribute: str, value: str) -> list[Path]:
+    """The oldest first."""
+    files = Path("/sys/class/iscsi_session").glob(f"session*/{attribute}")
+    found = (file.parent for file in files if blockdev.read(file) == value)
+    return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
+
+
+def commands_in(session: Path) -> int:
+    adapter = (session / "device").resolve().parent.name
+    return int(blockdev.read(f"/sys/class/scsi_host/{adapter}/can_queue") or 0)
+
+
+def describe_session(session: Path) -> dict[str, str]:
+    connection = next(session.glob("device/connection*/iscsi_connection/*"))
+    return (
+        {"commands per session": str(commands_in(session))}
+        | blockdev.read_all(connection, {"header digest": "header_digest", "data digest": "data_digest"})
+        | blockdev.read_all(session, {name: name for name in _NEGOTIATED_FOR_SESSION})
+        | blockdev.read_all(connection, {name: name for name in ("max_recv_dlength", "max_xmit_dlength")})
+    )
+
+
 class IscsiTargetDriver(TargetDriver[IscsiTarget]):
     tools = ("modprobe",)
     modules = ("iscsi_target_mod", "target_core_iblock", "target_core_file")
@@ -52,12 +74,9 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
 
     def _sessions(self) -> list[Path]:
         target = self.layer.target(self.naming.stack)
-        names = Path("/sys/class/iscsi_session").glob("session*/targetname")
-        found = [file.parent for file in names if blockdev.read(file) == target.iqn(self.naming)]
         if target.shared:
-            own_iqn = self.layer.own_iqn(self.naming)
-            found = [session for session in found if blockdev.read(session / "initiatorname") == own_iqn]
-        return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
+            return sessions_with("initiatorname", self.layer.own_iqn(self.naming))
+        return sessions_with("targetname", target.iqn(self.naming))
 
     def locate(self) -> list[str]:
         disks = [disk.name for session in self._sessions() for disk in session.glob("device/target*/*/block/*")]
@@ -67,18 +86,14 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
         # Login returns before the disks are scanned and their queue depth is set.
         names = [Path(path).name for path in self.locate()]
         return len(names) == self.layer.sessions and all(
-            blockdev.size_bytes(name) and self._depth(name) == self._expected_depth(name) for name in names
+            blockdev.size_bytes(name) and self._depth(name) == self._expected_depth() for name in names
         )
 
     def _depth(self, name: str) -> int:
         return int(blockdev.read(blockdev.SYS_BLOCK / name / "device/queue_depth") or 0)
 
-    def _host_limit(self, name: str) -> int:
-        address = (blockdev.SYS_BLOCK / name / "device").resolve().name
-        return int(blockdev.read(f"/sys/class/scsi_host/host{address.split(':')[0]}/can_queue") or 0)
-
-    def _expected_depth(self, name: str) -> int:
-        return min(self.layer.queue_depth, self._host_limit(name))
+    def _expected_depth(self) -> int:
+        return min(self.layer.queue_depth, commands_in(self._sessions()[0]))
 
     def build(self) -> None:
         super().build()
@@ -90,14 +105,7 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
 
     def read_back(self) -> dict[str, str]:
         sessions = self._sessions()
-        connection = next(sessions[0].glob("device/connection*/iscsi_connection/*"))
-        return (
-            super().read_back()
-            | {"sessions": str(len(sessions)), "commands per session": str(self._host_limit(self.devices()[None]))}
-            | blockdev.read_all(connection, {"header digest": "header_digest", "data digest": "data_digest"})
-            | blockdev.read_all(sessions[0], {name: name for name in _NEGOTIATED_FOR_SESSION})
-            | blockdev.read_all(connection, {name: name for name in ("max_recv_dlength", "max_xmit_dlength")})
-        )
+        return super().read_back() | {"sessions": str(len(sessions))} | describe_session(sessions[0])
 
     def remove(self) -> None:
         # Its records outlive a reboot, so they are removed whether or not a session is up.

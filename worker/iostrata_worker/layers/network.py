@@ -1,4 +1,4 @@
-"""What the two ends of iSCSI and NVMe/TCP share."""
+"""What the two ends of iSCSI, NVMe/TCP and NFS share."""
 
 import socket
 from collections.abc import Iterator
@@ -29,10 +29,14 @@ def interfaces_with(address: str) -> list[str]:
     ]
 
 
-def interfaces_towards(address: str) -> list[str]:
+def address_towards(address: str) -> str:
     with socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
         probe.connect((address, 9))  # picks a route, and sends nothing
-        return interfaces_with(probe.getsockname()[0])
+        return str(probe.getsockname()[0])
+
+
+def interfaces_towards(address: str) -> list[str]:
+    return interfaces_with(address_towards(address))
 
 
 def why_not_listen(address: str, port: int) -> str | None:
@@ -45,7 +49,7 @@ def why_not_listen(address: str, port: int) -> str | None:
     return None
 
 
-def _describe_link(interfaces: list[str]) -> dict[str, str]:
+def describe_link(interfaces: list[str]) -> dict[str, str]:
     """An unknown speed reads as -1."""
     found = (blockdev.read_all(f"/sys/class/net/{name}", {LINK_SPEED: "speed", MTU: "mtu"}) for name in interfaces)
     return {name: value for name, value in next(found, {}).items() if value.isdigit()}
@@ -79,7 +83,7 @@ class TargetDriver(Driver[T]):
         return interfaces_with(self.naming.binding(self.layer))
 
     def read_back(self) -> dict[str, str]:
-        return _describe_link(self.interfaces())
+        return describe_link(self.interfaces())
 
     def remove(self) -> None:
         self.runner.apply(self.layer.remove(self.naming))  # each action checks for its own object
@@ -88,17 +92,17 @@ class TargetDriver(Driver[T]):
 
 
 class InitiatorDriver(Driver[L]):
-    def _address(self) -> str:
+    def target_address(self) -> str:
         return self.naming.binding(self.naming.stack[self.layer.on[0]])
 
     def authorise(self) -> None:
         try:
-            ip_address(self._address())
+            ip_address(self.target_address())
         except ValueError:
             raise StepError("The target's address is not an IP address.") from None
 
     def interfaces(self) -> list[str]:
-        return interfaces_towards(self._address())
+        return interfaces_towards(self.target_address())
 
     def read_back(self) -> dict[str, str]:
-        return super().read_back() | _describe_link(self.interfaces())
+        return super().read_back() | describe_link(self.interfaces())

@@ -12,6 +12,25 @@ from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
 _NAMESPACE = re.compile(r"nvme\d+n\d+")
 
 
+def controllers_of(subsystem: str) -> list[Path]:
+    files = sorted(Path("/sys/class/nvme").glob("nvme*/subsysnqn"))
+    return [file.parent for file in files if blockdev.read(file) == subsystem]
+
+
+def namespaces_of(subsystem: str) -> list[str]:
+    files = sorted(blockdev.SYS_BLOCK.glob("nvme*/device/subsysnqn"))
+    names = (file.parents[1].name for file in files if blockdev.read(file) == subsystem)
+    return [name for name in names if _NAMESPACE.fullmatch(name) and Path("/dev", name).exists()]
+
+
+def describe_controller(controller: Path) -> dict[str, str]:
+    return {
+        "transport": blockdev.read(controller / "transport") or "",
+        "queue size": str(int(blockdev.read(controller / "sqsize") or 0) + 1),
+        "I/O queues": str(int(blockdev.read(controller / "queue_count") or 1) - 1),
+    }
+
+
 class NvmeTargetDriver(TargetDriver[NvmeTarget]):
     tools = ("modprobe",)
     modules = ("nvmet_tcp",)
@@ -35,29 +54,17 @@ class NvmeInitiatorDriver(InitiatorDriver[NvmeInitiator]):
     tools = ("nvme", "modprobe")
     modules = ("nvme_tcp",)
 
-    def _with_our_name(self, folder: Path, pattern: str) -> list[Path]:
-        nqn = self.layer.target(self.naming.stack).nqn(self.naming)
-        return [file for file in sorted(folder.glob(pattern)) if blockdev.read(file) == nqn]
-
-    def _controllers(self) -> list[Path]:
-        return [file.parent for file in self._with_our_name(Path("/sys/class/nvme"), "nvme*/subsysnqn")]
-
-    def _names(self) -> list[str]:
-        return [file.parents[1].name for file in self._with_our_name(blockdev.SYS_BLOCK, "nvme*/device/subsysnqn")]
+    def _subsystem(self) -> str:
+        return self.layer.target(self.naming.stack).nqn(self.naming)
 
     def locate(self) -> list[str]:
-        return [f"/dev/{name}" for name in self._names() if _NAMESPACE.fullmatch(name) and Path("/dev", name).exists()]
+        return [f"/dev/{name}" for name in namespaces_of(self._subsystem())]
 
     def exists(self) -> bool:
-        return bool(self._controllers())
+        return bool(controllers_of(self._subsystem()))
 
     def read_back(self) -> dict[str, str]:
-        controller = self._controllers()[0]
-        return super().read_back() | {
-            "transport": blockdev.read(controller / "transport") or "",
-            "queue size": str(int(blockdev.read(controller / "sqsize") or 0) + 1),
-            "I/O queues": str(int(blockdev.read(controller / "queue_count") or 1) - 1),
-        }
+        return super().read_back() | describe_controller(controllers_of(self._subsystem())[0])
 
     def remove(self) -> None:
         super().remove()

@@ -1,6 +1,7 @@
 """Finds the stack beneath a path, and the other devices that sit on it."""
 
 import os
+import re
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -9,14 +10,19 @@ from iostrata_spec.diagnosis.kinds import passing_of_raid
 from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
 from iostrata_spec.inventory import Export
 from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
+from iostrata_spec.protocol.events import MOUNT_PREFIX
 from iostrata_spec.units import format_size
-from iostrata_worker import blockdev
+from iostrata_worker import blockdev, zfs
 from iostrata_worker.blockdev import SYS_BLOCK, read, read_all
+from iostrata_worker.commands import Runner
 from iostrata_worker.errors import StepError
+from iostrata_worker.mountstats import NFS_TYPES
 from iostrata_worker.watching import mapper
 
 _MD_SETTINGS = {"level": "level", "members": "raid_disks", "consistency policy": "consistency_policy"}
 _ISCSI_SETTINGS = {"target": "targetname", "state": "state", "max_burst_len": "max_burst_len"}
+_NFS_OPTIONS = ("vers", "proto", "addr", "nconnect", "rsize", "wsize", "hard", "soft", "sync", "noac")
+_POOL_PREFIX = "zpool:"
 _NVME_SETTINGS = {"transport": "transport", "address": "address", "subsystem": "subsysnqn", "queues": "queue_count"}
 
 
@@ -51,7 +57,8 @@ class Discovery:
 
     def _add_all(self) -> None:
         # A device that is mounted in several places is shown at the first.
-        for mount in {mount.device: mount for mount in reversed(blockdev.mounts()) if mount.device}.values():
+        shown = (mount for mount in reversed(blockdev.mounts()) if mount.device or mount.type in ("zfs", *NFS_TYPES))
+        for mount in {mount.device or mount.source: mount for mount in shown}.values():
             self._add(_mounted(mount))
         for name in sorted(folder.name for folder in SYS_BLOCK.iterdir()):
             if name not in self._found and blockdev.size_bytes(name):
@@ -61,7 +68,7 @@ class Discovery:
         self._found[layer.id] = layer
         for lower in layer.on:
             if lower not in self._found:
-                self._add(self._device(lower))
+                self._add(_pool(lower) if lower.startswith(_POOL_PREFIX) else self._device(lower))
 
     def _filesystem(self, path: str) -> FoundLayer:
         mount = blockdev.mount_holding(path)
@@ -99,6 +106,9 @@ class Discovery:
         elif name.startswith("bcache"):
             layer.kind = "bcache"
             layer.settings |= read_all(folder / "bcache", {"mode": "cache_mode"})
+        elif name.startswith("zd") and (dataset := zfs.dataset_of(name)):
+            layer.kind, layer.on = "zvol", [_pool_id(dataset)]
+            layer.settings |= {"dataset": dataset} | zfs.describe_dataset(dataset, Runner())
         elif paths := blockdev.nvme_paths(name):
             layer.kind, layer.on, layer.counted = "nvme_multipath", paths, False
         else:
@@ -138,8 +148,35 @@ def _mounted(mount: blockdev.Mount) -> FoundLayer:
     # A network filesystem's options can name an account, and there is no block device to explain.
     devices = blockdev.data_devices(mount)
     settings = {"type": mount.type} | ({"options": mount.options} if devices else {})
+    layer = FoundLayer(
+        id=MOUNT_PREFIX + mount.folder,
+        kind="filesystem",
+        device=mount.folder,
+        on=devices,
+        counted=False,
+        settings=settings,
+    )
+    if mount.type in NFS_TYPES:
+        options = dict(option.partition("=")[::2] for option in mount.options.split(","))
+        layer.kind, layer.counted = "nfs_mount", True
+        layer.settings = {name: options[name] or "yes" for name in _NFS_OPTIONS if name in options}
+    elif mount.type == "zfs":
+        layer.on = [_pool_id(mount.source)]
+        layer.settings |= {"dataset": mount.source} | zfs.describe_dataset(mount.source, Runner())
+    return layer
+
+
+def _pool_id(dataset: str) -> str:
+    return _POOL_PREFIX + re.split("[/@]", dataset)[0]
+
+
+def _pool(layer_id: str) -> FoundLayer:
+    name = layer_id.removeprefix(_POOL_PREFIX)
+    pool = zfs.describe_pool(name, Runner())
+    present = [device for device in pool.devices if (SYS_BLOCK / device).exists()]
+    auxiliary = [device for device in pool.auxiliary if device in present]
     return FoundLayer(
-        id=f"fs:{mount.folder}", kind="filesystem", device=mount.folder, on=devices, counted=False, settings=settings
+        id=layer_id, kind="zpool", device=name, on=present, metadata_on=auxiliary, counted=False, settings=pool.settings
     )
 
 

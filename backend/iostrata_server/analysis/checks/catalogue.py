@@ -26,6 +26,10 @@ _TEXTS = {
         "Writes did not reach a device",
         "Use direct I/O at every layer, sync the writes, or use a region much larger than memory.",
     ),
+    "served-from-memory": (
+        "A cache answered in place of the disks",
+        "Use a region large enough that the trial touches no block twice. For writes, keep sync on.",
+    ),
     "zfs-cache": (
         "ZFS served it from memory",
         "For reads, set primarycache=metadata on the dataset, and for writes, sync them. On a dataset of ZFS 2.3 or "

@@ -11,7 +11,7 @@ from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import TOP_BUCKET_US, histograms_of, percentiles_us, requests_of
 from iostrata_server.analysis.wording import percent
 from iostrata_server.formats.fio_json import FioReport
-from iostrata_spec.layers.base import Reported
+from iostrata_spec.layers.base import PORTAL_BINDS, Reported
 from iostrata_spec.units import MIB, format_size
 from iostrata_spec.wording import duration, number
 from iostrata_spec.workloads import zfs
@@ -71,6 +71,11 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
                 whose = "of the loads" if trial.beside else f"in {trial.group.name}"
                 evidence = f"{format_size(seen)} of the {format_size(sum(asking))} of {noun} {whose} reached "
                 evidence += f"{trial.title(level)}. The counters cannot tell whose are missing."
+            if caches := [own.memory_cache.name for own in trial.caching_layers if own.memory_cache]:
+                if direction is report.read and level.read_factor > 1:
+                    evidence = f"{100 * share:.1f}% of the blocks that were read came from {trial.title(level)}."
+                code = "served-from-memory"
+                evidence += f" The rest went no further than {' or '.join(caches)}, or were compressed."
             yield failed_check(code, evidence, True)
 
 
@@ -158,7 +163,9 @@ def _common_window(trial: Evidence, report: FioReport) -> Checks:
 def _retransmits(trial: Evidence, report: FioReport) -> Checks:
     stack = trial.variant.stack
     driven = (stack[layer_id] for layer_id in trial.step.layers)
-    is_remote = any(own.binds == "host" for layer in driven for own in (layer, *stack.all_beneath(layer)))
+    is_remote = any(
+        own.binds in ("host", *PORTAL_BINDS) for layer in driven for own in (layer, *stack.all_beneath(layer))
+    )
     sent, resent = trial.tcp_segments or (0, 0)
     if is_remote and resent >= max(10, sent / 200):
         yield failed_check(

@@ -7,6 +7,7 @@ from typing import Any
 from iostrata_server.analysis.configuration.advice import Advice, Changed, required
 from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.block import PERFORMANCE_FLAGS
+from iostrata_spec.layers.zfs import Dataset
 from iostrata_spec.units import KIB
 
 _RULES = "/etc/udev/rules.d/99-iostrata.rules"
@@ -33,6 +34,7 @@ _MOUNT_OPTIONS: dict[str, Callable[[Any], str]] = {
 }
 _TAKEN_BY_A_REMOUNT = {"atime", "barrier", "commit_s"}
 
+ZFS_FIELDS = {"compression", "sync", "logbias"}
 MOUNT_FIELDS = set(_MOUNT_OPTIONS)
 CRYPT_FIELDS = set(PERFORMANCE_FLAGS)
 
@@ -136,3 +138,20 @@ def mount_options(change: Changed) -> Iterator[Advice]:
         yield change.advice(
             f"The mounted {title}", f"mount -o remount,{live} {folder}", "at once", check=check, undo=undo
         )
+
+
+def zfs_properties(change: Changed) -> Iterator[Advice]:
+    assert isinstance(change.before, Dataset)
+    assert isinstance(change.after, Dataset)
+    dataset, old, new = (
+        required("DATASET", "its name in zfs list"),
+        change.before.properties(),
+        change.after.properties(),
+    )
+    # A volume's block size is fixed when it is made.
+    names = [name for name in new if new[name] != old[name] and name != "volblocksize"]
+    apply, undo = (f"zfs set {' '.join(f'{name}={own[name]}' for name in names)} {dataset}" for own in (new, old))
+    scope = "Existing files keep their record size, and existing data its compression, until they are copied."
+    yield change.advice(
+        "ZFS properties", apply, "at once", scope, check=f"zfs get {','.join(names)} {dataset}", undo=undo
+    )

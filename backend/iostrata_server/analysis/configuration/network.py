@@ -1,10 +1,11 @@
-"""open-iscsi, LIO, multipath and NVMe/TCP."""
+"""open-iscsi, LIO, multipath, NVMe/TCP and NFS."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from iostrata_server.analysis.configuration.advice import Advice, Changed
 from iostrata_spec.layers.iscsi import LIO, NEGOTIATED, iscsi_word
+from iostrata_spec.layers.nfs import NFSD, NfsMount
 
 _NODE_SETTINGS = {
     "queue_depth": "node.session.queue_depth",
@@ -21,6 +22,7 @@ _NVME_OPTIONS = {"queue_size": "--queue-size", "io_queues": "--nr-io-queues"}
 
 INITIATOR_FIELDS = set(_NODE_SETTINGS)
 TARGET_FIELDS = {"command_depth", *NEGOTIATED}
+NFS_MOUNT_FIELDS = {"version", "connections", "read_size_bytes", "write_size_bytes"}
 NVME_FIELDS = {*_NVME_OPTIONS, "header_digest", "data_digest"}
 
 
@@ -102,4 +104,28 @@ def nvme_initiator(change: Changed) -> Iterator[Advice]:
         path="/etc/nvme/discovery.conf",
         is_options=True,
         check="grep . /sys/class/nvme/nvme*/{sqsize,queue_count}",
+    )
+
+
+def nfs_mount(change: Changed) -> Iterator[Advice]:
+    assert isinstance(change.after, NfsMount)
+    scope = "They take the place of its vers, nconnect, rsize and wsize. Unmount all of that server's exports first, "
+    scope += "since they share their connections."
+    options = ",".join(change.after.chosen_options())
+    yield change.advice("NFS mount", options, "remount", scope, path="/etc/fstab", is_options=True, check="nfsstat -m")
+
+
+def nfs_threads(change: Changed) -> Iterator[Advice]:
+    new, old = (dict(layer)["threads"] or 8 for layer in (change.after, change.before))
+    setting = "nfsconf --set nfsd threads {0}; rpc.nfsd {0}"
+    yield change.advice(
+        "NFS server threads", setting.format(new), "at once", check=f"cat {NFSD}/threads", undo=setting.format(old)
+    )
+
+
+def nfs_export(change: Changed) -> Iterator[Advice]:
+    scope = "It takes the place of sync or async. Then run exportfs -r."
+    option = "sync" if change.values["sync"] else "async"
+    yield change.advice(
+        "NFS export", option, "at once", scope, path="/etc/exports", is_options=True, check="exportfs -v"
     )

@@ -15,6 +15,12 @@ Writer = Callable[[Changed], Iterator[Advice]]
 # By kind, the fields that each writer deals with.
 _WRITERS: dict[str, list[tuple[Collection[str], Writer]]] = {
     "iscsi_initiator": [(network.INITIATOR_FIELDS, network.iscsi_initiator)],
+    "iscsi_portal": [(network.INITIATOR_FIELDS, network.iscsi_initiator)],
+    "nvme_portal": [(network.NVME_FIELDS, network.nvme_initiator)],
+    "nfs_mount": [(network.NFS_MOUNT_FIELDS, network.nfs_mount)],
+    "nfs_export": [({"threads"}, network.nfs_threads), ({"sync"}, network.nfs_export)],
+    "zfs": [({"record_bytes", *devices.ZFS_FIELDS}, devices.zfs_properties)],
+    "zvol": [(devices.ZFS_FIELDS, devices.zfs_properties)],
     "iscsi_target": [(network.TARGET_FIELDS, network.iscsi_target)],
     "multipath": [({"selector"}, network.multipath)],
     "nvme_initiator": [(network.NVME_FIELDS, network.nvme_initiator)],

@@ -13,6 +13,7 @@ from iostrata_server.analysis.wording import amount, percent, spelled
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.units import format_size
+from iostrata_spec.wording import number
 
 
 def causes(
@@ -100,10 +101,35 @@ def _idle_members(case: Case) -> Cause | None:
 
 def _cache_hits(case: Case) -> Cause | None:
     hits = case.row.cache_hit_percent
+    if (cache := case.layer.memory_cache) and hits is not None and "warm" in case.row.key.phases:
+        text = f"In {case.row.title}, {cache.name} answered {percent(hits)}% of reads on {case.row.workload}. "
+        return Cause(f"{text}That share was served from memory, and says nothing of the disks.", {"hit_percent": hits})
     if not case.layer.traits.caches or hits is None:
         return None
     doing = "answered {}% of reads" if case.trial.workload.read_percent else "absorbed {}% of writes"
     return Cause(f"{case.row.title} {doing.format(percent(hits))} on {case.row.workload}.", {"hit_percent": hits})
+
+
+def _amplification(case: Case) -> Cause | None:
+    """Of a layer that moves whole blocks, and keeps a log and checksums."""
+    trial = case.trial
+    if not case.layer.memory_cache or "warm" in case.row.key.phases or not trial.levels:
+        return None
+    level = trial.levels[-1]
+    read, written = trial.asked_bytes(written=False), trial.asked_bytes(written=True)
+    if level.layers[0].on or not level.exact:
+        return None
+    start = f"On {case.row.workload}, {trial.title(level)}"
+    if written:
+        factor, pool = level.written_bytes / written, trial.variant.stack[case.layer.on[0]]
+        text = f"{start} wrote {number(factor)} times the bytes that fio wrote to {case.row.title}"
+        copies = pool.write_factor(trial.variant.stack)
+        text += f"; copies or parity alone would make it {number(copies)}." if copies > 1 else "."
+        return Cause(f"{text} What ZFS wrote after the trial's end is not counted.", {"write_amplification": factor})
+    if read and (factor := level.read_bytes / read) >= 1.5:
+        text = f"{start} read {number(factor)} times the bytes that fio read from {case.row.title}"
+        return Cause(f"{text}.", {"read_amplification": factor})
+    return None
 
 
 _RULES: dict[str, Callable[[Case], Cause | None]] = {
@@ -112,4 +138,5 @@ _RULES: dict[str, Callable[[Case], Cause | None]] = {
     "split-and-merge": _split,
     "idle-members": _idle_members,
     "cache-hits": _cache_hits,
+    "amplification": _amplification,
 }

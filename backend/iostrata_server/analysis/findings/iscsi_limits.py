@@ -2,10 +2,19 @@
 
 from iostrata_server.analysis.findings.cause import Case, Cause
 from iostrata_server.analysis.trials.flow import members_flow
+from iostrata_spec.layers.base import QueueLimit
 from iostrata_spec.wording import number
 
 # Work that passes between threads leaves short gaps even on a core that is the limit.
 _LIMITING_CORE_PERCENT = 80
+
+
+def _on_a_san(case: Case, queue: QueueLimit) -> Cause | None:
+    offered = case.trial.workload.in_flight
+    if offered < 1.1 * queue.requests:
+        return None
+    text = f"{offered} requests were offered on {case.row.workload}, but {queue.description} {queue.requests}. "
+    return Cause(f"{text}Whether the array would give more cannot be seen from here.", {"limit": queue.requests})
 
 
 def iscsi_limit(case: Case) -> Cause | None:
@@ -14,9 +23,11 @@ def iscsi_limit(case: Case) -> Cause | None:
     layer = stack[case.layer.on[0]] if joined else case.layer
     limits = layer.queue_limits(case.settings)
     # A workload that sets its own pace offers fewer requests than its depth.
-    if trial.workload.is_paced or not limits or not (behind := members_flow(layer, flow, stack)):
+    if trial.workload.is_paced or not limits:
         return None
     tightest = min(limits, key=lambda queue: queue.requests)
+    if not (behind := members_flow(layer, flow, stack)):
+        return None if layer.on else _on_a_san(case, tightest)
     sessions = layer.session_count(case.settings.get(layer.id, {})) if joined else 1
     offered, held, limit = trial.workload.in_flight, behind[0].queue_length, tightest.requests * sessions
     # Under multipath, requests wait above the sessions, whose counters then show just what they have sent.

@@ -13,6 +13,7 @@ from iostrata_server.analysis.trials.figures import Metric, figures_of
 from iostrata_server.analysis.trials.iostat import Rows, metrics_of
 from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Layer
+from iostrata_spec.planning.cooling import caching_layers
 from iostrata_spec.planning.plan import PlannedVariant, Step
 from iostrata_spec.protocol.events import CARRYING_PARTS, COUNTERS
 from iostrata_spec.workloads.fio_versions import overlaps_fsync, times_fsync
@@ -42,6 +43,8 @@ class Level:
     # Nothing between fio and here adds I/O of its own.
     unamplified: bool
     behind_cache: bool
+    # The least bytes that it must read for each that fio reads, unless a cache answers.
+    read_factor: float = 1
 
     @cached_property
     def layer_ids(self) -> set[str]:
@@ -215,7 +218,8 @@ class Evidence:
     def _levels(self) -> Iterator[Level]:
         stack, writes = self.variant.stack, self.group.writes
         layers = [stack[layer_id] for layer_id in self.step.layers]
-        unamplified, behind_cache = self.group.direct, False
+        unamplified, behind_cache, read_factor = self.group.direct, False, 1.0
+        is_warm = self.variant.point(self.step.point).warm
         while True:
             # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
             hosted = [layer for layer in layers if layer.traits.is_hosted]
@@ -223,14 +227,22 @@ class Evidence:
             counted = [own for layer in layers if (own := self.counters_of(layer))]
             if len(counted) == len(layers):
                 read, written = (512 * np.sum([counters[_SECTORS] for counters, _ in counted], axis=0)).tolist()
-                yield Level(layers, read, written, all(exact for _, exact in counted), unamplified, behind_cache)
+                exact = all(at_edges for _, at_edges in counted)
+                yield Level(layers, read, written, exact, unamplified, behind_cache, read_factor)
             unamplified &= all(layer.passes_io_unchanged(writes) for layer in layers)
-            behind_cache |= any(layer.traits.caches for layer in layers)
+            behind_cache |= any(layer.traits.caches or (is_warm and layer.memory_cache is not None) for layer in layers)
+            # Under another layer, the size of the requests is not known.
+            if self.has_the_counters_to_itself and layers[0].id in self.step.layers:
+                read_factor = layers[0].read_factor(self.workload)
             if not any(layer.on for layer in layers):
                 return
             layers = list(
-                {member.id: member for layer in layers for member in layer.members(stack) or [layer]}.values()
+                {member.id: member for layer in layers for member in layer.carriers(stack) or [layer]}.values()
             )
+
+    @property
+    def caching_layers(self) -> list[Layer]:
+        return caching_layers(self.step.layers, self.variant.stack)
 
     def title(self, level: Level) -> str:
         first = level.layers[0]
@@ -263,7 +275,7 @@ class Evidence:
             return None
 
         def share_at(level: Level) -> float:
-            seen = level.written_bytes if written else level.read_bytes
+            seen = level.written_bytes if written else level.read_bytes / level.read_factor
             asked = sum(workload.asked_bytes(written) for workload in self.all_through(level))
             # All that is missing may be a buffered workload's, however small its part of the whole.
             return seen / asked if self.workload.direct else max(0, seen - asked + own) / own
@@ -280,10 +292,13 @@ class Evidence:
         if not self.has_the_counters_to_itself:
             return None
         origin = next((level for level in self.levels if level.behind_cache), None)
+        if self.variant.stack[self.step.layers[0]].memory_cache:
+            is_known = self.levels and not self.levels[-1].layers[0].on and self.workload.reads
+            origin = self.levels[-1] if is_known and not self.workload.compressible_percent else None
         if origin is None or self.report is None or not (self.report.read.bytes or self.report.write.bytes):
             return None
         if self.report.read.bytes:
-            return max(0, 100 * (1 - origin.read_bytes / self.report.read.bytes))
+            return max(0, 100 * (1 - origin.read_bytes / origin.read_factor / self.report.read.bytes))
         return max(0, 100 * (1 - origin.written_bytes / self.report.write.bytes))
 
     @property

@@ -19,6 +19,8 @@ const USES: Record<Allowed["binds"], string> = {
   disk: "overwrite",
   lv: "overwrite",
   read_only_device: "read",
+  iscsi_lun: "log in and read",
+  nvme_namespace: "log in and read",
   group: "borrow space",
   directory: "make files",
   address: "listen",
@@ -208,7 +210,7 @@ function AllowedTable({ allowed }: { allowed: Allowed[] }) {
               {each.description}
             </Text>
           </Table.Td>
-          <Table.Td>{USES[each.binds]}</Table.Td>
+          <Table.Td>{each.may_overwrite ? "log in and overwrite" : USES[each.binds]}</Table.Td>
           <Table.Td className="figure">{each.size_bytes === null ? "" : size(each.size_bytes)}</Table.Td>
           <Table.Td c={each.problems.length ? "var(--worse)" : "var(--better)"}>
             {each.problems.length ? `Refused. ${each.problems.join(" ")}` : "ready"}

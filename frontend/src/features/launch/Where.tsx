@@ -33,6 +33,8 @@ const PROMPTS: Record<Allowed["binds"], [what: string, whenEmpty: string]> = {
   disk: ["device", "Choose a device"],
   lv: ["volume", "Choose a volume"],
   read_only_device: ["device", "Choose a device"],
+  iscsi_lun: ["LUN", "Choose a LUN"],
+  nvme_namespace: ["namespace", "Choose a namespace"],
   group: ["group", "Choose a group"],
   directory: ["directory", "The first one allowed"],
   address: ["address", "One that suits the initiator"],

@@ -9,6 +9,7 @@ const PAIRS = [
   ["volume_group", "linear_lv"],
   ["iscsi_target", "iscsi_initiator"],
   ["nvme_target", "nvme_initiator"],
+  ["zpool", "zvol"],
   ["ext4", "file", "loop"],
 ];
 

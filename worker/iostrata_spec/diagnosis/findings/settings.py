@@ -1,8 +1,9 @@
-"""Settings worth a look. What they cost was not measured."""
+"""What was not measured: settings worth a look, and what a layer's counters leave out."""
 
 from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.evidence import Evidence
+from iostrata_spec.diagnosis.kinds import FOUND_KINDS
 from iostrata_spec.diagnosis.report import StackFinding
 from iostrata_spec.diagnosis.stack import FoundLayer
 
@@ -13,6 +14,8 @@ def findings(evidence: Evidence) -> Iterator[StackFinding]:
     for layer in evidence.stack.layers:
         for code, text in _notes(evidence, layer):
             yield StackFinding(code=code, group="setting", device=layer.device, text=text)
+        if unseen := FOUND_KINDS[layer.kind].unseen:
+            yield StackFinding(code="cannot-see", group="answer", text=unseen.format(device=layer.device))
 
 
 def _notes(evidence: Evidence, layer: FoundLayer) -> Iterator[tuple[str, str]]:

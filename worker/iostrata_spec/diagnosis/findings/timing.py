@@ -26,7 +26,9 @@ def subject_of(evidence: Evidence) -> str:
 
 
 def _name(layer: FoundLayer) -> str:
-    """Counters on the two hosts cannot tell these three apart."""
+    """Counters cannot tell these three apart."""
+    if layer.kind == "nfs_mount":
+        return f"{layer.device} (the network, the NFS server and its disks)"
     return layer.device + " (its queue, the network and the target's software)" * bool(layer.export and layer.on)
 
 

@@ -1,0 +1,82 @@
+"""NFS on one host. test_two_hosts has a client on another."""
+
+import pytest
+
+from e2e.definitions import chain, disks, layer, workload
+from e2e.lab.guest import DISK_IOPS
+from e2e.lab_tests.watching import Watcher
+
+full = pytest.mark.full
+
+# No block is read twice, so the server's cache cannot answer.
+READ_ONCE = workload(stop="bytes", total_io_bytes="6M", region_bytes="32M")
+LONG = workload(read_percent=0, runtime_s=300)
+THEIRS = """
+mkdir /srv/theirs; echo precious >/srv/theirs/file; cp /etc/exports /srv/exports
+echo '/srv/theirs 127.0.0.1(rw,no_subtree_check,no_root_squash)' >>/etc/exports; sync
+"""
+UNDO_THEIRS = "cp /srv/exports /etc/exports; rm -r /srv/theirs /srv/exports"
+SERVE_THEIRS = "systemctl start nfs-server; echo Y >/proc/fs/nfsd/v4_end_grace; mount -t nfs 127.0.0.1:/srv/theirs /mnt"
+STOP_THEIRS = "umount /mnt; systemctl stop nfs-server"
+
+
+def nfs(export=None, **mount):
+    return chain(disks(1), "ext4", layer("nfs_export", "export", **export or {}), layer("nfs_mount", "nfs", **mount))
+
+
+def test_nfs_gives_the_disks_iops_and_a_cached_read_is_caught(lab):
+    again_and_again = workload("cached", region_bytes="1M", runtime_s=6)
+    stack = nfs({"threads": 12}, connections=2, read_size_bytes="64k", write_size_bytes="128k")
+    outcome = lab.measure(stack, READ_ONCE, again_and_again, measure=["nfs"])
+    assert outcome.iops("nfs", "read") == pytest.approx(DISK_IOPS, rel=0.15)
+    assert outcome.flow("nfs")["nfs", None]["request_bytes"] == pytest.approx(4096)
+    assert "the NFS server's page cache" in outcome.checks("nfs", "cached")["served-from-memory"]["evidence"]
+    assert outcome.row("nfs", "cached")["valid_trials"] == 0
+    assert outcome.moved("nfs")
+    assert "%util" not in next(own for own in outcome.samples["series"] if own["layer"] == "nfs")["metrics"]
+    assert {"vers=4.2", "nconnect=2", "rsize=65536", "wsize=131072"} <= {
+        *outcome.settings("nfs")["mount options"].split(",")
+    }
+    assert outcome.settings("export").items() >= {"client": "127.0.0.1", "server threads": "12"}.items()
+
+
+@full
+def test_nfs_3_and_an_async_export_whose_writes_are_not_counted(lab):
+    outcome = lab.measure(nfs({"sync": False}, version="3"), READ_ONCE, workload("write", read_percent=0, runtime_s=3))
+    assert "vers=3" in outcome.settings("nfs")["mount options"]
+    assert "async" in outcome.settings("export")["export options"]
+    assert outcome.iops("nfs", "read") == pytest.approx(DISK_IOPS, rel=0.15)
+    assert outcome.checks("nfs", "write")["served-from-memory"]["invalidates"]
+
+
+@full
+@pytest.mark.parametrize("how", ["kill", "reset"])
+def test_nfs_starts_none_of_the_hosts_exports_and_leaves_nothing(lab, how):
+    with lab.changed(THEIRS, UNDO_THEIRS):
+        run_id = lab.launch(nfs(), LONG, measure=["nfs"])
+        lab.dashboard.wait_for_activity(run_id, "Measure")
+        assert "theirs" not in lab.sh("exportfs")
+        assert lab.sh("ss -Hltn 'sport = 2049'").split()[3::5] == ["127.0.0.1:2049"]
+        lab.interrupted(run_id, how)
+
+
+@full
+def test_the_hosts_own_nfs_server_goes_on_serving_and_is_diagnosed(lab):
+    theirs = "exportfs -v; cat /mnt/file /proc/fs/nfsd/threads"
+    with lab.changed(THEIRS + SERVE_THEIRS, f"{STOP_THEIRS}; {UNDO_THEIRS}"):
+        before = lab.sh(theirs)
+        outcome = lab.measure(nfs({"threads": 3}), READ_ONCE, measure=["nfs"])
+        assert outcome.settings("export")["server"] == "already running"
+        assert "Server threads is 8, though 3 was asked for" in outcome.findings("setting-adjusted")[0]
+        assert lab.sh(theirs) == before
+
+        watcher = Watcher(lab.guest)
+        with watcher.built("fio --name=fill --filename=/mnt/data --rw=write --bs=1M --size=8M", "systemctl stop app"):
+            fio = (
+                "fio --name=app --filename=/mnt/data --direct=1 --rw=randread --rate_iops=50 --time_based --runtime=99"
+            )
+            lab.sh(f"systemd-run --quiet --collect --unit=app {fio}; sleep 3")
+            seen = watcher.diagnose("/mnt")
+        assert seen.layers["/mnt"]["kind"] == "nfs_mount"
+        assert seen.layers["/mnt"]["read"]["iops"] == pytest.approx(50, rel=0.15)
+        assert "cannot tell the network from the server" in seen.one("cannot-see")["text"]

@@ -1,0 +1,32 @@
+"""An NFS mount's READ and WRITE calls, in the shape of a line of /proc/diskstats."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from iostrata_spec.protocol.events import MOUNT_PREFIX
+from iostrata_worker.blockdev import unescaped
+
+NFS_TYPES = ("nfs", "nfs4")
+_HEADING = re.compile(r"^device \S+ mounted on (\S+) with fstype \S+", re.MULTILINE)
+
+
+def parse(text: str) -> dict[str, list[int]]:
+    """By the prefix and the mount point. A call's time includes its wait to be sent. Busy time is not counted."""
+    _, *parts = _HEADING.split(text)
+    found = {}
+    for folder, body in zip(parts[::2], parts[1::2], strict=True):
+        rows = dict(re.findall(r"^\s*(bytes|READ|WRITE):\s+([\d ]+)$", body, re.MULTILINE))
+        if len(rows) == 3:
+            sizes, reads, writes = (list(map(int, rows[name].split())) for name in ("bytes", "READ", "WRITE"))
+            read, written = [reads[0], 0, sizes[4] // 512, reads[7]], [writes[0], 0, sizes[5] // 512, writes[7]]
+            found[MOUNT_PREFIX + unescaped(folder)] = [*read, *written, 0, 0, reads[7] + writes[7]]
+    return found
+
+
+def read_mounts(names: Collection[str]) -> dict[str, list[int]]:
+    """The kernel answers this even while a server does not."""
+    if not any(name.startswith(MOUNT_PREFIX) for name in names):
+        return {}
+    every = parse(Path("/proc/self/mountstats").read_text(errors="replace"))
+    return {name: fields for name, fields in every.items() if name in names}

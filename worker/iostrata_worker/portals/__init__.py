@@ -1,0 +1,1 @@
+"""Logs in to a SAN that iostrata did not build, so that nothing on the host starts what its LUNs hold."""
