@@ -9,7 +9,7 @@ from e2e.lab_tests.watching import Watcher
 full = pytest.mark.full
 
 # No block is read twice, so the server's cache cannot answer.
-READ_ONCE = workload(stop="bytes", total_io_bytes="6M", region_bytes="32M")
+READ_ONCE = workload(stop="bytes", io_bytes="6M", region_bytes="32M")
 LONG = workload(read_percent=0, runtime_s=300)
 THEIRS = """
 mkdir /srv/theirs; echo precious >/srv/theirs/file; cp /etc/exports /srv/exports

@@ -79,7 +79,7 @@ def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_
 def test_nfs_on_zfs_is_kept_from_both_caches(lab):
     stack = chain(disks(1), "zpool", ZFS, "nfs_export", "nfs_mount")
     outcome = lab.measure(
-        stack, READ_ONCE | {"block_size_bytes": "16k", "total_io_bytes": "16M"}, measure=["nfs-mount"]
+        stack, READ_ONCE | {"block_size_bytes": "16k", "io_bytes": "16M"}, measure=["nfs-mount"]
     )
     assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
 

@@ -45,7 +45,7 @@ def _iscsi_vs_nfs(filling: Filling) -> Fields:
     )
     nfs = chain("NFS", layer("disk"), filesystem, layer("nfs_export", "target"), layer("nfs_mount", "client"))
     # A server's cache would answer every read after the first of a block.
-    once = {"stop": "bytes", "total_io_bytes": filling.parameters.size_bytes, "ramp_s": 0}
+    once = {"stop": "bytes", "ramp_s": 0}
     once["time_limit_s"] = filling.parameters.runtime_s
     workloads = [filling.workload(preset, **once) for preset in ("random-read", "sequential-read")]
     return _alternatives(iscsi, nfs) | {"workloads": [*workloads, *map(filling.workload, ("random-write", "log"))]}

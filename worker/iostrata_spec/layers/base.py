@@ -62,8 +62,6 @@ class Traits:
     joins_sessions: bool = False
     # The layer beneath lets it in by its host's address, which becomes its binding.
     is_admitted_by_address: bool = False
-    # Given a whole disk, it writes a partition table that bears no mark of the run.
-    partitions_disks: bool = False
     build_seconds: float = 0.5
 
     @property

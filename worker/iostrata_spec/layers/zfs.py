@@ -40,7 +40,6 @@ class Zpool(Layer):
         sits_on=("device",),
         most_beneath=MOST_MEMBERS,
         most_above=MOST_MEMBERS,
-        partitions_disks=True,
         build_seconds=2,
     )
     kind: Literal["zpool"]

@@ -18,8 +18,8 @@ def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
     found = unused.signatures(path, runner)
     uuids = [found[key].replace("-", "") for key in ("UUID", "PTUUID") if key in found]
     name = blockdev.kernel_name(path)
-    if name and found and any(layer.traits.partitions_disks for layer in naming.stack.layers):
-        _erase_pool_member(name, found, naming, runner)
+    if name and (found.get("TYPE") == "zfs_member" or "PTTYPE" in found):
+        erase_pool_member(name, naming, runner)
     if not (name and uuids and all(uuid.startswith(naming.uuid_prefix) for uuid in uuids)):
         return
     for partition in blockdev.partitions(name):
@@ -32,18 +32,18 @@ def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
         remove_lvm_backups(naming, runner)
 
 
-def _erase_pool_member(name: str, found: dict[str, str], naming: DeviceNaming, runner: Runner) -> None:
-    """ZFS picks its own UUIDs. Its label holds the pool's name, and a whole disk gets its partition table."""
+def erase_pool_member(name: str, naming: DeviceNaming, runner: Runner, was_given_to_zfs: bool = False) -> None:
+    """ZFS picks its own UUIDs. Its label holds the pool's name, and the table that a whole disk gets holds nothing."""
     path, partitions = f"/dev/{name}", blockdev.partitions(name)
     if not partitions:
-        if _is_own_label(found, naming):
+        if _is_own_label(unused.signatures(path, runner), naming):
             runner.apply(_clear_label(path))
         return
     probed = {f"/dev/{partition}": unused.probe(f"/dev/{partition}", runner) for partition in partitions}
     if sorted(own.get("PART_ENTRY_TYPE", "") for own in probed.values()) != _ZFS_PARTITION_TYPES:
         return
     labelled = {partition: own for partition, own in probed.items() if "TYPE" in own}
-    if all(_is_own_label(own, naming) for own in labelled.values()):
+    if (labelled or was_given_to_zfs) and all(_is_own_label(own, naming) for own in labelled.values()):
         runner.apply(action for partition in labelled for action in _clear_label(partition))
         runner.apply([command("wipefs", "--all", "--force", path), command("partx", "--delete", "--nr", "1:9", path)])
 

@@ -14,6 +14,7 @@ from iostrata_worker.capabilities import kernel_has
 from iostrata_worker.commands import installed
 from iostrata_worker.errors import Missing
 from iostrata_worker.layers.base import Driver, L, settle, wait_until
+from iostrata_worker.layers.erasing import erase_pool_member
 from iostrata_worker.layers.filesystems import MountDriver
 
 D = TypeVar("D", bound=Dataset)
@@ -48,9 +49,13 @@ class ZpoolDriver(ZfsDriver[Zpool]):
         return {"pool": name, **dict(line.split("\t") for line in listing.splitlines()), **pool.settings}
 
     def remove(self) -> None:
-        super().remove()
+        self.runner.apply(self.layer.remove(self.naming) if self.exists() else [])
         settle(self.runner)
         self.wipe_beneath()  # a destroyed pool keeps its labels
+
+    def wipe_own_signatures(self, path: str) -> None:
+        if name := blockdev.kernel_name(path):
+            erase_pool_member(name, self.naming, self.runner, was_given_to_zfs=True)
 
 
 class DatasetDriver(ZfsDriver[D]):

@@ -71,11 +71,12 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
                 whose = "of the loads" if trial.beside else f"in {trial.group.name}"
                 evidence = f"{format_size(seen)} of the {format_size(sum(asking))} of {noun} {whose} reached "
                 evidence += f"{trial.title(level)}. The counters cannot tell whose are missing."
-            if caches := [own.memory_cache.name for own in trial.caching_layers if own.memory_cache]:
+            if caches := trial.caches_above(level):
                 if direction is report.read and level.read_factor > 1:
                     evidence = f"{100 * share:.1f}% of the blocks that were read came from {trial.title(level)}."
                 code = "served-from-memory"
-                evidence += f" The rest went no further than {' or '.join(caches)}, or were compressed."
+                compressed = ", or were compressed" if trial.workload.compressible_percent else ""
+                evidence += f" The rest went no further than {' or '.join(caches)}{compressed}."
             yield failed_check(code, evidence, True)
 
 

@@ -240,16 +240,21 @@ class Evidence:
                 {member.id: member for layer in layers for member in layer.carriers(stack) or [layer]}.values()
             )
 
-    @property
-    def caching_layers(self) -> list[Layer]:
-        return caching_layers(self.step.layers, self.variant.stack)
+    def caches_above(self, level: Level) -> list[str]:
+        """The names of those that direct I/O does not bypass."""
+        stack = self.variant.stack
+        return [
+            layer.memory_cache.name
+            for layer in caching_layers(self.step.layers, stack)
+            if layer.memory_cache and level.layers[0] in stack.all_beneath(layer)
+        ]
 
     def title(self, level: Level) -> str:
         first = level.layers[0]
         if len(level.layers) > 1:
             return f"the {len(level.layers)} devices beneath"
         title = self.variant.layer_title(first)
-        if not first.traits.is_hosted:
+        if not first.traits.is_hosted or first.id in self.counters:
             return title
         disks = len(carrying_keys(first, self.counters))
         return f"the {disks} disks that hold {title}" if disks > 1 else f"the disk that holds {title}"
