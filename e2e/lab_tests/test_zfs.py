@@ -68,11 +68,11 @@ def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial
 
 def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_syncs(lab):
     pool = layer("zpool", level="raidz1", log_device=True)
-    outcome = lab.measure(chain(disks(4), pool, ZFS), READ, WRITE | {"jobs": 1, "runtime_s": 3}, measure=["zfs"])
-    # Two of the three disks hold each block's data.
-    assert outcome.iops("zfs", "read") == pytest.approx(3 / 2 * DISK_IOPS, rel=0.15)
-    assert outcome.settings("zpool").items() >= {"layout": "raidz1", "data devices": "3", "log devices": "1"}.items()
-    assert outcome.flow("zfs")["d4", None]["write_bytes_per_s"] > 0
+    outcome = lab.measure(chain(disks(6), pool, ZFS), READ | {"jobs": 16}, WRITE | {"jobs": 1, "runtime_s": 3}, measure=["zfs"])
+    # Four of the five disks hold each block's data.
+    assert outcome.iops("zfs", "read") == pytest.approx(5 / 4 * DISK_IOPS, rel=0.15)
+    assert outcome.settings("zpool").items() >= {"layout": "raidz1", "data devices": "5", "log devices": "1"}.items()
+    assert outcome.flow("zfs")["d6", None]["write_bytes_per_s"] > 0
     assert outcome.invalid == []
 
 
