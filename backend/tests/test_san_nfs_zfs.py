@@ -127,6 +127,16 @@ def test_hits_are_counted_in_records_so_that_amplification_does_not_hide_them():
     assert "50.0% of the blocks" in coded(half_cached, "served-from-memory")[0].text
 
 
+def test_a_mirrors_second_copy_does_not_pass_for_writes_that_are_still_in_memory():
+    def half_on_each(*_):
+        return {disk: [0, 0, 0, 0, 5000, 0, 5000 * 8, 0, 0, 0] for disk in ("d1", "d2")}
+
+    reading = report(1000, 8)
+    writing = reading.model_copy(update={"read": reading.write, "write": reading.read})
+    planned = plan(ZFS, [WRITE], measure=["zfs"])
+    assert coded(analysed(planned, trials_of(planned, lambda *_: writing, half_on_each)), "served-from-memory")
+
+
 def test_a_sweep_ranks_the_cold_figures():
     sweep = {"axes": [{"layers": ["zfs"], "setting": "compression", "values": ["lz4", "off"]}]}
     assert [row.cache_hit_percent for row in zfs_result(1, sweep=sweep).rows] == [0, 0]

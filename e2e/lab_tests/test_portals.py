@@ -10,7 +10,7 @@ from e2e.lab.guest import DISK_IOPS, DISKS
 from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG
 from e2e.lab_tests.test_tuning import MULTIPATH_BY_HAND, UNDO_MULTIPATH
 
-full = pytest.mark.full
+pytestmark = pytest.mark.full
 
 IQN, NQN = "iqn.2026-01.org.example:san", "nqn.2026-01.org.example:san"
 SECRET = "it's-s3cret-4711"
@@ -87,7 +87,7 @@ def portal(protocol, **settings):
     return layer(f"{protocol}_portal", "lun", **settings)
 
 
-@pytest.mark.parametrize("protocol", ["iscsi", pytest.param("nvme", marks=full)])
+@pytest.mark.parametrize("protocol", ["iscsi", "nvme"])
 def test_a_portals_volume_group_and_dirty_mirror_keep_their_bytes(lab, protocol):
     with san(lab, protocol):
         before = lab.sh(BYTES)
@@ -107,7 +107,6 @@ def test_a_portals_volume_group_and_dirty_mirror_keep_their_bytes(lab, protocol)
         assert lab.sh(BYTES) == before
 
 
-@full
 @pytest.mark.parametrize(("protocol", "setting"), [("iscsi", "device queue depth"), ("nvme", "queue size")])
 def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting):
     depth = {"queue_depth" if protocol == "iscsi" else "queue_size": 48}
@@ -128,7 +127,6 @@ def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting)
         assert len(lab.finish(run).findings("figure")) == 3
 
 
-@full
 @pytest.mark.parametrize("protocol", ["iscsi", "nvme"])
 def test_after_a_reset_a_portal_is_logged_in_to_again_and_erased(lab, protocol):
     """The SAN is on the guest too, so the worker is started only once that is back."""
@@ -145,7 +143,6 @@ def test_after_a_reset_a_portal_is_logged_in_to_again_and_erased(lab, protocol):
         assert lab.sh(f"wipefs {DISKS[5]}") == ""
 
 
-@full
 def test_a_portal_leaves_the_hosts_session_alone_and_refuses_a_reserved_lun(lab):
     theirs = "iscsiadm -m session; iscsiadm -m node; lsblk --scsi; cat /sys/class/iscsi_session/*/state"
     scan = "echo 0 0 {} >/sys/class/scsi_host/$(ls /sys/class/iscsi_host)/scan; udevadm settle"
@@ -170,7 +167,6 @@ def test_a_portal_leaves_the_hosts_session_alone_and_refuses_a_reserved_lun(lab)
         assert "persistent reservation key on it (0xbeef)" in refused.failure["message"]
 
 
-@full
 def test_multipathd_does_not_claim_a_portal(lab):
     """The host has had this LUN before, so multipathd knows it."""
     start = MULTIPATH_BY_HAND.rpartition("for _ in")[0] + "sleep 3"

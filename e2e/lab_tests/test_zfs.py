@@ -44,7 +44,6 @@ def figures(outcome, code, workload):
 def test_a_zfs_mirror_reads_from_both_disks_when_cold_and_from_memory_when_warm(lab):
     small = READ | {"name": "small", "region_bytes": "2M"}
     outcome = lab.measure(chain(disks(2), layer("zpool", level="mirror"), ZFS), READ, small, WRITE, measure=["zfs"])
-    print(*(own["text"] for own in outcome.result["findings"]), sep="\n")
     assert outcome.iops("zfs", "read") == pytest.approx(2 * DISK_IOPS, rel=0.15)
     assert outcome.row("zfs", "read")["cache_hit_percent"] < 10
     assert outcome.row("zfs@warm", "small")["cache_hit_percent"] > 95
@@ -68,7 +67,9 @@ def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial
 
 def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_syncs(lab):
     pool = layer("zpool", level="raidz1", log_device=True)
-    outcome = lab.measure(chain(disks(6), pool, ZFS), READ | {"jobs": 16}, WRITE | {"jobs": 1, "runtime_s": 3}, measure=["zfs"])
+    outcome = lab.measure(
+        chain(disks(6), pool, ZFS), READ | {"jobs": 16}, WRITE | {"jobs": 1, "runtime_s": 3}, measure=["zfs"]
+    )
     # Four of the five disks hold each block's data.
     assert outcome.iops("zfs", "read") == pytest.approx(5 / 4 * DISK_IOPS, rel=0.15)
     assert outcome.settings("zpool").items() >= {"layout": "raidz1", "data devices": "5", "log devices": "1"}.items()
@@ -78,9 +79,7 @@ def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_
 
 def test_nfs_on_zfs_is_kept_from_both_caches(lab):
     stack = chain(disks(1), "zpool", ZFS, "nfs_export", "nfs_mount")
-    outcome = lab.measure(
-        stack, READ_ONCE | {"block_size_bytes": "16k", "io_bytes": "16M"}, measure=["nfs-mount"]
-    )
+    outcome = lab.measure(stack, READ_ONCE | {"block_size_bytes": "16k", "io_bytes": "16M"}, measure=["nfs-mount"])
     assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
 
 
@@ -93,7 +92,7 @@ def test_zfs_leaves_nothing(lab, how):
 
 def test_lvm_vs_zfs(lab):
     outcome = lab.finish(studies.template(lab.dashboard, "lvm-vs-zfs", size_bytes="16M", runtime_s=2) | {"rounds": 1})
-    print(*(own["text"] for own in outcome.result["findings"]), sep="\n")
+    assert outcome.invalid == []
     reads = [row["figures"]["iops"] for row in outcome.result["rows"] if "random read" in row["workload"]]
     assert reads == pytest.approx([2 * DISK_IOPS] * 2, rel=0.2)
 

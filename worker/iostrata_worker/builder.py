@@ -10,12 +10,12 @@ from iostrata_spec.planning.step_commands import clearing, written_by_building
 from iostrata_spec.planning.topology import can_sit_on
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, queues
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError, Missing, StepError
 from iostrata_worker.journal import Entry, Journal
 from iostrata_worker.layers import DRIVERS
-from iostrata_worker.layers.base import Context, Driver, settle
+from iostrata_worker.layers.base import Context, Driver
 
 _REMOVAL_ATTEMPTS = 3
 

@@ -147,6 +147,12 @@ class Runner:
         return text.replace("\0", "")[-_LOGGED_CHARACTERS:]
 
 
+def settle(runner: Runner) -> None:
+    """udev probes a device after every change; until it is done, the device is busy."""
+    if Path("/run/udev/control").exists():
+        runner.attempt(Command(("udevadm", "settle", "--timeout=60"), timeout_s=70))
+
+
 def spawn(command: Command, stdin: int, stdout: int, stderr: int, dies_with_worker: bool) -> subprocess.Popen[str]:
     return subprocess.Popen(
         (_ON_THE_HOST if _is_the_hosts(command.argv[0]) else ()) + command.argv,

@@ -22,11 +22,10 @@ from iostrata_spec.layers.base import Binds
 from iostrata_spec.layers.controls import CONTROL_KINDS
 from iostrata_spec.units import format_size
 from iostrata_worker import __version__, blockdev, capabilities, unused
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError
 from iostrata_worker.layers import DRIVERS
-from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.lvm import REPORT, report
 from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes

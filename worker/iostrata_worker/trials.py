@@ -21,12 +21,11 @@ from iostrata_spec.workloads.steady_state import MOST_PASSES, is_steady
 from iostrata_worker import blockdev
 from iostrata_worker.builder import Builder
 from iostrata_worker.clock import Clock
-from iostrata_worker.commands import Result, Runner
+from iostrata_worker.commands import Result, Runner, settle
 from iostrata_worker.config import Config
 from iostrata_worker.counters import tcp_segments
 from iostrata_worker.errors import StepError, Stopped
 from iostrata_worker.kernel_log import KernelLog
-from iostrata_worker.layers.base import settle
 from iostrata_worker.layers.sources import require_room
 from iostrata_worker.sampler import Sampler
 from iostrata_worker.tracing.tracer import Tracer

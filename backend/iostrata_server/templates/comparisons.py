@@ -37,6 +37,11 @@ def _iscsi_vs_nvme_tcp(filling: Filling) -> Fields:
     return _alternatives(over("iSCSI", "iscsi"), over("NVMe/TCP", "nvme")) | {"workloads": workloads}
 
 
+def _each_block_once(filling: Filling) -> Fields:
+    """An NFS server's cache answers a second read of a block, and ZFS's absorbs a second write."""
+    return {"stop": "bytes", "ramp_s": 0, "time_limit_s": filling.parameters.runtime_s}
+
+
 def _iscsi_vs_nfs(filling: Filling) -> Fields:
     """Both end in files on XFS, which the client holds in one and the server in the other."""
     filesystem = layer("xfs", atime="noatime")
@@ -44,10 +49,7 @@ def _iscsi_vs_nfs(filling: Filling) -> Fields:
         "iSCSI", layer("disk"), layer("iscsi_target", "target"), layer("iscsi_initiator", "client"), filesystem
     )
     nfs = chain("NFS", layer("disk"), filesystem, layer("nfs_export", "target"), layer("nfs_mount", "client"))
-    # A server's cache would answer every read after the first of a block.
-    once = {"stop": "bytes", "ramp_s": 0}
-    once["time_limit_s"] = filling.parameters.runtime_s
-    workloads = [filling.workload(preset, **once) for preset in ("random-read", "sequential-read")]
+    workloads = [filling.workload(preset, **_each_block_once(filling)) for preset in ("random-read", "sequential-read")]
     return _alternatives(iscsi, nfs) | {"workloads": [*workloads, *map(filling.workload, ("random-write", "log"))]}
 
 
@@ -58,9 +60,13 @@ def _lvm_vs_zfs(filling: Filling) -> Fields:
     zfs = chain("ZFS mirror", disks, layer("zpool", level="mirror"), layer("zfs", record_bytes="16k"))
     # ZFS serves each job's requests one at a time, so both get their depth from jobs.
     pages = {"block_size_bytes": "16k", "engine": "psync", "depth": 1, "jobs": 8}
-    workloads = [filling.workload(preset, **pages) for preset in ("random-read", "random-write")]
-    workloads += map(filling.workload, ("sequential-write", "log"))
-    return _alternatives(lvm, zfs) | {"workloads": workloads, "measure": ["disk", "disk2", "xfs", "zfs"]}
+    workloads = [
+        filling.workload("random-read", name="16 KiB random read", **pages),
+        filling.workload("random-write", name="16 KiB random write", **pages, **_each_block_once(filling)),
+        filling.workload("sequential-write", **_each_block_once(filling)),
+        filling.workload("log"),
+    ]
+    return _alternatives(lvm, zfs) | {"workloads": workloads, "measure": ["xfs", "zfs"]}
 
 
 def _check_my_san(filling: Filling) -> Fields:

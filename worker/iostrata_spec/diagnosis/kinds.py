@@ -33,7 +33,7 @@ _UNSEEN_IN_NFS = (
 _UNSEEN_IN_ZFS = (
     "{device} is a ZFS pool, and its figures are those of its devices, which all of its datasets share. They leave out "
     "reads that the ARC answers, and time in ZFS's own queues and write throttle; most writes reach the devices "
-    "later than the application made them. `zpool iostat -l` shows ZFS's queues."
+    "later than the application made them. To see ZFS's queues, run: zpool iostat -l"
 )
 
 

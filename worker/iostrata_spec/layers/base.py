@@ -243,6 +243,10 @@ class Layer(Spec):
         """The least bytes that its members read for each byte that is read from it and is not in memory."""
         return 1
 
+    def least_written(self, workload: Workload, stack: Stack) -> float:
+        """The bytes that must reach its carriers for each that is written to it, unless that is still in memory."""
+        return 1
+
     def first_touch_bytes(self, stack: Stack) -> int | None:
         """The unit in which a first write costs extra, if first touch is to be measured apart. 0 for any I/O."""
         return None

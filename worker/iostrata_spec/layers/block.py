@@ -76,7 +76,7 @@ class Partition(Sized):
         provides="device",
         sits_on=("device",),
         # The kernel does not partition device-mapper devices.
-        only_on_kinds=("disk", "loop", "mdraid", "iscsi_initiator", "nvme_initiator"),
+        only_on_kinds=("disk", "loop", "mdraid", "iscsi_initiator", "nvme_initiator", "iscsi_portal", "nvme_portal"),
     )
     kind: Literal["partition"]
 

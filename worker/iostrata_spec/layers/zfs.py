@@ -192,8 +192,15 @@ class Dataset(Layer):
 
     def read_factor(self, workload: Workload) -> float:
         """A block is read whole, to check its checksum."""
-        is_random = workload.pattern == "random" and not workload.compressible_percent
-        return max(1, self.block_bytes / workload.largest_block_bytes) if is_random else 1
+        blocks = max(1, self.block_bytes / workload.largest_block_bytes) if workload.pattern == "random" else 1
+        return blocks * self._stored_share(workload)
+
+    def least_written(self, workload: Workload, stack: Stack) -> float:
+        pool = self.pool(stack)
+        return (1 if pool.log_device else pool.write_factor(stack)) * self._stored_share(workload)
+
+    def _stored_share(self, workload: Workload) -> float:
+        return 1 if self.compression == "off" else max(0.01, 1 - (workload.compressible_percent or 0) / 100)
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         field, name = self.block_setting

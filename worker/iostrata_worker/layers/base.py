@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from iostrata_spec.actions import Action, Command
+from iostrata_spec.actions import Action
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import RecoveryRates, Syncing
 from iostrata_spec.planning.plan import PlannedVariant
@@ -85,12 +85,6 @@ class SyncState:
 def _package_of(tool: str) -> str:
     package = _PACKAGES.get(tool, tool)
     return _RPM_PACKAGES.get(package, package) if blockdev.host_file("/etc/redhat-release").exists() else package
-
-
-def settle(runner: Runner) -> None:
-    """udev probes a device after every change; until it is done, the device is busy."""
-    if Path("/run/udev/control").exists():
-        runner.attempt(Command(("udevadm", "settle", "--timeout=60"), timeout_s=70))
 
 
 def wait_until(condition: Callable[[], object], seconds: float, otherwise: str) -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 from iostrata_spec.actions import Action, Setting
 from iostrata_spec.layers.controls import CGROUPS, CONTROLLERS, Bfq, Cgroup
 from iostrata_worker import blockdev, queues
+from iostrata_worker.commands import settle
 from iostrata_worker.errors import CommandError, StepError
-from iostrata_worker.layers.base import Driver, disks_holding, settle, wait_until
+from iostrata_worker.layers.base import Driver, disks_holding, wait_until
 
 _BFQ = {"scheduler": "bfq"}
 

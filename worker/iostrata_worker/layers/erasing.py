@@ -7,7 +7,7 @@ that host finds the partitions, arrays and volumes there, and starts them under 
 from iostrata_spec.actions import Action, Command, command, remove_file
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_worker import blockdev, unused
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 
 # Of the data, and of the 8 MiB that it reserves.
 _ZFS_PARTITION_TYPES = ["6a898cc3-1dd2-11b2-99a6-080020736631", "6a945a3b-1dd2-11b2-99a6-080020736631"]
@@ -34,18 +34,19 @@ def erase_own(path: str, naming: DeviceNaming, runner: Runner) -> None:
 
 def erase_pool_member(name: str, naming: DeviceNaming, runner: Runner, was_given_to_zfs: bool = False) -> None:
     """ZFS picks its own UUIDs. Its label holds the pool's name, and the table that a whole disk gets holds nothing."""
-    path, partitions = f"/dev/{name}", blockdev.partitions(name)
-    if not partitions:
-        if _is_own_label(unused.signatures(path, runner), naming):
-            runner.apply(_clear_label(path))
+    path, partitions = f"/dev/{name}", [f"/dev/{partition}" for partition in blockdev.partitions(name)]
+    types = runner.attempt(command("partx", "--show", "--noheadings", "--output", "TYPE", path)).stdout.split()
+    if not types and not partitions and _is_own_label(unused.signatures(path, runner), naming):
+        runner.apply(_clear_label(path))
+    if types != _ZFS_PARTITION_TYPES:
         return
-    probed = {f"/dev/{partition}": unused.probe(f"/dev/{partition}", runner) for partition in partitions}
-    if sorted(own.get("PART_ENTRY_TYPE", "") for own in probed.values()) != _ZFS_PARTITION_TYPES:
-        return
-    labelled = {partition: own for partition, own in probed.items() if "TYPE" in own}
+    labelled = {partition: found for partition in partitions if (found := unused.signatures(partition, runner))}
     if (labelled or was_given_to_zfs) and all(_is_own_label(own, naming) for own in labelled.values()):
         runner.apply(action for partition in labelled for action in _clear_label(partition))
-        runner.apply([command("wipefs", "--all", "--force", path), command("partx", "--delete", "--nr", "1:9", path)])
+        settle(runner)
+        # The table goes last, so that a try which finds a partition busy can be repeated.
+        forget = [command("partx", "--delete", "--nr", "1:9", path)] if partitions else []
+        runner.apply([*forget, command("wipefs", "--all", "--force", path)])
 
 
 def _is_own_label(found: dict[str, str], naming: DeviceNaming) -> bool:

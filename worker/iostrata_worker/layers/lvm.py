@@ -19,9 +19,9 @@ from iostrata_spec.units import KIB, format_size
 from iostrata_spec.versions import version_of
 from iostrata_worker import blockdev
 from iostrata_worker.capabilities import tool_version
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 from iostrata_worker.errors import CommandError, Missing, StepError
-from iostrata_worker.layers.base import Context, Driver, L, SyncState, settle
+from iostrata_worker.layers.base import Context, Driver, L, SyncState
 from iostrata_worker.layers.erasing import remove_lvm_backups
 from iostrata_worker.layers.sources import require_listed
 

@@ -10,9 +10,9 @@ from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 from iostrata_worker.errors import CommandError, StepError
-from iostrata_worker.layers.base import Driver, SyncState, settle
+from iostrata_worker.layers.base import Driver, SyncState
 
 
 def remove_if_empty(name: str, runner: Runner) -> None:

@@ -10,8 +10,9 @@ import psutil
 
 from iostrata_spec.layers.network import LINK_SPEED, MTU, NetworkTarget
 from iostrata_worker import blockdev
+from iostrata_worker.commands import settle
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver, L, settle
+from iostrata_worker.layers.base import Driver, L
 from iostrata_worker.layers.sources import require_listed
 
 T = TypeVar("T", bound=NetworkTarget)

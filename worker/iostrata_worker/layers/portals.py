@@ -8,8 +8,9 @@ from typing import TypeVar
 from iostrata_spec.actions import command
 from iostrata_spec.layers.portals import IscsiPortal, NvmePortal, Portal
 from iostrata_worker import blockdev, unused
+from iostrata_worker.commands import settle
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Driver, settle
+from iostrata_worker.layers.base import Driver
 from iostrata_worker.layers.iscsi import IscsiInitiatorDriver, describe_session
 from iostrata_worker.layers.network import describe_link, interfaces_towards
 from iostrata_worker.layers.nvme import NvmeInitiatorDriver, describe_controller

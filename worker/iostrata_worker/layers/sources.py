@@ -7,9 +7,9 @@ from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.sources import BoundDevice, Directory, File
 from iostrata_spec.units import format_size
 from iostrata_worker import blockdev, unused, zfs
-from iostrata_worker.commands import Runner
+from iostrata_worker.commands import Runner, settle
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import Context, Driver, disks_holding, settle
+from iostrata_worker.layers.base import Context, Driver, disks_holding
 
 
 def require_listed(layer: Layer, context: Context, listed: list[str]) -> None:

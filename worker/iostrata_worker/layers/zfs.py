@@ -11,9 +11,9 @@ from iostrata_spec.layers.zfs import Dataset, Zfs, Zpool, Zvol
 from iostrata_spec.workloads.zfs import PROPERTIES
 from iostrata_worker import blockdev, zfs
 from iostrata_worker.capabilities import kernel_has
-from iostrata_worker.commands import installed
+from iostrata_worker.commands import installed, settle
 from iostrata_worker.errors import Missing
-from iostrata_worker.layers.base import Driver, L, settle, wait_until
+from iostrata_worker.layers.base import Driver, L, wait_until
 from iostrata_worker.layers.erasing import erase_pool_member
 from iostrata_worker.layers.filesystems import MountDriver
 

@@ -9,9 +9,9 @@ from iostrata_spec.actions import Command, Setting, command
 from iostrata_spec.layers.iscsi_login import IscsiLogin, NodeRecord
 from iostrata_spec.layers.nvme import NvmeConnection
 from iostrata_worker import blockdev
-from iostrata_worker.commands import Runner, installed
+from iostrata_worker.commands import Runner, installed, settle
 from iostrata_worker.errors import StepError
-from iostrata_worker.layers.base import settle, wait_until
+from iostrata_worker.layers.base import wait_until
 from iostrata_worker.layers.iscsi import commands_in, sessions_with
 from iostrata_worker.layers.nvme import controllers_of, namespaces_of
 from iostrata_worker.portals.entries import PortalEntry

@@ -43,8 +43,9 @@ class Level:
     # Nothing between fio and here adds I/O of its own.
     unamplified: bool
     behind_cache: bool
-    # The least bytes that it must read for each that fio reads, unless a cache answers.
+    # The least bytes that it must read and write for each of fio's, unless a cache answers.
     read_factor: float = 1
+    write_factor: float = 1
 
     @cached_property
     def layer_ids(self) -> set[str]:
@@ -218,7 +219,7 @@ class Evidence:
     def _levels(self) -> Iterator[Level]:
         stack, writes = self.variant.stack, self.group.writes
         layers = [stack[layer_id] for layer_id in self.step.layers]
-        unamplified, behind_cache, read_factor = self.group.direct, False, 1.0
+        unamplified, behind_cache, read_factor, write_factor = self.group.direct, False, 1.0, 1.0
         is_warm = self.variant.point(self.step.point).warm
         while True:
             # A file or directory is counted at the disk that holds it, after the filesystem has had its say.
@@ -228,12 +229,13 @@ class Evidence:
             if len(counted) == len(layers):
                 read, written = (512 * np.sum([counters[_SECTORS] for counters, _ in counted], axis=0)).tolist()
                 exact = all(at_edges for _, at_edges in counted)
-                yield Level(layers, read, written, exact, unamplified, behind_cache, read_factor)
+                yield Level(layers, read, written, exact, unamplified, behind_cache, read_factor, write_factor)
             unamplified &= all(layer.passes_io_unchanged(writes) for layer in layers)
             behind_cache |= any(layer.traits.caches or (is_warm and layer.memory_cache is not None) for layer in layers)
             # Under another layer, the size of the requests is not known.
             if self.has_the_counters_to_itself and layers[0].id in self.step.layers:
                 read_factor = layers[0].read_factor(self.workload)
+            write_factor *= min(layer.least_written(self.workload, stack) for layer in layers)
             if not any(layer.on for layer in layers):
                 return
             layers = list(
@@ -280,7 +282,7 @@ class Evidence:
             return None
 
         def share_at(level: Level) -> float:
-            seen = level.written_bytes if written else level.read_bytes / level.read_factor
+            seen = level.written_bytes / level.write_factor if written else level.read_bytes / level.read_factor
             asked = sum(workload.asked_bytes(written) for workload in self.all_through(level))
             # All that is missing may be a buffered workload's, however small its part of the whole.
             return seen / asked if self.workload.direct else max(0, seen - asked + own) / own
