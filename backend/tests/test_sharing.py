@@ -10,6 +10,7 @@ import pytest
 from backend.tests.made_up import fio_text
 from e2e.definitions import READ
 from e2e.instance import Dashboard
+from iostrata_server.formats.documents import from_yaml
 from iostrata_server.formats.pasted.host_names import host_names_in
 
 AWKWARD = '=1+1 <script>alert("x")</script> a|b'
@@ -40,6 +41,16 @@ def test_a_link_is_frozen_until_it_is_revoked(server, host):
     assert data(link).json() == frozen
     server.call("DELETE", f"/shares/{link['id']}")
     assert [each.status_code for each in (data(link), httpx.get(link["url"]))] == [410, 410]
+
+
+def test_markdown_gives_the_conditions_and_a_run_file_that_repeats_the_run(server, host):
+    run_id = host.measure(1000)
+    server.call("PATCH", f"/runs/{run_id}", {"note": "After the firmware update"})
+    text, run = server.http.post("/exports/md", json={"runs": [run_id]}).text, server.get(f"/runs/{run_id}")
+    for fact in ("> After the firmware update", f"Run on {run['started_at'][:10]}", "kernel test", "depth 8"):
+        assert fact in text
+    run_file = "\n".join(line[4:] for line in text.splitlines() if line.startswith("    "))
+    assert from_yaml(run_file).model_dump(mode="json") == run["definition"]
 
 
 def test_a_link_expires(server, host, sql):

@@ -75,6 +75,8 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         report = report.model_copy(
             update={"group_result": report.group_result.model_copy(update={"left_out": left_out_hosts})}
         )
+    if report.run:  # YAML may break a line inside a hidden phrase, and with stand-ins the file would not run
+        report = report.model_copy(update={"run": report.run.model_copy(update={"run_file": ""})})
     hidden: Report = _rewritten(report, cache(lambda text: anything.sub(stand_in, text)))
     return hidden, list(replaced.values())
 

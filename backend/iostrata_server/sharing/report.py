@@ -16,12 +16,13 @@ from iostrata_server.comparisons.setup import Setup
 from iostrata_server.comparisons.subjects import subject_of
 from iostrata_server.database import get_or_404, now
 from iostrata_server.execution.views import StepView, run_view
+from iostrata_server.formats.documents import to_yaml
 from iostrata_server.groups.result import GroupResult, group_result, members_of
 from iostrata_server.results.deriving import imported_items, shown_result
 from iostrata_server.results.listing import RunRow
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.origins import GroupRun
-from iostrata_server.runs.plans import plan_of
+from iostrata_server.runs.plans import definition_of, plan_of
 from iostrata_server.samples.chunks import Reduction
 from iostrata_server.samples.views import Samples, samples_between
 from iostrata_server.schema import View
@@ -70,6 +71,8 @@ class RunReport(View):
     workloads: list[Workload] = []
     variant_labels: list[str] = []
     sync: SyncStudy | None = None
+    # As YAML, of a launched run.
+    run_file: str = ""
     # Of an import.
     stretches: list[Item] = []
     # If they were in view.
@@ -138,6 +141,7 @@ def _run_report(session: Session, run: Run, view: PageView) -> RunReport:
     if not run.launched:
         return report
     plan = plan_of(run)
+    report.run_file = to_yaml(definition_of(run))
     report.workloads = (
         [] if report.result.sweep or report.result.capacity else plan.planned_variants[view.variant or 0].workloads
     )

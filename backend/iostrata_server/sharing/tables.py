@@ -9,7 +9,7 @@ from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, di
 from iostrata_server.analysis.result import Change, Row, Scenario
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, percent
-from iostrata_server.sharing import configuration, diagnoses, groups
+from iostrata_server.sharing import configuration, diagnoses, groups, write_up
 from iostrata_server.sharing.markdown import bullets, markdown_table, plain
 from iostrata_server.sharing.report import Report
 
@@ -95,7 +95,8 @@ def to_markdown(report: Report, url: str) -> str:
             for run in report.runs
             if run.state != "succeeded"
         ]
-    blocks = [f"### {plain(report.title)}", bullets(answers)]
+    blocks = [f"### {plain(report.title)}", *(write_up.note_blocks(report.run) if report.run else ())]
+    blocks.append(bullets(answers))
     if comparison and comparison.differences:
         heads = ["Differs", *(f"Run {run.id}" + " (base)" * (run.id == comparison.base) for run in comparison.runs)]
         rows = [
@@ -128,6 +129,7 @@ def to_markdown(report: Report, url: str) -> str:
     blocks += groups.markdown_blocks(report.group_result) if report.group_result else diagnoses.markdown_blocks(report)
     if caveats:
         blocks += ["**Caveats**", bullets(caveats)]
+    blocks += write_up.closing_blocks(report.run) if report.run else []
     blocks.append(f"[Open in iostrata](<{url}>)" if url else "")
     return "\n\n".join(filter(None, blocks)) + "\n"
 

@@ -2,6 +2,7 @@ import { Anchor, Container, Group, SimpleGrid, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Schemas } from "../../api/types";
 import { EmulatedBadge, RunBadges, Tags } from "../../components/Badges";
+import { Code } from "../../components/Code";
 import { ComparisonView } from "../../components/comparison/ComparisonView";
 import { RunCards } from "../../components/comparison/RunCards";
 import { lineInView } from "../../components/comparison/runs";
@@ -126,6 +127,11 @@ function RunReport({ report }: { report: Schemas["RunReport"] }) {
               <Facts facts={facts} />
             </Section>
           ),
+      )}
+      {report.run_file && (
+        <Section title="Run file" lead="Give it to iostrata run to repeat this.">
+          <Code label="Run file" text={report.run_file} height={360} />
+        </Section>
       )}
     </SimpleGrid>
   );
