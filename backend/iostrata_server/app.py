@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from redis import RedisError
 from starlette.datastructures import MutableHeaders
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY, RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iostrata_server import __version__, forms
@@ -18,7 +18,7 @@ from iostrata_server.audit import routes as audit
 from iostrata_server.bundles import routes as bundles
 from iostrata_server.comparisons import routes as comparisons
 from iostrata_server.database import Admission, Database, connect, prove_writable
-from iostrata_server.errors import Error, handle_errors
+from iostrata_server.errors import Error, error_response, handle_errors
 from iostrata_server.execution import diagnosis_routes, document_routes, stream
 from iostrata_server.execution import routes as runs
 from iostrata_server.execution.dispatch import CurrentDispatcher, Dispatcher
@@ -84,6 +84,26 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
     return wrapped
 
 
+def _naming_the_limit(app: ASGIApp) -> ASGIApp:
+    """Starlette's own 413 is plain text, and names none."""
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        replaced = False
+
+        async def sending(message: Message) -> None:
+            nonlocal replaced
+            if message.get("status") == 413 and (limit := scope.get(MAX_BODY_SIZE_SCOPE_KEY)):
+                replaced = True
+                refusal = error_response(413, f"This request is over the limit of {limit:,} bytes.")
+                await refusal(scope, receive, send)
+            elif not replaced:
+                await send(message)
+
+        await app(scope, receive, sending)
+
+    return wrapped
+
+
 def create_app(settings: Settings) -> FastAPI:
     engine = connect(settings.database_url)
     dispatcher = Dispatcher(engine, QueueNotifier(settings))
@@ -112,6 +132,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.feed, app.state.admission = stream.Feed(engine), Admission()
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
+    app.add_middleware(_naming_the_limit)
     app.add_middleware(compressing)
     app.add_middleware(_with_headers)
 

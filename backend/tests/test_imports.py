@@ -128,7 +128,7 @@ def test_importing_the_same_text_twice_says_so(paste):
     [
         (b"\x89PNG...", 422, "picture"),
         (b"Dear Sam", 422, "No fio result"),
-        (b" " * 50_000_001, 413, ""),
+        (b" " * 50_000_001, 413, "limit of 50,000,000 bytes"),
         ((PASTED / "failed.txt").read_bytes(), 422, "error=Invalid argument"),
     ],
     ids=["binary", "unrelated", "large", "failed"],

@@ -105,7 +105,8 @@ def sign_in(body: Password, session: Database, request: Request, response: Respo
 def sign_in_by_link(body: SignInLink, session: Database, request: Request, response: Response) -> SessionView:
     user = tokens.spend(session, body.token, "sign_in")
     if user is None:
-        raise HTTPException(401, "This link has been used or has expired. `iostrata link` prints a new one.")
+        remedy = "Sign in with your password, or ask an admin to reset it, which gives a new link."
+        raise HTTPException(401, f"This link has been used or has expired. {remedy}")
     return _start_session(user, session, request, response)
 
 

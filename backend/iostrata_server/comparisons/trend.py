@@ -20,6 +20,7 @@ class TrendRun(View):
     id: int
     name: str
     created_at: datetime
+    baseline: bool = False
     # What is new since the run before, such as "Host kernel: 6.1.0 → 6.12.1".
     changes: list[str]
 
@@ -58,7 +59,7 @@ class Trend(View):
 def trend_of(subjects: Sequence[Subject]) -> Trend:
     changes = [[], *(_changes(before, after) for before, after in pairwise(subjects))]
     runs = [
-        TrendRun(id=subject.run.id, name=subject.run.name, created_at=subject.run.created_at, changes=new)
+        TrendRun(**subject.run.model_dump(include={"id", "name", "created_at", "baseline"}), changes=new)
         for subject, new in zip(subjects, changes, strict=False)
     ]
     lines: dict[tuple[str, str], TrendLine] = {}

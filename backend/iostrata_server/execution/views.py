@@ -50,6 +50,8 @@ class RunHost(View):
     outcome: Outcome | None
     failure: Failure | None
     leftovers: list[str]
+    # The host has since reported that they are gone.
+    cleaned_up_since: bool = False
 
 
 class VariantView(View):
@@ -144,6 +146,9 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
                 outcome=assignment.outcome,
                 failure=Failure.model_validate(assignment.failure) if assignment.failure else None,
                 leftovers=assignment.leftovers,
+                cleaned_up_since=bool(assignment.leftovers)
+                and assignment.host.online
+                and not assignment.host.leftovers,
             )
             for assignment in run.assignments
         ],

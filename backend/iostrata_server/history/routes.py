@@ -26,7 +26,7 @@ _RUNS_OFFERING_CHOICES = 1000
 _ORDERS: dict[str, tuple[Any, ...]] = {
     "newest": (Run.created_at.desc(), Run.id.desc()),
     "oldest": (Run.created_at, Run.id),
-    "name": (Run.name, Run.id),
+    "name": (func.lower(Run.name), Run.id),
 }
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 from sqlalchemy import select
@@ -10,11 +10,11 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.result import Result
 from iostrata_server.database import DISPATCHING, hold_lock, now
-from iostrata_server.results.deriving import imported_result, store_result
+from iostrata_server.results.deriving import imported_items, imported_result, store_result
 from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
 from iostrata_server.uploads.arrangement import MOST_ITEMS, Arrangement, Found, suggest
-from iostrata_server.uploads.contents import Contents
+from iostrata_server.uploads.contents import Contents, Item
 from iostrata_server.uploads.models import ImportedFile, Upload
 from iostrata_server.uploads.texts import contents_in
 from iostrata_spec.model import Label, Name, Spec, refusal
@@ -78,8 +78,15 @@ def preview(session: Session, request: ImportRequest) -> ImportPreview:
     return ImportPreview(arrangement=arrangement, result=result, earlier_run=_earlier_run(session, request.files))
 
 
+def _require_something(arrangement: Arrangement, items: Iterable[Item]) -> None:
+    """An iostat table is shown even when it is in no group."""
+    if all(own.group is None for own in arrangement.placements) and not any(item.stretch for item in items):
+        raise refusal("Every result is left out, so the run would be empty. Keep at least one.", "arrangement")
+
+
 def rearrange(session: Session, run: Run, arrangement: Arrangement) -> None:
     """The caller holds the run's lock. Links keep the result that they were made of."""
+    _require_something(arrangement, imported_items(session, run))
     run.arrangement, run.result_version = arrangement.model_dump(mode="json"), None
     store_result(session, run)
 
@@ -89,6 +96,7 @@ def create(session: Session, request: ImportRequest, author: str) -> tuple[Run, 
     previewed = preview(session, request)
     if not previewed.arrangement.placements:
         raise refusal("This holds fio jobs, but no results. Save them as workloads instead.", "files")
+    _require_something(previewed.arrangement, (item for _, item in _found(session, request.files)[0]))
     hold_lock(session, DISPATCHING)
     if not request.again and (earlier := _earlier_run(session, request.files)):
         return session.get_one(Run, earlier), True

@@ -90,9 +90,7 @@ def _size(question: Question, layout: Layout) -> LayoutAnswer:
     counts: dict[Limit, int] = {}
     for limit, exact, line in _demands(question, layout):
         counts[limit] = max(counts.get(limit, 0), _up(exact))
-        answer.arithmetic.append(
-            f"{line} = {number(exact)}" + ("." if round(exact, 9) % 1 == 0 else f", so {_up(exact):,}.")
-        )
+        answer.arithmetic.append(f"{line} = {_rounded_up(exact)}.")
     counts["layout"] = geometry.fewest
     binds = max(counts, key=counts.__getitem__)
     volumes = math.ceil(counts[binds] / geometry.copies) * geometry.copies
@@ -164,6 +162,13 @@ def _demands(question: Question, layout: Layout) -> Iterator[tuple[Limit, float,
                 data + geometry.parity,
                 line + (f" + {geometry.parity} for parity" if geometry.parity else ""),
             )
+
+
+def _rounded_up(exact: float) -> str:
+    if round(exact, 9) % 1 == 0:
+        return number(exact)
+    looks_too_few = number(exact) == number(math.floor(exact))
+    return f"{'just over ' if looks_too_few else ''}{number(exact)}, so {_up(exact):,}"
 
 
 def _latency_us(question: Question, geometry: _Geometry) -> float | None:

@@ -65,6 +65,8 @@ export function useCheck<T>(name: string, draft: Fields, ask: (body: Fields) => 
     placeholderData: keepPreviousData,
     gcTime: 0,
     refetchOnWindowFocus: false,
+    // After a network cut, nothing else would ask again until the next edit.
+    refetchInterval: ({ state }) => (state.error instanceof ApiError && state.error.status === 0 ? 3000 : false),
   });
   return {
     data: query.data,

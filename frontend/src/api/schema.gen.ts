@@ -1866,7 +1866,7 @@ export interface components {
              * Binds
              * @enum {string}
              */
-            binds: "disk" | "lv" | "read_only_device" | "group" | "directory" | "address" | "host";
+            binds: "disk" | "lv" | "read_only_device" | "iscsi_lun" | "nvme_namespace" | "group" | "directory" | "address" | "host";
             /** Value */
             value: string;
             /**
@@ -1898,6 +1898,11 @@ export interface components {
             /** Is Local */
             is_local?: boolean | null;
             /**
+             * May Overwrite
+             * @default false
+             */
+            may_overwrite?: boolean;
+            /**
              * Problems
              * @default []
              */
@@ -1912,7 +1917,7 @@ export interface components {
              * Binds
              * @enum {string}
              */
-            binds: "disk" | "lv" | "read_only_device" | "group" | "directory" | "address" | "host";
+            binds: "disk" | "lv" | "read_only_device" | "iscsi_lun" | "nvme_namespace" | "group" | "directory" | "address" | "host";
             /** Value */
             value: string;
             /**
@@ -1943,6 +1948,11 @@ export interface components {
             model: string | null;
             /** Is Local */
             is_local: boolean | null;
+            /**
+             * May Overwrite
+             * @default false
+             */
+            may_overwrite: boolean;
             /**
              * Problems
              * @default []
@@ -2296,9 +2306,9 @@ export interface components {
          */
         Build: {
             /** Layers */
-            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["IscsiPortal-Output"] | components["schemas"]["NvmePortal-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["Zpool-Output"] | components["schemas"]["Zvol-Output"] | components["schemas"]["Zfs-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["NfsExport-Output"] | components["schemas"]["NfsMount-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
             /** Scratch */
-            scratch: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            scratch: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["IscsiPortal-Output"] | components["schemas"]["NvmePortal-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["Zpool-Output"] | components["schemas"]["Zvol-Output"] | components["schemas"]["Zfs-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["NfsExport-Output"] | components["schemas"]["NfsMount-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
             /** Sizes */
             sizes: {
                 [key: string]: number | null;
@@ -4066,7 +4076,7 @@ export interface components {
              * Family
              * @enum {string}
              */
-            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            family: "Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems";
             /** Device */
             device: string;
             /** On */
@@ -4499,12 +4509,6 @@ export interface components {
              */
             cmds_max?: 16 | 32 | 64 | 128 | 256 | 512 | 1024 | 2048;
             /**
-             * Sessions
-             * @description Put multipath on top to use several.
-             * @default 1
-             */
-            sessions?: number;
-            /**
              * Header digest (CRC32C)
              * @default false
              */
@@ -4514,6 +4518,12 @@ export interface components {
              * @default false
              */
             data_digest?: boolean;
+            /**
+             * Sessions
+             * @description Put multipath on top to use several.
+             * @default 1
+             */
+            sessions?: number;
         };
         /** IscsiInitiator */
         "IscsiInitiator-Output": {
@@ -4572,11 +4582,151 @@ export interface components {
              */
             cmds_max: 16 | 32 | 64 | 128 | 256 | 512 | 1024 | 2048;
             /**
+             * Header digest (CRC32C)
+             * @default false
+             */
+            header_digest: boolean;
+            /**
+             * Data digest (CRC32C)
+             * @default false
+             */
+            data_digest: boolean;
+            /**
              * Sessions
              * @description Put multipath on top to use several.
              * @default 1
              */
             sessions: number;
+        };
+        /** IscsiPortal */
+        "IscsiPortal-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "iscsi_portal";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Read-ahead
+             * @description Empty keeps the kernel's value.
+             */
+            read_ahead_bytes?: (number | string) | null;
+            /**
+             * I/O scheduler
+             * @description Empty keeps the kernel's choice.
+             */
+            scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
+            /** Queue length (nr_requests) */
+            nr_requests?: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb?: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity?: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec?: number | null;
+            /**
+             * Queue depth
+             * @description Commands in flight per disk.
+             * @default 32
+             */
+            queue_depth?: number;
+            /**
+             * Commands per session (cmds_max)
+             * @default 128
+             * @enum {integer}
+             */
+            cmds_max?: 16 | 32 | 64 | 128 | 256 | 512 | 1024 | 2048;
+            /**
+             * Header digest (CRC32C)
+             * @default false
+             */
+            header_digest?: boolean;
+            /**
+             * Data digest (CRC32C)
+             * @default false
+             */
+            data_digest?: boolean;
+            /**
+             * Overwrite it
+             * @description When off, it is only read, and nothing is built on it. Another machine may be using it, and no check on this host can rule that out.
+             * @default false
+             */
+            overwrite?: boolean;
+        };
+        /** IscsiPortal */
+        "IscsiPortal-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "iscsi_portal";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Read-ahead
+             * @description Empty keeps the kernel's value.
+             */
+            read_ahead_bytes: number | null;
+            /**
+             * I/O scheduler
+             * @description Empty keeps the kernel's choice.
+             */
+            scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
+            /** Queue length (nr_requests) */
+            nr_requests: number | null;
+            /** Largest request in KiB (max_sectors_kb) */
+            max_sectors_kb: number | null;
+            /**
+             * Completing CPU (rq_affinity)
+             * @description 0 is any, 1 one that shares a cache with the submitter, and 2 the submitter.
+             */
+            rq_affinity: (0 | 1 | 2) | null;
+            /**
+             * Writeback throttling in µs (wbt_lat_usec)
+             * @description 0 turns it off.
+             */
+            wbt_lat_usec: number | null;
+            /**
+             * Queue depth
+             * @description Commands in flight per disk.
+             * @default 32
+             */
+            queue_depth: number;
+            /**
+             * Commands per session (cmds_max)
+             * @default 128
+             * @enum {integer}
+             */
+            cmds_max: 16 | 32 | 64 | 128 | 256 | 512 | 1024 | 2048;
             /**
              * Header digest (CRC32C)
              * @default false
@@ -4587,6 +4737,12 @@ export interface components {
              * @default false
              */
             data_digest: boolean;
+            /**
+             * Overwrite it
+             * @description When off, it is only read, and nothing is built on it. Another machine may be using it, and no check on this host can rule that out.
+             * @default false
+             */
+            overwrite: boolean;
         };
         /** IscsiTarget */
         "IscsiTarget-Input": {
@@ -4853,13 +5009,13 @@ export interface components {
              * Family
              * @enum {string}
              */
-            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            family: "Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems";
             /** Id Stem */
             id_stem: string;
             /** Measurable */
             measurable: boolean;
             /** Binds */
-            binds: ("disk" | "lv" | "read_only_device" | "group" | "directory" | "address" | "host") | null;
+            binds: ("disk" | "lv" | "read_only_device" | "iscsi_lun" | "nvme_namespace" | "group" | "directory" | "address" | "host") | null;
             /** Sits On Kinds */
             sits_on_kinds: string[];
             /** Fewest Beneath */
@@ -4883,7 +5039,7 @@ export interface components {
              * Family
              * @enum {string}
              */
-            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            family: "Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems";
             /** Title */
             title: string;
             /** On */
@@ -4891,7 +5047,7 @@ export interface components {
             /** Measurable */
             measurable: boolean;
             /** Binds */
-            binds: ("disk" | "lv" | "read_only_device" | "group" | "directory" | "address" | "host") | null;
+            binds: ("disk" | "lv" | "read_only_device" | "iscsi_lun" | "nvme_namespace" | "group" | "directory" | "address" | "host") | null;
             /** Size Bytes */
             size_bytes: number | null;
             /** Failures Survived */
@@ -4928,7 +5084,7 @@ export interface components {
              * Family
              * @enum {string}
              */
-            family: "Sources" | "Block devices" | "LVM" | "Network" | "Filesystems";
+            family: "Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems";
             /** Device */
             device: string;
             /** On */
@@ -5449,6 +5605,11 @@ export interface components {
              * @default false
              */
             first_touch: boolean;
+            /**
+             * ZFS
+             * @default false
+             */
+            warm: boolean;
             /** Signature */
             signature: string | null;
             /**
@@ -5738,6 +5899,154 @@ export interface components {
             /** Token */
             token: string;
         };
+        /** NfsExport */
+        "NfsExport-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nfs_export";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Synchronous (sync)
+             * @description When off, the export is async.
+             * @default true
+             */
+            sync?: boolean;
+            /**
+             * Server threads
+             * @description Empty starts 8. An NFS server that is already running keeps its own number.
+             */
+            threads?: number | null;
+        };
+        /** NfsExport */
+        "NfsExport-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nfs_export";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Synchronous (sync)
+             * @description When off, the export is async.
+             * @default true
+             */
+            sync: boolean;
+            /**
+             * Server threads
+             * @description Empty starts 8. An NFS server that is already running keeps its own number.
+             */
+            threads: number | null;
+        };
+        /** NfsMount */
+        "NfsMount-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nfs_mount";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Version
+             * @default 4.2
+             * @enum {string}
+             */
+            version?: "3" | "4.0" | "4.1" | "4.2";
+            /**
+             * Connections (nconnect)
+             * @default 1
+             */
+            connections?: number;
+            /**
+             * Largest read (rsize)
+             * @description Empty takes the largest that the server offers.
+             */
+            read_size_bytes?: (number | string) | null;
+            /**
+             * Largest write (wsize)
+             * @description Empty takes the largest that the server offers.
+             */
+            write_size_bytes?: (number | string) | null;
+        };
+        /** NfsMount */
+        "NfsMount-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nfs_mount";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Version
+             * @default 4.2
+             * @enum {string}
+             */
+            version: "3" | "4.0" | "4.1" | "4.2";
+            /**
+             * Connections (nconnect)
+             * @default 1
+             */
+            connections: number;
+            /**
+             * Largest read (rsize)
+             * @description Empty takes the largest that the server offers.
+             */
+            read_size_bytes: number | null;
+            /**
+             * Largest write (wsize)
+             * @description Empty takes the largest that the server offers.
+             */
+            write_size_bytes: number | null;
+        };
         /** NoticeView */
         NoticeView: {
             /** Id */
@@ -5857,6 +6166,110 @@ export interface components {
              * @default false
              */
             data_digest: boolean;
+        };
+        /** NvmePortal */
+        "NvmePortal-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nvme_portal";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Read-ahead
+             * @description Empty keeps the kernel's value.
+             */
+            read_ahead_bytes?: (number | string) | null;
+            /**
+             * Queue size
+             * @default 128
+             */
+            queue_size?: number;
+            /**
+             * I/O queues
+             * @description Empty makes one per CPU.
+             */
+            io_queues?: number | null;
+            /**
+             * Header digest
+             * @default false
+             */
+            header_digest?: boolean;
+            /**
+             * Data digest
+             * @default false
+             */
+            data_digest?: boolean;
+            /**
+             * Overwrite it
+             * @description When off, it is only read, and nothing is built on it. Another machine may be using it, and no check on this host can rule that out.
+             * @default false
+             */
+            overwrite?: boolean;
+        };
+        /** NvmePortal */
+        "NvmePortal-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "nvme_portal";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Read-ahead
+             * @description Empty keeps the kernel's value.
+             */
+            read_ahead_bytes: number | null;
+            /**
+             * Queue size
+             * @default 128
+             */
+            queue_size: number;
+            /**
+             * I/O queues
+             * @description Empty makes one per CPU.
+             */
+            io_queues: number | null;
+            /**
+             * Header digest
+             * @default false
+             */
+            header_digest: boolean;
+            /**
+             * Data digest
+             * @default false
+             */
+            data_digest: boolean;
+            /**
+             * Overwrite it
+             * @description When off, it is only read, and nothing is built on it. Another machine may be using it, and no check on this host can rule that out.
+             * @default false
+             */
+            overwrite: boolean;
         };
         /** NvmeTarget */
         "NvmeTarget-Input": {
@@ -6464,7 +6877,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
             /** Title */
             title: string;
             /** Host */
@@ -7269,7 +7682,7 @@ export interface components {
              * Phases
              * @default []
              */
-            phases: ("raw" | "first" | "paused" | "syncing")[];
+            phases: ("raw" | "first" | "warm" | "paused" | "syncing")[];
             /** Scenario */
             scenario: string | null;
             /** Group */
@@ -7549,6 +7962,11 @@ export interface components {
             failure: components["schemas"]["Failure-Output"] | null;
             /** Leftovers */
             leftovers: string[];
+            /**
+             * Cleaned Up Since
+             * @default false
+             */
+            cleaned_up_since: boolean;
         };
         /** RunPage */
         RunPage: {
@@ -7580,6 +7998,11 @@ export interface components {
              */
             variant_labels: string[];
             sync: components["schemas"]["SyncStudy-Output"] | null;
+            /**
+             * Run File
+             * @default
+             */
+            run_file: string;
             /**
              * Stretches
              * @default []
@@ -8162,7 +8585,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
             /** Host */
             host: string;
             /** Round */
@@ -8275,7 +8698,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
             /** Title */
             title: string;
             /** Host */
@@ -8430,7 +8853,7 @@ export interface components {
              * Families
              * @default []
              */
-            families: ("Sources" | "Block devices" | "LVM" | "Network" | "Filesystems")[];
+            families: ("Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems")[];
             /** Topology */
             topology: string | null;
             /**
@@ -8977,7 +9400,7 @@ export interface components {
              */
             description?: string;
             /** Layers */
-            layers: (components["schemas"]["Disk-Input"] | components["schemas"]["File-Input"] | components["schemas"]["ExistingLv-Input"] | components["schemas"]["ExistingGroup-Input"] | components["schemas"]["Directory-Input"] | components["schemas"]["ReadOnlyDevice-Input"] | components["schemas"]["Loop-Input"] | components["schemas"]["Partition-Input"] | components["schemas"]["MdRaid-Input"] | components["schemas"]["Crypt-Input"] | components["schemas"]["VolumeGroup-Input"] | components["schemas"]["LinearLv-Input"] | components["schemas"]["StripedLv-Input"] | components["schemas"]["RaidLv-Input"] | components["schemas"]["Mirror-Input"] | components["schemas"]["ThinPool-Input"] | components["schemas"]["ThinLv-Input"] | components["schemas"]["Snapshot-Input"] | components["schemas"]["Cache-Input"] | components["schemas"]["IscsiTarget-Input"] | components["schemas"]["IscsiInitiator-Input"] | components["schemas"]["Multipath-Input"] | components["schemas"]["NvmeTarget-Input"] | components["schemas"]["NvmeInitiator-Input"] | components["schemas"]["Ext4-Input"] | components["schemas"]["Xfs-Input"] | components["schemas"]["Btrfs-Input"])[];
+            layers: (components["schemas"]["Disk-Input"] | components["schemas"]["File-Input"] | components["schemas"]["ExistingLv-Input"] | components["schemas"]["ExistingGroup-Input"] | components["schemas"]["Directory-Input"] | components["schemas"]["ReadOnlyDevice-Input"] | components["schemas"]["IscsiPortal-Input"] | components["schemas"]["NvmePortal-Input"] | components["schemas"]["Loop-Input"] | components["schemas"]["Partition-Input"] | components["schemas"]["MdRaid-Input"] | components["schemas"]["Crypt-Input"] | components["schemas"]["VolumeGroup-Input"] | components["schemas"]["LinearLv-Input"] | components["schemas"]["StripedLv-Input"] | components["schemas"]["RaidLv-Input"] | components["schemas"]["Mirror-Input"] | components["schemas"]["ThinPool-Input"] | components["schemas"]["ThinLv-Input"] | components["schemas"]["Snapshot-Input"] | components["schemas"]["Cache-Input"] | components["schemas"]["Zpool-Input"] | components["schemas"]["Zvol-Input"] | components["schemas"]["Zfs-Input"] | components["schemas"]["IscsiTarget-Input"] | components["schemas"]["IscsiInitiator-Input"] | components["schemas"]["Multipath-Input"] | components["schemas"]["NvmeTarget-Input"] | components["schemas"]["NvmeInitiator-Input"] | components["schemas"]["NfsExport-Input"] | components["schemas"]["NfsMount-Input"] | components["schemas"]["Ext4-Input"] | components["schemas"]["Xfs-Input"] | components["schemas"]["Btrfs-Input"])[];
         };
         /** Topology */
         "Topology-Output": {
@@ -8989,7 +9412,7 @@ export interface components {
              */
             description: string;
             /** Layers */
-            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
+            layers: (components["schemas"]["Disk-Output"] | components["schemas"]["File-Output"] | components["schemas"]["ExistingLv-Output"] | components["schemas"]["ExistingGroup-Output"] | components["schemas"]["Directory-Output"] | components["schemas"]["ReadOnlyDevice-Output"] | components["schemas"]["IscsiPortal-Output"] | components["schemas"]["NvmePortal-Output"] | components["schemas"]["Loop-Output"] | components["schemas"]["Partition-Output"] | components["schemas"]["MdRaid-Output"] | components["schemas"]["Crypt-Output"] | components["schemas"]["VolumeGroup-Output"] | components["schemas"]["LinearLv-Output"] | components["schemas"]["StripedLv-Output"] | components["schemas"]["RaidLv-Output"] | components["schemas"]["Mirror-Output"] | components["schemas"]["ThinPool-Output"] | components["schemas"]["ThinLv-Output"] | components["schemas"]["Snapshot-Output"] | components["schemas"]["Cache-Output"] | components["schemas"]["Zpool-Output"] | components["schemas"]["Zvol-Output"] | components["schemas"]["Zfs-Output"] | components["schemas"]["IscsiTarget-Output"] | components["schemas"]["IscsiInitiator-Output"] | components["schemas"]["Multipath-Output"] | components["schemas"]["NvmeTarget-Output"] | components["schemas"]["NvmeInitiator-Output"] | components["schemas"]["NfsExport-Output"] | components["schemas"]["NfsMount-Output"] | components["schemas"]["Ext4-Output"] | components["schemas"]["Xfs-Output"] | components["schemas"]["Btrfs-Output"])[];
         };
         /** TopologyCheck */
         TopologyCheck: {
@@ -9127,6 +9550,11 @@ export interface components {
              * Format: date-time
              */
             created_at: string;
+            /**
+             * Baseline
+             * @default false
+             */
+            baseline: boolean;
             /** Changes */
             changes: string[];
         };
@@ -10516,6 +10944,270 @@ export interface components {
         Yaml: {
             /** Text */
             text: string;
+        };
+        /** Zfs */
+        "Zfs-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zfs";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Compression
+             * @description fio's data does not compress, unless the workload says so.
+             * @default lz4
+             * @enum {string}
+             */
+            compression?: "off" | "lz4" | "zstd" | "gzip";
+            /**
+             * Synchronous writes (sync)
+             * @default standard
+             * @enum {string}
+             */
+            sync?: "standard" | "always" | "disabled";
+            /**
+             * Log bias (logbias)
+             * @default latency
+             * @enum {string}
+             */
+            logbias?: "latency" | "throughput";
+            /**
+             * Record size (recordsize)
+             * Format: size
+             * @default 131072
+             */
+            record_bytes?: number | string;
+        };
+        /** Zfs */
+        "Zfs-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zfs";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Compression
+             * @description fio's data does not compress, unless the workload says so.
+             * @default lz4
+             * @enum {string}
+             */
+            compression: "off" | "lz4" | "zstd" | "gzip";
+            /**
+             * Synchronous writes (sync)
+             * @default standard
+             * @enum {string}
+             */
+            sync: "standard" | "always" | "disabled";
+            /**
+             * Log bias (logbias)
+             * @default latency
+             * @enum {string}
+             */
+            logbias: "latency" | "throughput";
+            /**
+             * Record size (recordsize)
+             * @default 131072
+             */
+            record_bytes: number;
+        };
+        /** Zpool */
+        "Zpool-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zpool";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Layout
+             * @description A mirror takes its devices in pairs, and stripes over the pairs.
+             * @default stripe
+             * @enum {string}
+             */
+            level?: "stripe" | "mirror" | "raidz1" | "raidz2" | "raidz3";
+            /**
+             * Sector size as a power of two (ashift)
+             * @description 12 is 4 KiB.
+             * @default 12
+             * @enum {integer}
+             */
+            ashift?: 9 | 12 | 13 | 14;
+            /**
+             * The last device is a log (SLOG)
+             * @description It takes synchronous writes, and holds no data.
+             * @default false
+             */
+            log_device?: boolean;
+        };
+        /** Zpool */
+        "Zpool-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zpool";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Layout
+             * @description A mirror takes its devices in pairs, and stripes over the pairs.
+             * @default stripe
+             * @enum {string}
+             */
+            level: "stripe" | "mirror" | "raidz1" | "raidz2" | "raidz3";
+            /**
+             * Sector size as a power of two (ashift)
+             * @description 12 is 4 KiB.
+             * @default 12
+             * @enum {integer}
+             */
+            ashift: 9 | 12 | 13 | 14;
+            /**
+             * The last device is a log (SLOG)
+             * @description It takes synchronous writes, and holds no data.
+             * @default false
+             */
+            log_device: boolean;
+        };
+        /** Zvol */
+        "Zvol-Input": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zvol";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label?: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on?: string[];
+            /**
+             * Compression
+             * @description fio's data does not compress, unless the workload says so.
+             * @default lz4
+             * @enum {string}
+             */
+            compression?: "off" | "lz4" | "zstd" | "gzip";
+            /**
+             * Synchronous writes (sync)
+             * @default standard
+             * @enum {string}
+             */
+            sync?: "standard" | "always" | "disabled";
+            /**
+             * Log bias (logbias)
+             * @default latency
+             * @enum {string}
+             */
+            logbias?: "latency" | "throughput";
+            /**
+             * Block size (volblocksize)
+             * Format: size
+             * @default 16384
+             */
+            volume_block_bytes?: number | string;
+        };
+        /** Zvol */
+        "Zvol-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "zvol";
+            /** Id */
+            id: string;
+            /**
+             * Label
+             * @description Shown in charts and tables.
+             * @default
+             */
+            label: string;
+            /**
+             * Sits on
+             * @default []
+             */
+            on: string[];
+            /**
+             * Compression
+             * @description fio's data does not compress, unless the workload says so.
+             * @default lz4
+             * @enum {string}
+             */
+            compression: "off" | "lz4" | "zstd" | "gzip";
+            /**
+             * Synchronous writes (sync)
+             * @default standard
+             * @enum {string}
+             */
+            sync: "standard" | "always" | "disabled";
+            /**
+             * Log bias (logbias)
+             * @default latency
+             * @enum {string}
+             */
+            logbias: "latency" | "throughput";
+            /**
+             * Block size (volblocksize)
+             * @default 16384
+             */
+            volume_block_bytes: number;
         };
         /**
          * Measured

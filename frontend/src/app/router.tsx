@@ -1,4 +1,4 @@
-import { createRootRoute, createRoute, createRouter, lazyRouteComponent } from "@tanstack/react-router";
+import { createRootRoute, createRoute, createRouter, lazyRouteComponent, redirect } from "@tanstack/react-router";
 import { queryClient } from "../api/client";
 import { Empty } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
@@ -168,12 +168,19 @@ const routeTree = root.addChildren([
   }),
   createRoute({
     getParentRoute,
+    path: "/manual",
+    beforeLoad: () => {
+      throw redirect({ to: "/manual/$page", params: { page: "diagnosing" }, replace: true });
+    },
+  }),
+  createRoute({
+    getParentRoute,
     path: "/manual/$page",
     component: lazyRouteComponent(() => import("../features/manual/ManualPage"), "ManualPage"),
   }),
 ]);
 
-export const router = createRouter({ routeTree });
+export const router = createRouter({ routeTree, scrollRestoration: true });
 
 declare module "@tanstack/react-router" {
   interface Register {

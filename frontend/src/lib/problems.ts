@@ -14,3 +14,6 @@ export function messageAt(problems: Problem[], ...prefix: (string | number)[]): 
 export function describe({ path, message }: Problem): string {
   return path.length ? `${path.join(".")}: ${message}` : message;
 }
+
+/** Such as "Choose a disk.", which is the user's next step and no fault of theirs. */
+export const isPrompt = (message: string | undefined): boolean => /^Choose an? [\w ]+\.$/.test(message ?? "");

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from iostrata_spec.model import ADVANCED, Name, Spec, shown_when
@@ -49,10 +49,16 @@ _IF_WRITES_DIFFER = "If a mix's writes have another."
 _FLAGGED = "For each job and direction. A slower trial is flagged."
 
 
+def _without_percent_sign(value: object) -> object:
+    return value.strip().removesuffix("%") if isinstance(value, str) else value
+
+
 class Workload(Spec):
     name: Name = Field(title="Name")
     pattern: Literal["random", "sequential"] = Field("random", title="Pattern")
-    read_percent: int = Field(100, ge=0, le=100, title="Read share (%)", description="100 only reads; 0 only writes.")
+    read_percent: Annotated[int, BeforeValidator(_without_percent_sign)] = Field(
+        100, ge=0, le=100, title="Read share (%)", description="100 only reads; 0 only writes."
+    )
     block_size_bytes: Annotated[Bytes, size_between(1, LARGEST_BLOCK_BYTES)] = Field(4 * KIB, title="Block size")
     depth: int = Field(32, ge=1, le=4096, title="Depth", description="Requests in flight, per job.")
     jobs: int = Field(1, ge=1, le=256, title="Jobs")

@@ -99,9 +99,10 @@ function Tokens() {
     onSuccess: () => tokens.refetch().then(() => setName("")),
   });
   const revoke = (token_id: number) =>
-    unwrap(api.DELETE("/api/account/tokens/{token_id}", { params: { path: { token_id } } })).then(() =>
-      tokens.refetch(),
-    );
+    unwrap(api.DELETE("/api/account/tokens/{token_id}", { params: { path: { token_id } } })).then(() => {
+      creating.reset();
+      return tokens.refetch();
+    });
   return (
     <Section title="API tokens" lead="For the command line and scripts on other machines. A token has your role.">
       <Stack gap="sm">

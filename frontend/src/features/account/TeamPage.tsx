@@ -3,6 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, problemsOf, queryClient, unwrap } from "../../api/client";
 import { ROLES, type Role } from "../../api/roles";
+import { sessionQuery } from "../../api/session";
 import type { Schemas } from "../../api/types";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
@@ -15,6 +16,11 @@ import { Notices } from "./Notices";
 type Invited = Schemas["Invited"];
 
 const refresh = () => queryClient.invalidateQueries();
+
+async function signInWith({ url }: Invited) {
+  await unwrap(api.POST("/api/session/link", { body: { token: new URL(url).hash.slice(1) } }));
+  location.assign("/account");
+}
 
 export function TeamPage() {
   const users = useQuery({ queryKey: ["users"], queryFn: () => unwrap(api.GET("/api/users")) });
@@ -60,9 +66,12 @@ export function TeamPage() {
 
 function Person({ user, onInvited }: { user: Schemas["UserView"]; onInvited: (invited: Invited) => void }) {
   const params = { path: { user_id: user.id } };
+  const isMe = useQuery(sessionQuery).data?.user?.name === user.name;
+  // Arrow keys pass through the other roles, so a choice is saved only when asked.
+  const [chosen, choose] = useState<Role>();
   const changing = useMutation({
     mutationFn: (role: Role) => unwrap(api.PUT("/api/users/{user_id}/role", { params, body: { role } })),
-    onSuccess: refresh,
+    onSuccess: () => refresh().then(() => choose(undefined)),
   });
   return (
     <Table.Tr>
@@ -80,9 +89,14 @@ function Person({ user, onInvited }: { user: Schemas["UserView"]; onInvited: (in
           size="xs"
           aria-label={`Role of ${user.name}`}
           data={[...ROLES]}
-          value={user.role}
-          onChange={({ target }) => changing.mutate(target.value as Role)}
+          value={chosen ?? user.role}
+          onChange={({ target }) => choose(target.value as Role)}
         />
+        {chosen && chosen !== user.role && (
+          <OnceButton size="xs" mt={4} fullWidth loading={changing.isPending} onClick={() => changing.mutate(chosen)}>
+            Make {chosen}
+          </OnceButton>
+        )}
       </Table.Td>
       <Table.Td w={240} pr={0}>
         <Group gap="xs" justify="flex-end" wrap="nowrap">
@@ -90,8 +104,14 @@ function Person({ user, onInvited }: { user: Schemas["UserView"]; onInvited: (in
             size="xs"
             label="Reset password"
             question={`Reset the password of ${user.name}?`}
-            consequence="Their browsers are signed out, and you get a new invitation to send them."
-            action={() => unwrap(api.POST("/api/users/{user_id}/reset", { params })).then(onInvited)}
+            consequence={
+              isMe
+                ? "Your other browsers are signed out. This one stays signed in, so that you can set a new password."
+                : "Their browsers are signed out, and you get a new invitation to send them."
+            }
+            action={() =>
+              unwrap(api.POST("/api/users/{user_id}/reset", { params })).then(isMe ? signInWith : onInvited)
+            }
           />
           <ConfirmButton
             size="xs"

@@ -2,7 +2,7 @@ import { Alert, Button } from "@mantine/core";
 import { queryOptions, useMutation, useQueries } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import { api, queryClient, unwrap } from "../../api/client";
+import { ApiError, api, queryClient, unwrap } from "../../api/client";
 import type { Contents } from "../../api/types";
 import { TextLink } from "../../components/Links";
 import { Loaded, Page } from "../../components/Page";
@@ -99,6 +99,16 @@ export function ImportPage() {
       ))}
       {contents.map((query, index) => {
         const file = files[index];
+        if (file && query.error instanceof ApiError && query.error.status === 404) {
+          return (
+            <Alert key={file.digest} color="yellow" className="wraps">
+              {file.name} is no longer here, since a text is kept for only a day. Remove it, and give it again.{" "}
+              <Button size="xs" variant="default" onClick={() => draft.set(withoutFile(draft.value, index))}>
+                Remove it
+              </Button>
+            </Alert>
+          );
+        }
         return (
           file && (
             <Loaded key={file.digest} query={query}>

@@ -3,13 +3,14 @@ import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
+import { useRole } from "../../api/roles";
 import type { Host, PlanPreview, RunDefinition, Schemas } from "../../api/types";
 import { EmulatedBadge } from "../../components/Badges";
 import { OnceButton } from "../../components/OnceButton";
 import { Facts, Failure, Section, Warnings } from "../../components/Page";
 import { ScheduleButton } from "../../components/ScheduleButton";
 import { counted, duration, size } from "../../lib/format";
-import type { Problem } from "../../lib/problems";
+import { isPrompt, type Problem } from "../../lib/problems";
 import type { OnGroup } from "./group";
 
 type Props = {
@@ -32,6 +33,7 @@ function describeWrites({ known_bytes, timed_seconds }: PlanPreview["writes"]): 
 
 export function Confirmation({ plan, definition, problems, current, hosts, onGroup, onLaunched }: Props) {
   const navigate = useNavigate();
+  const isOperator = useRole("operator");
   const members = onGroup?.preview?.members ?? [];
   const taking = members.filter(({ reason }) => !reason);
   const overwrites = onGroup ? taking.flatMap((member) => member.overwrites) : (plan?.overwrites ?? []);
@@ -83,7 +85,12 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
         {[
           ...new Set((onGroup && taking.length === 0 ? onGroup.problems : problems).map((problem) => problem.message)),
         ].map((message) => (
-          <Text key={message} size="sm" c="var(--mantine-color-error)" className="wraps">
+          <Text
+            key={message}
+            size="sm"
+            c={isPrompt(message) ? undefined : "var(--mantine-color-error)"}
+            className="wraps"
+          >
             {message}
           </Text>
         ))}
@@ -110,8 +117,9 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
           </Alert>
         )}
         <Failure error={launching.error} />
+        {!isOperator && <Text size="sm">A viewer cannot launch. Ask an admin for the operator role.</Text>}
         <OnceButton
-          disabled={!ready}
+          disabled={!ready || !isOperator}
           loading={launching.isPending}
           onClick={() => ready && launching.mutate({ definition, token: plan.token, overwrite })}
         >

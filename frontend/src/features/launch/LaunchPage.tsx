@@ -12,7 +12,7 @@ import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
 import { StackDiagram } from "../../components/StackDiagram";
 import { TemplateCards } from "../../components/TemplateCards";
 import { ExportButton, ImportButton } from "../../components/Yaml";
-import { keepDraft } from "../../lib/keptDrafts";
+import { keepDraft, keptDraft } from "../../lib/keptDrafts";
 import { under } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
@@ -95,7 +95,10 @@ type FormProps = { draftKey: string; template?: string; start: Start; hosts: Hos
 function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const { value: draft, set, forget } = useDraft(draftKey, start.definition);
   const update: Update = (changes) => set(withLiveBindings({ ...draft, ...changes }));
-  const [scale, setScale] = useState<Fields | null>(template ? scaleOf(draft.workloads) : {});
+  const [scale, setScale] = useState<Fields | null>(() => {
+    if (!template) return {};
+    return keptDraft<{ isPending?: boolean }>(`${draftKey} parameters`)?.isPending ? null : scaleOf(draft.workloads);
+  });
   const inventoryDates = hosts.map((host) => host.inventory_at);
   const { value: group, set: setGroup, forget: forgetGroup } = useDraft(`${draftKey} group`, NO_GROUP);
   const onGroup = useGroupPreview(draft, group);

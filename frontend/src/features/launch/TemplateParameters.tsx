@@ -1,5 +1,6 @@
 import { useDebouncedCallback } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
 import { problemsOf } from "../../api/client";
 import { fillTemplate, formsQuery } from "../../api/queries";
 import type { Fields } from "../../api/types";
@@ -23,7 +24,7 @@ type Props = {
 
 export function TemplateParameters({ name, draftKey, defaults, original, draft, update, onScale }: Props) {
   const schema = useQuery(formsQuery).data?.template;
-  const parameters = useDraft(`${draftKey} parameters`, { typed: defaults, filled: original });
+  const parameters = useDraft(`${draftKey} parameters`, { typed: defaults, filled: original, isPending: false });
   const value = parameters.value.typed;
   const filling = useMutation({
     // For another host, a template may draw another stack.
@@ -31,15 +32,18 @@ export function TemplateParameters({ name, draftKey, defaults, original, draft, 
     onSuccess: ({ definition }, typed) => {
       if (typed !== parameters.latest().typed) return;
       update(rescaled(draft, parameters.latest().filled, definition));
-      parameters.set({ typed, filled: definition });
+      parameters.set({ typed, filled: definition, isPending: false });
       onScale(scaleOf(definition.workloads));
     },
   });
   const refill = useDebouncedCallback(filling.mutate, 300);
+  // After a reload, what was typed last may never have been valid.
+  const [typedAtFirst] = useState(() => (parameters.value.isPending ? value : undefined));
+  useEffect(() => typedAtFirst && filling.mutate(typedAtFirst), [typedAtFirst, filling.mutate]);
   const problems = problemsOf(filling.error);
   const change = (key: string, typed: unknown) => {
     const next = { ...value, [key]: typed };
-    parameters.set({ ...parameters.latest(), typed: next });
+    parameters.set({ ...parameters.latest(), typed: next, isPending: true });
     onScale(null);
     refill(next);
   };

@@ -5,7 +5,7 @@ import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { MoreSettings } from "../../components/MoreSettings";
 import { Section } from "../../components/Page";
 import { size } from "../../lib/format";
-import { messageAt, type Problem } from "../../lib/problems";
+import { isPrompt, messageAt, type Problem } from "../../lib/problems";
 import { allLayers, type RunDraft, type Update } from "./draft";
 import type { GroupDraft } from "./group";
 
@@ -105,6 +105,7 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
       binds === "host"
         ? hostChoices
         : allowedFor(layer).map((each) => ({ value: each.value, label: describeAllowed(each) }));
+    const problem = messageAt(problems, "bindings", layer.id);
     const stale = value && !choices.some((choice) => choice.value === value) ? [{ value, label: value }] : [];
     return (
       <NativeSelect
@@ -116,7 +117,7 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
           ...stale,
         ]}
         value={value}
-        error={messageAt(problems, "bindings", layer.id)}
+        error={isPrompt(problem) ? undefined : problem}
         onChange={({ target }) => update({ bindings: { ...draft.bindings, [layer.id]: target.value } })}
       />
     );

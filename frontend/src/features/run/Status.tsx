@@ -93,11 +93,19 @@ export function Ending({ run }: { run: Run }) {
         ))}
         {left.map((host) => (
           <div key={host.id} className="wraps">
-            <b>Clean-up did not finish on {host.name}.</b>
+            <b>
+              Clean-up {host.cleaned_up_since ? "failed at first" : "did not finish"} on {host.name}.
+            </b>
             {host.leftovers.map((each) => (
               <div key={each}>{each}</div>
             ))}{" "}
-            Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
+            {host.cleaned_up_since ? (
+              "It has finished since."
+            ) : (
+              <>
+                Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
+              </>
+            )}
           </div>
         ))}
         {left.length === 0 && (

@@ -33,6 +33,28 @@ export type Filter = { [Key in keyof typeof FACETS | "text" | "state" | "since" 
 
 export const isFiltered = (filter: Filter): boolean => KEYS.some((key) => filter[key]);
 
+/** While a year is typed, the field passes through the years 2, 20 and 202, which must stay in it and filter nothing. */
+function DateField({ label, value, onChange }: { label: string; value: string; onChange: (day: string) => void }) {
+  const [typed, setTyped] = useState(value);
+  useEffect(() => setTyped(value), [value]);
+  return (
+    <TextInput
+      size="xs"
+      type="date"
+      max="9999-12-31"
+      aria-label={label}
+      leftSection={label}
+      leftSectionWidth={44}
+      leftSectionProps={{ style: { fontSize: 12 } }}
+      value={typed}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        if (!target.value.startsWith("0") && !target.validity.badInput) onChange(target.value);
+      }}
+    />
+  );
+}
+
 export function Filters({ filter, onChange }: { filter: Filter; onChange: (changes: Filter) => void }) {
   const choices = useQuery(filterChoicesQuery).data ?? {};
   const kinds = useQuery(layerKindsQuery).data;
@@ -56,16 +78,7 @@ export function Filters({ filter, onChange }: { filter: Filter; onChange: (chang
     );
   };
   const date = (key: "since" | "until", label: string) => (
-    <TextInput
-      size="xs"
-      type="date"
-      aria-label={label}
-      leftSection={label}
-      leftSectionWidth={44}
-      leftSectionProps={{ style: { fontSize: 12 } }}
-      value={filter[key] ?? ""}
-      onChange={({ target }) => onChange({ [key]: target.value || undefined })}
-    />
+    <DateField label={label} value={filter[key] ?? ""} onChange={(day) => onChange({ [key]: day || undefined })} />
   );
   return (
     <search>

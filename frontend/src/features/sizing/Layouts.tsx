@@ -3,9 +3,11 @@ import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import type { Schemas } from "../../api/types";
+import { ForOperators } from "../../components/ForOperators";
 import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section, Warnings } from "../../components/Page";
 import { counted, duration, MISSING, size } from "../../lib/format";
+import { same } from "../../lib/same";
 
 type Layout = Schemas["SizedLayout"];
 
@@ -16,9 +18,15 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
   const testing = useMutation({
     mutationFn: async ({ topology, workload }: Layout) => {
       if (!topology || !workload) return;
+      const [topologies, library] = await Promise.all([
+        unwrap(api.GET("/api/topologies")),
+        unwrap(api.GET("/api/workloads")),
+      ]);
       const [saved, load] = await Promise.all([
-        unwrap(api.POST("/api/topologies", { body: topology })),
-        unwrap(api.POST("/api/workloads", { body: workload })),
+        topologies.find((own) => same(own.topology, topology)) ??
+          unwrap(api.POST("/api/topologies", { body: topology })),
+        library.saved.find((own) => same(own.workload, workload)) ??
+          unwrap(api.POST("/api/workloads", { body: workload })),
       ]);
       await navigate({ to: "/launch", search: { topology: saved.id, workload: load.id } });
     },
@@ -61,21 +69,23 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
                         {each.sync_seconds ? duration(each.sync_seconds) : MISSING}
                       </Table.Td>
                       <Table.Td ta="right" py={4}>
-                        <OnceButton
-                          size="xs"
-                          variant="default"
-                          aria-label={`Test it: ${each.title}`}
-                          title={
-                            each.topology
-                              ? "Saves a topology and a workload, and opens the launch page"
-                              : "One layer takes at most 64 devices"
-                          }
-                          disabled={!each.topology}
-                          loading={testing.isPending && testing.variables === each}
-                          onClick={() => testing.mutate(each)}
-                        >
-                          Test it
-                        </OnceButton>
+                        <ForOperators>
+                          <OnceButton
+                            size="xs"
+                            variant="default"
+                            aria-label={`Test it: ${each.title}`}
+                            title={
+                              each.topology
+                                ? "Saves a topology and a workload, and opens the launch page"
+                                : "One layer takes at most 64 devices"
+                            }
+                            disabled={!each.topology}
+                            loading={testing.isPending && testing.variables === each}
+                            onClick={() => testing.mutate(each)}
+                          >
+                            Test it
+                          </OnceButton>
+                        </ForOperators>
                       </Table.Td>
                     </>
                   ) : (

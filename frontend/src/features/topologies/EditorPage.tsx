@@ -1,4 +1,4 @@
-import { ActionIcon, Card, Group, SimpleGrid, Stack, Text, TextInput, UnstyledButton } from "@mantine/core";
+import { ActionIcon, Button, Card, Group, SimpleGrid, Stack, Text, TextInput, UnstyledButton } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { IconArrowBackUp, IconArrowForwardUp } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
@@ -9,6 +9,7 @@ import { layerKindsQuery, topologiesQuery, useTopologyCheck } from "../../api/qu
 import type { LayerKind, Schemas, TopologyDraft } from "../../api/types";
 import { useSavedDraft } from "../../api/useSavedDraft";
 import { ConflictAlert } from "../../components/ConflictAlert";
+import { ForOperators } from "../../components/ForOperators";
 import { byKind, draftNodes, type Kinds } from "../../components/layerNodes";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
@@ -112,16 +113,23 @@ function Editor({ id, copy, listed, blank, kinds }: Props) {
             extension="sh"
             fetchText={valid ? () => unwrap(api.POST("/api/topologies/script", { body: valid })) : undefined}
           />
-          <OnceButton
-            variant="default"
-            disabled={!valid || !unsaved || Boolean(conflict) || saving.isPending}
-            onClick={() => valid && saving.mutate({ body: valid })}
-          >
-            {unsaved || conflict ? "Save" : "Saved"}
-          </OnceButton>
-          <OnceButton disabled={!valid || Boolean(conflict)} loading={saving.isPending} onClick={launch}>
-            {unsaved ? "Save and launch" : "Launch"}
-          </OnceButton>
+          {draft.changed && (
+            <Button variant="subtle" onClick={() => draft.set(base?.value ?? blank)}>
+              Discard changes
+            </Button>
+          )}
+          <ForOperators>
+            <OnceButton
+              variant="default"
+              disabled={!valid || !unsaved || Boolean(conflict) || saving.isPending}
+              onClick={() => valid && saving.mutate({ body: valid })}
+            >
+              {unsaved || conflict ? "Save" : "Saved"}
+            </OnceButton>
+            <OnceButton disabled={!valid || Boolean(conflict)} loading={saving.isPending} onClick={launch}>
+              {unsaved ? "Save and launch" : "Launch"}
+            </OnceButton>
+          </ForOperators>
         </>
       }
     >

@@ -4,6 +4,7 @@ import { api, queryClient, unwrap } from "../../api/client";
 import { layerKindsQuery, topologiesQuery } from "../../api/queries";
 import type { LayerKind, Schemas } from "../../api/types";
 import { ConfirmButton } from "../../components/Confirm";
+import { ForOperators } from "../../components/ForOperators";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { moment } from "../../lib/format";
@@ -66,25 +67,27 @@ function TopologyCard({ saved, kinds }: { saved: Schemas["TopologyView"]; kinds:
         {[...counts].map(([title, count]) => (count > 1 ? `${title} × ${count}` : title)).join(", ")}
       </Text>
       <Group gap="xs" mt="md">
-        <ButtonLink to="/launch" search={{ topology: id }} size="xs">
-          Launch
-        </ButtonLink>
-        <ButtonLink
-          to="/topologies/$topologyId"
-          params={{ topologyId: "new" }}
-          search={{ copy: id }}
-          size="xs"
-          variant="default"
-        >
-          Copy
-        </ButtonLink>
-        <ConfirmButton
-          label="Delete"
-          size="xs"
-          question={`Delete “${topology.name}”?`}
-          consequence="Past runs keep their own copy."
-          action={remove}
-        />
+        <ForOperators>
+          <ButtonLink to="/launch" search={{ topology: id }} size="xs">
+            Launch
+          </ButtonLink>
+          <ButtonLink
+            to="/topologies/$topologyId"
+            params={{ topologyId: "new" }}
+            search={{ copy: id }}
+            size="xs"
+            variant="default"
+          >
+            Copy
+          </ButtonLink>
+          <ConfirmButton
+            label="Delete"
+            size="xs"
+            question={`Delete “${topology.name}”?`}
+            consequence="Past runs keep their own copy."
+            action={remove}
+          />
+        </ForOperators>
         <Text size="xs" c="dimmed" ml="auto">
           {moment(saved.updated_at)}
         </Text>

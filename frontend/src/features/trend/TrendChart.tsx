@@ -53,6 +53,13 @@ export function TrendChart({ runs, line }: Props) {
               <ReferenceLine key={run.id} x={index} stroke="var(--caution)" strokeDasharray="3 3" />
             ),
         )}
+        {runs.some((run) => run.baseline) && (
+          <ReferenceLine
+            x={runs.findIndex((run) => run.baseline)}
+            stroke="var(--mantine-color-dimmed)"
+            label={{ value: "baseline", position: "insideBottomLeft" }}
+          />
+        )}
         {line.shifts.map(({ index, percent }) => {
           const word = percent < 0 ? "worse" : "better";
           return (

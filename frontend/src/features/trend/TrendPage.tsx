@@ -4,6 +4,7 @@ import { useParams } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import type { Schemas } from "../../api/types";
 import { EmulatedBadge } from "../../components/Badges";
+import { ForOperators } from "../../components/ForOperators";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { Loaded, Page, Section } from "../../components/Page";
 import { Answers } from "../../components/result/Findings";
@@ -26,9 +27,11 @@ export function TrendPage() {
           badges={emulated && <EmulatedBadge />}
           lead={`${counted(runs.length, "run")} of the same layers, devices and workloads. Dashed lines mark a change of kernel or configuration, and solid ones a lasting shift.`}
           actions={
-            <ButtonLink to="/launch" search={{ run: run_id }} variant="default">
-              Run again
-            </ButtonLink>
+            <ForOperators>
+              <ButtonLink to="/launch" search={{ run: run_id }} variant="default">
+                Run again
+              </ButtonLink>
+            </ForOperators>
           }
         >
           <Answers findings={findings} />
@@ -57,6 +60,7 @@ function Runs({ runs }: Pick<Trend, "runs">) {
         <TextLink to="/runs/$runId" params={{ runId: String(run.id) }}>
           Run {run.id}
         </TextLink>
+        {run.baseline && ", the baseline"}
       </Table.Td>
       <Table.Td>{moment(run.created_at)}</Table.Td>
       <Table.Td className="wraps">
@@ -66,7 +70,7 @@ function Runs({ runs }: Pick<Trend, "runs">) {
       </Table.Td>
       <Table.Td ta="right">
         {index > 0 && (
-          <TextLink to="/compare" search={{ runs: `${runs[index - 1]?.id}-${run.id}` }}>
+          <TextLink to="/compare" search={{ runs: `${runs[index - 1]?.id}-${run.id}`, base: runs[index - 1]?.id }}>
             Compare with the one before
           </TextLink>
         )}

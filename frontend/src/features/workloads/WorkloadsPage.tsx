@@ -9,6 +9,7 @@ import { useSavedDraft } from "../../api/useSavedDraft";
 import { Code } from "../../components/Code";
 import { ConfirmButton } from "../../components/Confirm";
 import { ConflictAlert } from "../../components/ConflictAlert";
+import { ForOperators } from "../../components/ForOperators";
 import { ButtonLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
@@ -91,29 +92,31 @@ function Editor({ library, blank, savedId, presetKey }: Props) {
         <>
           <ImportButton what="workload" pick={(parsed) => parsed.workload} onImport={draft.set} />
           <ExportButton name={draft.value.name} body={workload && { workload }} />
-          {listed && (
-            <ConfirmButton
-              label="Delete"
-              question={`Delete “${start.name}”?`}
-              consequence="Past runs keep their own copy."
-              action={remove}
-            />
-          )}
-          <OnceButton
-            variant={savedId ? "default" : "filled"}
-            disabled={!workload || saving.isPending}
-            onClick={() => workload && saving.mutate({ body: workload, asNew: true })}
-          >
-            Save as new
-          </OnceButton>
-          {savedId && (
+          <ForOperators>
+            {listed && (
+              <ConfirmButton
+                label="Delete"
+                question={`Delete “${start.name}”?`}
+                consequence="Past runs keep their own copy."
+                action={remove}
+              />
+            )}
             <OnceButton
-              disabled={!workload || !draft.changed || Boolean(conflict) || saving.isPending}
-              onClick={() => workload && saving.mutate({ body: workload })}
+              variant={savedId ? "default" : "filled"}
+              disabled={!workload || saving.isPending}
+              onClick={() => workload && saving.mutate({ body: workload, asNew: true })}
             >
-              {draft.changed || conflict ? "Save" : "Saved"}
+              Save as new
             </OnceButton>
-          )}
+            {savedId && (
+              <OnceButton
+                disabled={!workload || !draft.changed || Boolean(conflict) || saving.isPending}
+                onClick={() => workload && saving.mutate({ body: workload })}
+              >
+                {draft.changed || conflict ? "Save" : "Saved"}
+              </OnceButton>
+            )}
+          </ForOperators>
         </>
       }
     >
