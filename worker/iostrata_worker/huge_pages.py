@@ -7,7 +7,10 @@ Debian's 6.1 does so on large NVMe/TCP writes, and iSCSI sends its pages the sam
 
 import ctypes
 
+from iostrata_spec.layers.base import PORTAL_BINDS
 from iostrata_spec.planning.plan import Plan
+from iostrata_worker.layers.network import interfaces_with
+from iostrata_worker.portals.entries import PortalEntry
 
 _PR_SET_THP_DISABLE = 41
 
@@ -20,4 +23,8 @@ def set_huge_pages_for(plan: Plan) -> None:
         for layer in build.layers
         if layer.binds == "host"
     )
+    portals = (
+        build.bindings[layer.id] for build in plan.builds for layer in build.layers if layer.binds in PORTAL_BINDS
+    )
+    shared |= any(interfaces_with(str(PortalEntry.at(url).address)) for url in portals)
     ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (shared, 0, 0, 0)))
