@@ -4,8 +4,11 @@ import pytest
 
 from backend.tests.made_up import analysed, coded, report, trials_of
 from e2e.definitions import READ, WRITE, chain, disks, inventory, layer, plan, workload
+from iostrata_server.analysis.configuration.writing import configuration_for
 from iostrata_server.execution.launch import overwrites_of
 from iostrata_spec.actions import command
+from iostrata_spec.diagnosis.rebuilding import Rebuild
+from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack
 from iostrata_spec.model import Refusal
 from iostrata_spec.planning.shell_script import unbound_script
 from iostrata_spec.planning.step_commands import job_file, shell_naming, step_commands
@@ -27,9 +30,9 @@ def with_allowed(*entries):
     return host.model_copy(update={"allowed": [*host.allowed, *inventory(allowed=entries).allowed]})
 
 
-def on_a_san(layers, workloads, **entry):
+def on_a_san(layers, workloads, tuning=None, **entry):
     seen = PortalEntry.at(LUN).model_copy(update={"identity": "naa.1", "size_bytes": 2**34} | entry)
-    return plan(layers, workloads, {"here": with_allowed(seen.as_allowed())}, {"lun": LUN})
+    return plan(layers, workloads, {"here": with_allowed(seen.as_allowed())}, {"lun": LUN}, tuning=tuning)
 
 
 def commands(planned):
@@ -118,12 +121,12 @@ def zfs_result(disk_share, **options):
 def test_hits_are_counted_in_records_so_that_amplification_does_not_hide_them():
     result = zfs_result(1, measure=["zfs"])
     assert [(row.title, row.cache_hit_percent) for row in result.rows] == [
-        ("ZFS filesystem, warm", pytest.approx(98)),
         ("ZFS filesystem, cold", 0),
+        ("ZFS filesystem, warm", pytest.approx(98)),
     ]
     assert coded(result, "amplification")[0].figures["read_amplification"] == 32
     half_cached = zfs_result(0.5, measure=["zfs"])
-    assert [row.valid_trials for row in half_cached.rows] == [1, 0]
+    assert [row.valid_trials for row in half_cached.rows] == [0, 1]
     assert "50.0% of the blocks" in coded(half_cached, "served-from-memory")[0].text
 
 
@@ -140,6 +143,39 @@ def test_a_mirrors_second_copy_does_not_pass_for_writes_that_are_still_in_memory
 def test_a_sweep_ranks_the_cold_figures():
     sweep = {"axes": [{"layers": ["zfs"], "setting": "compression", "values": ["lz4", "off"]}]}
     assert [row.cache_hit_percent for row in zfs_result(1, sweep=sweep).rows] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("layers", "setting", "value", "advice"),
+    [
+        (ZFS, "zfs.record_bytes", 16 * KIB, "zfs set recordsize=16384"),
+        (chain(disks(1), "zpool", "zvol"), "zvol.volume_block_bytes", 64 * KIB, "-o volblocksize=65536"),
+        (NFS, "nfs-mount.connections", 4, "vers=4.2,nconnect=4"),
+        (NFS, "nfs-export.threads", 64, "nfsconf --set nfsd threads 64"),
+        ([layer("iscsi_portal", "lun")], "lun.queue_depth", 128, "node.session.queue_depth = 128"),
+    ],
+)
+def test_each_can_be_tuned_and_its_setting_handed_over(layers, setting, value, advice):
+    tuning = {"budget_s": 600}
+    is_lun = setting.startswith("lun")
+    tuned = (on_a_san(layers, [READ], tuning) if is_lun else plan(layers, [READ], tuning=tuning)).plan
+    picks = tuple(knob.values.index(value) if knob.key == setting else 0 for knob in tuned.knobs)
+    assert advice in " ".join(own.text for own in configuration_for(tuned.baseline.build, tuned.tuned(picks).build, {}))
+
+
+def test_a_diagnosed_pool_and_mount_are_rebuilt_with_their_settings():
+    def rebuilt(*found):
+        stack = FoundStack([FoundLayer(device=own["id"], **own) for own in found])
+        return Rebuild(stack).topology("Test").layers
+
+    *_, pool, dataset = rebuilt(
+        {"id": "fs", "kind": "filesystem", "on": ["tank"], "settings": {"type": "zfs", "ZFS recordsize": "16384"}},
+        {"id": "tank", "kind": "zpool", "on": ["a", "b"], "settings": {"layout": "mirror"}},
+        *({"id": name, "kind": "disk"} for name in "ab"),
+    )
+    assert (pool.level, len(pool.on), dataset.record_bytes) == ("mirror", 2, 16 * KIB)
+    mount = rebuilt({"id": "fs", "kind": "nfs_mount", "settings": {"vers": "3", "nconnect": "4", "rsize": "65536"}})[-1]
+    assert (mount.version, mount.connections, mount.read_size_bytes) == ("3", 4, 64 * KIB)
 
 
 def test_mountstats_read_as_a_device():

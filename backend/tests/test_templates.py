@@ -10,7 +10,8 @@ each_template = pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMP
 
 def host(**changes):
     usable = [each for each in inventory().allowed if each.binds != "group"]
-    return inventory(allowed=usable, **changes)
+    lun = {"binds": "iscsi_lun", "value": "iscsi://192.0.2.1:3260/iqn.san/1", "identity": "naa.1", "size_bytes": 2**36}
+    return inventory(allowed=[*usable, lun], **changes)
 
 
 @each_template

@@ -83,6 +83,17 @@ def test_nfs_on_zfs_is_kept_from_both_caches(lab):
     assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
 
 
+def test_tuning_finds_the_zfs_record_size_that_suits_small_reads(lab):
+    """A record of 128 KiB is read from all four data disks, and one of 16 KiB from two."""
+    stack = chain(disks(5), layer("zpool", level="raidz1", ashift=13), "zfs")
+    tuning = {"budget_s": "3min", "ranges": {"zfs.record_bytes": ["16k"]}, "leave_alone": ["zfs.compression"]}
+    tuning["leave_alone"] += [f"d1.{own}" for own in ("scheduler", "nr_requests", "rq_affinity")]
+    load = READ | {"jobs": 16, "runtime_s": 3}
+    tuned = lab.measure(stack, load, tuning=tuning, measure=["zfs"]).result["tuning"]
+    assert [(own["setting"], own["after"]) for own in tuned["settings"]] == [("record_bytes", 16384)]
+    assert tuned["gain_percent"] > 40
+
+
 @pytest.mark.parametrize("how", ["kill", "reset"])
 def test_zfs_leaves_nothing(lab, how):
     pool = layer("zpool", level="mirror", log_device=True)

@@ -59,7 +59,10 @@ def entry_at(variant: PlannedVariant, point: MeasuringPoint, workload: str, obse
 def _table(variant: PlannedVariant, observed: Observations) -> Result:
     workloads = {workload.name: workload for workload in variant.workloads}
     metrics = {name: workload.primary_metric for name, workload in workloads.items()}
-    possible = (entry_at(variant, point, name, observed) for name in workloads for point in variant.build.points)
+    places = {point.key: place for place, point in enumerate(variant.build.points)}
+    # A warm point is measured before its cold twin, and shown after it.
+    points = sorted(variant.build.points, key=lambda point: places[point.key] + 1.5 * point.warm)
+    possible = (entry_at(variant, point, name, observed) for name in workloads for point in points)
     entries = [entry for entry in possible if entry.measurements]
     rows = [row_of(entry, metrics[entry.key.workload]) for entry in entries]
     result = result_with(rows, entries, metrics, observed.standard, has_rounds=True)

@@ -16,6 +16,26 @@ from iostrata_spec.planning.loads import without_unbound_apart
 from iostrata_spec.planning.planner import plan_run
 from iostrata_spec.planning.run_definition import RunDefinition
 
+_BY_TOPIC = {
+    "What does a layer cost?": (
+        "quick-start",
+        "nested-lvm-iscsi",
+        "encryption",
+        "snapshot-cost",
+        "striping",
+        "raid1-sync",
+    ),
+    "Which should I choose?": (
+        "iscsi-vs-nvme-tcp",
+        "iscsi-vs-nfs",
+        "lvm-vs-zfs",
+        "filesystems",
+        "raid-levels",
+        "stripe-size",
+    ),
+    "How much will it carry?": ("check-my-san", "job-scaling", "iscsi-tuning", "many-clients", "noisy-neighbour"),
+}
+TOPICS = {name: topic for topic, names in _BY_TOPIC.items() for name in names}
 TEMPLATES = {template.name: template for template in (*STUDIES, *COMPARISONS, *CONTENTION)}
 
 

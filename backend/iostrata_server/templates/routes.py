@@ -5,7 +5,7 @@ from fastapi import APIRouter, HTTPException, Query
 from iostrata_server.database import Database, Json
 from iostrata_server.hosts.service import inventories
 from iostrata_server.schema import View
-from iostrata_server.templates.catalogue import TEMPLATES, fitness, obstacles
+from iostrata_server.templates.catalogue import TEMPLATES, TOPICS, fitness, obstacles
 from iostrata_server.templates.template import Template
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, refuse_any
@@ -19,6 +19,8 @@ Typed = Annotated[str | None, Query(max_length=64)]
 class TemplateView(View):
     name: str
     title: str
+    # The broader question, by which New run groups them.
+    topic: str
     question: str
     needs: str
     parameters: list[str]
@@ -48,9 +50,8 @@ def list_templates(session: Database, host: str | None = None) -> list[TemplateV
     for template in TEMPLATES.values():
         name = _host_for(template, hosts, host)
         fit = vars(fitness(template, hosts[name])) if name in hosts else {"reasons": [], "seconds": None}
-        views.append(
-            TemplateView.model_validate(vars(template) | fit | {"parameters": [*template.defaults], "host": name})
-        )
+        more = {"parameters": [*template.defaults], "host": name, "topic": TOPICS[template.name]}
+        views.append(TemplateView.model_validate(vars(template) | fit | more))
     return views
 
 

@@ -9170,6 +9170,8 @@ export interface components {
             name: string;
             /** Title */
             title: string;
+            /** Topic */
+            topic: string;
             /** Question */
             question: string;
             /** Needs */

@@ -47,13 +47,23 @@ export function TemplateCards() {
         />
       )}
       <Loaded query={templates}>
-        {(list) => (
-          <SimpleGrid cols={{ base: 1, sm: 2, md: 3 }}>
-            {list.map((template) => (
-              <TemplateCard key={template.name} template={template} />
-            ))}
-          </SimpleGrid>
-        )}
+        {(list) =>
+          [...new Set(list.map(({ topic }) => topic))].map((topic) => (
+            <Stack key={topic} gap="xs" mt="xs">
+              <Title order={2} c="bright">
+                {topic}
+              </Title>
+              <SimpleGrid cols={{ base: 1, sm: 2, md: 3 }}>
+                {list
+                  .filter((template) => template.topic === topic)
+                  .toSorted((a, b) => Math.sign(a.reasons.length) - Math.sign(b.reasons.length))
+                  .map((template) => (
+                    <TemplateCard key={template.name} template={template} />
+                  ))}
+              </SimpleGrid>
+            </Stack>
+          ))
+        }
       </Loaded>
       <Card>
         <Group justify="space-between">
@@ -61,7 +71,7 @@ export function TemplateCards() {
             <Title order={2} c="bright">
               Your own stack
             </Title>
-            <Text size="sm">Draw it from disks, LVM, RAID, encryption, iSCSI, NVMe/TCP and filesystems.</Text>
+            <Text size="sm">Draw it from disks, LVM, RAID, ZFS, encryption, iSCSI, NVMe/TCP, NFS and filesystems.</Text>
           </div>
           <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }} variant="default">
             Draw a topology
@@ -78,7 +88,7 @@ function TemplateCard({ template }: { template: Template }) {
   return (
     <Card component="section" aria-label={title}>
       <Stack gap={6} h="100%">
-        <Title order={2} c="bright">
+        <Title order={3} c="bright">
           {title}
         </Title>
         <Text size="sm">{template.question}</Text>

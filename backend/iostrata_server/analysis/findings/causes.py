@@ -102,7 +102,7 @@ def _idle_members(case: Case) -> Cause | None:
 def _cache_hits(case: Case) -> Cause | None:
     hits = case.row.cache_hit_percent
     if (cache := case.layer.memory_cache) and hits is not None and "warm" in case.row.key.phases:
-        text = f"In {case.row.title}, {cache.name} answered {percent(hits)}% of reads on {case.row.workload}. "
+        text = f"Once warm, {cache.name} answered {percent(hits)}% of reads on {case.row.workload}. "
         return Cause(f"{text}That share was served from memory, and says nothing of the disks.", {"hit_percent": hits})
     if not case.layer.traits.caches or hits is None:
         return None

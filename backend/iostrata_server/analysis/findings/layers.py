@@ -42,6 +42,8 @@ def layer_findings(
         if (trials := counted_trials[row.layer, row.workload])
     }
     findings = [*slow, *check_findings(result, invalidating=True)]
+    if primary and all(variant.point(change.layer).warm for change in primary):  # memory's figure must not lead
+        findings += (own for own in plain_figures(result) if not variant.point(own.layer).warm)
     for change in confirmed:
         findings += [*change_findings(change, result), *explained.pop((change.layer, change.workload), [])]
     findings += [*_drifts(result), *(finding for causes in explained.values() for finding in causes)]
