@@ -19,7 +19,8 @@ NVME_PORT = "/sys/kernel/config/nvmet/ports/1"
 BLANK, GROUP, MIRROR = 1, 2, 3
 READ = workload(runtime_s=5, ramp_s=1)
 
-# The mirror's member is copied while it is dirty, so assembling it would write.
+# The mirror's member is copied while it is dirty, so assembling it would write. LVM would not activate a group
+# that it remembers as online.
 CONTENTS = f"""
 {BORROW_LVM_CONFIG}; truncate -s 64M /srv/group /srv/mirror
 loop=$(losetup --find --show /srv/group); vgcreate -q theirs $loop; lvcreate -qy -n data -L 16M theirs
@@ -28,7 +29,7 @@ loop=$(losetup --find --show /srv/mirror)
 mdadm --create --quiet --run /dev/md60 --metadata=1.2 --level=1 --force --raid-devices=1 $loop
 echo 0 >/sys/block/md60/md/safe_mode_delay; dd if=/dev/urandom of=/dev/md60 bs=4k count=1 oflag=direct status=none
 cp /srv/mirror /srv/dirty; systemctl stop mdmonitor; mdadm --stop --quiet /dev/md60; losetup --detach $loop
-udevadm settle; mv /srv/dirty /srv/mirror
+udevadm settle; mv /srv/dirty /srv/mirror; rm -f /run/lvm/*_online/* /run/lvm/pvs_lookup/*
 """
 UNDO_CONTENTS = f"rm /srv/group /srv/mirror; {RETURN_LVM_CONFIG}"
 ISCSI = f"""

@@ -80,7 +80,7 @@ def preview(session: Session, request: ImportRequest) -> ImportPreview:
 
 def _require_something(arrangement: Arrangement, items: Iterable[Item]) -> None:
     """An iostat table is shown even when it is in no group."""
-    if all(own.group is None for own in arrangement.placements) and not any(item.stretch for item in items):
+    if {own.group for own in arrangement.placements} == {None} and not any(item.stretch for item in items):
         raise refusal("Every result is left out, so the run would be empty. Keep at least one.", "arrangement")
 
 
