@@ -63,7 +63,10 @@ NODE = f"iscsiadm -m node -T {IQN} -p 127.0.0.1:3260,7"
 LOG_IN_PLAINLY = f"""
 {NODE} -o new
 {NODE} -o update -n node.session.auth.authmethod -v CHAP -n node.session.auth.username -v admin -n node.session.auth.password -v "{SECRET}"
+{NODE} -o update -n node.session.scan -v manual; {NODE} --login
 """
+LOG_OUT = f"{NODE} --logout; {NODE} -o delete"
+SCAN = "echo 0 0 {} >/sys/class/scsi_host/$(ls /sys/class/iscsi_host)/scan; udevadm settle"
 BYTES = "md5sum /srv/group /srv/mirror"
 STARTED = "udevadm settle; dmsetup ls | grep theirs || true; grep ^md /proc/mdstat || true"
 
@@ -144,14 +147,11 @@ def test_after_a_reset_a_portal_is_logged_in_to_again_and_erased(lab, protocol):
         assert lab.sh(f"wipefs {DISKS[5]}") == ""
 
 
-def test_a_portal_leaves_the_hosts_session_alone_and_refuses_a_reserved_lun(lab):
+def test_a_portal_leaves_the_hosts_session_alone(lab):
     theirs = "iscsiadm -m session; iscsiadm -m node; lsblk --scsi; cat /sys/class/iscsi_session/*/state"
-    scan = "echo 0 0 {} >/sys/class/scsi_host/$(ls /sys/class/iscsi_host)/scan; udevadm settle"
-    login = f"{LOG_IN_PLAINLY}{NODE} -o update -n node.session.scan -v manual; {NODE} --login"
-    undo = f"vgchange --activate n theirs; {NODE} --logout; {NODE} -o delete"
-    with san(lab, "iscsi", login, undo):
+    with san(lab, "iscsi", LOG_IN_PLAINLY, f"vgchange --activate n theirs; {LOG_OUT}"):
         bindings, their_lun = allow(lab, "iscsi", BLANK, "--overwrite"), allow(lab, "iscsi", GROUP)
-        lab.sh(scan.format(GROUP))
+        lab.sh(SCAN.format(GROUP))
         # Which shows what the shield prevents.
         wait_for(lambda: "theirs-data" in lab.sh(STARTED), 60, "udev to activate the group")
         before = lab.sh(theirs)
@@ -160,9 +160,14 @@ def test_a_portal_leaves_the_hosts_session_alone_and_refuses_a_reserved_lun(lab)
         assert "that session is left alone" in refused.failure["message"]
         assert lab.sh(theirs) == before
 
+
+def test_a_portal_with_a_persistent_reservation_is_refused(lab):
+    with san(lab, "iscsi", LOG_IN_PLAINLY, LOG_OUT):
+        bindings = allow(lab, "iscsi", BLANK, "--overwrite")
+        # LIO takes the key, and then reports that it has no folder to save it in.
         lab.sh(f"""
-            {scan.format(BLANK)}; disk=$(ls /sys/class/iscsi_session/*/device/target*/*:{BLANK}/block)
-            sg_persist --out --register --param-sark=0xbeef /dev/$disk; echo 1 >/sys/block/$disk/device/delete
+            {SCAN.format(BLANK)}; disk=$(ls /sys/class/iscsi_session/*/device/target*/*:{BLANK}/block)
+            sg_persist --out --register --param-sark=0xbeef /dev/$disk || true; echo 1 >/sys/block/$disk/device/delete
         """)
         refused = lab.outcome(lab.launch([portal("iscsi", overwrite=True)], bindings=bindings))
         assert "persistent reservation key on it (0xbeef)" in refused.failure["message"]
