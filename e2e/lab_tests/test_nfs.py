@@ -73,7 +73,7 @@ def test_the_hosts_own_nfs_server_goes_on_serving_and_is_diagnosed(lab):
         watcher = Watcher(lab.guest)
         with watcher.built("fio --name=fill --filename=/mnt/data --rw=write --bs=1M --size=8M", "systemctl stop app"):
             fio = (
-                "fio --name=app --filename=/mnt/data --direct=1 --rw=randread --rate_iops=50 --time_based --runtime=99"
+                "fio --name=app --filename=/mnt/data --direct=1 --rw=randread --rate_iops=50 --time_based --runtime=900"
             )
             lab.sh(f"systemd-run --quiet --collect --unit=app {fio}; sleep 3")
             seen = watcher.diagnose("/mnt")

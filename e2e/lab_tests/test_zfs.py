@@ -114,7 +114,7 @@ def test_the_hosts_own_zfs_pool_is_diagnosed_and_tuned_and_its_disks_refused(lab
         zpool create -o cachefile=none -O recordsize=16k -O primarycache=metadata tank mirror /dev/vd[bc]
         dd if=/dev/urandom of=/tank/data bs=1M count=16 conv=fsync status=none; zpool sync
         systemd-run --quiet --collect --unit=app fio --name=app --filename=/tank/data --rw=randread --bs=16k \
-          --rate_iops=50 --time_based --runtime=99; sleep 3
+          --rate_iops=50 --time_based --runtime=900; sleep 3
     """
     undo = "systemctl stop app; zpool destroy tank; udevadm settle; wipefs -aq /dev/vd[bc]1 /dev/vd[bc]"
     with watcher.built(setup, undo):
