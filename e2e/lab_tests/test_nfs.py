@@ -6,7 +6,7 @@ from e2e.definitions import chain, disks, layer, workload
 from e2e.lab.guest import DISK_IOPS
 from e2e.lab_tests.watching import Watcher
 
-full = pytest.mark.full
+pytestmark = pytest.mark.full
 
 # No block is read twice, so the server's cache cannot answer.
 READ_ONCE = workload(stop="bytes", io_bytes="6M", region_bytes="32M")
@@ -40,7 +40,6 @@ def test_nfs_gives_the_disks_iops_and_a_cached_read_is_caught(lab):
     assert outcome.settings("export").items() >= {"client": "127.0.0.1", "server threads": "12"}.items()
 
 
-@full
 def test_nfs_3_and_an_async_export_whose_writes_are_not_counted(lab):
     outcome = lab.measure(nfs({"sync": False}, version="3"), READ_ONCE, workload("write", read_percent=0, runtime_s=3))
     assert "vers=3" in outcome.settings("nfs")["mount options"]
@@ -49,7 +48,6 @@ def test_nfs_3_and_an_async_export_whose_writes_are_not_counted(lab):
     assert outcome.checks("nfs", "write")["served-from-memory"]["invalidates"]
 
 
-@full
 @pytest.mark.parametrize("how", ["kill", "reset"])
 def test_nfs_starts_none_of_the_hosts_exports_and_leaves_nothing(lab, how):
     with lab.changed(THEIRS, UNDO_THEIRS):
@@ -60,7 +58,6 @@ def test_nfs_starts_none_of_the_hosts_exports_and_leaves_nothing(lab, how):
         lab.interrupted(run_id, how)
 
 
-@full
 def test_the_hosts_own_nfs_server_goes_on_serving_and_is_diagnosed(lab):
     theirs = "exportfs -v; cat /mnt/file /proc/fs/nfsd/threads"
     with lab.changed(THEIRS + SERVE_THEIRS, f"{STOP_THEIRS}; {UNDO_THEIRS}"):
