@@ -29,9 +29,10 @@ def _run_on_a_group(dashboard: Dashboard, folder: Path) -> int:
     run = definition(chain("directory", layer("file", size_bytes="32M")), [READ], rounds=3)
     group = dashboard.call("POST", "/group-runs", {"definition": run, "group": {"label": "all", "most_at_once": GROUP}})
     run_ids = {member["host"]: member["run_id"] for member in group["members"]}
+    # One that has gone silent meanwhile would wait for the dispatcher's next turn.
     for host in hosts:
         host.client.heartbeat(Heartbeat())
-        claim = host.claim(run_ids[host.name])
+    for host, claim in [(host, host.claim(run_ids[host.name])) for host in hosts]:
         events = step_events(steps_in(claim.passes), ["file"], outputs)
         host.send(*series_events(["file"]), *events, Finished(outcome="succeeded"))
     wait_for(lambda: dashboard.get("/group-runs")[0]["ended_at"], 300, "the group's end")
