@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from iostrata_spec.layers.base import setting_file
+from iostrata_spec.layers.queues import setting_file
 from iostrata_spec.units import format_size
 
 SYS_BLOCK = Path("/sys/class/block")

@@ -21,6 +21,10 @@ class Source:
     # With iostats off, some kernels go on counting on stacked devices and others stop.
     may_be_frozen: bool = False
 
+    @property
+    def counted_at(self) -> tuple[str, ...]:
+        return self.paths or (self.kernel_name,)
+
 
 def source_of(name: str) -> Source | None:
     """Where a device's I/O is counted. None when it is known not to be."""
@@ -39,17 +43,18 @@ CPU = Source("cpu", "cpu")
 Reading = dict[Source, list[int]]
 
 
+def read_diskstats(devices: Collection[str]) -> dict[str, list[int]]:
+    lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
+    return {name: list(map(int, rest.split())) for _, _, name, rest in lines if name in devices} | read_mounts(devices)
+
+
 def read_counters(sources: Collection[Source]) -> Reading:
     reading: Reading = {}
     if devices := [source for source in sources if source.kind == "device"]:
-        lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
-        by_name = {name: rest for _, _, name, rest in lines}
-        mounts = read_mounts([source.kernel_name for source in devices])
-        by_name |= {name: " ".join(map(str, fields)) for name, fields in mounts.items()}
+        by_name = read_diskstats({name for source in devices for name in source.counted_at})
         for source in devices:
-            counting = [by_name[name].split() for name in source.paths or [source.kernel_name] if name in by_name]
-            if counting:
-                reading[source] = [int(count) for fields in counting for count in fields[:8] + fields[9:11]]
+            if counting := [by_name[name] for name in source.counted_at if name in by_name]:
+                reading[source] = [count for fields in counting for count in fields[:8] + fields[9:11]]
     if any(source.kind == "network" for source in sources):
         for line in Path("/proc/net/dev").read_text().splitlines()[2:]:
             name, _, rest = line.partition(":")

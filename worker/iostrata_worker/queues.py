@@ -2,7 +2,7 @@
 
 import mmap
 
-from iostrata_spec.layers.base import tuning
+from iostrata_spec.layers.queues import tuning
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner

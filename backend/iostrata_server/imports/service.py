@@ -72,7 +72,10 @@ def _earlier_run(session: Session, files: Sequence[GivenFile]) -> int | None:
 
 
 def preview(session: Session, request: ImportRequest) -> ImportPreview:
-    found, texts = _found(session, request.files)
+    return _preview(session, request, *_found(session, request.files))
+
+
+def _preview(session: Session, request: ImportRequest, found: list[Found], texts: list[Contents]) -> ImportPreview:
     arrangement = request.arrangement or suggest(found)
     result = imported_result(texts, arrangement)
     return ImportPreview(arrangement=arrangement, result=result, earlier_run=_earlier_run(session, request.files))
@@ -93,10 +96,11 @@ def rearrange(session: Session, run: Run, arrangement: Arrangement) -> None:
 
 def create(session: Session, request: ImportRequest, author: str) -> tuple[Run, bool]:
     """The run, and whether it was there already."""
-    previewed = preview(session, request)
+    found, texts = _found(session, request.files)
+    previewed = _preview(session, request, found, texts)
     if not previewed.arrangement.placements:
         raise refusal("This holds fio jobs, but no results. Save them as workloads instead.", "files")
-    _require_something(previewed.arrangement, (item for _, item in _found(session, request.files)[0]))
+    _require_something(previewed.arrangement, (item for _, item in found))
     hold_lock(session, DISPATCHING)
     if not request.again and (earlier := _earlier_run(session, request.files)):
         return session.get_one(Run, earlier), True

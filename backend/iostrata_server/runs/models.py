@@ -2,7 +2,6 @@ from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import BigInteger, ForeignKey, Index, Text, text
-from sqlalchemy import text as sql_text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -30,7 +29,7 @@ class Run(Base):
         Index(None, "searched", postgresql_using="gin", postgresql_ops={"searched": "gin_trgm_ops"}),
         # With `archived` in them, a deep page is found without visiting the rows before it.
         Index(None, "archived", "created_at", "id"),
-        Index("runs_by_name_idx", "archived", sql_text("lower(name)"), "id"),
+        Index("runs_by_name_idx", "archived", text("lower(name)"), "id"),
         Index(None, "imported", postgresql_where=text("imported")),
         Index(None, "diagnosis", postgresql_where=text("diagnosis")),
         Index(None, "baseline", postgresql_where=text("baseline")),

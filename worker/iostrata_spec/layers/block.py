@@ -7,16 +7,8 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import (
-    Applied,
-    FieldProblems,
-    ReadAhead,
-    Reported,
-    RequestQueue,
-    Traits,
-    data_start_bytes,
-    wipe,
-)
+from iostrata_spec.layers.base import Applied, FieldProblems, Reported, Traits, data_start_bytes, wipe
+from iostrata_spec.layers.queues import ReadAhead, RequestQueue
 from iostrata_spec.layers.sources import Sized
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED

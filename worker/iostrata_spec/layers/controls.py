@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command, remove_folder
-from iostrata_spec.layers.base import Layer, Reported, Traits, tuning
+from iostrata_spec.layers.base import Layer, Reported, Traits
+from iostrata_spec.layers.queues import tuning
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import KIB, MIB
 

@@ -7,18 +7,10 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, Setting, command, remove_file, remove_folder
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import (
-    MOST_MEMBERS,
-    Applied,
-    FieldProblems,
-    Layer,
-    QueueLimit,
-    Reported,
-    RequestQueue,
-    Traits,
-)
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, QueueLimit, Reported, Traits
 from iostrata_spec.layers.iscsi_login import IscsiLogin, NodeRecord
 from iostrata_spec.layers.network import NetworkTarget, bracketed
+from iostrata_spec.layers.queues import RequestQueue
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
@@ -237,7 +229,7 @@ class IscsiInitiator(IscsiLogin):
             yield Tunable("sessions", (1, 2, 4), "busy-core", tunables.has_a_queue)
 
     def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
-        limits = self.own_queue_limits(read_back.get(self.id, {}))
+        limits = super().queue_limits(read_back)
         if depth := read_back.get(self.on[0], {}).get("command depth"):
             limits.append(QueueLimit("the target's command depth is", int(depth), (self.on[0], "command_depth")))
         return limits
@@ -253,7 +245,7 @@ class IscsiInitiator(IscsiLogin):
         disks = f'for each in $({sessions}); do ls "${{each%/*}}"/device/target*/*/block; done'
         return [f"echo /dev/$({disks} | sed -n {index + 1}p)" for index in range(self.sessions)]
 
-    def _record(self, naming: DeviceNaming) -> NodeRecord:
+    def record(self, naming: DeviceNaming) -> NodeRecord:
         target = self.target(naming.stack)
         return NodeRecord(naming.name(self), target.iqn(naming), target.portal(naming))
 
@@ -262,10 +254,10 @@ class IscsiInitiator(IscsiLogin):
         settings = self.node_settings() | {"node.session.nr_sessions": self.sessions}
         settings |= {NEGOTIATED[field][1]: value for field, value in target.negotiated.items()}
         chap = (CHAP_USER, naming.secret) if target.chap else None
-        return self._record(naming).login(self.own_iqn(naming), settings, chap)
+        return self.record(naming).login(self.own_iqn(naming), settings, chap)
 
     def remove(self, naming: DeviceNaming) -> list[Action]:
-        return self._record(naming).logout()
+        return self.record(naming).logout()
 
 
 class Multipath(RequestQueue):

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import Applied, FieldProblems, QueueLimit, Reported, RequestQueue
+from iostrata_spec.layers.base import Applied, FieldProblems, QueueLimit, Reported
+from iostrata_spec.layers.queues import RequestQueue
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
@@ -44,7 +45,8 @@ class IscsiLogin(RequestQueue):
             if label in reported:
                 yield from self.found(field, reported[label] == "1")
 
-    def own_queue_limits(self, reported: Reported) -> list[QueueLimit]:
+    def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
+        reported = read_back.get(self.id, {})
         limits = (
             ("the initiator's queue depth is", "device queue depth", "queue_depth", 0),
             ("the initiator's cmds_max leaves room for", "commands per session", "cmds_max", 15),

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import Applied, FieldProblems, Layer, ReadAhead, Reported, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, Layer, Reported, Traits
 from iostrata_spec.layers.lvm_groups import group_of
 from iostrata_spec.layers.lvm_volumes import PV_CHOICE, Allocated, LvmObject
+from iostrata_spec.layers.queues import ReadAhead
 from iostrata_spec.layers.sources import Sized, one_of
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import LayerId, shown_when

@@ -12,12 +12,12 @@ from iostrata_spec.layers.base import (
     FieldProblems,
     Layer,
     Layout,
-    ReadAhead,
     Reported,
     Traits,
     data_start_bytes,
 )
 from iostrata_spec.layers.lvm_groups import ExistingGroup, group_of
+from iostrata_spec.layers.queues import ReadAhead
 from iostrata_spec.layers.raid import STRIPE_SIZES, Raid, RecoveryRates, StripeSize, stripe_warning
 from iostrata_spec.layers.sources import Sized, one_of
 from iostrata_spec.layers.tunables import Tunable

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command, remove_file, remove_folder
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import Applied, FieldProblems, ReadAhead, Reported, Traits
+from iostrata_spec.layers.base import Applied, FieldProblems, Reported, Traits
 from iostrata_spec.layers.network import NetworkTarget
+from iostrata_spec.layers.queues import ReadAhead
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack

@@ -1,11 +1,11 @@
 """A LUN or a namespace on a target that iostrata did not build. Only the host's own list says how to log in to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
-from iostrata_spec.layers.base import FieldProblems, Layer, QueueLimit, Reported, Traits
+from iostrata_spec.layers.base import FieldProblems, Layer, Traits
 from iostrata_spec.layers.iscsi_login import IscsiLogin
 from iostrata_spec.layers.nvme import NvmeConnection
 from iostrata_spec.stack.graph import Stack
@@ -64,9 +64,6 @@ class IscsiPortal(Portal, IscsiLogin):
         build_seconds=2,
     )
     kind: Literal["iscsi_portal"]
-
-    def queue_limits(self, read_back: Mapping[str, Reported]) -> list[QueueLimit]:
-        return self.own_queue_limits(read_back.get(self.id, {}))
 
 
 class NvmePortal(Portal, NvmeConnection):

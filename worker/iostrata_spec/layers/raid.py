@@ -7,17 +7,8 @@ from pydantic import Field
 
 from iostrata_spec.actions import Action, Setting, command
 from iostrata_spec.layers import tunables
-from iostrata_spec.layers.base import (
-    MD_QUEUE_SETTINGS,
-    MOST_MEMBERS,
-    Applied,
-    FieldProblems,
-    Layer,
-    Layout,
-    ReadAhead,
-    Reported,
-    Traits,
-)
+from iostrata_spec.layers.base import MOST_MEMBERS, Applied, FieldProblems, Layer, Layout, Reported, Traits
+from iostrata_spec.layers.queues import MD_QUEUE_SETTINGS, ReadAhead
 from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED, Spec, shown_when
 from iostrata_spec.stack.graph import Stack

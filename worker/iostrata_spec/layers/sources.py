@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from iostrata_spec.actions import Action, Command, command, remove_file, remove_folder
-from iostrata_spec.layers.base import Binds, FieldProblems, Layer, ReadAhead, RequestQueue, Traits
+from iostrata_spec.layers.base import Binds, FieldProblems, Layer, Traits
+from iostrata_spec.layers.queues import ReadAhead, RequestQueue
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
 from iostrata_spec.units import MIB, VolumeSize, round_up

@@ -70,7 +70,7 @@ class ScenarioWriter:
         yield from (self._step("remove", control) for control in reversed(point.controls))
         yield from (self._step(kind, layer_id) for kind, layer_id in cooling.after)
         for load, group in zip(point.loads, groups, strict=True):
-            if cooling.leaves_data_cached or any(workload.trim != "none" for workload in group.workloads):
+            if cooling.leaves_data_cached or group.trims:
                 yield from self._prepare(load)
 
     def _fio(self, kind: StepKind, load: PlacedLoad, **details: Any) -> Step:

@@ -253,8 +253,7 @@ class _PassWriter:
                 yield self._trial("warm", point, driven, load)
             yield self._trial("trial", point, driven, load, control)
             yield from (self._step(kind, [layer_id]) for kind, layer_id in cooling.after)
-            trims = any(workload.trim != "none" for workload in group.workloads)
-            if trims or (cooling.leaves_data_cached and not point.warm):
+            if group.trims or (cooling.leaves_data_cached and not point.warm):
                 filled = None
 
         for filesystem in reversed(filesystems):

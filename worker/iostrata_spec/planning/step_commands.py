@@ -1,7 +1,8 @@
 """The commands and job file of each step, for the worker and for the preview alike."""
 
 from iostrata_spec.actions import Action, as_shell
-from iostrata_spec.layers.base import Layer, tuning
+from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers.queues import tuning
 from iostrata_spec.layers.raid import PAUSED, Syncing
 from iostrata_spec.layers.sources import delete_data_files
 from iostrata_spec.planning.cooling import caching_layers

@@ -108,8 +108,7 @@ class TuningWriter:
 
 
 def _left_filled(group: JobGroup, point: MeasuringPoint, variant: PlannedVariant) -> JobGroup | None:
-    trims = any(workload.trim != "none" for workload in group.workloads)
-    return None if trims or cooling_for(point.layers, [group], variant.stack).leaves_data_cached else group
+    return None if group.trims or cooling_for(point.layers, [group], variant.stack).leaves_data_cached else group
 
 
 def _kept(standing: Sequence[Layer], wanted: Sequence[Layer]) -> dict[str, Layer]:

@@ -22,6 +22,10 @@ class JobGroup:
         return first.together if first.together and self.is_several else first.name
 
     @property
+    def trims(self) -> bool:
+        return any(workload.trim != "none" for workload in self.workloads)
+
+    @property
     def writes(self) -> bool:
         return any(workload.writes for workload in self.workloads)
 

@@ -1,13 +1,14 @@
 """The LIO target, the open-iscsi initiator and multipath."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from iostrata_spec.actions import Command, command
 from iostrata_spec.layers.iscsi import NEGOTIATED, IscsiInitiator, IscsiTarget, Multipath
+from iostrata_spec.layers.iscsi_login import NodeRecord
 from iostrata_worker import blockdev
-from iostrata_worker.commands import installed
+from iostrata_worker.commands import Runner, installed
 from iostrata_worker.layers.base import Driver, wait_until
 from iostrata_worker.layers.network import InitiatorDriver, TargetDriver
 
@@ -21,9 +22,20 @@ def sessions_with(attribute: str, value: str) -> list[Path]:
     return sorted(found, key=lambda session: int(session.name.removeprefix("session")))
 
 
+def adapter_of(session: Path) -> Path:
+    return Path("/sys/class/scsi_host", (session / "device").resolve().parent.name)
+
+
 def commands_in(session: Path) -> int:
-    adapter = (session / "device").resolve().parent.name
-    return int(blockdev.read(f"/sys/class/scsi_host/{adapter}/can_queue") or 0)
+    return int(blockdev.read(adapter_of(session) / "can_queue") or 0)
+
+
+def log_out(record: NodeRecord, sessions: Callable[[], list[Path]], runner: Runner) -> None:
+    """Records outlive a reboot, so they are removed whether or not a session is up."""
+    interfaces = runner.ask(Command(("iscsiadm", "--mode", "iface"), fine_statuses=(0, 21)))
+    if record.interface in interfaces.split():
+        runner.apply(record.logout())
+    wait_until(lambda: not sessions(), 30, "The iSCSI session did not end")
 
 
 def describe_session(session: Path) -> dict[str, str]:
@@ -108,11 +120,7 @@ class IscsiInitiatorDriver(InitiatorDriver[IscsiInitiator]):
         return super().read_back() | {"sessions": str(len(sessions))} | describe_session(sessions[0])
 
     def remove(self) -> None:
-        # Its records outlive a reboot, so they are removed whether or not a session is up.
-        interfaces = self.runner.ask(Command(("iscsiadm", "--mode", "iface"), fine_statuses=(0, 21)))
-        if self.naming.name(self.layer) in interfaces.split():
-            self.runner.apply(self.layer.remove(self.naming))
-        wait_until(lambda: not self._sessions(), 30, "The iSCSI session did not end")
+        log_out(self.layer.record(self.naming), self._sessions, self.runner)
 
 
 class MultipathDriver(Driver[Multipath]):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from iostrata_spec.actions import Setting
-from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
+from iostrata_spec.layers.queues import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.units import KIB
 from iostrata_worker import blockdev

@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from iostrata_spec.actions import Setting, command, remove_folder
+from iostrata_spec.layers.network import bracketed
 from iostrata_spec.layers.nfs import NFS_PORT, NFSD, NfsExport, NfsMount
 from iostrata_spec.protocol.events import MOUNT_PREFIX
 from iostrata_worker import blockdev
@@ -100,7 +101,7 @@ class NfsExportDriver(Driver[NfsExport]):
     def remove(self) -> None:
         # The table of exports outlives a reboot, and the folder does not.
         for folder, client, _ in self._own_exports():
-            self.runner.apply([command("exportfs", "-u", f"{f'[{client}]' if ':' in client else client}:{folder}")])
+            self.runner.apply([command("exportfs", "-u", f"{bracketed(client)}:{folder}")])
         if self._is_active(self.layer.mountd_unit(self.naming)):
             stop_threads, stop_mountd = self.layer.stop_server(self.naming)
             # If the admin has started the host's own server meanwhile, the threads are now its own.

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from iostrata_spec.actions import Command, Setting, command
+from iostrata_spec.actions import Setting, command
 from iostrata_spec.layers.iscsi_login import IscsiLogin, NodeRecord
 from iostrata_spec.layers.nvme import NvmeConnection
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner, installed, settle
 from iostrata_worker.errors import StepError
 from iostrata_worker.layers.base import wait_until
-from iostrata_worker.layers.iscsi import commands_in, sessions_with
+from iostrata_worker.layers.iscsi import adapter_of, commands_in, log_out, sessions_with
 from iostrata_worker.layers.nvme import controllers_of, namespaces_of
 from iostrata_worker.portals.entries import PortalEntry
 from iostrata_worker.portals.shield import Shield
@@ -98,18 +98,14 @@ class IscsiPortalLogin(Login):
         self.runner.apply(self._record.login(entry.initiator, settings, chap))
         (session,) = self.sessions()
         self.shield.put_up(f'KERNELS=="{session.name}"')
-        adapter = (session / "device").resolve().parent.name
-        self.runner.apply([Setting(f"/sys/class/scsi_host/{adapter}/scan", f"0 0 {entry.number}")])
+        self.runner.apply([Setting(f"{adapter_of(session)}/scan", f"0 0 {entry.number}")])
         # iscsid sets the depth only after a scan of its own.
         if name := self.device():
             depth = min(self._settings.queue_depth, commands_in(session))
             self.runner.apply([Setting(f"/sys/class/block/{name}/device/queue_depth", str(depth))])
 
     def _disconnect(self) -> None:
-        interfaces = self.runner.ask(Command(("iscsiadm", "--mode", "iface"), fine_statuses=(0, 21)))
-        if self.name in interfaces.split():
-            self.runner.apply(self._record.logout())
-        wait_until(lambda: not self.sessions(), 30, "The iSCSI session did not end")
+        log_out(self._record, self.sessions, self.runner)
 
     def reservations(self, path: str) -> Iterator[str]:
         if not installed("sg_persist"):

@@ -11,7 +11,7 @@ from iostrata_worker.unused.probing import probe, readability_problems, signatur
 from iostrata_worker.unused.reserved import reservations, reserved_type
 from iostrata_worker.unused.users import users_of
 
-__all__ = ["contents", "probe", "readability_problems", "reasons_in_use", "reasons_not_to_wipe", "signatures"]
+__all__ = ["contents", "readability_problems", "reasons_in_use", "reasons_not_to_wipe", "signatures"]
 
 _SIGNATURES = {
     "LVM2_member": "an LVM physical volume",

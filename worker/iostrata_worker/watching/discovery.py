@@ -9,7 +9,7 @@ from pathlib import Path
 from iostrata_spec.diagnosis.kinds import passing_of_raid
 from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour, Queue
 from iostrata_spec.inventory import Export
-from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
+from iostrata_spec.layers.queues import MD_QUEUE_SETTINGS
 from iostrata_spec.protocol.events import MOUNT_PREFIX
 from iostrata_spec.units import format_size
 from iostrata_worker import blockdev, zfs

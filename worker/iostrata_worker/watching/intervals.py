@@ -3,20 +3,14 @@
 import random
 import time
 from collections.abc import Collection
-from pathlib import Path
 
 from iostrata_spec.diagnosis.recording import MOST_INTERVALS, WATCHED_COUNTERS, Interval
-from iostrata_worker.mountstats import read_mounts
+from iostrata_worker.counters import read_diskstats
 
 _IN_FLIGHT_FIELD = 8
 _WRAPS_AT = [2**32 if name.endswith("_ms") else 2**64 for name in WATCHED_COUNTERS]
 
 _Reading = dict[str, list[int]]
-
-
-def read_diskstats(devices: Collection[str]) -> _Reading:
-    lines = (line.split(None, 3) for line in Path("/proc/diskstats").read_text().splitlines())
-    return {name: list(map(int, rest.split())) for _, _, name, rest in lines if name in devices} | read_mounts(devices)
 
 
 def _watched(fields: list[int]) -> list[int]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from iostrata_server.analysis.configuration.advice import Advice, Changed, required
-from iostrata_spec.layers.base import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.block import PERFORMANCE_FLAGS
+from iostrata_spec.layers.queues import MD_QUEUE_SETTINGS
 from iostrata_spec.layers.zfs import Dataset
 from iostrata_spec.units import KIB
 
