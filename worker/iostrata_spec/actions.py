@@ -1,4 +1,4 @@
-"""The two things a layer can ask a host to do, and how they read as shell commands."""
+"""What a layer can ask a host to do, and how that reads as shell commands."""
 
 import re
 import shlex
@@ -26,7 +26,24 @@ class Setting:
     if_exists: str | None = None
 
 
-Action = Command | Setting
+@dataclass(frozen=True)
+class Conditional:
+    """For what the host shares with a run. The check only looks, and a script makes it as the worker does."""
+
+    check: Command
+    must_succeed: bool
+    actions: tuple["Action", ...]
+
+
+Action = Command | Setting | Conditional
+
+
+def when(check: Command, *actions: Action) -> Conditional:
+    return Conditional(check, True, actions)
+
+
+def unless(check: Command, *actions: Action) -> Conditional:
+    return Conditional(check, False, actions)
 
 
 def command(*argv: str | int) -> Command:
@@ -47,6 +64,9 @@ def _quoted(word: str) -> str:
 
 
 def as_shell(action: Action) -> str:
+    if isinstance(action, Conditional):
+        body = "; ".join(map(as_shell, action.actions))
+        return f"if {'' if action.must_succeed else '! '}{as_shell(action.check)}; then {body}; fi"
     if isinstance(action, Setting):
         return f"printf %s {_quoted(action.value)} > {_quoted(action.path)}"
     line = " ".join(map(_quoted, action.argv))

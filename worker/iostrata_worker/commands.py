@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from iostrata_spec.actions import Action, Command, Setting, as_shell
+from iostrata_spec.actions import Action, Command, Conditional, Setting, as_shell
 from iostrata_spec.processes import ending_with_parent
 from iostrata_worker import blockdev
 from iostrata_worker.errors import CommandError
@@ -84,6 +84,9 @@ class Runner:
     def apply(self, actions: Iterable[Action]) -> None:
         """Makes changes, logging each and stopping at the first that fails."""
         for action in actions:
+            if isinstance(action, Conditional):
+                self.apply(action.actions if (self.attempt(action.check).status == 0) == action.must_succeed else ())
+                continue
             if action.if_exists and not os.path.lexists(action.if_exists):
                 continue
             started = time.monotonic()
@@ -102,7 +105,7 @@ class Runner:
             status = None if result.timed_out else result.status
             self._log(self._masked(as_shell(action)), status, self._masked(output), time.monotonic() - started)
 
-    def require(self, action: Action, result: Result) -> None:
+    def require(self, action: Command | Setting, result: Result) -> None:
         if isinstance(action, Setting):
             message = f"The kernel refused a write to {Path(action.path).name}." if result.status else None
         elif result.timed_out:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from iostrata_spec.actions import Action, Command, Setting, command, remove_folder
+from iostrata_spec.actions import Action, Command, Setting, command, remove_folder, unless, when
 from iostrata_spec.layers import tunables
 from iostrata_spec.layers.base import Applied, Layer, MemoryCache, Reported, Traits
 from iostrata_spec.layers.filesystems import MOUNT_ROOT, mounted_with
@@ -17,9 +17,16 @@ from iostrata_spec.units import KIB, MIB, Bytes, size_between
 
 NFS_PORT = 2049
 NFSD = "/proc/fs/nfsd"
+# What exportfs has told mountd to serve.
+EXPORT_TABLE = "/var/lib/nfs/etab"
+_GRACE_ENDED = f"{NFSD}/v4_end_grace"
 
 TransferSize = Annotated[Bytes, size_between(4 * KIB, MIB, power_of_two=True)]
 _LARGEST = "Empty takes the largest that the server offers."
+
+
+def unit_is_active(unit: str) -> Command:
+    return command("systemctl", "is-active", "--quiet", unit)
 
 
 class NfsExport(Layer):
@@ -77,18 +84,26 @@ class NfsExport(Layer):
     def mountd_unit(self, naming: DeviceNaming) -> str:
         return f"{naming.name(self)}-mountd.service"
 
-    def start_server(self, naming: DeviceNaming) -> list[Action]:
-        """Where none is running. nfs-server.service would also export what /etc/exports lists."""
-        return [
+    def _start_server(self, naming: DeviceNaming) -> Action:
+        """nfs-server.service would also export what /etc/exports lists."""
+        complaint = "echo The NFS server is stopped, and starting it would serve these exports too. >&2; exit 1"
+        return unless(
+            command("grep", "-qs", "^[1-9]", f"{NFSD}/threads"),
+            when(command("grep", "-s", ".", EXPORT_TABLE), command("sh", "-c", complaint)),
             command("modprobe", "nfsd"),
             command("systemd-run", "--collect", f"--unit={self.mountd_unit(naming)}", "rpc.mountd", "--foreground"),
             command("rpc.nfsd", "--host", naming.binding(self), self.threads or 8),
-            # No client has anything to reclaim, and opens would wait for 90 s.
-            Setting(f"{NFSD}/v4_end_grace", "Y"),
-        ]
+            # No client has anything to reclaim, and opens would wait for 90 s. An ended grace period refuses this.
+            unless(command("grep", "-q", "Y", _GRACE_ENDED), Setting(_GRACE_ENDED, "Y")),
+        )
 
-    def stop_server(self, naming: DeviceNaming) -> list[Action]:
-        return [command("rpc.nfsd", 0), command("systemctl", "stop", self.mountd_unit(naming))]
+    def stop_own_server(self, naming: DeviceNaming) -> Action:
+        """If the admin has started the host's own server meanwhile, the threads are now its own."""
+        return when(
+            unit_is_active(self.mountd_unit(naming)),
+            unless(unit_is_active("nfs-server.service"), command("rpc.nfsd", 0)),
+            command("systemctl", "stop", self.mountd_unit(naming)),
+        )
 
     def share(self, naming: DeviceNaming) -> list[Action]:
         options = f"rw,{'sync' if self.sync else 'async'},no_root_squash,no_subtree_check,fsid={naming.uuid(self)}"
@@ -101,7 +116,7 @@ class NfsExport(Layer):
         return Command(("find", self.folder(naming), "-xdev", "-delete"), if_exists=self.folder(naming))
 
     def build(self, naming: DeviceNaming) -> list[Action]:
-        return [*self.start_server(naming), *self.share(naming)]
+        return [self._start_server(naming), *self.share(naming)]
 
     def cool(self, naming: DeviceNaming) -> list[Action]:
         """Only our own files leave the page cache."""
@@ -112,7 +127,7 @@ class NfsExport(Layer):
         ]
 
     def remove(self, naming: DeviceNaming) -> list[Action]:
-        return [*self.unshare(naming), *self.stop_server(naming), self.delete_folder(naming)]
+        return [*self.unshare(naming), self.stop_own_server(naming), self.delete_folder(naming)]
 
 
 class NfsMount(Layer):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from iostrata_spec.actions import Setting, command, remove_folder
 from iostrata_spec.layers.network import bracketed
-from iostrata_spec.layers.nfs import NFS_PORT, NFSD, NfsExport, NfsMount
+from iostrata_spec.layers.nfs import EXPORT_TABLE, NFS_PORT, NFSD, NfsExport, NfsMount, unit_is_active
 from iostrata_spec.protocol.events import MOUNT_PREFIX
 from iostrata_worker import blockdev
 from iostrata_worker.errors import CommandError, Missing, StepError
@@ -23,9 +23,7 @@ from iostrata_worker.layers.network import (
     why_not_listen,
 )
 from iostrata_worker.layers.sources import require_listed
-
-# What exportfs has told mountd to serve.
-_EXPORT_TABLE = "/var/lib/nfs/etab"
+from iostrata_worker.own_command import own_command
 
 
 def _threads() -> int:
@@ -34,7 +32,7 @@ def _threads() -> int:
 
 def _exports() -> list[tuple[str, str, str]]:
     """Each one's folder, client and options."""
-    return re.findall(r"^(\S+)\s+(\S+)\((\S+)\)$", blockdev.read(_EXPORT_TABLE) or "", re.MULTILINE)
+    return re.findall(r"^(\S+)\s+(\S+)\((\S+)\)$", blockdev.read(EXPORT_TABLE) or "", re.MULTILINE)
 
 
 class NfsExportDriver(Driver[NfsExport]):
@@ -61,7 +59,7 @@ class NfsExportDriver(Driver[NfsExport]):
         return [export for export in _exports() if fsid in export[2].split(",")]
 
     def _is_active(self, unit: str) -> bool:
-        return self.runner.attempt(command("systemctl", "is-active", "--quiet", unit)).status == 0
+        return self.runner.attempt(unit_is_active(unit)).status == 0
 
     def exists(self) -> bool:
         return bool(self._own_exports()) or self._is_active(self.layer.mountd_unit(self.naming))
@@ -78,10 +76,6 @@ class NfsExportDriver(Driver[NfsExport]):
             )
         if reason := why_not_listen(address, NFS_PORT):
             raise StepError(f"The NFS server cannot listen on {address} port {NFS_PORT}: {reason}.")
-
-    def build(self) -> None:
-        starting = [] if _threads() else self.layer.start_server(self.naming)
-        self.runner.apply([*starting, *self.layer.share(self.naming)])
 
     def interfaces(self) -> list[str]:
         return interfaces_with(self.naming.binding(self.layer))
@@ -102,10 +96,7 @@ class NfsExportDriver(Driver[NfsExport]):
         # The table of exports outlives a reboot, and the folder does not.
         for folder, client, _ in self._own_exports():
             self.runner.apply([command("exportfs", "-u", f"{bracketed(client)}:{folder}")])
-        if self._is_active(self.layer.mountd_unit(self.naming)):
-            stop_threads, stop_mountd = self.layer.stop_server(self.naming)
-            # If the admin has started the host's own server meanwhile, the threads are now its own.
-            self.runner.apply([stop_mountd] if self._is_active("nfs-server.service") else [stop_threads, stop_mountd])
+        self.runner.apply([self.layer.stop_own_server(self.naming)])
         with suppress(Missing):
             self._forget_lost_clients(self.naming.paths_beneath(self.layer)[0])
             self.runner.apply([self.layer.delete_folder(self.naming)])
@@ -133,7 +124,7 @@ class NfsMountDriver(InitiatorDriver[NfsMount], MountDriver[NfsMount]):
         if (own := address_towards(server)) != expected:
             raise StepError(
                 f"This host reaches {server} from {own}, and the export is only for {expected}. "
-                f"Run here: iostrata-worker allow address {own}"
+                f"Run here: {own_command()} allow address {own}"
             )
 
     def devices(self) -> dict[str | None, str]:
