@@ -91,3 +91,7 @@ class Inventory(Message):
     exports: list[ServedExport] = []
     # The same as `layer_kinds`, for the remedies for a noisy neighbour.
     control_kinds: dict[str, list[str]] = {}
+    # What calls this worker in a shell on its host.
+    command: str = "sudo iostrata-worker"
+    # It is the one that `iostrata up` runs, and so no service of its own.
+    is_built_in: bool = False

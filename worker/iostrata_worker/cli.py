@@ -24,6 +24,7 @@ from iostrata_worker.errors import CommandError, StepError
 from iostrata_worker.home import Busy, Enrolled, Home, write_durably
 from iostrata_worker.inventory import take_inventory
 from iostrata_worker.journal import Journal
+from iostrata_worker.own_command import FOLDER_VARIABLE, own_command
 from iostrata_worker.portals.allowing import examined
 from iostrata_worker.portals.entries import PortalEntry
 from iostrata_worker.recovery import recover
@@ -40,11 +41,12 @@ app.add_typer(allow, name="allow")
 def main(
     context: typer.Context,
     folder: Annotated[
-        Path | None, typer.Option("--dir", envvar="IOSTRATA_WORKER_DIR", help="The worker's own folder.")
+        Path | None, typer.Option("--dir", envvar=FOLDER_VARIABLE, help="The worker's own folder.")
     ] = None,
 ) -> None:
     """Builds and measures storage stacks on this host for an iostrata dashboard."""
     context.obj = Home((folder or worker_dir(default_data_dir())).absolute())
+    os.environ[FOLDER_VARIABLE] = str(context.obj.path)
 
 
 @contextmanager
@@ -244,7 +246,7 @@ def cleanup(context: typer.Context) -> None:
             with home.lock("devices", wait=journal is None or journal.record.reported):
                 _clean(home)
         except Busy:
-            raise StepError("A run is in progress. To stop it, use `iostrata-worker cancel`.") from None
+            raise StepError(f"A run is in progress. To stop it, run: {own_command()} cancel") from None
 
 
 def _clean(home: Home) -> None:

@@ -13,6 +13,7 @@ from iostrata_spec.units import format_size
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner
 from iostrata_worker.layers.network import why_not_listen
+from iostrata_worker.own_command import own_command
 
 
 def _answer(subject: str, reasons: list[str]) -> str:
@@ -31,7 +32,7 @@ def checkup(found: Inventory) -> Iterator[str]:
         size = f" ({format_size(allowed.size_bytes)})" if allowed.size_bytes else ""
         yield _answer(f"{allowed.value}{size}", allowed.problems)
     if not found.allowed:
-        yield "  Nothing. See `iostrata-worker allow --help`."
+        yield f"  Nothing. See: {own_command()} allow --help"
     addresses = [allowed.value for allowed in found.allowed if allowed.binds == "address" and not allowed.problems]
     if advice := [*_taken_ports(addresses), *_selinux(), *_firewall(addresses)]:
         yield "\nFor iSCSI and NVMe/TCP on their default ports"

@@ -20,6 +20,7 @@ from iostrata_spec.inventory import Allowed, BlockDevice, Inventory
 from iostrata_spec.layers import KINDS
 from iostrata_spec.layers.base import Binds
 from iostrata_spec.layers.controls import CONTROL_KINDS
+from iostrata_spec.locations import BUILT_IN_VARIABLE
 from iostrata_spec.units import format_size
 from iostrata_worker import __version__, blockdev, capabilities, unused
 from iostrata_worker.commands import Runner, settle
@@ -29,6 +30,7 @@ from iostrata_worker.layers import DRIVERS
 from iostrata_worker.layers.lvm import REPORT, report
 from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes
+from iostrata_worker.own_command import own_command
 from iostrata_worker.tracing.instance import why_not_trace
 from iostrata_worker.unused.openers import find_openers
 from iostrata_worker.watching.exports import served_exports
@@ -64,6 +66,8 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         watches=True,
         tracing_problems=why_not_trace(config),
         exports=served_exports(),
+        command=own_command(),
+        is_built_in=BUILT_IN_VARIABLE in os.environ,
     )
 
 

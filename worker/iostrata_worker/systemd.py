@@ -7,6 +7,7 @@ from iostrata_spec.actions import command
 from iostrata_worker.commands import MOST_OPEN_FILES, Runner
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Home
+from iostrata_worker.own_command import own_command
 
 _NAME = "iostrata-worker.service"
 _UNIT = """\
@@ -31,7 +32,7 @@ WantedBy=multi-user.target
 
 def install_unit(home: Home) -> str:
     if not Path("/run/systemd/system").exists():
-        raise StepError("This host does not run systemd. Start the worker with `iostrata-worker run`.")
+        raise StepError(f"This host does not run systemd. Start the worker with: {own_command()} run")
     unit = _UNIT.format(python=sys.executable, home=home.path, files=MOST_OPEN_FILES)
     Path("/etc/systemd/system", _NAME).write_text(unit)
     verbs = (("daemon-reload",), ("enable", _NAME), ("restart", _NAME))

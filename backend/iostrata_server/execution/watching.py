@@ -46,8 +46,8 @@ def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
         raise refusal(f"{message}`install-service` commands of Hosts → Add a host there.", "host")
     refuse_any(tracing_problems([host.name] if request.tail else [], {host.name: inventory}))
     if request.probe and not any(allowed.binds == "read_only_device" for allowed in inventory.allowed):
-        message = f"{host.name} allows no reads. To allow them, run there: sudo iostrata-worker allow read-only DEVICE…"
-        raise refusal(message, "probe")
+        message = f"{host.name} allows no reads. To allow them, run there: "
+        raise refusal(f"{message}{inventory.command} allow read-only DEVICE…", "probe")
     unfinished = select(func.count()).where(Watch.host_id == host.id, Watch.state != "ended")
     if (session.scalar(unfinished) or 0) >= MOST_WATCHES_ON_A_HOST:
         raise refusal(f"{host.name} has {MOST_WATCHES_ON_A_HOST} watches going, which is the limit. Stop one.", "host")

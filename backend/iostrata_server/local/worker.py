@@ -12,7 +12,7 @@ from iostrata_server.access import tokens
 from iostrata_server.database import now, open_session
 from iostrata_server.hosts.service import host_with_token
 from iostrata_server.local.children import Child, StartError
-from iostrata_spec.locations import worker_dir
+from iostrata_spec.locations import BUILT_IN_VARIABLE, worker_dir
 
 
 def local_worker(engine: Engine, data_dir: Path, url: str) -> Child:
@@ -45,4 +45,9 @@ def local_worker(engine: Engine, data_dir: Path, url: str) -> Child:
             host = host_with_token(session, token())
             return host is not None and host.seen_at is not None and host.seen_at > started
 
-    return Child("The local worker", [*worker, "run", "--quiet", "--url", url], None, has_reported)
+    return Child(
+        "The local worker",
+        ["env", f"{BUILT_IN_VARIABLE}=1", *worker, "run", "--quiet", "--url", url],
+        None,
+        has_reported,
+    )

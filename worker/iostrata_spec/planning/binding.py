@@ -99,8 +99,8 @@ def _choose(
         choice = _choice(layer.binds, definition.bindings.get(layer.id), inventories[host], host, remote)
         if isinstance(choice, Allowed) and layer.binds in PORTAL_BINDS and layer.overwrites > choice.may_overwrite:
             choice = (
-                f"{host} may only read {choice.value}. To change that, repeat its `iostrata-worker allow` command "
-                "there with --overwrite."
+                f"{host} may only read {choice.value}. To change that, repeat its "
+                f"`{inventories[host].command} allow` command there with --overwrite."
             )
         if isinstance(choice, Allowed) and layer.binds in (*DEVICE_BINDS, *PORTAL_BINDS, "group"):
             rival = taken.setdefault(choice.identity or choice.value, layer)
@@ -127,7 +127,7 @@ def _admit_clients(stack: Stack, inventories: Mapping[str, Inventory], bound: Bo
             bound.allowed[layer.id] = distances[min(distances)]
         else:
             message = f"The export is only for its client's address, and {host} allows none that can reach {server}. "
-            message += "Run there: iostrata-worker allow address ADDRESS"
+            message += f"Run there: {inventories[host].command} allow address ADDRESS"
             yield Problem(path=("bindings", layer.id), message=message)
 
 
@@ -139,13 +139,13 @@ def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, re
         offered.sort(key=lambda address: ip_address(address.value).is_loopback == remote)
     if not value:
         if not offered:
-            return f"{host} allows no {noun}. To allow one, run there: iostrata-worker allow {how}"
+            return f"{host} allows no {noun}. To allow one, run there: {inventory.command} allow {how}"
         if binds not in ("directory", "address"):  # what may hold data is never picked for the user
             return f"Choose a {noun}."
         value = offered[0].value
     choice = next((candidate for candidate in offered if candidate.value == value), None)
     if choice is None:
-        return f"{value} is not a {noun} that {host} allows. To allow it, run there: iostrata-worker allow {how}"
+        return f"{value} is not a {noun} that {host} allows. To allow it, run there: {inventory.command} allow {how}"
     if choice.problems:
         return f"{value} cannot be used: {' '.join(choice.problems)}"
     if binds == "address" and remote and ip_address(value).is_loopback:

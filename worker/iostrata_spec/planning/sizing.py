@@ -61,7 +61,8 @@ def _combined(from_above: list[Need], to_measure: Need | None) -> Need | None:
 
 
 def _too_large(need: Need, limit: int, layer: Layer, stack: Stack) -> str:
+    remedy = " Give the workload a smaller region." if need.cause[-1:] == ("region_bytes",) else ""
     return (
         f"This does not fit: with metadata it takes {format_size(need.size_bytes)} of {stack.title(layer)}, "
-        f"which has {format_size(limit)}."
+        f"which has {format_size(limit)}.{remedy}"
     )

@@ -64,7 +64,7 @@ class DeviceDriver(ReadOnlyDeviceDriver):
         return self.context.config.allow.devices
 
     def problems(self, path: str) -> list[str]:
-        return unused.reasons_in_use(path, self.runner)
+        return unused.reasons_in_use(path, self.runner, with_remedy=True)
 
     def check_before_first_write(self) -> None:
         self.check_before_build()

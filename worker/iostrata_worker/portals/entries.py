@@ -10,6 +10,7 @@ from pydantic import Field, IPvAnyAddress, StringConstraints
 from iostrata_spec.inventory import Allowed
 from iostrata_spec.layers.network import bracketed
 from iostrata_spec.model import Spec
+from iostrata_worker.own_command import own_command
 
 # It goes into commands, paths and a udev rule.
 QualifiedName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:+@-]{0,222}$")]
@@ -63,7 +64,7 @@ class PortalEntry(Spec):
 
     def as_allowed(self) -> Allowed:
         """An inventory never logs in, so only a run finds out whether the LUN is there and unused."""
-        unseen = f"It has never been seen. Run on the host: iostrata-worker allow {self.protocol}-portal …"
+        unseen = f"It has never been seen. Run on the host: {own_command()} allow {self.protocol}-portal …"
         return Allowed(
             binds="iscsi_lun" if self.protocol == "iscsi" else "nvme_namespace",
             value=self.url,

@@ -12,6 +12,7 @@ from iostrata_spec.actions import Setting
 from iostrata_worker.blockdev import read
 from iostrata_worker.commands import Runner, outliving
 from iostrata_worker.config import Config
+from iostrata_worker.own_command import own_command
 
 _ROOTS = (Path("/sys/kernel/tracing"), Path("/sys/kernel/debug/tracing"))
 _PREFIX = "iostrata-"
@@ -28,7 +29,7 @@ def _root() -> Path | None:
 
 def why_not_trace(config: Config) -> list[str]:
     if not config.allow.tracing:
-        return ["To allow tracing, run there: sudo iostrata-worker allow tracing"]
+        return [f"To allow tracing, run there: {own_command()} allow tracing"]
     if (root := _root()) is None:
         return [f"Tracing needs root, and tracefs mounted at {_ROOTS[0]}."]
     return [

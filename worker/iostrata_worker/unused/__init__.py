@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner
 from iostrata_worker.errors import StepError
+from iostrata_worker.own_command import own_command
 from iostrata_worker.unused.openers import Openers
 from iostrata_worker.unused.probing import probe, readability_problems, signatures
 from iostrata_worker.unused.reserved import reservations, reserved_type
@@ -27,7 +28,7 @@ def reasons_in_use(path: str, runner: Runner, openers: Openers | None = None, wi
         return problems
     reasons, held = reasons_not_to_wipe(path, runner, openers), contents(path, runner)
     if with_remedy and held and not reasons:
-        held.append(f"If that is no longer needed, run on the host: sudo iostrata-worker wipe {shlex.quote(path)}")
+        held.append(f"If that is no longer needed, run on the host: {own_command()} wipe {shlex.quote(path)}")
     return list(dict.fromkeys([*reasons, *held]))
 
 

@@ -16,6 +16,7 @@ from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.wording import duration
 from iostrata_worker import blockdev
 from iostrata_worker.config import Config
+from iostrata_worker.own_command import own_command
 from iostrata_worker.watching.intervals import IntervalLog
 
 MOST_READS_PER_S = 50
@@ -26,7 +27,6 @@ _FEWEST_ROUNDS = 25
 _READ_BYTES = 4096
 _TIMES_SLOWER = 1.5
 _LEAST_RISE_US = 1000
-NOT_ALLOWED = "the host allows no reads there. To allow them, run on it: sudo iostrata-worker allow read-only DEVICE…"
 
 
 class ApplicationGuard:
@@ -101,7 +101,8 @@ def _open_allowed(recording: Recording, config: Config, probing: Probing, opened
         if not layer.number or blockdev.read(folder / "hidden") == "1":
             continue
         if layer.id not in allowed:
-            probing.skipped[layer.id] = NOT_ALLOWED
+            allowing = f"{own_command()} allow read-only DEVICE…"
+            probing.skipped[layer.id] = f"the host allows no reads there. To allow them, run on it: {allowing}"
         elif blockdev.read(folder / "dm/suspended") == "1":
             probing.skipped[layer.id] = "a read of a suspended device would hang"
         else:
