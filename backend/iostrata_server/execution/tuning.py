@@ -7,7 +7,7 @@ from iostrata_server.results.deriving import result_of
 from iostrata_server.results.watched import recording_of
 from iostrata_server.runs.models import Run
 from iostrata_server.runs.plans import definition_of, plan_of
-from iostrata_server.workloads.from_traffic import workload_like
+from iostrata_server.workloads.from_traffic import load_to_tune_for
 from iostrata_server.workloads.presets import PRESETS
 from iostrata_spec.diagnosis.rebuilding import Rebuild
 from iostrata_spec.diagnosis.stack import FoundStack
@@ -49,11 +49,11 @@ def tuning_of(session: Session, run: Run) -> RunDefinition:
 
 def _of_a_diagnosis(session: Session, run: Run) -> RunDefinition:
     topology, diagnoses = rebuilt_topology(run), result_of(session, run).diagnoses
-    traffic = workload_like(diagnoses[0]) if diagnoses else None
-    about_the_load = "Its workload has the mean rates and sizes of the traffic." if traffic else "It saw no traffic."
+    load = load_to_tune_for(diagnoses[0]) if diagnoses else None
+    workload, about_the_load = load or (PRESETS["random-read"].workload, "It saw no traffic.")
     return RunDefinition(
         host=run.watches[0].host_name if run.watches[0].host else None,
         topology=topology,
-        workloads=[traffic.workload if traffic else PRESETS["random-read"].workload],
+        workloads=[workload],
         tuning=Tuning(rebuilt=f"{topology.description[:3900]} {about_the_load}"),
     )

@@ -4,7 +4,7 @@ from math import ceil
 from typing import Any
 
 from iostrata_server.schema import View
-from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures
+from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures, LayerRow
 from iostrata_spec.units import KIB
 from iostrata_spec.wording import number
 from iostrata_spec.workloads.block_sizes import LARGEST_BLOCK_BYTES
@@ -12,6 +12,7 @@ from iostrata_spec.workloads.workload import Workload
 
 _LEAST_DEPTH, _MOST_DEPTH = 32, 1024
 _BURST_FACTOR = 4
+_HELD_BACK = ("full-queue", "saturated")
 
 
 class TrafficWorkload(View):
@@ -26,10 +27,29 @@ def _request_bytes(figures: LayerFigures) -> int:
     return min(LARGEST_BLOCK_BYTES, 4 * KIB * max(1, round(mean / (4 * KIB))))
 
 
+def _highest_counted(diagnosis: Diagnosis) -> LayerRow | None:
+    return next((layer for layer in diagnosis.layers if layer.read.iops is not None), None)
+
+
+def load_to_tune_for(diagnosis: Diagnosis) -> tuple[Workload, str] | None:
+    """With a sentence about it. At the rate to which a stack held its application, no setting could give more."""
+    traffic, top = workload_like(diagnosis), _highest_counted(diagnosis)
+    if traffic is None or top is None:
+        return None
+    if not any(finding.code in _HELD_BACK for finding in diagnosis.findings):
+        return traffic.workload, "Its workload has the mean rates and sizes of the traffic."
+    # Requests that wait above a full queue may not be counted, so the application's own depth may be more.
+    depth = min(_MOST_DEPTH, max(2, round(2 * (top.in_flight or 0))))
+    unpaced = traffic.workload.model_dump(exclude={"rate_iops", "write_rate_iops", "arrivals"}) | {"depth": depth}
+    return Workload.model_validate(unpaced), (
+        "The stack held its application back, so the workload has the traffic's sizes and mix, and runs flat out "
+        f"at depth {depth}, twice the requests that were seen in flight."
+    )
+
+
 def workload_like(diagnosis: Diagnosis) -> TrafficWorkload | None:
     """None if the highest layer that counts had less than a request a second."""
-    top = next((layer for layer in diagnosis.layers if layer.read.iops is not None), None)
-    if top is None:
+    if (top := _highest_counted(diagnosis)) is None:
         return None
     reads, writes = round(top.read.iops or 0), round(top.write.iops or 0)
     if not reads + writes:
