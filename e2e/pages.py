@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from typer.testing import CliRunner
 
 from iostrata_server.cli import app
+from iostrata_server.sharing.markdown import plain
 
 AXE = Path(__file__).parents[1] / "frontend/node_modules/axe-core/axe.min.js"
 
@@ -34,6 +35,39 @@ def sign_in(page, dashboard):
     page.goto(CliRunner().invoke(app, ["link", "--data-dir", str(dashboard.data_dir)]).stdout.strip())
     page.get_by_role("navigation").wait_for()
     return page
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def shared_url(page):
+    """Of a new link to the page."""
+    page.get_by_role("button", name="Share", exact=True).click()
+    return region(page, "Link").text_content()
+
+
+def assert_link_and_exports_agree(page, dashboard, number):
+    """With the run's own page, on its first finding."""
+    finding = next(
+        own["text"] for own in dashboard.get(f"/runs/{number}/result")["findings"] if own["tone"] != "warning"
+    )
+    page.goto(f"/runs/{number}")
+    page.goto(shared_url(page))
+    expect(region(page, "Findings")).to_contain_text(finding)
+    expect(region(page, "Stack diagram")).to_be_visible()
+    assert_accessible(page)
+    files = {}
+    for form in ("Markdown", "CSV", "JSON", "HTML"):
+        with page.expect_download() as download:
+            page.locator("footer").get_by_role("link", name=form).click()
+        files[form] = Path(download.value.path()).read_text()
+    assert plain(finding) in files["Markdown"]
+    assert files["CSV"].startswith('\ufeff"run"')
+    assert finding in [own["text"] for own in json.loads(files["JSON"])["run"]["result"]["findings"]]
+    page.goto("about:blank")
+    page.set_content(files["HTML"])
+    expect(region(page, "Findings")).to_contain_text(finding)
 
 
 def first_layer(page, title):

@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from backend.tests.made_up import report
-from e2e.definitions import inventory
+from backend.tests.test_san_nfs_zfs import on_a_san
+from e2e.definitions import inventory, layer, workload
 from iostrata_server.analysis.findings.cause import Case
 from iostrata_server.analysis.findings.iscsi_limits import iscsi_limit
 from iostrata_server.analysis.trials.evidence import Evidence
@@ -43,3 +46,13 @@ def test_the_limit_that_binds_is_named(planned, depth, sessions, held, sent, bus
     }
     cause = iscsi_limit(Case(None, trial.variant.stack["mpath"], trial, settings))
     assert (named in cause.text) if named else cause is None
+
+
+@pytest.mark.parametrize(("depth", "is_named"), [(128, True), (32, False)])
+def test_a_sans_queue_is_named_only_when_more_was_offered_than_it_holds(depth, is_named):
+    planned = on_a_san([layer("iscsi_portal", "lun")], [workload(depth=depth)])
+    index, step = next((at, step) for at, step in enumerate(planned.steps) if step.kind == "trial")
+    trial = Evidence(planned.variant, index, step, 0, 10_000, report(500, depth), counters={})
+    row = SimpleNamespace(workload="read")
+    cause = iscsi_limit(Case(row, trial.variant.stack["lun"], trial, {"lun": {"device queue depth": "32"}}))
+    assert (cause and cause.figures) == ({"limit": 32} if is_named else None)

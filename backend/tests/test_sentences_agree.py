@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -23,7 +24,7 @@ CLAIMS = {
     "better": " more IOPS",
     "no-difference": "No difference found",
     "too-little-evidence": "too little evidence",
-    "too-few-trials": "may be noise",
+    "too-few-trials": r"may be noise|, in [12] rounds?\.",
     "inconclusive": "could account for it",
 }
 
@@ -56,10 +57,12 @@ def assert_changes_agree(result):
         )
     told = coded(result, *CLAIMS)
     assert max(Counter(finding.layer for finding in told).values(), default=1) == 1
+    assert sum("may be noise" in finding.text for finding in told) == bool(coded(result, "too-few-trials"))
     for finding in told:
         change = changes[finding.layer]
         assert finding.figures["change_percent"] == change.change_percent
-        assert [verdict for verdict, claim in CLAIMS.items() if claim in finding.text] == [change.verdict]
+        assert [verdict for verdict, claim in CLAIMS.items() if re.search(claim, finding.text)] == [change.verdict]
+        assert not (finding.is_minor and change.confirmed)
         assert finding.tone == (change.verdict if change.verdict in ("better", "worse") else "neutral")
         if change.verdict != "no-difference" and abs(change.change_percent) >= 0.05:
             assert f"{percent(abs(change.change_percent))}%" in finding.text
@@ -72,6 +75,7 @@ def test_a_layers_sentence_is_its_rows(rounds, truths, noise, invalid_share, see
     by_layer = dict(zip(("d1", "linear-lv", "crypt"), truths, strict=True))
     result = generated(PLANS[rounds], lambda step: by_layer[step.point], noise, invalid_share, seed)
     told = assert_changes_agree(result)
+    assert [finding.is_minor for finding in told] == sorted(finding.is_minor for finding in told)
     assert len(told) == sum(change.primary and change.change_percent is not None for change in result.changes)
 
 

@@ -118,3 +118,12 @@ def test_the_manual_opens_at_its_root_and_fits_a_phone(page):
     expect(page).to_have_url(re.compile("/manual/diagnosing"))
     table = page.get_by_role("table").first
     assert table.bounding_box()["width"] < 390
+
+
+def test_an_invitation_that_is_opened_while_signed_in_asks_first(page, dashboard):
+    url = dashboard.call("POST", "/users", {"name": "kim", "role": "viewer"})["url"]
+    page.goto(url)
+    page.get_by_role("link", name="Stay signed in as admin").click()
+    page.goto(url)
+    page.get_by_role("button", name="Sign in as kim").click()
+    expect(page.get_by_text("Signed in as kim")).to_be_visible()

@@ -101,6 +101,12 @@ def sign_in(body: Password, session: Database, request: Request, response: Respo
     return _start_session(user, session, request, response)
 
 
+@router.post("/session/link/owner")
+def get_link_owner(body: SignInLink, session: Database, _: CurrentUser) -> SessionView:
+    """Whom a link would sign in, if anyone. Asking does not use it up."""
+    return _view(tokens.holder(session, body.token, "sign_in"))
+
+
 @router.post("/session/link", dependencies=[Depends(require_own_page)])
 def sign_in_by_link(body: SignInLink, session: Database, request: Request, response: Response) -> SessionView:
     user = tokens.spend(session, body.token, "sign_in")

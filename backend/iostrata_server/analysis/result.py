@@ -174,6 +174,8 @@ class Finding(View):
     variant: int | None = None
     # What the text says, unrounded.
     figures: dict[str, float] = {}
+    # It tells of a change within the threshold, and so is shown last and small.
+    is_minor: bool = False
 
 
 class WorkloadResult(View):

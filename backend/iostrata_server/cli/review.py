@@ -22,6 +22,11 @@ HideHosts = Annotated[bool, typer.Option("--hide-hosts", help="Hide host names, 
 HiddenWords = Annotated[
     list[str] | None, typer.Option("--hide", metavar="WORD", help="Hide this word. Can be repeated.")
 ]
+Title = Annotated[
+    str | None,
+    typer.Option(help="Makes a write-up, with a part for each argument. A part such as 7,9 is a comparison."),
+]
+Conclusion = Annotated[str, typer.Option(help="Your own words, at the top of a write-up.")]
 
 
 class Format(StrEnum):
@@ -41,6 +46,15 @@ def _request(api: Api, runs: list[str]) -> dict[str, object]:
         runs = [str(pinned), *runs[1:]]
     numbers = list(map(run_number, runs))
     return {"runs": numbers, "base": numbers[0]}
+
+
+def _subject(api: Api, runs: list[str], title: str | None, conclusion: str) -> dict[str, object]:
+    if title is None:
+        if conclusion:
+            fail("--conclusion goes with --title.")
+        return _request(api, runs)
+    parts = [_request(api, part.split(",")) for part in runs]
+    return {"write_up": {"title": title, "conclusion": conclusion, "parts": parts}}
 
 
 @commands.command()
@@ -107,12 +121,15 @@ def share(
     hide_hosts: HideHosts = False,
     words: HiddenWords = None,
     days: Annotated[float | None, typer.Option(help="The link expires after so many days.")] = None,
+    title: Title = None,
+    conclusion: Conclusion = "",
+    follow: Annotated[bool, typer.Option("--follow", help="Share a run in progress, until it ends.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a link that opens with no account, and freezes today's figures."""
     api = Api()
-    hiding = {"hide_hosts": hide_hosts, "hidden_words": words or []}
-    link = api.call("POST", "/shares", json=_request(api, runs) | hiding | {"expires_in_days": days})
+    request = _subject(api, runs, title, conclusion) | {"hide_hosts": hide_hosts, "hidden_words": words or []}
+    link = api.call("POST", "/shares", json=request | {"expires_in_days": days, "in_progress": follow})
     if hide_hosts or words:
         for replaced in api.call("GET", f"/shares/{link['id']}/hidden")["replacements"]:
             print(f"{replaced['text']} is shown as {replaced['stand_in']}", file=sys.stderr)
@@ -128,14 +145,16 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
     hide_hosts: HideHosts = False,
     words: HiddenWords = None,
+    title: Title = None,
+    conclusion: Conclusion = "",
 ) -> None:
     """Write a run or a comparison as Markdown, CSV, JSON or HTML, or a run as a bundle."""
     api = Api()
     form = form or Format.__members__.get(output.suffix.lower()[1:] if output else "", Format.md)
     if form is not Format.zip:
         hiding = {"hide_hosts": hide_hosts, "hidden_words": words or []}
-        answer = api.request("POST", f"/exports/{form}", json=_request(api, runs) | hiding)
-    elif len(runs) > 1 or hide_hosts or words or not (output or not sys.stdout.isatty()):
+        answer = api.request("POST", f"/exports/{form}", json=_subject(api, runs, title, conclusion) | hiding)
+    elif len(runs) > 1 or title or hide_hosts or words or not (output or not sys.stdout.isatty()):
         fail("A bundle holds one run, whole, with its host names. Give one run and --output.")
     else:
         answer = api.request("GET", f"/runs/{run_number(runs[0])}/bundle")

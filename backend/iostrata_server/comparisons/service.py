@@ -33,6 +33,7 @@ class Pairing(Spec):
 class ComparisonRequest(Spec):
     runs: list[RunId] = Field(max_length=100)
     base: RunId | None = Field(None, description="By default a pinned baseline, or else the first run.")
+    oldest_first: bool = Field(False, description="Puts the runs in the order in which they were made.")
     pairs: list[Pairing] = Field([], max_length=2000, description="Layers paired by hand.")
 
 
@@ -45,6 +46,8 @@ def comparison_of(session: Session, request: ComparisonRequest) -> Comparison:
     # In one query. The session then finds each run without asking.
     _loaded = session.scalars(select(Run).where(Run.id.in_(ids)).options(*_WITH_ALL_THAT_IS_COMPARED)).all()
     subjects = [subject_of(session, get_or_404(session, Run, run_id)) for run_id in ids]
+    if request.oldest_first:
+        subjects.sort(key=lambda subject: (subject.run.created_at, subject.run.id))
     base = min(subjects, key=lambda subject: (subject.run.id != request.base, not subject.run.baseline))
     if any(subject.run.diagnosis for subject in subjects):
         return compare_diagnoses(subjects, base)

@@ -10,6 +10,7 @@ from iostrata_server.uploads.arrangement import UNGROUPED, Arrangement, Placemen
 from iostrata_server.uploads.contents import Item, busiest
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.inventory import Inventory
+from iostrata_spec.layers.base import Layer
 from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import exact_size, format_size
@@ -22,6 +23,7 @@ Setup = dict[str, dict[str, str]]
 _AS_IMPORTED = "Measured"
 # Of what the kernel reports, these change from run to run and explain nothing.
 _INCIDENTAL = {"device", "host disk device", "path", "lies on", "free", "sync", "mounted at"}
+_PLACING = {"kind", "id", "label", "on"}
 _METHOD = {"through", "fill", "precondition", "steady_state", "tail"}
 # These mostly follow from another difference, and are listed last.
 _CONSEQUENT = {
@@ -64,6 +66,11 @@ def _settings(model: BaseModel, without: set[str]) -> dict[str, str]:
     return settings
 
 
+def changed_settings(layer: Layer) -> dict[str, str]:
+    changed = layer.model_dump(exclude_defaults=True).keys() - _PLACING
+    return _settings(layer, type(layer).model_fields.keys() - changed)
+
+
 def workload_section(name: str) -> str:
     return f"Workload {name}"
 
@@ -86,7 +93,7 @@ def setup_of_launch(
         seen[title := layer.traits.title] += 1
         reported = read_back.get(layer.id, {}).items()
         layers[title if seen[title] == 1 else f"{title} {seen[title]}"] = (
-            _settings(layer, {"kind", "id", "label", "on"})
+            _settings(layer, _PLACING)
             | ({"bound to": variant.build.bindings[layer.id]} if layer.id in variant.build.bindings else {})
             | {name: value for name, value in reported if name not in _INCIDENTAL and variant.plan.token not in value}
         )

@@ -14,14 +14,21 @@ from iostrata_server.jobs.announcing import announce_run
 from iostrata_server.results.deriving import store_result
 from iostrata_server.results.observations import keep_digests
 from iostrata_server.runs.models import Run
+from iostrata_server.sharing.following import freeze_links
 
 logger = logging.getLogger(__name__)
 
 _RETRIES = 4
 
+
+def _analyse_run(session: Session, run: Run) -> None:
+    store_result(session, run)
+    freeze_links(session, run)
+
+
 _WORK: dict[JobName, Callable[[Session, Run], object]] = {
     "plan_next_passes": plan_next_passes,
-    "analyse_run": store_result,
+    "analyse_run": _analyse_run,
     "digest_samples": keep_digests,
     "announce_run": announce_run,
 }

@@ -8,7 +8,8 @@ from fastapi import Response
 
 from iostrata_server.sharing.page import Shared, standalone_page
 from iostrata_server.sharing.report import Report
-from iostrata_server.sharing.tables import to_csv, to_markdown
+from iostrata_server.sharing.review_text import to_markdown
+from iostrata_server.sharing.spreadsheet import to_csv
 
 Format = Literal["md", "csv", "json", "html"]
 

@@ -33,6 +33,7 @@ _OUR_SUFFIX = re.compile(r"^[\w+-]+(?:@(?:raw|first|warm|paused|syncing))+$")
 # Words of our own, which a host might share.
 _CODED = {"code", "tone", "verdict", "metric", "primary_metric", "state", "status", "kind", "kinds", "families", "view"}
 _CODED |= {"pattern", "engine", "files", "stop", "phases", "group", "family", "direction", "purpose", "role", "limit"}
+_CODED |= {"binds"}
 
 
 class Replacement(View):
@@ -75,10 +76,14 @@ def hide(session: Session, report: Report, hosts: bool, words: Sequence[str]) ->
         report = report.model_copy(
             update={"group_result": report.group_result.model_copy(update={"left_out": left_out_hosts})}
         )
-    if report.run:  # YAML may break a line inside a hidden phrase, and with stand-ins the file would not run
-        report = report.model_copy(update={"run": report.run.model_copy(update={"run_file": ""})})
-    hidden: Report = _rewritten(report, cache(lambda text: anything.sub(stand_in, text)))
+    hidden: Report = _rewritten(_without_run_files(report), cache(lambda text: anything.sub(stand_in, text)))
     return hidden, list(replaced.values())
+
+
+def _without_run_files(report: Report) -> Report:
+    """YAML may break a line inside a hidden phrase, and with stand-ins the file would not run."""
+    run = report.run and report.run.model_copy(update={"run_file": ""})
+    return report.model_copy(update={"run": run, "parts": list(map(_without_run_files, report.parts))})
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Index, Integer, or_
-from sqlalchemy.dialects.postgresql import ARRAY, JSON
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from iostrata_server.database import Base, Json, now
@@ -16,6 +16,9 @@ class Share(Base):
     token: Mapped[str] = mapped_column(unique=True)
     run_ids: Mapped[list[int]] = mapped_column(ARRAY(Integer))
     group_run_id: Mapped[int | None]
+    write_up_title: Mapped[str | None]
+    # The request from which its report is made anew, until its runs have ended.
+    following: Mapped[Json | None] = mapped_column(JSONB(none_as_null=True))
     author: Mapped[str]
     report: Mapped[Json] = mapped_column(JSON, deferred=True)  # JSONB would lose the order of settings
     hide_hosts: Mapped[bool]
@@ -28,6 +31,10 @@ class Share(Base):
     @classmethod
     def live(cls) -> ColumnElement[bool]:
         return cls.revoked_at.is_(None) & or_(cls.expires_at.is_(None), cls.expires_at > now())
+
+    @property
+    def is_following(self) -> bool:
+        return self.following is not None
 
     def __str__(self) -> str:
         if self.group_run_id:

@@ -16,12 +16,14 @@ class Shared(View):
     report: Report
     # The analysis has changed since the figures were frozen.
     corrected: bool
+    in_progress: bool = False
     # Where the page can fetch exports. A file has nowhere.
     exports_path: str | None = None
 
     @classmethod
     def of(cls, report: Report, exports_path: str | None = None) -> "Shared":
-        return cls(report=report, corrected=report.analysis_version < ANALYSIS_VERSION, exports_path=exports_path)
+        corrected = report.analysis_version < ANALYSIS_VERSION
+        return cls(report=report, corrected=corrected, in_progress=report.is_in_progress, exports_path=exports_path)
 
 
 def _document(title: str, head: str, body: str) -> str:

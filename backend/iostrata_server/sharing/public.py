@@ -7,10 +7,10 @@ from sqlalchemy import select
 from iostrata_server.database import Database, now, without_nul
 from iostrata_server.settings import BaseUrl
 from iostrata_server.sharing.exports import Format, exported
+from iostrata_server.sharing.following import current_report
 from iostrata_server.sharing.hiding import hide
 from iostrata_server.sharing.models import Share
 from iostrata_server.sharing.page import Shared, linked_page, refusal_page
-from iostrata_server.sharing.report import Report
 
 router = APIRouter(tags=["shared"])
 pages = APIRouter(include_in_schema=False)
@@ -25,7 +25,7 @@ def get_shared(token: str, session: Database) -> Shared:
         raise HTTPException(410, "It has been revoked. Ask its sender for a new one.")
     if share.expires_at and share.expires_at <= now():
         raise HTTPException(410, "It has expired. Ask its sender for a new one.")
-    report, _ = hide(session, Report.model_validate(share.report), share.hide_hosts, share.hidden_words)
+    report, _ = hide(session, current_report(session, share), share.hide_hosts, share.hidden_words)
     return Shared.of(report, f"/api/shared/{share.token}")
 
 

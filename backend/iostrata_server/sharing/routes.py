@@ -17,10 +17,11 @@ from iostrata_server.runs.models import Run
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
 from iostrata_server.sharing.exports import Format, exported
+from iostrata_server.sharing.following import current_report
 from iostrata_server.sharing.hiding import Replacement, hide
 from iostrata_server.sharing.models import Share
-from iostrata_server.sharing.report import Report, ReportRequest, report_of
-from iostrata_server.sharing.tables import to_markdown
+from iostrata_server.sharing.report import ReportRequest, report_of
+from iostrata_server.sharing.review_text import to_markdown
 from iostrata_spec.model import Name, Spec
 
 router = APIRouter(tags=["sharing"])
@@ -39,7 +40,7 @@ class ShareEdit(Spec):
 
 
 class ShareRequest(ReportRequest, ShareEdit):
-    """Freezes one run, or a comparison of several."""
+    """Freezes one run, a comparison of several, or a write-up."""
 
 
 class ExportRequest(ReportRequest):
@@ -58,6 +59,9 @@ class ShareView(View):
     url: str
     run_ids: list[int]
     group_run_id: int | None
+    write_up_title: str | None
+    # It shows a run that has not ended.
+    is_following: bool
     author: str
     hide_hosts: bool
     hidden_words: list[str]
@@ -76,13 +80,17 @@ def _expiry(edit: ShareEdit) -> datetime | None:
 
 @router.post("/shares", status_code=201)
 def create_share(request: ShareRequest, session: Database, user: CurrentUser, url: BaseUrl, audit: Audit) -> ShareView:
-    for run_id in sorted(set(request.runs)):  # a deletion must either see this link or come before it
+    for run_id in sorted(request.run_ids):  # a deletion must either see this link or come before it
         get_or_404(session, Run, run_id, lock=True)
     report = report_of(session, request)
     share = Share(
         token=secrets.token_hex(16),
         run_ids=[run.id for run in report.runs],
         group_run_id=request.group_run,
+        write_up_title=request.write_up.title if request.write_up else None,
+        following=request.model_dump(mode="json", include=set(ReportRequest.model_fields))
+        if report.is_in_progress
+        else None,
         author=user.name,
         report=json.loads(report.model_dump_json()),
         hide_hosts=request.hide_hosts,
@@ -123,7 +131,7 @@ def get_hidden(share_id: Id, session: Database) -> Hidden:
     share = get_or_404(session, Share, share_id)
     if share.revoked_at:
         raise HTTPException(410, "This link has been revoked.")
-    report, replacements = hide(session, Report.model_validate(share.report), share.hide_hosts, share.hidden_words)
+    report, replacements = hide(session, current_report(session, share), share.hide_hosts, share.hidden_words)
     return Hidden(replacements=replacements, preview=to_markdown(report, ""))
 
 
@@ -131,7 +139,7 @@ def get_hidden(share_id: Id, session: Database) -> Hidden:
 def revoke_share(share_id: Id, session: Database, audit: Audit) -> None:
     share = get_or_404(session, Share, share_id)
     audit("revoked", share)
-    share.revoked_at, share.report = now(), {}
+    share.revoked_at, share.report, share.following = now(), {}, None
 
 
 @router.post("/exports/{form}", response_class=Response)
@@ -140,6 +148,8 @@ def export_report(form: Format, request: ExportRequest, session: Database, url: 
     report = report_of(session, request)
     if request.hide_hosts or request.hidden_words:
         return exported(hide(session, report, request.hide_hosts, request.hidden_words)[0], form, "")
+    if report.parts:
+        return exported(report, form, "")
     if report.group_result:
         return exported(report, form, f"{url}/groups/{report.group_result.id}")
     if not report.comparison:

@@ -7,9 +7,13 @@ from iostrata_server.hosts.service import inventories
 from iostrata_server.schema import View
 from iostrata_server.templates.catalogue import TEMPLATES, TOPICS, fitness, obstacles
 from iostrata_server.templates.template import Template
+from iostrata_server.topologies.outline import outline
+from iostrata_server.topologies.tiers import Tier, tiers_of
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, refuse_any
+from iostrata_spec.planning.loads import without_unbound_apart
 from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.topology import checked_stack
 
 router = APIRouter(tags=["templates"])
 
@@ -24,6 +28,8 @@ class TemplateView(View):
     question: str
     needs: str
     parameters: list[str]
+    # Its first stack, from the bottom up.
+    tiers: list[list[Tier]]
     host: str | None
     # Why that host cannot run it as it stands, or else about how long it takes there.
     reasons: list[str]
@@ -51,7 +57,9 @@ def list_templates(session: Database, host: str | None = None) -> list[TemplateV
         name = _host_for(template, hosts, host)
         fit = vars(fitness(template, hosts[name])) if name in hosts else {"reasons": [], "seconds": None}
         more = {"parameters": [*template.defaults], "host": name, "topic": TOPICS[template.name]}
-        views.append(TemplateView.model_validate(vars(template) | fit | more))
+        topology = without_unbound_apart(template.define(hosts.get(name or ""))).topology
+        tiers = tiers_of(outline(checked_stack(topology.layers)))
+        views.append(TemplateView.model_validate(vars(template) | fit | more | {"tiers": tiers}))
     return views
 
 

@@ -43,6 +43,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/session/link/owner": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get Link Owner
+         * @description Whom a link would sign in, if anyone. Asking does not use it up.
+         */
+        post: operations["get_link_owner"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/session/link": {
         parameters: {
             query?: never;
@@ -2683,6 +2703,12 @@ export interface components {
              */
             base?: number | null;
             /**
+             * Oldest First
+             * @description Puts the runs in the order in which they were made.
+             * @default false
+             */
+            oldest_first?: boolean;
+            /**
              * Pairs
              * @description Layers paired by hand.
              * @default []
@@ -3450,18 +3476,32 @@ export interface components {
              */
             base?: number | null;
             /**
+             * Oldest First
+             * @description Puts the runs in the order in which they were made.
+             * @default false
+             */
+            oldest_first?: boolean;
+            /**
              * Pairs
              * @description Layers paired by hand.
              * @default []
              */
             pairs?: components["schemas"]["Pairing"][];
+            /** @default {} */
+            view?: components["schemas"]["PageView-Input"];
             /**
              * Group Run
              * @description In place of `runs`.
              */
             group_run?: number | null;
-            /** @default {} */
-            view?: components["schemas"]["PageView-Input"];
+            /** @description In place of `runs`. */
+            write_up?: components["schemas"]["WriteUp"] | null;
+            /**
+             * In Progress
+             * @description Takes runs that have not ended. A link follows them until they have.
+             * @default false
+             */
+            in_progress?: boolean;
             /**
              * Hide Hosts
              * @default false
@@ -3746,6 +3786,11 @@ export interface components {
             figures: {
                 [key: string]: number;
             };
+            /**
+             * Is Minor
+             * @default false
+             */
+            is_minor: boolean;
         };
         /** Finished */
         Finished: {
@@ -4360,6 +4405,16 @@ export interface components {
             control_kinds?: {
                 [key: string]: string[];
             };
+            /**
+             * Command
+             * @default sudo iostrata-worker
+             */
+            command?: string;
+            /**
+             * Is Built In
+             * @default false
+             */
+            is_built_in?: boolean;
         };
         /** Inventory */
         "Inventory-Output": {
@@ -4434,6 +4489,16 @@ export interface components {
             control_kinds: {
                 [key: string]: string[];
             };
+            /**
+             * Command
+             * @default sudo iostrata-worker
+             */
+            command: string;
+            /**
+             * Is Built In
+             * @default false
+             */
+            is_built_in: boolean;
         };
         /** Invitation */
         Invitation: {
@@ -6566,6 +6631,8 @@ export interface components {
             reduce?: ("mean" | "min" | "max") | null;
             /** Line */
             line?: number | null;
+            /** Chart */
+            chart?: string | null;
         };
         /**
          * PageView
@@ -6600,6 +6667,8 @@ export interface components {
             reduce: ("mean" | "min" | "max") | null;
             /** Line */
             line: number | null;
+            /** Chart */
+            chart: string | null;
         };
         /** Pairing */
         Pairing: {
@@ -6630,6 +6699,33 @@ export interface components {
             workloads: components["schemas"]["PastedWorkload"][];
             /** Problems */
             problems: string[];
+        };
+        /**
+         * Part
+         * @description One run, or several to compare.
+         */
+        Part: {
+            /** Runs */
+            runs: number[];
+            /**
+             * Base
+             * @description By default a pinned baseline, or else the first run.
+             */
+            base?: number | null;
+            /**
+             * Oldest First
+             * @description Puts the runs in the order in which they were made.
+             * @default false
+             */
+            oldest_first?: boolean;
+            /**
+             * Pairs
+             * @description Layers paired by hand.
+             * @default []
+             */
+            pairs?: components["schemas"]["Pairing"][];
+            /** @default {} */
+            view?: components["schemas"]["PageView-Input"];
         };
         /** Partition */
         "Partition-Input": {
@@ -7486,6 +7582,21 @@ export interface components {
             /** Analysis Version */
             analysis_version: number;
             view: components["schemas"]["PageView-Output"];
+            /**
+             * Question
+             * @default
+             */
+            question: string;
+            /**
+             * Conclusion
+             * @default
+             */
+            conclusion: string;
+            /**
+             * Parts
+             * @default []
+             */
+            parts: components["schemas"]["Report"][];
             run: components["schemas"]["RunReport"] | null;
             comparison: components["schemas"]["Comparison"] | null;
             group_result: components["schemas"]["GroupResult"] | null;
@@ -7999,6 +8110,21 @@ export interface components {
             variant_labels: string[];
             sync: components["schemas"]["SyncStudy-Output"] | null;
             /**
+             * Layers
+             * @default []
+             */
+            layers: components["schemas"]["LayerOutline"][];
+            /**
+             * Bare Figures
+             * @default []
+             */
+            bare_figures: string[];
+            /**
+             * Chosen Settings
+             * @default []
+             */
+            chosen_settings: string[];
+            /**
              * Run File
              * @default
              */
@@ -8343,7 +8469,7 @@ export interface components {
         };
         /**
          * ShareRequest
-         * @description Freezes one run, or a comparison of several.
+         * @description Freezes one run, a comparison of several, or a write-up.
          */
         ShareRequest: {
             /**
@@ -8374,18 +8500,32 @@ export interface components {
              */
             base?: number | null;
             /**
+             * Oldest First
+             * @description Puts the runs in the order in which they were made.
+             * @default false
+             */
+            oldest_first?: boolean;
+            /**
              * Pairs
              * @description Layers paired by hand.
              * @default []
              */
             pairs?: components["schemas"]["Pairing"][];
+            /** @default {} */
+            view?: components["schemas"]["PageView-Input"];
             /**
              * Group Run
              * @description In place of `runs`.
              */
             group_run?: number | null;
-            /** @default {} */
-            view?: components["schemas"]["PageView-Input"];
+            /** @description In place of `runs`. */
+            write_up?: components["schemas"]["WriteUp"] | null;
+            /**
+             * In Progress
+             * @description Takes runs that have not ended. A link follows them until they have.
+             * @default false
+             */
+            in_progress?: boolean;
         };
         /** ShareView */
         ShareView: {
@@ -8397,6 +8537,10 @@ export interface components {
             run_ids: number[];
             /** Group Run Id */
             group_run_id: number | null;
+            /** Write Up Title */
+            write_up_title: string | null;
+            /** Is Following */
+            is_following: boolean;
             /** Author */
             author: string;
             /** Hide Hosts */
@@ -8416,6 +8560,11 @@ export interface components {
             report: components["schemas"]["Report"];
             /** Corrected */
             corrected: boolean;
+            /**
+             * In Progress
+             * @default false
+             */
+            in_progress: boolean;
             /** Exports Path */
             exports_path: string | null;
         };
@@ -9178,6 +9327,8 @@ export interface components {
             needs: string;
             /** Parameters */
             parameters: string[];
+            /** Tiers */
+            tiers: components["schemas"]["Tier"][][];
             /** Host */
             host: string | null;
             /** Reasons */
@@ -9348,6 +9499,16 @@ export interface components {
              * @default true
              */
             zero: boolean;
+        };
+        /** Tier */
+        Tier: {
+            /** Title */
+            title: string;
+            /**
+             * Family
+             * @enum {string}
+             */
+            family: "Sources" | "Block devices" | "LVM" | "ZFS" | "Network" | "Filesystems";
         };
         /** TimeShare */
         TimeShare: {
@@ -10838,6 +10999,18 @@ export interface components {
              */
             updated_at: string;
         };
+        /** WriteUp */
+        WriteUp: {
+            /** Title */
+            title: string;
+            /**
+             * Conclusion
+             * @default
+             */
+            conclusion?: string;
+            /** Parts */
+            parts: components["schemas"]["Part"][];
+        };
         /**
          * Writes
          * @description A timed trial writes as much as the device takes, so that part is given as time.
@@ -11442,6 +11615,48 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_link_owner: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignInLink"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionView"];
+                };
             };
             /** @description Unprocessable Entity */
             422: {

@@ -3,7 +3,7 @@ import type { components } from "./schema.gen";
 export type Schemas = components["schemas"];
 
 /** What showing a result takes, beside the result. */
-export type About = Pick<Schemas["RunReport"], "run" | "sync" | "variant_labels" | "workloads">;
+export type About = Pick<Schemas["RunReport"], "run" | "layers" | "sync" | "variant_labels" | "workloads">;
 export type Allowed = Schemas["Allowed-Output"];
 export type BlockDevice = Schemas["BlockDevice-Output"];
 export type Change = Schemas["Change"];

@@ -8,7 +8,7 @@ import { Loaded } from "../components/Page";
 import { SignInPage } from "../features/account/SignInPage";
 
 const SECTIONS = [
-  { to: "/", label: "Runs", paths: /^\/(runs\/|compare|$)/ },
+  { to: "/", label: "Runs", paths: /^\/(runs\/|compare|write-up|$)/ },
   { to: "/import", label: "Import", paths: /^\/import/ },
   { to: "/topologies", label: "Topologies", paths: /^\/topologies/ },
   { to: "/workloads", label: "Workloads", paths: /^\/workloads/ },
@@ -43,7 +43,7 @@ export function Shell() {
                 </Group>
                 <Link
                   to="/manual/$page"
-                  params={{ page: "questions" }}
+                  params={{ page: "diagnosing" }}
                   className="top-link"
                   data-current={pathname.startsWith("/manual")}
                 >

@@ -71,6 +71,12 @@ const routeTree = root.addChildren([
     path: "/runs/$runId/trend",
     component: lazyRouteComponent(() => import("../features/trend/TrendPage"), "TrendPage"),
   }),
+  createRoute({
+    getParentRoute,
+    path: "/write-up",
+    component: lazyRouteComponent(() => import("../features/writeup/WriteUpPage"), "WriteUpPage"),
+    validateSearch: search({ parts: "text" }),
+  }),
   createRoute({ getParentRoute, path: "/sign-in", component: SignInPage }),
   createRoute({
     getParentRoute,
@@ -164,6 +170,7 @@ const routeTree = root.addChildren([
       at: "text",
       p99: "text",
       sync: "number",
+      chart: "text",
     }),
   }),
   createRoute({

@@ -12,7 +12,8 @@ import { OnceButton } from "./OnceButton";
 import { Failure, Warnings } from "./Page";
 import type { View } from "./result/view";
 
-export type Subject = Schemas["ComparisonRequest"] & { group_run?: number };
+export type Subject = Schemas["ComparisonRequest"] &
+  Pick<Schemas["ExportRequest"], "group_run" | "write_up" | "in_progress">;
 type Link = Schemas["ShareView"];
 
 const EXPIRIES = [
@@ -38,12 +39,14 @@ const refresh = () => queryClient.invalidateQueries({ queryKey: ["shares"] });
 /** The first click makes a link. Once there are some, it shows them, so that none is made unawares. */
 export function ShareButton({ subject, view }: { subject: Subject; view: View }) {
   const [opened, { open, close }] = useDisclosure();
-  const shares = useQuery(sharesQuery(subject.runs[0]));
+  const runs = [...new Set(subject.write_up?.parts.flatMap((part) => part.runs) ?? subject.runs)];
+  const shares = useQuery(sharesQuery(runs[0]));
   const own = (all: Link[] = []) =>
     all.filter((link) =>
       subject.group_run || link.group_run_id
         ? link.group_run_id === subject.group_run
-        : link.run_ids.toSorted().join() === subject.runs.toSorted().join(),
+        : link.run_ids.toSorted().join() === runs.toSorted().join() &&
+          link.write_up_title === (subject.write_up?.title ?? null),
     );
   const creating = useMutation({
     mutationFn: () => unwrap(api.POST("/api/shares", { body: reportRequest(subject, view) })),
@@ -66,6 +69,7 @@ export function ShareButton({ subject, view }: { subject: Subject; view: View })
         <Stack>
           <Text size="sm">
             A link opens with no account, and shows only this page as it was when the link was made.
+            {links.some((link) => link.is_following) && " A run in progress is followed until it ends."}
             {creating.isSuccess && links.length > 0 && " The new link is on your clipboard."}
           </Text>
           {links.some((link) => /\/\/(127\.0\.0\.1|localhost|\[::1])[:/]/.test(link.url)) && (
@@ -126,7 +130,8 @@ export function LinkCard({ link }: { link: Link }) {
           />
         )}
         <Group gap="sm">
-          <Text size="xs" c="dimmed" mr="auto">
+          <Text size="xs" c="dimmed" mr="auto" className="wraps">
+            {link.write_up_title && `${link.write_up_title} · `}
             {link.run_ids.length > 1 ? "Runs" : "Run"} {link.run_ids.join(", ")} · made by {link.author},{" "}
             {moment(link.created_at)}
           </Text>

@@ -1,12 +1,12 @@
 import { Anchor, Text } from "@mantine/core";
-import { useElementSize } from "@mantine/hooks";
-import { type CSSProperties, useMemo, useState } from "react";
+import { useElementSize, useMergedRef } from "@mantine/hooks";
+import { type CSSProperties, useEffect, useMemo, useRef, useState } from "react";
 import type { LayerKind } from "../api/types";
 import { FAMILY_COLOURS } from "../lib/colours";
 import { arrange, type Box } from "../lib/stackLayout";
 import { foldBranches } from "./foldBranches";
 
-export type Line = { text: string; tone?: "error" | "caution" | "plain" };
+export type Line = { text: string; tone?: keyof typeof TONES };
 
 export type DiagramNode = {
   id: string;
@@ -20,7 +20,13 @@ export type DiagramNode = {
 type Props = { nodes: DiagramNode[]; selected?: string; onSelect?: (id: string) => void; nodeWidth?: number };
 
 const SMALLEST_SCALE = 0.7;
-const TONES = { error: "var(--mantine-color-error)", caution: "var(--caution)", plain: undefined };
+const TONES = {
+  worse: "var(--worse)",
+  better: "var(--better)",
+  error: "var(--mantine-color-error)",
+  caution: "var(--caution)",
+  plain: undefined,
+};
 
 function connector(upper: Box, lower: Box): string {
   const [top, bottom] = [upper.y + upper.height / 2, lower.y - lower.height / 2];
@@ -33,6 +39,7 @@ export function StackDiagram({ nodes: all, selected, onSelect, nodeWidth = 210 }
   const folded = useMemo(() => foldBranches(all, selected), [all, selected]);
   const nodes = whole ? all : folded;
   const { ref, width: room } = useElementSize();
+  const frame = useRef<HTMLElement>(null);
   const { width, height, edges, shelves, box } = useMemo(
     () =>
       arrange(
@@ -44,9 +51,11 @@ export function StackDiagram({ nodes: all, selected, onSelect, nodeWidth = 210 }
   );
   const Node = onSelect ? "button" : "div";
   const zoom = Math.max(SMALLEST_SCALE, Math.min(1, (room || width) / width));
+  // What is too wide even so opens on its middle, where the upper layers stand.
+  useEffect(() => void frame.current?.scrollTo({ left: (width * zoom - room) / 2 }), [width, zoom, room]);
   return (
     <section
-      ref={ref}
+      ref={useMergedRef(ref, frame)}
       aria-label="Stack diagram"
       tabIndex={width * zoom > room + 1 ? 0 : undefined}
       style={{ overflowX: "auto" }}

@@ -1,10 +1,11 @@
 import { Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { type CSSProperties, useState } from "react";
 import { api, unwrap } from "../api/client";
 import { fillTemplate, hostsQuery, useQuickStart } from "../api/queries";
 import { useRole } from "../api/roles";
 import type { Schemas } from "../api/types";
+import { FAMILY_COLOURS } from "../lib/colours";
 import { duration } from "../lib/format";
 import { ButtonLink } from "./Links";
 import { OnceButton } from "./OnceButton";
@@ -88,15 +89,20 @@ function TemplateCard({ template }: { template: Template }) {
   return (
     <Card component="section" aria-label={title}>
       <Stack gap={6} h="100%">
-        <Title order={3} c="bright">
-          {title}
-        </Title>
-        <Text size="sm">{template.question}</Text>
-        <Text size="sm" c="dimmed">
-          {template.needs}
-          <br />
-          {seconds !== null && `Takes about ${seconds < 90 ? "a minute" : duration(seconds)} on ${host}.`}
-        </Text>
+        <Group wrap="nowrap" align="flex-start" gap="sm">
+          <Stack gap={6} flex={1} miw={0}>
+            <Title order={3} c="bright">
+              {title}
+            </Title>
+            <Text size="sm">{template.question}</Text>
+            <Text size="sm" c="dimmed">
+              {template.needs}
+              <br />
+              {seconds !== null && `Takes about ${seconds < 90 ? "a minute" : duration(seconds)} on ${host}.`}
+            </Text>
+          </Stack>
+          <Tiers {...template} />
+        </Group>
         {first && (
           <Text component={others.length ? "details" : "p"} size="sm" c="var(--caution)" className="wraps">
             <Text inherit component={others.length ? "summary" : "span"}>
@@ -112,7 +118,7 @@ function TemplateCard({ template }: { template: Template }) {
             <ButtonLink
               to="/launch"
               search={{ template: name, host: host ?? undefined }}
-              variant="default"
+              variant={first ? "default" : "light"}
               mr="auto"
               aria-label={`Set up ${title}`}
             >
@@ -122,6 +128,23 @@ function TemplateCard({ template }: { template: Template }) {
         </Stack>
       </Stack>
     </Card>
+  );
+}
+
+function Tiers({ tiers }: Template) {
+  return (
+    <ol className="tiers" aria-label="Its stack, from the bottom up">
+      {tiers.map((row, height) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a stack can have a kind twice
+        <li key={height}>
+          {row.map(({ title, family }) => (
+            <span key={title} title={title} style={{ "--family": FAMILY_COLOURS[family] } as CSSProperties}>
+              {title}
+            </span>
+          ))}
+        </li>
+      ))}
+    </ol>
   );
 }
 

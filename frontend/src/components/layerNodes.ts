@@ -21,8 +21,10 @@ export function draftTitle(layer: LayerDraft, layers: LayerDraft[], kinds: Kinds
   return numbered ? `${caption(layer)} ${numbered[1] || 1}` : `${caption(layer)} (${layer.id})`;
 }
 
+const NUMBERED: Record<string, string> = { iscsi_lun: "LUN ", nvme_namespace: "namespace " };
+
 export function outlineLines(outline: LayerOutline, showHost: boolean): Line[] {
-  const binding = outline.binding?.split("/").at(-1);
+  const binding = outline.binding && `${NUMBERED[outline.binds ?? ""] ?? ""}${outline.binding.split("/").at(-1)}`;
   const facts = [
     outline.size_bytes && outline.binds !== "address" && size(outline.size_bytes),
     outline.usable_members && `${outline.usable_members} usable`,

@@ -8,22 +8,23 @@ const MARGIN = 4;
 const GAP = 12;
 const MOST_IN_A_ROW = 6;
 
-/** Many sources under one layer go on a shelf, in rows, since one row would push the rest of the stack out of view. */
-function shelvesOf(nodes: Node[]): Map<string, Node[]> {
-  const uppersOf = ({ id }: Node) => nodes.filter(({ on }) => on.includes(id));
-  const shelves = nodes.map(({ id, on }) => {
-    const members = nodes.filter((each) => on.includes(each.id) && each.on.length === 0 && uppersOf(each).length === 1);
-    return [`shelf of ${id}`, members] as const;
-  });
-  return new Map(shelves.filter(([, members]) => members.length > MOST_IN_A_ROW));
+/** Sources under the same layers go on a shelf, in rows, where one row would push some out of view. */
+function shelvesOf(nodes: Node[], columns: number): Map<string, Node[]> {
+  const shelves = new Map<string, Node[]>();
+  for (const source of nodes.filter(({ on }) => on.length === 0)) {
+    const uppers = nodes.filter(({ on }) => on.includes(source.id)).map(({ id }) => id);
+    const shelf = `shelf of ${uppers.join()}`;
+    if (uppers.length > 0) shelves.set(shelf, [...(shelves.get(shelf) ?? []), source]);
+  }
+  return new Map([...shelves].filter(([, members]) => members.length > columns));
 }
 
 export function arrange(nodes: Node[], nodeWidth: number, room: number) {
   const graph = new Graph().setGraph({ rankdir: "TB", nodesep: GAP, ranksep: 24, marginx: MARGIN, marginy: MARGIN });
-  const shelves = shelvesOf(nodes);
-  const shelfOf = new Map([...shelves].flatMap(([shelf, members]) => members.map(({ id }) => [id, shelf] as const)));
   const pitch = nodeWidth + GAP;
   const columns = Math.max(2, Math.min(MOST_IN_A_ROW, Math.floor((room - GAP - 2 * MARGIN) / pitch)));
+  const shelves = shelvesOf(nodes, columns);
+  const shelfOf = new Map([...shelves].flatMap(([shelf, members]) => members.map(({ id }) => [id, shelf] as const)));
   const rowPitch = (members: Node[]) => Math.max(...members.map(({ height }) => height)) + GAP;
   for (const { id, height } of nodes) if (!shelfOf.has(id)) graph.setNode(id, { width: nodeWidth, height });
   for (const [id, members] of shelves) {

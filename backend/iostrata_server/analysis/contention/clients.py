@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from iostrata_server.analysis.findings.layers import change_figures
+from iostrata_server.analysis.findings.changes import change_figures
 from iostrata_server.analysis.result import Change, ContentionResult, Finding, Result, Scenario
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed
 from iostrata_spec.planning.loads import ALL_CLIENTS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from iostrata_server.analysis.checks.starving import is_starved
-from iostrata_server.analysis.findings.layers import change_figures
+from iostrata_server.analysis.findings.changes import change_figures
 from iostrata_server.analysis.result import Change, Finding, Result, Row
 from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent, signed, would_settle

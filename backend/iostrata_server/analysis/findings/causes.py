@@ -60,7 +60,7 @@ def _ideal(case: Case) -> Cause | None:
     else:
         text += f", {ideal.times_one_member:.1f} times one device." if ideal.times_one_member else "."
     if ideal.geometry_percent < -0.5:
-        text += f" Its geometry must cost {percent(-ideal.geometry_percent)}% of what its members give together."
+        text += f" Its layout alone must cost {percent(-ideal.geometry_percent)}% of what its members give together."
     return Cause(text, {metric: row.figures[metric], "ideal": ideal.value, "reached_percent": ideal.reached_percent})
 
 

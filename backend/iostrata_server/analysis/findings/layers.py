@@ -7,12 +7,13 @@ from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.applied_settings import adjustment_findings
 from iostrata_server.analysis.findings.causes import causes
+from iostrata_server.analysis.findings.changes import change_figures, change_findings
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
 from iostrata_server.analysis.result import Change, Finding, Result, Row, TrialResult
 from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import Metric
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed, span, would_settle
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, signed, span
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.wording import counted, duration, some
 from iostrata_spec.workloads.steady_state import MOST_PASSES
@@ -27,9 +28,6 @@ def layer_findings(
 ) -> list[Finding]:
     """`slow` are the findings about slow members, which come first."""
     primary = [change for change in result.changes if change.primary]
-    confirmed = sorted(
-        (change for change in primary if change.confirmed), key=lambda change: change.change_percent or 0
-    )
     counted_trials: dict[tuple[str, str], list[Evidence]] = defaultdict(list)
     for trial in result.trials:
         # The counters cannot give a cause for one of several workloads.
@@ -44,17 +42,20 @@ def layer_findings(
     findings = [*slow, *check_findings(result, invalidating=True)]
     if primary and all(variant.point(change.layer).warm for change in primary):  # memory's figure must not lead
         findings += (own for own in plain_figures(result) if not variant.point(own.layer).warm)
-    for change in confirmed:
-        findings += [*change_findings(change, result), *explained.pop((change.layer, change.workload), [])]
-    findings += [*_drifts(result), *(finding for causes in explained.values() for finding in causes)]
-    others = sorted(
-        (change for change in primary if not change.confirmed), key=lambda change: change.verdict == "no-difference"
-    )
-    findings += [finding for change in others for finding in change_findings(change, result)]
     if not primary and not variant.plan.sync:
         findings += plain_figures(result, [workload.name for workload in variant.workloads if workload.is_paced])
+    told = change_findings(sorted(primary, key=_losses_first), result)
+    for finding in (own for own in told if not own.is_minor):
+        findings += [finding, *explained.pop((finding.layer or "", finding.workload or ""), [])]
+    findings += [*_drifts(result), *(finding for causes in explained.values() for finding in causes)]
+    findings += (own for own in told if own.is_minor)
     findings += adjustment_findings(variant, settings)
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *unchecked_findings(result)]
+
+
+def _losses_first(change: Change) -> tuple[bool, float]:
+    value = change.change_percent or 0
+    return not change.confirmed, value if change.confirmed else -abs(value)
 
 
 def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
@@ -79,64 +80,6 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
             step=trial.step,
             figures={"trials": len(failed)},
         )
-
-
-def change_figures(value: float | None, interval: tuple[float, float] | None, **more: float | None) -> dict[str, float]:
-    low, high = interval or (None, None)
-    figures = {"change_percent": value, "low_percent": low, "high_percent": high, **more}
-    return {name: figure for name, figure in figures.items() if figure is not None}
-
-
-def change_findings(change: Change, result: Result, repeat: str = "round") -> Iterator[Finding]:
-    row, base = result.row(change.layer, change.workload), result.row(change.against, change.workload)
-    if row is None or base is None or change.verdict == "not-comparable":
-        return
-    what = f"{METRIC_NAMES[change.metric]} on {change.workload}"
-    value, interval = change.change_percent, change.interval_percent
-    finding = Finding(code=change.verdict, tone="neutral", text="", workload=change.workload, layer=change.layer)
-    finding.figures = change_figures(value, interval, trials_needed=change.trials_needed)
-    if value is None:
-        if not base.valid_trials and row.valid_trials:
-            yield _reference_invalid(change, row, base, what)
-        return
-    shows = f"{row.title} shows {signed(value)} {what} against {base.title}"
-    if interval is None:
-        finding.text = f"{shows}. With {counted(change.trials, repeat)}, that may be noise."
-    elif change.confirmed:
-        finding.tone = "worse" if value < 0 else "better"
-        verb = f"costs {percent(-value)}% of" if value < 0 else f"gives {percent(value)}% more"
-        finding.text = f"{row.title} {verb} {what} ({span(interval)})"
-        if value < 0 and (row.added_sync_us or 0) > max(0, row.added_latency_us or 0):
-            finding.figures["added_sync_us"] = added = row.added_sync_us or 0
-            finding.text += f" and adds {duration(added)} to each sync"
-        elif value < 0 < (added := row.added_latency_us or 0):
-            finding.figures["added_latency_us"] = added
-            finding.text += f" and adds {duration(added)}" + " to each request" * ("sync_mean_us" in row.figures)
-        finding.text += f", against {base.title}."
-    elif change.verdict == "no-difference":
-        bound = percent(max(map(abs, interval)))
-        finding.text = f"No difference found for {row.title} in {what}, within ±{bound}% of {base.title}."
-    elif change.verdict == "inconclusive":
-        finding.text = f"{shows}, but a drift of the bottom layer could account for it."
-    else:
-        finding.text = f"{shows} ({between(interval)}), {too_little_evidence(change, repeat)}"
-    yield finding
-
-
-def too_little_evidence(change: Change, repeat: str) -> str:
-    """The end of a sentence that has given the change and its interval."""
-    among = " among this many comparisons" if change.would_stand_alone else ""
-    return f"which is too little evidence to tell{among}. {would_settle(change.trials_needed, repeat)}"
-
-
-def _reference_invalid(change: Change, row: Row, base: Row, what: str) -> Finding:
-    text = f"What {row.title} costs in {what} is not known: its reference, {base.title}, is invalid."
-    finding = Finding(code="reference-invalid", tone="warning", text=text, workload=row.workload, layer=row.layer)
-    if base.device_side_estimate and change.estimate_percent is not None:
-        finding.figures = {"estimate": base.device_side_estimate, "estimate_percent": change.estimate_percent}
-        finding.text += f" Estimate from the device's counters: {amount(change.metric, base.device_side_estimate)}, "
-        finding.text += f"which would make it {signed(change.estimate_percent)}."
-    return finding
 
 
 def added_rounds_findings(standard: Standard) -> Iterator[Finding]:

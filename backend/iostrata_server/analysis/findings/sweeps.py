@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from iostrata_server.analysis.findings.layers import change_figures, change_findings, check_findings
+from iostrata_server.analysis.findings.changes import change_figures, change_findings
+from iostrata_server.analysis.findings.layers import check_findings
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
 from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent
@@ -29,9 +30,8 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
         key=lambda change: -abs(change.change_percent or 0),
     )
     unsure = [change for change in result.changes if change.primary and change.verdict == "too-few-trials"]
-    told = [
-        finding for change in (confirmed or unsure)[:_MOST_OF_A_KIND] for finding in change_findings(change, result)
-    ]
+    unsure.sort(key=lambda change: -abs(change.change_percent or 0))
+    told = change_findings((confirmed or unsure)[:_MOST_OF_A_KIND], result)
     # With few variants all are explained, and otherwise those that the sentences above name.
     named = [row.variant or 0 for change in confirmed[:2] if (row := result.row(change.layer, change.workload))]
     explained = dict.fromkeys([*leaders, 0, *named, *(range(len(details)) if len(details) <= 4 else [])])
@@ -65,11 +65,17 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
     slow = {
         finding.workload: finding for detail in details for finding in detail.findings if finding.code == SLOW_MEMBER
     }
+    if result.syncs:
+        main = causes + told
+    elif answers:
+        main = answers + causes[:2] + told + causes[2:]
+    else:
+        main = told + causes
     return [
         *slow.values(),
         *check_findings(result, invalidating=True),
         *_equal_variants(result, sweep),
-        *(causes + told if result.syncs else answers + causes[:2] + told + causes[2:]),
+        *main,
         *caveats.values(),
         *_adjustments(sweep, details),
         *check_findings(result, invalidating=False),

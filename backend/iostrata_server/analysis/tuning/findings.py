@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from math import expm1
 from statistics import median
 
-from iostrata_server.analysis.findings.layers import change_figures, check_findings
+from iostrata_server.analysis.findings.changes import change_figures
+from iostrata_server.analysis.findings.layers import check_findings
 from iostrata_server.analysis.result import Finding, ObjectiveAtRow, Result, Row, TuningResult
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
 from iostrata_server.analysis.tuning.attempts import Attempted, history_of
@@ -81,8 +82,11 @@ def _answer(result: Result, tuning: TuningResult) -> Iterator[Finding]:
         finding.text = f"{state}. {best if settings else 'No change has stood out.'}"
     elif before is None:
         finding.text = f"Cannot tune: the stack as it is has no valid figure for {what}."
+    elif tuning.status == "cannot-tell" and not any(any(step.picks) for step in tuning.steps):
+        finding.text = f"Cannot tell whether anything helps {what}: the time budget was too short to try "
+        finding.text += "another setting and confirm it. Tune again with a longer one."
     elif tuning.status == "cannot-tell" and not choices:
-        finding.text = f"Cannot tell whether anything helps {what}: no other setting was measured in the time."
+        finding.text = f"Cannot tell whether anything helps {what}: no trial of another setting was valid."
     elif tuning.status == "cannot-tell":
         shows = f"shows {fresh}, which is too little evidence" if fresh else "has too few valid fresh trials"
         finding.text = f"Cannot tell whether anything helps {what}. The best of {counted(choices, 'choice')} {shows}."
@@ -133,6 +137,7 @@ def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence
     busy = median(own.trial.busiest_core_percent or 0 for own in trials)
     bare_figure = amount(metric, bare.figures[metric]) if bare and share else ""
     is_paced = trials[0].trial.workload.is_paced and metric in HIGHER_IS_BETTER
+    has_queues = any(own.queue_limits(trials[0].counters.settings) for own in trials[0].trial.variant.stack.layers)
     if is_paced:
         text = f"{tuning.workload} sets its own pace, which no setting can raise. Tune for its latency instead."
     elif share and share >= _AS_GOOD_AS_BARE:
@@ -142,7 +147,8 @@ def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence
     elif busy >= BUSY_CORE_PERCENT:
         text = f"The CPU of {trials[0].trial.step.host} may bind now: a core was {busy:.0f}% busy, and no queue full."
     else:
-        text = "The counters name no limit now: no iSCSI queue was full, and no core of fio's host saturated."
+        queue = "no iSCSI queue was full, and " if has_queues else ""
+        text = f"The counters name no limit now: {queue}no core of fio's host was saturated."
     if share and share < _AS_GOOD_AS_BARE and not is_paced:
         text += f" The bare devices give {bare_figure}."
     yield Finding(code="limit", tone="neutral", text=text, workload=tuning.workload, step=trials[-1].trial.index)

@@ -1,10 +1,11 @@
 import { NativeSelect, SimpleGrid, Stack, Text } from "@mantine/core";
+import { useRef } from "react";
 import type { Comparison, Finding, Trace } from "../../api/types";
 import { Section } from "../Page";
 import { ChartFigure } from "../result/ChartFigure";
 import { ColumnChart } from "../result/ColumnChart";
 import { LatencyCurves } from "../result/Curves";
-import { Answers, Caveats, Rules, workloadAnchor } from "../result/Findings";
+import { Answers, Caveats, Rules, scrollToWorkload, workloadAnchor } from "../result/Findings";
 import { useMetric } from "../result/MetricControl";
 import { useView } from "../result/view";
 import { ChangesTable } from "./ChangesTable";
@@ -37,8 +38,8 @@ function TrialsView({ comparison, overlay }: Props) {
   const lines = linesOf(comparison);
   const inView = lineInView(comparison, view.line);
   const line = lines[inView];
-  const toEvidence = ({ workload }: Finding) =>
-    document.getElementById(workloadAnchor(comparison, workload))?.scrollIntoView();
+  const root = useRef<HTMLDivElement>(null);
+  const toEvidence = ({ workload }: Finding) => scrollToWorkload(root.current, comparison, workload);
   const costed = tables.filter((workload) => workload.lines.some(hasCosts));
   const charted = costed.length > MOST_LOSS_CHARTS ? costed.filter((each) => each.name === line?.workload) : costed;
   const percentiles = CURVES.map(([kind, title]) => ({
@@ -50,13 +51,13 @@ function TrialsView({ comparison, overlay }: Props) {
     return { ...entry, title: `${entry.title}: ${title}`, xs: seconds, metrics };
   });
   return (
-    <Stack>
+    <Stack ref={root}>
       <Differences comparison={comparison} />
       <Answers findings={comparison.findings} toEvidence={toEvidence} />
       <Caveats findings={comparison.findings} />
       {tables.map(({ name, lines, metric }, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: unpaired workloads can share a name
-        <div key={index} id={`workload-${index + 1}`}>
+        <div key={index} {...workloadAnchor(comparison, name)}>
           <Section
             title={name}
             lead={`Each change is from run ${comparison.base}.`}

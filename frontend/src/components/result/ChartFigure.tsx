@@ -4,18 +4,19 @@ import { type ComponentProps, type ReactNode, useRef } from "react";
 import { download } from "../../lib/download";
 import { pngOf, svgOf } from "./chartImage";
 
-type Props = Omit<ComponentProps<"figure">, "title"> & { label: string; title: ReactNode };
+type Props = Omit<ComponentProps<"figure">, "title"> & { label: string; title: ReactNode; control?: ReactNode };
 
 /** A chart under its title, which can be saved as a picture. */
-export function ChartFigure({ label, title, children, ...figure }: Props) {
+export function ChartFigure({ label, title, control, children, ...figure }: Props) {
   const ref = useRef<HTMLElement>(null);
   const svg = () => svgOf(ref.current as Element, ref.current?.querySelector("h3")?.textContent ?? label);
   return (
     <figure ref={ref} aria-label={label} className="chart" {...figure}>
-      <Group justify="space-between" wrap="nowrap" align="flex-start" gap="xs">
-        <Title order={3} className="wraps">
+      <Group justify="space-between" wrap="nowrap" align="flex-start" gap={4}>
+        <Title order={3} className="wraps" mr="auto">
           {title}
         </Title>
+        {control}
         <Menu position="bottom-end">
           <Menu.Target>
             <ActionIcon variant="subtle" color="gray" size={24} className="on-screen" aria-label={`Save: ${label}`}>

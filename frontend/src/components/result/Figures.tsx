@@ -1,5 +1,5 @@
 import { SimpleGrid, Stack, Text } from "@mantine/core";
-import type { ReactNode } from "react";
+import { type CSSProperties, type ReactNode, useRef } from "react";
 import type { About, Finding, Result } from "../../api/types";
 import { interval, signedPercent } from "../../lib/format";
 import { describeWorkload } from "../describe";
@@ -8,8 +8,9 @@ import { CapacityCharts } from "./CapacityCharts";
 import { ChartFigure } from "./ChartFigure";
 import { ClientCharts, ClientTable } from "./ClientCharts";
 import { Configuration } from "./Configuration";
+import { CostDiagram } from "./CostDiagram";
 import { ConvergenceChart, LatencyCurves } from "./Curves";
-import { Answers, Caveats, Rules, workloadAnchor } from "./Findings";
+import { Answers, Caveats, Rules, scrollToWorkload, workloadAnchor } from "./Findings";
 import { LoadCharts } from "./LoadCharts";
 import { useMetric } from "./MetricControl";
 import { NeighbourCharts } from "./NeighbourCharts";
@@ -39,8 +40,15 @@ const CHARTS = {
   sync: { title: "What the sync costs the application", lead: "" },
 };
 
-/** `next` offers what to do about the findings. */
-export function Figures({ about, result, next }: { about: About; result: Result; next?: ReactNode }) {
+/** Its rows are the layers of one stack. */
+export const showsLayers = ({ layers, sync }: About, { sweep, capacity, contention, tuning }: Result): boolean =>
+  layers.length > 0 && !(sync || sweep || capacity || contention || tuning);
+
+type Props = { about: About; result: Result; next?: ReactNode; brief?: ReactNode };
+
+/** `next` offers what to do about the findings, and `brief` tells a reviewer what was measured. */
+export function Figures({ about, result, next, brief }: Props) {
+  const root = useRef<HTMLDivElement>(null);
   const [, show, frozen] = useView();
   const { contention, tuning } = result;
   const measured = result.workloads
@@ -55,7 +63,7 @@ export function Figures({ about, result, next }: { about: About; result: Result;
       ? show({ trial: step })
       : result.sweep && variant !== null && !frozen
         ? show({ variant })
-        : document.getElementById(workloadAnchor(result, workload))?.scrollIntoView();
+        : scrollToWorkload(root.current, result, workload);
   const ofVariants = run.imported && run.summary.dimensions.length > 0;
   const firstColumn = tuning
     ? "Stack"
@@ -78,21 +86,45 @@ export function Figures({ about, result, next }: { about: About; result: Result;
     .filter(({ rows, kind }) => rows.some((row) => row[kind].length > 0));
   const timed = `Completion latency${curved.some(({ kind }) => kind === "sync_curve") ? " and sync time" : ""}`;
   const columns = { base: 1, md: Math.min(2, workloads.length) };
+  const answers = (
+    <Answers
+      findings={result.findings}
+      toEvidence={toEvidence}
+      next={next}
+      note={run.state !== "succeeded" && "From the trials that have finished."}
+    />
+  );
+  const steps = charted.length > 0 && !result.sweep && !result.capacity && !contention && (
+    <Section title={chart.title} lead={result.changes.length > 0 && chart.lead} actions={metricControl}>
+      <SimpleGrid type="container" cols={{ base: 1, "960px": Math.min(2, charted.length) }} spacing="xl">
+        {charted.map(({ name, rows, metric }) => (
+          <ChartFigure key={name} label={`Loss chart of ${name}`} title={name}>
+            <Waterfall result={result} rows={rows} metric={metric} among={charted} />
+          </ChartFigure>
+        ))}
+      </SimpleGrid>
+    </Section>
+  );
   return (
-    <Stack>
-      <Answers
-        findings={result.findings}
-        toEvidence={toEvidence}
-        next={next}
-        note={run.state !== "succeeded" && "From the trials that have finished."}
-      />
+    <Stack ref={root}>
+      {showsLayers(about, result) ? (
+        <div className="with-aside" style={{ "--aside": "30rem" } as CSSProperties}>
+          <Stack>
+            {answers}
+            {steps}
+          </Stack>
+          <CostDiagram layers={about.layers} result={result} workloads={workloads} />
+        </div>
+      ) : (
+        answers
+      )}
 
       {result.capacity && <CapacityCharts capacity={result.capacity} objectives={result.objectives} />}
 
       <Objectives objectives={result.objectives} first={firstColumn} />
 
       {result.syncs.length > 0 && (
-        <div id={workloadAnchor(result, null)}>
+        <div {...workloadAnchor(result, null)}>
           <SyncSection about={about} syncs={result.syncs} />
         </div>
       )}
@@ -100,32 +132,17 @@ export function Figures({ about, result, next }: { about: About; result: Result;
       {contention?.total && <ClientCharts contention={contention} totals={workloads[0]?.rows ?? []} />}
       {contention && !contention.total && <NeighbourCharts result={result} workloads={workloads} />}
 
-      {result.sweep ? (
-        <>
-          {workloads.length > 0 && (
-            <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
-          )}
-          <LoadCharts sweep={result.sweep} workloads={workloads} />
-        </>
-      ) : (
-        charted.length > 0 &&
-        !result.capacity &&
-        !contention && (
-          <Section title={chart.title} lead={result.changes.length > 0 && chart.lead} actions={metricControl}>
-            <SimpleGrid cols={{ base: 1, md: Math.min(2, charted.length) }} spacing="xl">
-              {charted.map(({ name, rows, metric }) => (
-                <ChartFigure key={name} label={`Loss chart of ${name}`} title={name}>
-                  <Waterfall result={result} rows={rows} metric={metric} among={charted} />
-                </ChartFigure>
-              ))}
-            </SimpleGrid>
-          </Section>
-        )
+      {result.sweep && workloads.length > 0 && (
+        <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
       )}
+      {result.sweep && <LoadCharts sweep={result.sweep} workloads={workloads} />}
+      {!showsLayers(about, result) && steps}
 
       {tuning && <TunedSettings tuning={tuning} />}
       <Configuration advice={result.configuration} />
       {tuning && <SearchSteps tuning={tuning} />}
+
+      {brief}
 
       <Caveats findings={result.findings} toEvidence={toEvidence} />
 
@@ -133,7 +150,7 @@ export function Figures({ about, result, next }: { about: About; result: Result;
         const workload = about.workloads.find((each) => each.name === name);
         const drift = result.drifts.find((each) => each.workload === name);
         return (
-          <div key={name} id={workloadAnchor(result, name)}>
+          <div key={name} {...workloadAnchor(result, name)}>
             <Section
               title={name}
               lead={

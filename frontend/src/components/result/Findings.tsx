@@ -9,9 +9,8 @@ import {
 import type { ReactNode } from "react";
 import type { Finding } from "../../api/types";
 import { Section } from "../Page";
+import { groupFindings } from "./groupFindings";
 import { useView } from "./view";
-
-const FINDINGS_IN_VIEW = 6;
 
 const TONES = {
   invalid: [IconAlertOctagon, "var(--mantine-color-error)"],
@@ -21,14 +20,22 @@ const TONES = {
   neutral: [IconPoint, "var(--mantine-color-dimmed)"],
 } as const;
 
-export const workloadAnchor = (result: { workloads: { name: string }[] }, name: string | null): string =>
-  `workload-${result.workloads.findIndex((each) => each.name === name) + 1}`;
+type Workloads = { workloads: { name: string }[] };
+
+export const workloadAnchor = ({ workloads }: Workloads, name: string | null) => ({
+  "data-workload": workloads.findIndex((workload) => workload.name === name) + 1,
+});
+
+/** Within `root`, since a write-up has several results on one page. */
+export const scrollToWorkload = (root: Element | null, result: Workloads, name: string | null) =>
+  root?.querySelector(`[data-workload="${workloadAnchor(result, name)["data-workload"]}"]`)?.scrollIntoView();
 
 type Props = { findings: Finding[]; toEvidence?: (finding: Finding) => void };
 
 export function Answers({ findings, toEvidence, note, next }: Props & { note?: string | false; next?: ReactNode }) {
   const answers = findings.filter((finding) => finding.tone !== "warning");
   if (answers.length === 0) return null;
+  const hasHeadings = new Set(answers.flatMap(({ workload }) => workload ?? [])).size > 1;
   return (
     <Card component="section" aria-label="Findings">
       {note && (
@@ -36,13 +43,23 @@ export function Answers({ findings, toEvidence, note, next }: Props & { note?: s
           {note}
         </Text>
       )}
-      <Findings lead findings={answers.slice(0, FINDINGS_IN_VIEW)} toEvidence={toEvidence} />
-      {answers.length > FINDINGS_IN_VIEW && (
-        <details style={{ marginTop: 6 }}>
-          <summary style={{ marginBottom: 6 }}>{answers.length - FINDINGS_IN_VIEW} more</summary>
-          <Findings findings={answers.slice(FINDINGS_IN_VIEW)} toEvidence={toEvidence} />
-        </details>
-      )}
+      <Findings lead findings={answers.slice(0, 1)} toEvidence={toEvidence} />
+      {groupFindings(answers).map(({ workload, shown, folded }) => (
+        <Stack key={workload} gap={6} mt={hasHeadings ? "sm" : 6}>
+          {hasHeadings && (
+            <Text size="xs" fw={600} c="dimmed" className="wraps">
+              {workload ?? "Overall"}
+            </Text>
+          )}
+          <Findings findings={shown} toEvidence={toEvidence} />
+          {folded.length > 0 && (
+            <details>
+              <summary style={{ marginBottom: 6 }}>{folded.length} more</summary>
+              <Findings findings={folded} toEvidence={toEvidence} />
+            </details>
+          )}
+        </Stack>
+      ))}
       {next}
     </Card>
   );
@@ -93,7 +110,7 @@ function Findings({ findings, toEvidence, lead }: Props & { lead?: boolean }) {
             <Text
               size={large ? "lg" : "sm"}
               fw={large ? 600 : undefined}
-              c={large ? "bright" : undefined}
+              c={large ? "bright" : finding.is_minor ? "dimmed" : undefined}
               className="wraps"
             >
               {finding.text}{" "}

@@ -1,24 +1,30 @@
-import { memo, useCallback } from "react";
-import { Curve, DefaultZIndexes, Line, useXAxisScale, useYAxisScale, ZIndexLayer } from "recharts";
+import { memo, useCallback, useId } from "react";
+import { Curve, DefaultZIndexes, Line, usePlotArea, useXAxisScale, useYAxisScale, ZIndexLayer } from "recharts";
 import { seriesColour, seriesDashes } from "../../lib/colours";
 
 export type Point = { x: number; y: number | null; range?: [number, number] };
 export type Plotted = { index: number; points: Point[] };
 
-type Props = { lines: Plotted[]; floor?: number; dots?: boolean };
+type Props = { lines: Plotted[]; floor?: number; dots?: boolean; clipped?: boolean };
 
 const FEWEST_WITHOUT_DOTS = 16;
 const nothing = () => <g />;
 
 /** Each of Recharts' own lines makes its chart compute everything again, which is too slow for dozens. */
-export const Lines = memo(({ lines, floor = 0, dots = true }: Props) => {
+export const Lines = memo(({ lines, floor = 0, dots = true, clipped }: Props) => {
   const [across, up] = [useXAxisScale(), useYAxisScale()];
+  const [area, clip] = [usePlotArea(), useId()];
   const atFloor = useCallback(() => floor, [floor]);
   return (
     <>
       {/* The axes and the tooltip need one. It would draw a dot for a single sample, whatever `dot` says. */}
       <Line dataKey={atFloor} opacity={0} dot={false} activeDot={false} isAnimationActive={false} shape={nothing} />
       <ZIndexLayer zIndex={DefaultZIndexes.line}>
+        {clipped && area && (
+          <clipPath id={clip}>
+            <rect x={area.x - 3} y={area.y - 3} width={area.width + 6} height={area.height + 6} />
+          </clipPath>
+        )}
         {across &&
           up &&
           lines.map(({ index, points }) => {
@@ -27,7 +33,7 @@ export const Lines = memo(({ lines, floor = 0, dots = true }: Props) => {
               points.map(({ x, range }) => ({ x: across(x) ?? null, y: range ? (up(range[end]) ?? null) : null }));
             const dotted = dots && placed.length < FEWEST_WITHOUT_DOTS ? placed : [];
             return (
-              <g key={index}>
+              <g key={index} clipPath={clipped ? `url("#${clip}")` : undefined}>
                 {points.some(({ range }) => range) && (
                   <Curve
                     points={edge(1)}

@@ -24,10 +24,22 @@ type Column = { key: Metric; unit: Unit };
 const hasCpu = (rows: Row[]) => rows.some((row) => row.cpu_us_per_io !== null);
 const hasSyncs = (rows: Row[]) => rows.some((row) => "sync_mean_us" in row.figures);
 
+/** Whether any row has something for each of these columns. */
+function filledColumns(result: Result, rows: Row[], metric: Metric) {
+  const changes = rows.flatMap((row) => changeOf(result, row, metric) ?? []);
+  return {
+    added: rows.some((row) => (hasSyncs(rows) ? row.added_sync_us : row.added_latency_us) !== null),
+    change: changes.length > 0,
+    interval: changes.some((change) => change.interval_percent),
+  };
+}
+
+type Layout = { columns: Column[]; filled: ReturnType<typeof filledColumns> };
+
 /** Reads and writes apart are lines of their own, and not columns. */
-const columnsFor = (rows: Row[]): Column[] =>
+const columnsFor = (rows: Row[], primary: Metric): Column[] =>
   metricsIn(rows)
-    .filter((key) => key === withoutDirection(key))
+    .filter((key) => key === withoutDirection(key) && (key === primary || rows.some((row) => key in row.figures)))
     .map((key) => ({
       key,
       unit: commonUnit(
@@ -37,7 +49,7 @@ const columnsFor = (rows: Row[]): Column[] =>
     }));
 
 export function ResultTable({ result, rows, metric, primary, first }: Props & { first: string }) {
-  const columns = columnsFor(rows);
+  const [columns, filled] = [columnsFor(rows, primary), filledColumns(result, rows, metric)];
   const heading = (title: string, unit: string, align: "right" | "left" = "right", minor = false) => (
     <Table.Th
       key={title}
@@ -60,17 +72,17 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
             {columns.map(({ key, unit }) =>
               heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
             )}
-            {heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
+            {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
             {hasCpu(rows) && heading("Host CPU", "µs per I/O", "right", true)}
-            {heading("Change", `in ${inSentence(metric)}`)}
-            {heading("95% interval", "", "right", true)}
+            {filled.change && heading("Change", `in ${inSentence(metric)}`)}
+            {filled.interval && heading("95% interval", "", "right", true)}
             {heading("Trials", "valid", "right", true)}
-            {heading("Verdict", "", "left")}
+            {filled.change && heading("Verdict", "", "left")}
           </Table.Tr>
         </Table.Thead>
         <Table.Tbody>
           {rows.map((row) => (
-            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns }} />
+            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns, filled }} />
           ))}
         </Table.Tbody>
       </Table>
@@ -98,7 +110,6 @@ function FigureCells({ figures, columns, metric, struck }: FigureProps) {
 function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
   const against = rows.find((each) => each.layer === row.against);
   const { ideal } = row;
-  const overhead = ideal && signedPercent(ideal.reached_percent - 100);
   return [
     row.variant === null && against && rows[rows.indexOf(row) - 1] !== against && `against ${against.title}`,
     row.won_back_percent !== null &&
@@ -107,7 +118,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
       `wins back ${row.won_back_percent.toFixed(0)}% of the loss`,
     ideal &&
       ideal.members > 1 &&
-      `ideal ${inUnit(ideal.value, unit)}: geometry ${signedPercent(ideal.geometry_percent)}, overhead ${overhead}`,
+      `${ideal.reached_percent.toFixed(0)}% of the ${inUnit(ideal.value, unit)} that its ${ideal.members} members allow in this layout`,
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
     // Links from before sync time had columns.
     row.sync_mean_us !== null && !hasSyncs([row]) && `each sync adds ${latency(row.sync_mean_us)}`,
@@ -115,7 +126,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
   ].filter((note) => typeof note === "string");
 }
 
-function LayerRows({ result, rows, row, metric, primary, columns }: Props & { row: Row; columns: Column[] }) {
+function LayerRows({ result, rows, row, metric, primary, columns, filled }: Props & Layout & { row: Row }) {
   const [open, { toggle }] = useDisclosure();
   const [, show, frozen] = useView();
   const change = changeOf(result, row, metric);
@@ -164,33 +175,41 @@ function LayerRows({ result, rows, row, metric, primary, columns }: Props & { ro
           </Group>
         </Table.Th>
         <FigureCells metric={metric} figures={row.figures} columns={columns} />
-        <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
+        {filled.added && (
+          <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
+        )}
         {hasCpu(rows) && (
           <Table.Td className={MINOR}>{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
         )}
-        <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
-          {change &&
-            (change.change_percent !== null
-              ? signedPercent(change.change_percent)
-              : estimate === null
-                ? MISSING
-                : `estimate ${signedPercent(estimate)}`)}
-        </Table.Td>
-        <Table.Td className={MINOR}>
-          {change && (change.interval_percent ? interval(change.interval_percent) : MISSING)}
-        </Table.Td>
+        {filled.change && (
+          <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
+            {change &&
+              (change.change_percent !== null
+                ? signedPercent(change.change_percent)
+                : estimate === null
+                  ? MISSING
+                  : `estimate ${signedPercent(estimate)}`)}
+          </Table.Td>
+        )}
+        {filled.interval && (
+          <Table.Td className={MINOR}>
+            {change && (change.interval_percent ? interval(change.interval_percent) : MISSING)}
+          </Table.Td>
+        )}
         <Table.Td className={MINOR}>
           {row.valid_trials < row.trials ? `${row.valid_trials} of ${row.trials}` : row.trials}
         </Table.Td>
-        <Table.Td className="verdict" c={change ? verdictColour(change) : "dimmed"}>
-          {change
-            ? change.verdict === "no-valid-trials" && row.valid_trials
-              ? "reference invalid"
-              : verdictText(change)
-            : row.variant === null
-              ? ""
-              : "baseline"}
-        </Table.Td>
+        {filled.change && (
+          <Table.Td className="verdict" c={change ? verdictColour(change) : "dimmed"}>
+            {change
+              ? change.verdict === "no-valid-trials" && row.valid_trials
+                ? "reference invalid"
+                : verdictText(change)
+              : row.variant === null
+                ? ""
+                : "baseline"}
+          </Table.Td>
+        )}
       </Table.Tr>
       {"read_iops" in row.figures &&
         (["read", "write"] as const).map((direction) => (

@@ -2,12 +2,13 @@ import { Checkbox, Group, SimpleGrid, Stack, Text } from "@mantine/core";
 import { useSet } from "@mantine/hooks";
 import { memo, useId, useMemo, useRef, useState } from "react";
 import type { Schemas, Series, Step } from "../../api/types";
-import { BACKDROP } from "../../lib/colours";
+import { BACKDROP, FIRST_HOST_LINE } from "../../lib/colours";
 import { duration } from "../../lib/format";
 import { Legend } from "./ChartParts";
 import { DEVICE_CHARTS, HOST_CHARTS } from "./columns";
-import { likeDevices, onOneAxis } from "./samples";
+import { likeDevices, onOneAxis, trialBands } from "./samples";
 import { TimeChart, type Timeline } from "./TimeChart";
+import { useView } from "./view";
 
 export const DIRECTIONS = ["both", "read", "write"] as const;
 export type Direction = (typeof DIRECTIONS)[number];
@@ -39,9 +40,13 @@ type Props = {
   steps: Step[];
   direction: Direction;
   onZoom?: Timeline["onZoom"];
+  /** The chart that is enlarged until the reader picks another. */
+  firstLarge?: string;
 };
 
-export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, direction, onZoom }: Props) => {
+export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, direction, onZoom, firstLarge }: Props) => {
+  const [view, show] = useView();
+  const large = view.chart ?? firstLarge;
   const id = useId();
   const hidden = useSet<number>();
   const [apart, showApart] = useState(false);
@@ -58,7 +63,8 @@ export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, dire
       </Text>
     );
   }
-  const timeline = { id, moments, startMs, steps, onZoom };
+  const enlarge = (title: string) => show({ chart: title === large ? "none" : title });
+  const timeline = { id, moments, bands: trialBands(steps, moments), startMs, steps, large, enlarge, onZoom };
   const sampled = series.filter((each) => each.kind === "device");
   const alike = likeDevices(sampled);
   const devices = (apart ? sampled.map((each) => ({ title: each.title, members: [each] })) : alike).map(
@@ -97,7 +103,7 @@ export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, dire
             members: [each],
             column,
             title,
-            index,
+            index: FIRST_HOST_LINE + index,
           }));
           return (
             <TimeChart

@@ -1,4 +1,5 @@
-import { Text } from "@mantine/core";
+import { ActionIcon, Text } from "@mantine/core";
+import { IconArrowsMaximize, IconArrowsMinimize } from "@tabler/icons-react";
 import { useMemo, useState } from "react";
 import { CartesianGrid, LineChart, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
 import type { Series, Step } from "../../api/types";
@@ -7,6 +8,7 @@ import { ChartFigure } from "./ChartFigure";
 import { AXIS, type Entry, GRID, Legend, Tip } from "./ChartParts";
 import { Lines, type Point } from "./Lines";
 import type { Moment } from "./samples";
+import { type Band, LABEL_HEIGHT, TrialBands } from "./TrialBands";
 
 /** Several members are drawn as their median, in a band from the lowest to the highest. */
 export type Trace = Entry & { members: Series[]; column: string };
@@ -14,8 +16,12 @@ export type Trace = Entry & { members: Series[]; column: string };
 export type Timeline = {
   id: string;
   moments: Moment[];
+  bands: Band[];
   startMs: number;
   steps: Step[];
+  /** The title of the chart that takes the whole width. */
+  large?: string;
+  enlarge: (title: string) => void;
   onZoom?: (fromMs: number, toMs: number) => void;
 };
 
@@ -52,8 +58,11 @@ function pointAt({ members, column }: Trace, moment: Moment): Point {
   return { x: moment.at, y, range: members.length > 1 ? [low, high] : undefined };
 }
 
+const highest = (points: Point[]) => points.reduce((most, { y, range }) => Math.max(most, range?.[1] ?? y ?? 0), 0);
+
+/** Its scale suits the trials. What a fill or a sync adds beyond that runs off the top. */
 export function TimeChart({ title, columnName, traces, timeline, unitFor, ceiling, withLegend }: Props) {
-  const { moments, steps, onZoom } = timeline;
+  const { moments, bands, steps, onZoom } = timeline;
   const [drag, setDrag] = useState<[number, number]>();
   const [hovered, setHovered] = useState(false);
   const lines = useMemo(
@@ -64,23 +73,19 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
       })),
     [traces, moments],
   );
-  const largest =
-    ceiling ??
-    Math.max(
-      0,
-      ...traces.flatMap(({ members, column }) =>
-        members.map(({ metrics }) => Math.max(0, ...(metrics[column] ?? []).map(Number))),
-      ),
-    );
+  const inTrials = lines.flatMap(({ points }) =>
+    // A sample covers the second before it, which at a trial's start may still be a fill's. A short trial has no other.
+    points.filter(({ x }) =>
+      bands.some(({ from, to }) => (to - from < 2000 ? x > from && x - 1000 < to : x - 1000 >= from && x <= to)),
+    ),
+  );
+  const largest = ceiling ?? (highest(inTrials) || highest(lines.flatMap(({ points }) => points)));
   const unit = unitFor(largest);
   const ticks = ticksUpTo(largest, unit.size);
   const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
   const during = (step: Step, from: number, to: number) =>
     step.started_ms !== null && step.started_ms < to && (step.ended_ms ?? to) > from;
-  // Loads that run together get one band.
-  const trials = steps
-    .filter((step) => step.kind === "trial" && during(step, first, last))
-    .filter((step, index, all) => index === 0 || (step.started_ms ?? 0) >= (all[index - 1]?.ended_ms ?? last));
+  const isLarge = timeline.large === title;
 
   return (
     <ChartFigure
@@ -93,6 +98,19 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
           </Text>
         </>
       }
+      style={isLarge ? { gridColumn: "1 / -1", order: -1 } : undefined}
+      control={
+        <ActionIcon
+          variant="subtle"
+          color="gray"
+          size={24}
+          className="on-screen"
+          aria-label={`${isLarge ? "Shrink" : "Enlarge"}: ${title}`}
+          onClick={() => timeline.enlarge(title)}
+        >
+          {isLarge ? <IconArrowsMinimize size={15} /> : <IconArrowsMaximize size={15} />}
+        </ActionIcon>
+      }
       onPointerEnter={() => setHovered(true)}
       onPointerLeave={() => setHovered(false)}
       onFocus={() => setHovered(true)}
@@ -102,8 +120,8 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
         responsive
         syncId={timeline.id}
         data={moments}
-        style={{ height: 160 }}
-        margin={{ top: 8, right: 16 }}
+        style={{ height: isLarge ? 340 : 160 }}
+        margin={{ top: isLarge ? LABEL_HEIGHT + 4 : 8, right: 16 }}
         aria-label={`${title} over time`}
         onMouseDown={({ activeLabel }) => onZoom && activeLabel && setDrag([Number(activeLabel), Number(activeLabel)])}
         onMouseMove={({ activeLabel }) => drag && activeLabel && setDrag([drag[0], Number(activeLabel)])}
@@ -114,16 +132,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
         }}
       >
         <CartesianGrid {...GRID} vertical={false} />
-        {trials.length <= MOST_BANDS &&
-          trials.map((step) => (
-            <ReferenceArea
-              key={step.index}
-              x1={Math.max(first, (step.started_ms ?? 0) + 50)}
-              x2={Math.min(last, (step.ended_ms ?? last) - 50)}
-              fill="var(--bar)"
-              fillOpacity={0.08}
-            />
-          ))}
+        {bands.length <= MOST_BANDS && <TrialBands bands={bands} labelled={isLarge} />}
         {drag && <ReferenceArea x1={drag[0]} x2={drag[1]} fill="var(--bar)" fillOpacity={0.25} />}
         <XAxis
           {...AXIS}
@@ -138,6 +147,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
           {...AXIS}
           axisLine={false}
           domain={[0, ticks.at(-1) ?? 1]}
+          allowDataOverflow
           ticks={ticks}
           interval={0}
           tickFormatter={(value) => short(value / unit.size)}
@@ -164,7 +174,7 @@ export function TimeChart({ title, columnName, traces, timeline, unitFor, ceilin
             );
           }}
         />
-        <Lines lines={lines} />
+        <Lines lines={lines} clipped />
       </LineChart>
       {/* A saved picture needs the legend that the page shows once for all devices. */}
       <div hidden={!withLegend}>

@@ -51,12 +51,13 @@ export function commonUnit(metric: Metric, values: (number | undefined)[]): Unit
   return { ...unit, name: `${unit.name}/s` };
 }
 
-const exactUnit = (metric: Metric) => (metric.endsWith("iops") ? "IOPS" : metric.endsWith("_us") ? "µs" : "bytes/s");
-
 export const scaled = (value: number | undefined, unit: Unit): string =>
   value === undefined ? MISSING : number(value / unit.size);
-export const exactly = (value: number | undefined, metric: Metric): string | undefined =>
-  value === undefined ? undefined : `${exact(value)} ${exactUnit(metric)}`;
+
+export function exactly(value: number | undefined, metric: Metric): string | undefined {
+  const unit = commonUnit(metric, [value]);
+  return value === undefined ? undefined : `${exact(Number((value / unit.size).toPrecision(6)))} ${unit.name}`;
+}
 
 export const changeOf = (result: Result, row: Row, metric: Metric): Change | undefined =>
   result.changes.find((each) => each.layer === row.layer && each.workload === row.workload && each.metric === metric);

@@ -1,4 +1,5 @@
-import type { Series } from "../../api/types";
+import type { Series, Step } from "../../api/types";
+import type { Band } from "./TrialBands";
 
 /** Joins series by id, without doubling a sample, and keeps only the last `windowMs`. */
 export function mergeSeries(older: Series[], newer: Series[], windowMs: number): Series[] {
@@ -20,9 +21,9 @@ export function mergeSeries(older: Series[], newer: Series[], windowMs: number):
   });
 }
 
-const FEWEST_FOLDED = 5;
+const FEWEST_FOLDED = 3;
 
-/** Devices whose titles differ only in a number, such as sixteen clients, go together if there are many. */
+/** Devices whose titles differ only in a number, such as the disks of a stripe, go together. */
 export function likeDevices(devices: Series[]): { title: string; members: Series[] }[] {
   const stemOf = ({ title }: Series) => title.replace(/ ?\d+\b/, "");
   return devices.flatMap((device) => {
@@ -51,4 +52,26 @@ export function onOneAxis(all: Series[], bucketMs: number): Moment[] {
     });
   }
   return Array.from(moments, (moment, tick) => moment ?? { at: first + tick * bucketMs, indexes: {} });
+}
+
+/** The trials among these moments. Loads that run together get one band. */
+export function trialBands(steps: Step[], moments: Moment[]): Band[] {
+  const [first, last] = [moments[0]?.at ?? 0, moments.at(-1)?.at ?? 0];
+  return steps
+    .filter((step) => step.kind === "trial")
+    .map((step) => ({
+      step,
+      from: Math.max(first, step.started_ms ?? last),
+      to: Math.min(last, step.ended_ms ?? last),
+    }))
+    .filter(({ from, to }) => from < to)
+    .filter(({ from }, index, all) => from >= (all[index - 1]?.to ?? first));
+}
+
+/** From the first trial's start to the last one's end, of the first round if there are too many to label. */
+export function openingWindow(steps: Step[], mostTrials: number): { from?: number; to?: number } {
+  const all = steps.filter((step) => step.kind === "trial" && step.ended_ms);
+  const trials =
+    all.length > mostTrials ? all.filter(({ round }) => round === all[0]?.round).slice(0, mostTrials) : all;
+  return { from: trials[0]?.started_ms ?? undefined, to: trials.at(-1)?.ended_ms ?? undefined };
 }

@@ -16,6 +16,7 @@ export type View = {
   p99?: string;
   sync?: number;
   line?: number;
+  chart?: string;
 };
 
 /** A frozen page is a shared or exported one, which has nothing but its own data to turn to. */

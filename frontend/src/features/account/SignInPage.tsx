@@ -4,7 +4,8 @@ import { useLocation, useNavigate } from "@tanstack/react-router";
 import { useEffect, useState } from "react";
 import { api, queryClient, unwrap } from "../../api/client";
 import { entering, sessionQuery } from "../../api/session";
-import { Failure } from "../../components/Page";
+import { ButtonLink } from "../../components/Links";
+import { Empty, Failure } from "../../components/Page";
 
 export function SignInPage() {
   const navigate = useNavigate();
@@ -23,10 +24,38 @@ export function SignInPage() {
   useEffect(() => {
     if (linkToken) mutate(linkToken);
   }, [linkToken, mutate]);
+  const owner = useQuery({
+    queryKey: ["link-owner", hash],
+    queryFn: () => unwrap(api.POST("/api/session/link/owner", { body: { token: hash } })),
+    enabled: signedIn && hash !== "",
+  });
+  const invited = owner.data?.user?.name;
+  const isSomeoneElses = invited !== undefined && invited !== user?.name;
+  const isDone = signedIn && !owner.isLoading && !isSomeoneElses;
   useEffect(() => {
-    if (signedIn) void navigate({ to: home, replace: true });
-  }, [signedIn, home, navigate]);
+    if (isDone) void navigate({ to: home, replace: true });
+  }, [isDone, home, navigate]);
 
+  if (isSomeoneElses && user) {
+    return (
+      <Empty
+        title={`This link signs in ${invited}`}
+        actions={
+          <>
+            <Button loading={isPending} onClick={() => mutate(hash)}>
+              Sign in as {invited}
+            </Button>
+            <ButtonLink to="/" variant="default">
+              Stay signed in as {user.name}
+            </ButtonLink>
+            <Failure error={error} />
+          </>
+        }
+      >
+        You are signed in as {user.name}. The link works once, so leave it unused if you mean to pass it on.
+      </Empty>
+    );
+  }
   if (signedIn) return null;
   return (
     <Card maw={400} mx="auto" mt={64} padding="lg">

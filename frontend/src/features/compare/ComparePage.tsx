@@ -1,4 +1,4 @@
-import { Button, CloseButton } from "@mantine/core";
+import { Button, CloseButton, Menu } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
@@ -11,7 +11,7 @@ import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { ViewContext } from "../../components/result/view";
 import { ShareButton } from "../../components/ShareButton";
-import { MOST_COMPARED } from "../../lib/runLists";
+import { MOST_COMPARED, partsText } from "../../lib/runLists";
 import { PairingButton } from "./Pairing";
 import { type Answer, comparisonQuery, requestOf } from "./queries";
 
@@ -48,6 +48,7 @@ export function ComparePage() {
 
 function Compared({ comparison, settled }: { comparison: Answer; settled: boolean }) {
   const { search, show, body } = useAddress();
+  const navigate = useNavigate();
   const view = { metric: search.metric, line: lineInView(comparison, search.line) };
   const subject = { ...body, base: comparison.base };
   const opening = view.line === comparison.opening_line;
@@ -80,7 +81,11 @@ function Compared({ comparison, settled }: { comparison: Answer; settled: boolea
                 onChange={(pairs) => show({ pairs: pairs.length ? pairs : undefined, line: undefined })}
               />
             )}
-            <ExportMenu name={`runs ${body.runs.join(" ")}`} subject={subject} view={view} />
+            <ExportMenu name={`runs ${body.runs.join(" ")}`} subject={subject} view={view}>
+              <Menu.Item onClick={() => navigate({ to: "/write-up", search: { parts: partsText([body.runs]) } })}>
+                Write up, with other runs and a conclusion
+              </Menu.Item>
+            </ExportMenu>
             {useRole("operator") && <ShareButton subject={subject} view={view} />}
           </>
         }

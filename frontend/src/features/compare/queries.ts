@@ -8,6 +8,7 @@ export type Answer = Comparison & { overlay: Trace[] | null };
 export const requestOf = ({ runs, base, pairs = [] }: { runs?: string; base?: number; pairs?: unknown[] }) => ({
   runs: runIds(runs),
   base,
+  oldest_first: true,
   pairs: pairs as Schemas["Pairing"][],
 });
 

@@ -27,10 +27,10 @@ const USES: Record<Allowed["binds"], string> = {
   host: "",
 };
 
-const ALLOWING = `sudo iostrata-worker allow device /dev/disk/by-id/…   # may be overwritten
-sudo iostrata-worker allow group NAME 20G            # lends free space
-sudo iostrata-worker allow directory /srv/scratch    # for files and loop devices
-sudo iostrata-worker allow address 127.0.0.1         # for iSCSI and NVMe targets`;
+const allowing = (worker: string) => `${worker} allow device /dev/disk/by-id/…   # may be overwritten
+${worker} allow group NAME 20G            # lends free space
+${worker} allow directory /srv/scratch    # for files and loop devices
+${worker} allow address 127.0.0.1         # for iSCSI and NVMe targets`;
 
 const REVIVING = `sudo journalctl --unit iostrata-worker --lines 20 --no-pager
 sudo systemctl start iostrata-worker`;
@@ -98,10 +98,12 @@ function Details({ host }: { host: Host }) {
           {host.leftovers.map((line) => (
             <div key={line}>{line}</div>
           ))}
-          Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
+          Remove the cause, then run there: <code>{inventory?.command} cleanup</code>
         </Alert>
       )}
-      {inventory && (host.state === "lost" || host.state === "offline") && <Silence lost={host.state === "lost"} />}
+      {inventory && (host.state === "lost" || host.state === "offline") && (
+        <Silence lost={host.state === "lost"} builtIn={inventory.is_built_in} />
+      )}
       {inventory ? (
         <>
           <Stacks host={host} />
@@ -116,7 +118,7 @@ function Details({ host }: { host: Host }) {
   );
 }
 
-function Silence({ lost }: { lost: boolean }) {
+function Silence({ lost, builtIn }: { lost: boolean; builtIn: boolean }) {
   return (
     <Alert color="yellow" title="Its worker is silent" styles={{ body: { minWidth: 0 } }}>
       <Stack gap="xs">
@@ -126,7 +128,11 @@ function Silence({ lost }: { lost: boolean }) {
             : "Runs for this host wait until it is back."}{" "}
           If the host is gone for good, retire it.
         </div>
-        <Code label="Commands that revive the worker" text={REVIVING} />
+        {builtIn ? (
+          "This worker is started by the dashboard, whose terminal says why it stopped. Start the dashboard again, without --no-worker."
+        ) : (
+          <Code label="Commands that revive the worker" text={REVIVING} />
+        )}
       </Stack>
     </Alert>
   );
@@ -163,7 +169,7 @@ function InventorySections({ inventory }: { inventory: Inventory }) {
             <AllowedTable allowed={inventory.allowed} />
             <details open={inventory.allowed.length === 0 || undefined}>
               <summary>To allow {inventory.allowed.length ? "more" : "something"}, run on the host</summary>
-              <Code label="Commands that allow things" text={ALLOWING} />
+              <Code label="Commands that allow things" text={allowing(inventory.command)} />
             </details>
           </Stack>
         </Section>

@@ -121,7 +121,11 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const shared = { draft, update, problems };
   return (
     <Page
-      title={`Launch: ${start.definition.name || draft.topology.name}`}
+      title={
+        draft.tuning && start.definition.name
+          ? start.definition.name
+          : `Launch: ${start.definition.name || draft.topology.name}`
+      }
       actions={
         <>
           <ImportButton what="run" pick={(parsed) => parsed.run} onImport={set} />

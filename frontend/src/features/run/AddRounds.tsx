@@ -23,7 +23,7 @@ export function AddRounds({ run, result }: { run: Run; result: Result }) {
   if (!useRole("operator") || !room || !isUnsettled(result)) return null;
   return (
     <>
-      <Button size="xs" variant="default" mt="sm" mr="auto" className="on-screen" onClick={open}>
+      <Button size="xs" variant="default" mt="sm" className="on-screen" onClick={open}>
         Add rounds
       </Button>
       <Modal opened={opened} onClose={close} title={`Add rounds to run ${run.id}`}>

@@ -13,6 +13,7 @@ import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { RunNote } from "../../components/result/RunNote";
+import { ShareButton } from "../../components/ShareButton";
 import { duration } from "../../lib/format";
 import { ManageMenu } from "./Manage";
 import { resultQuery } from "./queries";
@@ -60,6 +61,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       <Button variant="default" loading={stopping.isPending} onClick={() => stopping.mutate()}>
         Stop, and keep what was seen
       </Button>
+      <ShareButton subject={{ runs: [run.id], in_progress: true }} view={{}} />
       <ManageMenu run={run} />
     </>
   );

@@ -34,10 +34,10 @@ export function ResultTab({ run }: { run: Run }) {
               about={aboutRun(run, variant)}
               result={result}
               next={
-                <>
+                <Group gap="xs" align="flex-end">
                   <AddRounds run={run} result={result} />
                   <WinItBack run={run} />
-                </>
+                </Group>
               }
             />
           ) : (
@@ -58,15 +58,7 @@ export function ResultTab({ run }: { run: Run }) {
 function WinItBack({ run }: { run: Run }) {
   if (!useRole("operator") || !run.definition || run.definition.tuning || isActive(run.state)) return null;
   return (
-    <ButtonLink
-      to="/launch"
-      search={{ tune: run.id }}
-      size="xs"
-      variant="default"
-      mt="sm"
-      mr="auto"
-      className="on-screen"
-    >
+    <ButtonLink to="/launch" search={{ tune: run.id }} size="xs" variant="default" mt="sm" className="on-screen">
       Win it back: tune this stack
     </ButtonLink>
   );

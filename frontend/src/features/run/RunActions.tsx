@@ -1,5 +1,6 @@
 import { Button, Menu } from "@mantine/core";
 import { IconChevronDown } from "@tabler/icons-react";
+import { queryOptions, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { api, queryClient, unwrap } from "../../api/client";
 import { isActive, runQuery } from "../../api/queries";
@@ -12,13 +13,25 @@ import { useView } from "../../components/result/view";
 import { ShareButton } from "../../components/ShareButton";
 import { download } from "../../lib/download";
 import { ManageMenu } from "./Manage";
+import { samplesWindow } from "./SamplesTab";
+
+const MOST_PINNED = 5;
+const pinnedQuery = queryOptions({
+  queryKey: ["runs", "pinned"],
+  queryFn: () => unwrap(api.GET("/api/runs", { params: { query: { state: "baseline", limit: 200 } } })),
+});
 
 export function RunActions({ run }: { run: Run }) {
-  const [view] = useView();
+  const [inUrl] = useView();
+  const view = inUrl.tab === "samples" ? { ...inUrl, ...samplesWindow(run, inUrl) } : inUrl;
+  const pinnedImports = useQuery({ ...pinnedQuery, enabled: !run.diagnosis && !isActive(run.state) }).data?.runs.filter(
+    ({ id, imported }) => imported && id !== run.id,
+  );
   const navigate = useNavigate();
   const operator = useRole("operator");
   const subject = { runs: [run.id] };
   const earlier = run.watch?.earlier_id;
+  const compareWith = (base: number) => navigate({ to: "/compare", search: { runs: `${base}-${run.id}`, base } });
   const cancel = () =>
     unwrap(api.POST("/api/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } })).then(() =>
       queryClient.invalidateQueries(runQuery(run.id)),
@@ -36,6 +49,7 @@ export function RunActions({ run }: { run: Run }) {
             consequence="fio stops and the stack comes down. Finished trials are kept."
             action={cancel}
           />
+          <ShareButton subject={{ ...subject, in_progress: true }} view={{ metric: view.metric }} />
           <ManageMenu run={run} />
         </>
       )
@@ -56,15 +70,18 @@ export function RunActions({ run }: { run: Run }) {
         </Menu.Target>
         <Menu.Dropdown>
           {run.baseline_id && (
-            <Menu.Item onClick={() => navigate({ to: "/compare", search: { runs: `${run.baseline_id}-${run.id}` } })}>
+            <Menu.Item onClick={() => compareWith(run.baseline_id as number)}>
               With the baseline, run {run.baseline_id}
             </Menu.Item>
           )}
           {earlier && earlier !== run.baseline_id && (
-            <Menu.Item onClick={() => navigate({ to: "/compare", search: { runs: `${earlier}-${run.id}` } })}>
-              With the watch before, run {earlier}
-            </Menu.Item>
+            <Menu.Item onClick={() => compareWith(earlier)}>With the watch before, run {earlier}</Menu.Item>
           )}
+          {pinnedImports?.slice(0, MOST_PINNED).map(({ id, name }) => (
+            <Menu.Item key={id} maw={360} className="wraps" onClick={() => compareWith(id)}>
+              With the pinned import, run {id}: {name}
+            </Menu.Item>
+          ))}
           <Menu.Item onClick={() => navigate({ to: "/", search: { picked: String(run.id) } })}>
             With other runs
           </Menu.Item>
@@ -76,6 +93,9 @@ export function RunActions({ run }: { run: Run }) {
         </Menu.Dropdown>
       </Menu>
       <ExportMenu name={run.name} subject={subject} view={view}>
+        <Menu.Item onClick={() => navigate({ to: "/write-up", search: { parts: String(run.id) } })}>
+          Write up, with other runs and a conclusion
+        </Menu.Item>
         <Menu.Item component="a" href={`/api/runs/${run.id}/bundle`} download>
           Bundle, with all raw output
         </Menu.Item>

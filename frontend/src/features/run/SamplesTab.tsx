@@ -10,12 +10,20 @@ import {
   describeSamples,
   SampleCharts,
 } from "../../components/result/SampleCharts";
-import { useView } from "../../components/result/view";
+import { openingWindow } from "../../components/result/samples";
+import { useView, type View } from "../../components/result/view";
 import { samplesQuery } from "./queries";
 
 const REDUCTIONS = ["mean", "min", "max"] as const;
+const MOST_OPENING_TRIALS = 16;
 
 export const startOf = (run: Run): number => Date.parse(run.started_at ?? run.created_at);
+
+/** A `from` of 0 is the whole run. */
+export function samplesWindow(run: Run, { from, to }: View): Pick<View, "from" | "to"> {
+  if (from !== undefined || isActive(run.state) || run.definition?.sync) return { from: from || undefined, to };
+  return openingWindow(run.steps, MOST_OPENING_TRIALS);
+}
 
 export function useDirection() {
   const [view, show] = useView();
@@ -40,8 +48,9 @@ export function SamplesTab({ run }: { run: Run }) {
   const [view, show] = useView();
   const [direction, directionControl] = useDirection();
   const reduce = REDUCTIONS.find((each) => each === view.reduce);
+  const { from, to } = samplesWindow(run, view);
   const samples = useQuery({
-    ...samplesQuery(run.id, { from_ms: view.from, to_ms: view.to, reduce, column: chartedColumns(direction) }),
+    ...samplesQuery(run.id, { from_ms: from, to_ms: to, reduce, column: chartedColumns(direction) }),
     refetchInterval: isActive(run.state) && !view.to && 5000,
   });
   const bucketMs = samples.data?.bucket_ms ?? 1000;
@@ -50,16 +59,20 @@ export function SamplesTab({ run }: { run: Run }) {
     const steps = run.steps.filter((step) => step.round === round);
     return { value: `${steps[0]?.started_ms} ${steps.at(-1)?.ended_ms ?? ""}`, label: `Round ${round}` };
   });
-  const window = view.from ? `${view.from} ${view.to ?? ""}` : "";
-  const zoomed = window && !rounds.some((each) => each.value === window) ? [{ value: window, label: "Zoomed in" }] : [];
+  const window = view.from === undefined ? "" : `${view.from} ${view.to ?? ""}`;
+  const openingEnd = samplesWindow(run, {}).to;
+  const hasMore = run.steps.some((step) => step.kind === "trial" && (step.ended_ms ?? 0) > (openingEnd ?? 0));
+  const opening = openingEnd === undefined ? "From the start" : hasMore ? "The first trials" : "All trials";
+  const windows = [{ value: "", label: opening }, { value: "0 ", label: "The whole run" }, ...rounds];
+  const zoomed = !windows.some((each) => each.value === window) ? [{ value: window, label: "Zoomed in" }] : [];
   const choose = (value: string) => {
-    const [from, to] = value.split(" ").map((each) => Number(each) || undefined);
+    const [from, to] = value.split(" ").map((each) => (each ? Number(each) : undefined));
     show({ from, to });
   };
   return (
     <Section
       title="Samples"
-      lead={`${describeSamples(samples.data, reduce)}. Trials are shaded. Drag to zoom in.`}
+      lead={`${describeSamples(samples.data, reduce)}. Trials are shaded, and set the scales. Drag to zoom in.`}
       actions={
         <>
           {bucketMs > 1000 && (
@@ -75,7 +88,7 @@ export function SamplesTab({ run }: { run: Run }) {
           <NativeSelect
             size="xs"
             aria-label="Window"
-            data={[{ value: "", label: "The whole run" }, ...rounds, ...zoomed]}
+            data={[...windows, ...zoomed]}
             value={window}
             onChange={({ target }) => choose(target.value)}
           />
@@ -91,6 +104,7 @@ export function SamplesTab({ run }: { run: Run }) {
             startMs={startOf(run)}
             steps={run.steps}
             direction={direction}
+            firstLarge="IOPS"
             onZoom={(from, to) => show({ from, to })}
           />
         )}

@@ -103,7 +103,7 @@ export function Ending({ run }: { run: Run }) {
               "It has finished since."
             ) : (
               <>
-                Remove the cause, then run there: <code>sudo iostrata-worker cleanup</code>
+                Remove the cause, then run there: <code>{host.inventory.command} cleanup</code>
               </>
             )}
           </div>

@@ -24,6 +24,7 @@ export const isSweep = (run: Run) => run.variants.length > 1 && !run.definition?
 
 export const aboutRun = (run: Run, variant?: number): About => ({
   run,
+  layers: layersOf(run, variant),
   sync: run.definition?.sync ?? null,
   variant_labels: run.variants.map((each) => each.label),
   workloads: run.variants.length > 1 && variant === undefined ? [] : (run.variants[variant ?? 0]?.workloads ?? []),

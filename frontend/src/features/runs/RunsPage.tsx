@@ -3,11 +3,11 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap } from "../../api/client";
 import { isActive } from "../../api/queries";
-import { TextLink } from "../../components/Links";
+import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { TemplateCards } from "../../components/TemplateCards";
 import { counted } from "../../lib/format";
-import { MOST_COMPARED, runIds } from "../../lib/runLists";
+import { MOST_COMPARED, partsText, runIds } from "../../lib/runLists";
 import { Filters, isFiltered, SORTS, STATES } from "./Filters";
 import { RunsTable } from "./RunsTable";
 
@@ -69,12 +69,19 @@ export function RunsPage() {
       actions={
         <>
           <Text size="sm" c="dimmed" role="status">
-            {picked.length ? `Selected: ${picked.join(", ")}` : `Select 2 to ${MOST_COMPARED} runs to compare`}
+            {picked.length
+              ? `Selected: ${picked.join(", ")}`
+              : `Select up to ${MOST_COMPARED} runs to compare or write up`}
           </Text>
           {picked.length > 0 && (
             <Button variant="subtle" onClick={() => pick([])}>
               Deselect
             </Button>
+          )}
+          {picked.length > 0 && (
+            <ButtonLink to="/write-up" search={{ parts: partsText(picked.map((id) => [id])) }} variant="default">
+              Write up
+            </ButtonLink>
           )}
           <Button
             variant={picked.length > 1 ? "filled" : "default"}

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 
-from iostrata_server.sharing.markdown import bullets, code_block, plain
+from iostrata_server.sharing.markdown import bullets, code_block
 from iostrata_server.sharing.report import RunReport
+from iostrata_server.topologies.tiers import tiers_of
 
 _OF_A_HOST = ("system", "kernel", "fio", "CPU", "memory")
 _OF_A_DEVICE = ("bound to", "model", "size", "scheduler")
 
 
-def note_blocks(report: RunReport) -> list[str]:
-    return [f"> {plain(report.run.note)}"] if report.run.note.strip() else []
+def stack_blocks(report: RunReport) -> list[str]:
+    run = report.run
+    if not run.summary.stack or run.imported:
+        return []
+    rows = [" beside ".join(tier.title for tier in row) for row in tiers_of(report.layers)] or run.summary.stack
+    lines = [f"From the bottom: {' → '.join(rows)}"]
+    if report.layers:
+        of_which = f" ({report.variant_labels[0]})" if report.result.sweep else ""
+        of_which += " (before tuning)" if report.result.tuning else ""
+        if report.bare_figures:
+            lines.append(f"The bottom layer alone{of_which}: {' '.join(report.bare_figures)}")
+        lines.append(f"Settings that are not defaults{of_which}: {' '.join(report.chosen_settings) or 'none.'}")
+    return ["**Stack**", bullets(lines)]
 
 
 def _facts(facts: dict[str, str], names: tuple[str, ...] | None = None) -> str:
@@ -20,8 +32,6 @@ def _facts(facts: dict[str, str], names: tuple[str, ...] | None = None) -> str:
 def _conditions(report: RunReport) -> Iterator[str]:
     run = report.run
     yield f"{'Imported' if run.imported else 'Run'} on {run.started_at or run.created_at:%Y-%m-%d}"
-    if run.summary.stack and not run.imported:
-        yield f"Stack, from the bottom: {' → '.join(run.summary.stack)}"
     for section, facts in report.setup.items():
         if section.partition(" ")[0] == "Host" and facts.get("name"):
             yield f"Host {facts['name']}: {_facts(facts, _OF_A_HOST)}".removesuffix(": ")

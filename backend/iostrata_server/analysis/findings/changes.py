@@ -1,0 +1,85 @@
+"""The sentence for a change between two rows."""
+
+from collections.abc import Iterator, Sequence
+
+from iostrata_server.analysis.result import Change, Finding, Result, Row
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed, span, would_settle
+from iostrata_spec.wording import counted, duration
+
+
+def change_figures(value: float | None, interval: tuple[float, float] | None, **more: float | None) -> dict[str, float]:
+    low, high = interval or (None, None)
+    figures = {"change_percent": value, "low_percent": low, "high_percent": high, **more}
+    return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+def change_findings(changes: Sequence[Change], result: Result, repeat: str = "round") -> list[Finding]:
+    """In the order given."""
+    return [finding for change in changes for finding in _change_finding(change, changes, result, repeat)]
+
+
+def is_minor(change: Change, threshold_percent: float) -> bool:
+    within_threshold = change.change_percent is not None and abs(change.change_percent) < threshold_percent
+    return not change.confirmed and (within_threshold or change.verdict == "no-difference")
+
+
+def may_be_noise(change: Change, among: Sequence[Change], repeat: str) -> str:
+    """The end of a sentence that has given a change with no interval. Only the first of several warns."""
+    first, *others = (own for own in among if own.verdict == "too-few-trials" or own is change)
+    if change is not first:
+        return f", in {counted(change.trials, repeat)}."
+    like = f", like the other {counted(len(others), 'change') if len(others) > 1 else 'change'}" if others else ""
+    return f". With {counted(change.trials, repeat)}, that may be noise{like}."
+
+
+def _change_finding(change: Change, among: Sequence[Change], result: Result, repeat: str) -> Iterator[Finding]:
+    row, base = result.row(change.layer, change.workload), result.row(change.against, change.workload)
+    if row is None or base is None or change.verdict == "not-comparable":
+        return
+    what = f"{METRIC_NAMES[change.metric]} on {change.workload}"
+    value, interval = change.change_percent, change.interval_percent
+    finding = Finding(code=change.verdict, tone="neutral", text="", workload=change.workload, layer=change.layer)
+    finding.figures = change_figures(value, interval, trials_needed=change.trials_needed)
+    finding.is_minor = is_minor(change, result.threshold_percent)
+    if value is None:
+        if not base.valid_trials and row.valid_trials:
+            yield _reference_invalid(change, row, base, what)
+        return
+    shows = f"{row.title} shows {signed(value)} {what} against {base.title}"
+    if interval is None:
+        finding.text = shows + may_be_noise(change, among, repeat)
+    elif change.confirmed:
+        finding.tone = "worse" if value < 0 else "better"
+        verb = f"costs {percent(-value)}% of" if value < 0 else f"gives {percent(value)}% more"
+        finding.text = f"{row.title} {verb} {what} ({span(interval)})"
+        if value < 0 and (row.added_sync_us or 0) > max(0, row.added_latency_us or 0):
+            finding.figures["added_sync_us"] = added = row.added_sync_us or 0
+            finding.text += f" and adds {duration(added)} to each sync"
+        elif value < 0 < (added := row.added_latency_us or 0):
+            finding.figures["added_latency_us"] = added
+            finding.text += f" and adds {duration(added)}" + " to each request" * ("sync_mean_us" in row.figures)
+        finding.text += f", against {base.title}."
+    elif change.verdict == "no-difference":
+        bound = percent(max(map(abs, interval)))
+        finding.text = f"No difference found for {row.title} in {what}, within ±{bound}% of {base.title}."
+    elif change.verdict == "inconclusive":
+        finding.text = f"{shows}, but a drift of the bottom layer could account for it."
+    else:
+        finding.text = f"{shows} ({between(interval)}), {too_little_evidence(change, repeat)}"
+    yield finding
+
+
+def too_little_evidence(change: Change, repeat: str) -> str:
+    """The end of a sentence that has given the change and its interval."""
+    among = " among this many comparisons" if change.would_stand_alone else ""
+    return f"which is too little evidence to tell{among}. {would_settle(change.trials_needed, repeat)}"
+
+
+def _reference_invalid(change: Change, row: Row, base: Row, what: str) -> Finding:
+    text = f"What {row.title} costs in {what} is not known: its reference, {base.title}, is invalid."
+    finding = Finding(code="reference-invalid", tone="warning", text=text, workload=row.workload, layer=row.layer)
+    if base.device_side_estimate and change.estimate_percent is not None:
+        finding.figures = {"estimate": base.device_side_estimate, "estimate_percent": change.estimate_percent}
+        finding.text += f" Estimate from the device's counters: {amount(change.metric, base.device_side_estimate)}, "
+        finding.text += f"which would make it {signed(change.estimate_percent)}."
+    return finding

@@ -1,0 +1,114 @@
+"""From results to a review, on a scripted host."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from backend.tests.made_up import fio_text
+from backend.tests.scripted import ScriptedHost
+from e2e.definitions import READ, definition, disks
+from e2e.instance import Dashboard
+from e2e.pages import assert_accessible, assert_link_and_exports_agree, region, shared_url
+
+
+@pytest.fixture(scope="module")
+def dashboard(tmp_path_factory):
+    with Dashboard(tmp_path_factory.mktemp("data"), "--no-worker") as dashboard:
+        yield dashboard
+
+
+@pytest.fixture
+def host(dashboard, request):
+    return ScriptedHost(dashboard, re.sub("[^a-z]", "", request.node.name)[-20:])
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_stack_has_each_layers_cost_and_six_disks_fit(page, host, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"/runs/{host.measure(3000, stripes=6)}")
+    diagram = region(page, "Stack diagram")
+    expect(diagram.locator(".layer-node", has_text="Striped LV")).to_contain_text("−50.0%, worse")
+    expect(diagram.locator(".layer-node", has_text="Disk 1")).to_contain_text("1,003 IOPS")
+    page.wait_for_function("box => box.scrollWidth <= box.clientWidth + 1", arg=diagram.element_handle())
+    assert_accessible(page)
+
+
+def test_samples_open_on_labelled_trials_and_a_chart_can_be_enlarged(page, host):
+    page.goto(f"/runs/{host.measure(1000)}?tab=samples")
+    iops, awaits = (page.get_by_role("figure", name=name, exact=True) for name in ("IOPS", "Await"))
+    expect(iops.locator("[data-trial]")).to_have_count(16)  # with each round's control
+    expect(iops).to_contain_text("Disk 1")
+    assert iops.bounding_box()["width"] > 2 * awaits.bounding_box()["width"]
+    page.get_by_role("button", name="Enlarge: Await").click()
+    page.reload()
+    expect(page.get_by_role("button", name="Shrink: Await")).to_be_visible()
+    awaits.scroll_into_view_if_needed()
+    page.get_by_label("Window").select_option("The whole run")
+    expect(page.get_by_label("Window")).to_have_value("0 ")
+
+
+def test_runs_and_their_comparison_go_under_one_link_with_a_conclusion(page, host):
+    before, after = host.measure(1000), host.measure(1500)
+    page.goto(f"/?picked={before}-{after}")
+    page.get_by_role("link", name="Write up").click()
+    page.get_by_label("Title").fill("Wider stripes")
+    page.get_by_label("Conclusion").fill("Use <b>these</b>.")
+    for number in (before, after):
+        page.get_by_placeholder("Name, tag or number").fill(f"#{number}")
+        page.get_by_role("option", name=re.compile(f"^{number}:")).click()
+    page.get_by_role("button", name="Add their comparison").click()
+    page.get_by_role("button", name="Move part 3 up").click()
+    page.reload()
+    expect(page.get_by_label("Title")).to_have_value("Wider stripes")
+    expect(region(page, "Part 2")).to_contain_text(f"Run {after} is better than run {before}")
+    assert_accessible(page)
+
+    url = shared_url(page)
+    page.context.clear_cookies()
+    page.goto(url)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Wider stripes")
+    expect(region(page, "Conclusion")).to_have_text("Use <b>these</b>.")
+    expect(region(region(page, "Part 1"), "What was measured")).to_contain_text("gives 1,002 IOPS")
+    expect(region(region(page, "Part 3"), "Run file")).to_contain_text("striped_lv")
+    assert_accessible(page)
+
+
+def test_a_run_in_progress_is_shared_and_its_page_follows_it(page, dashboard, host):
+    number = dashboard.launch(definition(disks(1), [READ], host=host.name, bindings={"d1": "/dev/d1"}, rounds=3))
+    page.goto(f"/runs/{number}")
+    page.goto(shared_url(page))
+    expect(page.get_by_text("The page follows it until it ends.")).to_be_visible()
+    host.perform(number, lambda layers: 800, top="d1")
+    expect(region(page, "Findings")).to_contain_text("802 IOPS")
+    expect(page.get_by_text("has not ended")).to_be_hidden()
+    expect(page.get_by_role("columnheader", name="Verdict")).to_have_count(0)
+
+
+def test_a_pinned_import_is_offered_as_a_base(page, dashboard, host):
+    number = host.measure(1000)
+    digest = dashboard.http.post("/uploads", content=fio_text(500)).json()["digest"]
+    old = dashboard.call("POST", "/imports", {"name": "Last year", "files": [{"name": "old", "digest": digest}]})["id"]
+    dashboard.call("PATCH", f"/runs/{old}", {"baseline": True})
+    page.goto(f"/runs/{number}")
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("menuitem", name="Last year").click()
+    expect(page).to_have_url(re.compile(f"base={old}"))
+
+
+def test_a_sweeps_link_and_exports_agree_with_its_page(page, dashboard, host):
+    number = host.measure(
+        1000, sweep={"axes": [{"layers": ["lv"], "setting": "stripe_size_bytes", "values": ["16k", "64k"]}]}, rounds=2
+    )
+    assert_link_and_exports_agree(page, dashboard, number)
+    expect(region(page, "What was measured")).to_contain_text("stripe size 16 KiB")
+
+
+def test_a_host_is_retired_on_its_page_and_its_runs_stay(page, dashboard, host):
+    number = host.measure(1000)
+    page.goto(f"/hosts/{dashboard.host(host.name)['id']}")
+    page.get_by_role("button", name="Retire").click()
+    page.get_by_role("dialog").get_by_role("button", name="Retire").click()
+    page.wait_for_url("**/hosts")
+    expect(page.get_by_role("link", name=host.name)).to_have_count(0)
+    assert_link_and_exports_agree(page, dashboard, number)

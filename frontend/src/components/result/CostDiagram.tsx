@@ -1,0 +1,47 @@
+import type { Change, LayerOutline, Metric, Result, Row } from "../../api/types";
+import { inUnit, signedPercent } from "../../lib/format";
+import { outlineLines, spansHosts } from "../layerNodes";
+import { Section } from "../Page";
+import { type Line, StackDiagram } from "../StackDiagram";
+import { changeOf, commonUnit, inSentence } from "./metrics";
+
+const MOST_WORKLOADS = 3;
+
+type Charted = { name: string; rows: Row[]; metric: Metric };
+
+function changeLine({ verdict, change_percent }: Change, name: string): Line {
+  if (change_percent === null) return { text: `cost not known · ${name}` };
+  const change = signedPercent(change_percent);
+  if (verdict === "worse" || verdict === "better") return { text: `${change}, ${verdict} · ${name}`, tone: verdict };
+  return { text: `${change}, ${verdict === "no-difference" ? "no difference found" : "unconfirmed"} · ${name}` };
+}
+
+/** A layer's first touch, warm cache and the like are in the chart, and not here. */
+export function costLines(layer: string, result: Result, workloads: Charted[]): Line[] {
+  return workloads.flatMap(({ name, rows, metric }) => {
+    const row = rows.find(({ key }) => key.layers.join() === layer && key.phases.length === 0);
+    if (!row) return [];
+    const [change, value] = [changeOf(result, row, metric), row.figures[metric]];
+    if (value === undefined) return { text: `${row.valid_trials ? "not measured" : "no valid trials"} · ${name}` };
+    return change
+      ? changeLine(change, name)
+      : { text: `${inUnit(value, commonUnit(metric, [value]))} · ${name}`, tone: "plain" };
+  });
+}
+
+type Props = { layers: LayerOutline[]; result: Result; workloads: Charted[] };
+
+export function CostDiagram({ layers, result, workloads }: Props) {
+  const shown = workloads.slice(0, MOST_WORKLOADS);
+  const metrics = [...new Set(shown.map(({ metric }) => inSentence(metric)))].join(" or ");
+  const nodes = layers.map((layer) => ({
+    ...layer,
+    lines: [...outlineLines(layer, spansHosts(layers)).slice(0, 1), ...costLines(layer.id, result, shown)],
+  }));
+  const which = shown.length < workloads.length ? `, for the first ${shown.length} workloads` : "";
+  return (
+    <Section title="Stack" lead={result.changes.length > 0 && `The change in ${metrics} at each layer${which}.`}>
+      <StackDiagram nodes={nodes} nodeWidth={nodes.filter(({ on }) => on.length === 0).length > 1 ? 250 : 360} />
+    </Section>
+  );
+}
