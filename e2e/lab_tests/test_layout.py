@@ -81,4 +81,5 @@ def test_full_pages(page, dashboard, tmp_path):
     link = dashboard.call("POST", "/shares", {"runs": [first]})["url"].removeprefix(dashboard.url)
     tabs = [f"/runs/{first}?tab={tab}" for tab in ("result", "samples", "steps", "setup")]
     others = [f"/launch?run={first}", f"/compare?runs={first}-{second}", f"/runs/{first}/trend", link]
+    others.append(f"/write-up?parts={first}_{first}-{second}")
     look_at(page, "full", ["/", "/topologies", "/topologies/1", "/hosts", "/hosts/1", "/launch", *tabs, *others])

@@ -16,12 +16,26 @@ mkdir /srv/theirs; echo precious >/srv/theirs/file; cp /etc/exports /srv/exports
 echo '/srv/theirs 127.0.0.1(rw,no_subtree_check,no_root_squash)' >>/etc/exports; sync
 """
 UNDO_THEIRS = "cp /srv/exports /etc/exports; rm -r /srv/theirs /srv/exports"
-SERVE_THEIRS = "systemctl start nfs-server; echo Y >/proc/fs/nfsd/v4_end_grace; mount -t nfs 127.0.0.1:/srv/theirs /mnt"
+SERVE_THEIRS = """
+systemctl start nfs-server; grep -q Y /proc/fs/nfsd/v4_end_grace || echo Y >/proc/fs/nfsd/v4_end_grace
+mount -t nfs 127.0.0.1:/srv/theirs /mnt
+"""
 STOP_THEIRS = "umount /mnt; systemctl stop nfs-server"
 
 
 def nfs(export=None, **mount):
     return chain(disks(1), "ext4", layer("nfs_export", "export", **export or {}), layer("nfs_mount", "nfs", **mount))
+
+
+def exports_of_the_script(lab):
+    script = lab.dashboard.call("POST", "/runs/preview", lab.definition(nfs()))["plan"]["script"]
+    with lab.changed(f"cat >/tmp/nfs.sh <<'SCRIPT'\n{script}SCRIPT\nbash /tmp/nfs.sh up", "bash /tmp/nfs.sh down"):
+        return lab.sh("exportfs")
+
+
+def test_an_nfs_script_starts_a_server_where_none_runs_and_stops_it(lab):
+    assert "/run/iostrata/" in exports_of_the_script(lab)
+    assert lab.sh("cat /proc/fs/nfsd/threads").strip() == "0"
 
 
 def test_nfs_gives_the_disks_iops_and_a_cached_read_is_caught(lab):
@@ -65,6 +79,8 @@ def test_the_hosts_own_nfs_server_goes_on_serving_and_is_diagnosed(lab):
         outcome = lab.measure(nfs({"threads": 3}), READ_ONCE, measure=["nfs"])
         assert outcome.settings("export")["server"] == "already running"
         assert "Server threads is 8, though 3 was asked for" in outcome.findings("setting-adjusted")[0]
+        assert lab.sh(theirs) == before
+        assert "/run/iostrata/" in exports_of_the_script(lab)
         assert lab.sh(theirs) == before
 
         watcher = Watcher(lab.guest)

@@ -19,10 +19,11 @@ NVME_PORT = "/sys/kernel/config/nvmet/ports/1"
 BLANK, GROUP, MIRROR = 1, 2, 3
 READ = workload(runtime_s=5, ramp_s=1)
 
-# The mirror's member is copied while it is dirty, so assembling it would write. LVM would not activate a group
-# that it remembers as online.
+# The mirror's member is copied while it is dirty, so assembling it would write. LVM does not activate a group
+# that it remembers as online. So it is told that while the group is made, lest its activation lose a race with the loop
+# device's removal: the failed unit would block every later activation, with or without our udev rule.
 CONTENTS = f"""
-{BORROW_LVM_CONFIG}; truncate -s 64M /srv/group /srv/mirror
+{BORROW_LVM_CONFIG}; truncate -s 64M /srv/group /srv/mirror; mkdir -p /run/lvm/vgs_online; touch /run/lvm/vgs_online/theirs
 loop=$(losetup --find --show /srv/group); vgcreate -q theirs $loop; lvcreate -qy -n data -L 16M theirs
 vgchange -q --activate n theirs; losetup --detach $loop
 loop=$(losetup --find --show /srv/mirror)

@@ -7,6 +7,7 @@ import pytest
 from e2e.definitions import chain, disks, layer, workload
 from e2e.instance import wait_for
 from e2e.lab import studies
+from e2e.pages import assert_link_and_exports_agree
 
 full = pytest.mark.full
 
@@ -24,7 +25,7 @@ def syncs(lab, run_id):
 
 
 @full
-def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
+def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab, page):
     run_id = lab.dashboard.launch(studies.raid1_sync(lab.dashboard))
     lab.dashboard.wait_for_activity(run_id, "Sync")
     wait_for(lambda: any(each["bytes_per_s"] for each in syncs(lab, run_id)), 60, "a rate")
@@ -38,6 +39,7 @@ def test_a_sync_follows_its_cap_when_that_changes_while_it_runs(lab):
     ]
     for phase in sync["phases"]:
         assert phase["bytes_per_s"] == pytest.approx(phase["max_bytes_per_s"], rel=0.25)
+    assert_link_and_exports_agree(page, lab.dashboard, run_id)
     assert sync["projected_seconds"] == pytest.approx(60 * 1024**4 / sync["bytes_per_s"])
     assert "days for 60 TiB" in outcome.findings("sync-rate")[0]
     assert "held by the cap of 3 MiB/s" in outcome.findings("sync-cap")[-1]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from e2e.instance import Dashboard
 from e2e.keyboard import Keyboard
 from e2e.lab.guest import CONFIG, DASHBOARD_ADDRESS, DISKS, FIXED_LATENCY_DISK
-from e2e.pages import assert_accessible, expect_state, first_layer, run_id
+from e2e.pages import assert_accessible, assert_link_and_exports_agree, expect_state, first_layer, region, run_id
 
 pytestmark = pytest.mark.full
 
@@ -19,10 +19,6 @@ WITHIN_MINUTES = {"timeout": 180_000}
 @pytest.fixture
 def keys(page):
     return Keyboard(page)
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
 
 
 def draw_on_a_disk(page, keys, name, *kinds):
@@ -36,8 +32,8 @@ def draw_on_a_disk(page, keys, name, *kinds):
     keys.button("Remove", page.get_by_role("group", name="4 KiB random write"))
 
 
-def edit_read(page, keys, **fields):
-    group = page.get_by_role("group", name=READ, exact=True)
+def edit_read(page, keys, name=READ, **fields):
+    group = page.get_by_role("group", name=name, exact=True)
     keys.button("Edit", group)
     for label, value in fields.items():
         keys.type(group.get_by_role("textbox", name=re.compile(f"^{label}")), value)
@@ -167,7 +163,7 @@ def test_4_compare_old_fio_output_with_today(lab, page, keys):
 def test_5_pick_a_used_disk_mistype_cancel_and_lose_the_worker(lab, page, keys):
     used, free = DISKS[:2]
     with lab.changed(f"mkfs.ext4 -q {used}", f"systemctl start iostrata-worker; wipefs -a {used}", refresh=True):
-        draw_on_a_disk(page, keys, "Mishaps", "Volume group", "Linear LV")
+        draw_on_a_disk(page, keys, "Mishaps", "iSCSI target", "iSCSI initiator")
         device = page.get_by_label("Disk: device")
         keys.choose(device, used)
         expect(device).to_have_accessible_description(
@@ -180,15 +176,17 @@ def test_5_pick_a_used_disk_mistype_cancel_and_lose_the_worker(lab, page, keys):
         edit_read(page, keys, Region="16M")
         number = launch(page, keys, rounds=2)
 
-        lab.dashboard.wait_for_activity(number, "Measure Linear LV")
+        lab.dashboard.wait_for_activity(number, "Measure iSCSI initiator")
         keys.button("Cancel the run")
         keys.button("Cancel the run", page.get_by_role("dialog"))
         expect(page.get_by_role("alert")).to_contain_text("nothing of this run is left", **WITHIN_MINUTES)
+        assert_link_and_exports_agree(page, lab.dashboard, number)
+        page.goto(f"/runs/{number}")
         keys.button("Resume")
         keys.button("Resume", page.get_by_role("dialog"))
         expect_state(page, "running", 120)
 
-        lab.dashboard.wait_for_activity(number, "Measure Linear LV")
+        lab.dashboard.wait_for_activity(number, "Measure iSCSI initiator")
         lab.sh("systemctl kill --signal=KILL iostrata-worker; systemctl stop iostrata-worker")
         expect(page.get_by_text("lab has gone silent")).to_be_visible(**WITHIN_MINUTES)
         expect(page.get_by_text(re.compile("about .* left"))).to_have_count(0)

@@ -9,9 +9,10 @@ from e2e.lab.guest import CONFIG, DISK_IOPS, Guest
 from e2e.lab_tests.bench import Bench
 from e2e.lab_tests.test_nfs import READ_ONCE
 from e2e.lab_tests.test_tuning import SHALLOW_ISCSI, tune
+from e2e.pages import assert_link_and_exports_agree
 from e2e.receivers import Webhook
 
-pytestmark = [pytest.mark.full, pytest.mark.two_guests]
+pytestmark = [pytest.mark.full, pytest.mark.both_cores]
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +75,13 @@ def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
 NFS = chain(disks(1), "ext4", "nfs_export", "nfs_mount")
 
 
-def test_nfs_across_two_hosts_is_checked_against_the_servers_disk(lab, second):
+def test_nfs_across_two_hosts_is_checked_against_the_servers_disk(lab, second, page):
     outcome = lab.measure(NFS, READ_ONCE, bindings={"nfs-mount": "lab-2"}, measure=["nfs-mount"])
     assert outcome.invalid == []
     assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
     assert outcome.settings("nfs-export")["client"] == "192.0.2.2"
     assert outcome.result["trials"][0]["cross_checked"]
+    assert_link_and_exports_agree(page, lab.dashboard, outcome.run["id"])
 
 
 def test_a_lost_nfs_server_does_not_hang_its_client(lab, second):
