@@ -131,7 +131,7 @@ def test_hosts_in_a_log_or_a_play_can_be_hidden():
 
 def test_percentiles_that_another_line_splits_off_are_not_lost_silently():
     text = fio_text(700) + "clat percentiles (usec):\n| 1.00th=[ 10],\nkernel: hello\n| 99.00th=[ 90]\n"
-    assert "parted from their heading" in read_text(text).problems[0].message
+    assert "separated from their heading" in read_text(text).problems[0].message
 
 
 def test_words_before_headlines_are_no_prefix():

@@ -39,7 +39,7 @@ def test_a_host_that_cannot_run_one_says_why():
     reasons = fitness(TEMPLATES["raid1-sync"], inventory(allowed=host().allowed[:2], layer_kinds=kinds)).reasons
     assert reasons == [
         "The kernel has no dm_raid module.",
-        "It has 2 of the 6 spare disks that this takes unless you ask for fewer.",
+        "This takes 6 spare disks by default, and the host has 2. Ask for fewer.",
     ]
 
 

@@ -191,7 +191,7 @@ def test_5_pick_a_used_disk_mistype_cancel_and_lose_the_worker(lab, page, keys):
         expect(page.get_by_text("lab has gone silent")).to_be_visible(**WITHIN_MINUTES)
         expect(page.get_by_text(re.compile("about .* left"))).to_have_count(0)
         keys.link("What to do")
-        commands = region(page, "Commands that revive the worker").text_content()
+        commands = region(page, "Commands that restart the worker").text_content()
         assert_accessible(page)
         keys.link(f"Reserved by run {number}.")
         lab.sh(commands)

@@ -42,7 +42,7 @@ def test_probes_answer_for_an_idle_stack():
 @pytest.mark.parametrize(
     ("layers", "medians_ms", "reason"),
     [
-        ([layer("top", "mdraid", "a b"), layer("a"), layer("b")], {"a": 1, "b": 60}, "do not take alike"),
+        ([layer("top", "mdraid", "a b"), layer("a"), layer("b")], {"a": 1, "b": 60}, "take different times"),
         ([layer("top", "linear_lv", "a"), layer("a", "crypt", "b"), layer("b")], {"b": 1}, "no probes of /dev/a"),
         ([layer("top", "thin_lv", "a"), layer("a", "thin_pool", "b"), layer("b")], {"a": 1, "b": 1}, "may answer"),
     ],

@@ -156,7 +156,7 @@ def test_a_sweep_ranks_and_confirms_the_volume_that_it_varies():
             ["file"],
             "Nothing that is measured lies on ext4",
         ),
-        (SIBLINGS, [STRIPES, STRIPES | {"layers": ["other"]}], None, "Sweep them apart"),
+        (SIBLINGS, [STRIPES, STRIPES | {"layers": ["other"]}], None, "Sweep them in separate runs"),
     ],
 )
 def test_a_sweep_that_no_one_measurement_can_show_is_refused(layers, axes, measure, message):

@@ -22,7 +22,9 @@ _UNCONTROLLED = "The application is not controlled, so a change may come from wh
 def compare_diagnoses(subjects: Sequence[Subject], base: Subject) -> Comparison:
     for subject in subjects:
         if not subject.run.diagnosis:
-            raise refusal(f"Run {subject.run.id} is no diagnosis, and a diagnosis compares only with others.", "runs")
+            raise refusal(
+                f"Run {subject.run.id} is not a diagnosis, and a diagnosis compares only with other diagnoses.", "runs"
+            )
         if not subject.result.diagnoses:
             raise refusal(f"Run {subject.run.id} has recorded nothing.", "runs")
     diagnoses = {subject.run.id: subject.result.diagnoses[0] for subject in subjects}

@@ -31,7 +31,7 @@ _PATIENCE = timedelta(seconds=30)
 
 
 class DiagnosisRequest(Spec):
-    host: Name | None = Field(None, description="Empty takes the only host.")
+    host: Name | None = Field(None, description="If empty, the only host.")
     path: WatchedPath
     seconds: Annotated[Seconds, AfterValidator(watchable_seconds)] = 60
     probe: bool = Field(False, description="Then sends a few direct reads to each layer that the host allows.")

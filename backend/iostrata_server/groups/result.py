@@ -1,4 +1,4 @@
-"""A group's hosts against the median of those with like hardware."""
+"""A group's hosts against the median of those with the same hardware."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ class GroupColumn(View):
 
 class GroupCell(View):
     value: float
-    # From the median of the hosts with like hardware. None for a host that has no like.
+    # From the median of the hosts with the same hardware. None if there is no other such host.
     change_percent: float | None
     is_behind: bool
 
@@ -71,7 +71,7 @@ class GroupResult(View):
 
 
 class _Peers:
-    """Hosts with like hardware."""
+    """Hosts with the same hardware."""
 
     def __init__(self, digests: Mapping[str, Digest], classes: int) -> None:
         self.digests = digests
@@ -125,7 +125,9 @@ class _Peers:
         text = (
             f"{subject}: {amount(row.metric, row.figures[row.metric])} on {row.workload}, against a median of {middle} "
         )
-        text += f"among {len(self.rows[row.workload, row.layer])} like hosts, a gap of {percent(gap_percent(row))}% in "
+        text += (
+            f"among {len(self.rows[row.workload, row.layer])} similar hosts, a gap of {percent(gap_percent(row))}% in "
+        )
         text += f"{METRIC_NAMES[row.metric]}. {self._differences(host)}"
         code = "slow-disk" if row.device else "slow-host"
         return Finding(code=code, tone="worse", text=text, layer=row.layer, figures={"gap_percent": gap_percent(row)})
@@ -163,7 +165,9 @@ def _findings(classes: Mapping[str, _Peers], unmeasured: Sequence[str]) -> Itera
     compared = sum(len(peers.digests) for peers in classes.values() if peers.can_tell)
     if compared and not outliers and not slow:
         yield Finding(
-            code="no-outlier", tone="neutral", text=f"None of {compared} hosts falls clearly behind its like."
+            code="no-outlier",
+            tone="neutral",
+            text=f"None of {compared} hosts falls clearly behind those with the same hardware.",
         )
     if few := [host for peers in classes.values() if not peers.can_tell for host in peers.digests]:
         text = f"Cannot tell whether {some(few)} {'fall' if few[1:] else 'falls'} behind: "

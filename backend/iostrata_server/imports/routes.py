@@ -53,7 +53,7 @@ class Lines(View):
 async def upload_text(
     request: Request,
     session: Database,
-    name: Annotated[str, Query(max_length=500, description="The file's. It says what one of fio's logs holds.")] = "",
+    name: Annotated[str, Query(max_length=500, description="The file's name, which tells what a fio log holds.")] = "",
 ) -> UploadView:
     """Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day."""
     digest, contents = await run_in_threadpool(texts.store, session, await request.body(), name)

@@ -28,7 +28,7 @@ class GivenFile(Spec):
 
 
 class ImportRequest(Spec):
-    name: Label = Field("", description="Empty takes the first file's name.")
+    name: Label = Field("", description="If empty, the first file's name.")
     files: list[GivenFile] = Field(min_length=1, max_length=MOST_FILES)
     arrangement: Arrangement | None = Field(None, description="By default, as the preview suggests.")
     again: bool = Field(False, description="Makes a new run even if these texts have been imported.")

@@ -20,7 +20,7 @@ router = APIRouter(tags=["notices"])
 class NewDestination(Spec):
     url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=4000)]
     events: list[NoticeEvent] = Field(min_length=1, max_length=20)
-    name: Label = Field("", description="Empty takes the service's name.")
+    name: Label = Field("", description="If empty, the service's name.")
 
 
 class DestinationView(View):
@@ -95,7 +95,7 @@ def list_notices(session: Database) -> list[NoticeView]:
 def retry_notice(notice_id: Id, session: Database, audit: Audit) -> None:
     notice = get_or_404(session, Notice, notice_id, lock=True)
     if notice.state != "failed":
-        raise HTTPException(409, f"Notice {notice_id} has not been given up.")
+        raise HTTPException(409, f"Only a notice that has failed can be sent again, and notice {notice_id} has not.")
     notice.state, notice.attempts = "waiting", 0
     audit("retried", f"notice {notice_id}")
     enqueue_delivery(session, notice_id)

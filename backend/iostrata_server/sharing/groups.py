@@ -17,7 +17,7 @@ def _cell(cell: GroupCell | None, column: GroupColumn) -> str:
 def markdown_blocks(group: GroupResult) -> Iterator[str]:
     heads = ["Host", *(plain(f"{own.workload}, {own.title}: {METRIC_NAMES[own.metric]}") for own in group.columns)]
     rows = [[plain(member.host), *map(_cell, member.cells, group.columns)] for member in group.members]
-    yield "Each change is from the median of the hosts with like hardware."
+    yield "Each change is from the median of the hosts with the same hardware."
     yield markdown_table(heads, rows, range(1, len(heads)))
     if group.left_out:
         yield from ("**Left out**", bullets(f"{own.host}: {own.reason}" for own in group.left_out))

@@ -168,7 +168,7 @@ def _group_report(session: Session, group: GroupRun, view: PageView) -> Report:
         raise HTTPException(409, f"Group run {group.id} has not ended, so its figures may still change.")
     report = _empty_report(view)
     report.title, report.group_result = f"{group.name} on {group.label}", group_result(session, group)
-    report.question = "Is any host behind the others with like hardware?"
+    report.question = "Is any host behind the others with the same hardware?"
     report.runs_of_the_group = [RunRow.model_validate(origin.run) for origin in members_of(session, group)]
     return report
 

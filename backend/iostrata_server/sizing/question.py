@@ -66,7 +66,7 @@ class Question(Spec):
     volume_bytes_per_s: Rate | None = Field(None, title="Throughput")
     volume_size_bytes: VolumeSize | None = Field(None, title="Size")
     volume_latency_us: Microseconds | None = Field(None, title="Latency", description="The mean, at those IOPS.")
-    sync_bytes_per_s: Rate | None = Field(None, title="Sync rate", description="Empty takes the kernel's default cap.")
+    sync_bytes_per_s: Rate | None = Field(None, title="Sync rate", description="If empty, the kernel's default cap.")
 
     layout: Layout = Field("striped", title="Layout", json_schema_extra=ADVANCED)
     efficiencies: list[Efficiency] = Field([], max_length=16)

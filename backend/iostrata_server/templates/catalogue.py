@@ -62,7 +62,7 @@ def obstacles(template: Template, inventory: Inventory) -> list[str]:
         if wanted and not free:
             reasons.append(f"It allows no {'unused ' if binds == 'disk' else ''}{noun}.")
         elif binds == "disk" and wanted > free:
-            reasons.append(f"It has {free} of the {wanted} spare disks that this takes unless you ask for fewer.")
+            reasons.append(f"This takes {wanted} spare disks by default, and the host has {free}. Ask for fewer.")
     return reasons
 
 

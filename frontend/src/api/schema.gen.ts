@@ -2430,7 +2430,7 @@ export interface components {
             mode?: "writethrough" | "writeback";
             /**
              * Fast device
-             * @description Empty takes the group's last device.
+             * @description If empty, the group's last device.
              */
             pv?: string | null;
             /**
@@ -2480,7 +2480,7 @@ export interface components {
             mode: "writethrough" | "writeback";
             /**
              * Fast device
-             * @description Empty takes the group's last device.
+             * @description If empty, the group's last device.
              */
             pv: string | null;
             /**
@@ -3102,7 +3102,7 @@ export interface components {
         DiagnosisRequest: {
             /**
              * Host
-             * @description Empty takes the only host.
+             * @description If empty, the only host.
              */
             host?: string | null;
             /** Path */
@@ -3712,7 +3712,7 @@ export interface components {
             on?: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
         };
@@ -3738,7 +3738,7 @@ export interface components {
             on: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
         };
@@ -4284,7 +4284,7 @@ export interface components {
         ImportRequest: {
             /**
              * Name
-             * @description Empty takes the first file's name.
+             * @description If empty, the first file's name.
              * @default
              */
             name?: string;
@@ -4862,17 +4862,17 @@ export interface components {
             shared?: boolean;
             /**
              * Longest burst (MaxBurstLength)
-             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 256 KiB.
              */
             max_burst_bytes?: (number | string) | null;
             /**
              * First burst (FirstBurstLength)
-             * @description It is set at both ends. Empty takes LIO's default, 64 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 64 KiB.
              */
             first_burst_bytes?: (number | string) | null;
             /**
              * Longest segment (MaxRecvDataSegmentLength)
-             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 256 KiB.
              */
             segment_bytes?: (number | string) | null;
             /**
@@ -4934,17 +4934,17 @@ export interface components {
             shared: boolean;
             /**
              * Longest burst (MaxBurstLength)
-             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 256 KiB.
              */
             max_burst_bytes: number | null;
             /**
              * First burst (FirstBurstLength)
-             * @description It is set at both ends. Empty takes LIO's default, 64 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 64 KiB.
              */
             first_burst_bytes: number | null;
             /**
              * Longest segment (MaxRecvDataSegmentLength)
-             * @description It is set at both ends. Empty takes LIO's default, 256 KiB.
+             * @description It is set at both ends. If empty, LIO's default, 256 KiB.
              */
             segment_bytes: number | null;
             /**
@@ -5231,12 +5231,12 @@ export interface components {
             read_ahead_bytes?: (number | string) | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs?: string[];
@@ -5268,12 +5268,12 @@ export interface components {
             read_ahead_bytes: number | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs: string[];
@@ -5294,7 +5294,7 @@ export interface components {
             layer: string;
             /**
              * Workload
-             * @description Empty takes the run's first, or for a neighbour its last.
+             * @description If empty, the run's first, or for a neighbour its last.
              */
             workload?: string | null;
             /**
@@ -5313,7 +5313,7 @@ export interface components {
             layer: string;
             /**
              * Workload
-             * @description Empty takes the run's first, or for a neighbour its last.
+             * @description If empty, the run's first, or for a neighbour its last.
              */
             workload: string | null;
             /**
@@ -5542,12 +5542,12 @@ export interface components {
             wait_for_sync?: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s?: (number | string) | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s?: (number | string) | null;
             /**
@@ -5612,12 +5612,12 @@ export interface components {
             wait_for_sync: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s: number | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s: number | null;
             /**
@@ -5751,17 +5751,17 @@ export interface components {
             wait_for_sync?: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s?: (number | string) | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s?: (number | string) | null;
             /**
              * Second leg lies on
-             * @description Empty takes as many unused devices as the volume has.
+             * @description If empty, as many unused devices as the volume has.
              * @default []
              */
             pvs?: string[];
@@ -5794,17 +5794,17 @@ export interface components {
             wait_for_sync: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s: number | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s: number | null;
             /**
              * Second leg lies on
-             * @description Empty takes as many unused devices as the volume has.
+             * @description If empty, as many unused devices as the volume has.
              * @default []
              */
             pvs: string[];
@@ -5933,7 +5933,7 @@ export interface components {
             events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
             /**
              * Name
-             * @description Empty takes the service's name.
+             * @description If empty, the service's name.
              * @default
              */
             name?: string;
@@ -5992,7 +5992,7 @@ export interface components {
             sync?: boolean;
             /**
              * Server threads
-             * @description Empty starts 8. An NFS server that is already running keeps its own number.
+             * @description If empty, 8. An NFS server that is already running keeps its own number.
              */
             threads?: number | null;
         };
@@ -6024,7 +6024,7 @@ export interface components {
             sync: boolean;
             /**
              * Server threads
-             * @description Empty starts 8. An NFS server that is already running keeps its own number.
+             * @description If empty, 8. An NFS server that is already running keeps its own number.
              */
             threads: number | null;
         };
@@ -6061,12 +6061,12 @@ export interface components {
             connections?: number;
             /**
              * Largest read (rsize)
-             * @description Empty takes the largest that the server offers.
+             * @description If empty, the largest that the server offers.
              */
             read_size_bytes?: (number | string) | null;
             /**
              * Largest write (wsize)
-             * @description Empty takes the largest that the server offers.
+             * @description If empty, the largest that the server offers.
              */
             write_size_bytes?: (number | string) | null;
         };
@@ -6103,12 +6103,12 @@ export interface components {
             connections: number;
             /**
              * Largest read (rsize)
-             * @description Empty takes the largest that the server offers.
+             * @description If empty, the largest that the server offers.
              */
             read_size_bytes: number | null;
             /**
              * Largest write (wsize)
-             * @description Empty takes the largest that the server offers.
+             * @description If empty, the largest that the server offers.
              */
             write_size_bytes: number | null;
         };
@@ -6394,7 +6394,7 @@ export interface components {
         "Objective-Input": {
             /**
              * Workload
-             * @description Or a name under which several run together. Empty takes all.
+             * @description Or a name under which several run together. If empty, all.
              */
             workload?: string | null;
             /**
@@ -6419,7 +6419,7 @@ export interface components {
         "Objective-Output": {
             /**
              * Workload
-             * @description Or a name under which several run together. Empty takes all.
+             * @description Or a name under which several run together. If empty, all.
              */
             workload: string | null;
             /**
@@ -6749,7 +6749,7 @@ export interface components {
             on?: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
         };
@@ -6775,7 +6775,7 @@ export interface components {
             on: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
         };
@@ -7206,7 +7206,7 @@ export interface components {
             volume_latency_us: number | null;
             /**
              * Sync rate
-             * @description Empty takes the kernel's default cap.
+             * @description If empty, the kernel's default cap.
              */
             sync_bytes_per_s: number | null;
             /**
@@ -7275,12 +7275,12 @@ export interface components {
             read_ahead_bytes?: (number | string) | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs?: string[];
@@ -7292,12 +7292,12 @@ export interface components {
             wait_for_sync?: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s?: (number | string) | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s?: (number | string) | null;
             /**
@@ -7320,7 +7320,7 @@ export interface components {
             degraded?: boolean;
             /**
              * Devices
-             * @description Mirrors and parity included. Empty uses two for raid1, and otherwise every device.
+             * @description Mirrors and parity included. If empty, two for raid1, and otherwise every device.
              */
             devices?: number | null;
         };
@@ -7351,12 +7351,12 @@ export interface components {
             read_ahead_bytes: number | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs: string[];
@@ -7368,12 +7368,12 @@ export interface components {
             wait_for_sync: boolean;
             /**
              * Lowest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 1,000 KiB/s.
+             * @description Per device. If empty, the kernel's default, usually 1,000 KiB/s.
              */
             min_recovery_bytes_per_s: number | null;
             /**
              * Highest sync rate
-             * @description Per device. Empty takes the kernel's default, usually 195 MiB/s.
+             * @description Per device. If empty, the kernel's default, usually 195 MiB/s.
              */
             max_recovery_bytes_per_s: number | null;
             /**
@@ -7395,7 +7395,7 @@ export interface components {
             degraded: boolean;
             /**
              * Devices
-             * @description Mirrors and parity included. Empty uses two for raid1, and otherwise every device.
+             * @description Mirrors and parity included. If empty, two for raid1, and otherwise every device.
              */
             devices: number | null;
         };
@@ -7852,13 +7852,13 @@ export interface components {
         "RunDefinition-Input": {
             /**
              * Name
-             * @description Empty takes the topology's name.
+             * @description If empty, the topology's name.
              * @default
              */
             name?: string;
             /**
              * Host
-             * @description Empty takes the only host.
+             * @description If empty, the only host.
              */
             host?: string | null;
             topology: components["schemas"]["Topology-Input"];
@@ -7949,13 +7949,13 @@ export interface components {
         "RunDefinition-Output": {
             /**
              * Name
-             * @description Empty takes the topology's name.
+             * @description If empty, the topology's name.
              * @default
              */
             name: string;
             /**
              * Host
-             * @description Empty takes the only host.
+             * @description If empty, the only host.
              */
             host: string | null;
             topology: components["schemas"]["Topology-Output"];
@@ -8924,18 +8924,18 @@ export interface components {
             read_ahead_bytes?: (number | string) | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs?: string[];
             /**
              * Stripes
-             * @description Empty uses every device.
+             * @description If empty, one for each device.
              */
             stripes?: number | null;
             /**
@@ -8972,18 +8972,18 @@ export interface components {
             read_ahead_bytes: number | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs: string[];
             /**
              * Stripes
-             * @description Empty uses every device.
+             * @description If empty, one for each device.
              */
             stripes: number | null;
             /**
@@ -9214,7 +9214,7 @@ export interface components {
         "SyncStudy-Input": {
             /**
              * Stop after
-             * @description Empty follows it to the end.
+             * @description If empty, it is followed to the end.
              */
             stop_after_s?: (number | string) | null;
             /** Or at (% synced) */
@@ -9238,7 +9238,7 @@ export interface components {
         "SyncStudy-Output": {
             /**
              * Stop after
-             * @description Empty follows it to the end.
+             * @description If empty, it is followed to the end.
              */
             stop_after_s: number | null;
             /** Or at (% synced) */
@@ -9368,7 +9368,7 @@ export interface components {
             read_ahead_bytes?: (number | string) | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
             /**
@@ -9405,7 +9405,7 @@ export interface components {
             read_ahead_bytes: number | null;
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
             /**
@@ -9437,12 +9437,12 @@ export interface components {
             on?: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs?: string[];
@@ -9480,12 +9480,12 @@ export interface components {
             on: string[];
             /**
              * Size
-             * @description Empty sizes it to fit the workloads' region.
+             * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
             /**
              * Lies on
-             * @description Which of the group's devices to use. Empty takes them in order.
+             * @description Which of the group's devices to use. If empty, they are taken in order.
              * @default []
              */
             pvs: string[];
@@ -9875,12 +9875,12 @@ export interface components {
         "Tuning-Input": {
             /**
              * Goal
-             * @description Empty takes the workload's primary metric, or its p99 if it has a rate.
+             * @description If empty, the workload's primary metric, or its p99 if it has a rate.
              */
             goal?: ("iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us") | "objective" | null;
             /**
              * Workload
-             * @description The one that the goal is for. Empty takes the first.
+             * @description The one that the goal is for. If empty, the first.
              */
             workload?: string | null;
             /**
@@ -9922,12 +9922,12 @@ export interface components {
         "Tuning-Output": {
             /**
              * Goal
-             * @description Empty takes the workload's primary metric, or its p99 if it has a rate.
+             * @description If empty, the workload's primary metric, or its p99 if it has a rate.
              */
             goal: ("iops" | "bw_bytes_per_s" | "lat_mean_us" | "clat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_clat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_clat_p99_us") | "objective" | null;
             /**
              * Workload
-             * @description The one that the goal is for. Empty takes the first.
+             * @description The one that the goal is for. If empty, the first.
              */
             workload: string | null;
             /**
@@ -10485,7 +10485,7 @@ export interface components {
             ramp_s?: number;
             /**
              * Bytes to move
-             * @description The total over all jobs. Empty covers the region once.
+             * @description The total over all jobs. If empty, the region is covered once.
              */
             io_bytes?: (number | string) | null;
             /**
@@ -10538,7 +10538,7 @@ export interface components {
             write_block_sizes?: string | null;
             /**
              * Align requests to
-             * @description Empty takes the smallest block.
+             * @description If empty, the smallest block.
              */
             align_bytes?: (number | string) | null;
             /**
@@ -10548,7 +10548,7 @@ export interface components {
             distribution?: string | null;
             /**
              * Rate (IOPS)
-             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             * @description For each job, and for reads and writes each. If empty, there is no limit.
              */
             rate_iops?: number | null;
             /**
@@ -10558,7 +10558,7 @@ export interface components {
             write_rate_iops?: number | null;
             /**
              * Rate (bytes)
-             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             * @description For each job, and for reads and writes each. If empty, there is no limit.
              */
             rate_bytes_per_s?: (number | string) | null;
             /**
@@ -10754,7 +10754,7 @@ export interface components {
             ramp_s: number;
             /**
              * Bytes to move
-             * @description The total over all jobs. Empty covers the region once.
+             * @description The total over all jobs. If empty, the region is covered once.
              */
             io_bytes: number | null;
             /**
@@ -10807,7 +10807,7 @@ export interface components {
             write_block_sizes: string | null;
             /**
              * Align requests to
-             * @description Empty takes the smallest block.
+             * @description If empty, the smallest block.
              */
             align_bytes: number | null;
             /**
@@ -10817,7 +10817,7 @@ export interface components {
             distribution: string | null;
             /**
              * Rate (IOPS)
-             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             * @description For each job, and for reads and writes each. If empty, there is no limit.
              */
             rate_iops: number | null;
             /**
@@ -10827,7 +10827,7 @@ export interface components {
             write_rate_iops: number | null;
             /**
              * Rate (bytes)
-             * @description For each job, and for reads and writes each. Empty is as fast as it can.
+             * @description For each job, and for reads and writes each. If empty, there is no limit.
              */
             rate_bytes_per_s: number | null;
             /**
@@ -15259,7 +15259,7 @@ export interface operations {
     upload_text: {
         parameters: {
             query?: {
-                /** @description The file's. It says what one of fio's logs holds. */
+                /** @description The file's name, which tells what a fio log holds. */
                 name?: string;
             };
             header?: never;

@@ -10,7 +10,7 @@ import { commonUnit, exactly, inSentence, scaled } from "./result/metrics";
 type Member = Schemas["Member"];
 type Props = { group: Schemas["GroupResult"]; name?: (member: Member) => ReactNode };
 
-/** A table for each kind of hardware, since a host is compared only with its like. */
+/** A table for each kind of hardware, since a host is compared only with similar ones. */
 export function GroupView({ group, name }: Props) {
   const kinds = [...new Set(group.members.map(({ hardware }) => hardware))];
   return (

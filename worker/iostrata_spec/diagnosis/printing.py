@@ -63,6 +63,6 @@ def _legend(diagnosis: Diagnosis) -> Iterator[str]:
     yield ""
     yield from _wrapped(diagnosis.table.legend)
     if diagnosis.table.unknowns:
-        yield "Where it is “?” or “≥”, this is why it cannot be told:"
+        yield "Why some layers' own time is unknown (“?”) or only a lower bound (“≥”):"
     for unknown in diagnosis.table.unknowns:
         yield from _wrapped(unknown, "- ")

@@ -41,7 +41,7 @@ def iscsi_word(value: object) -> str:
 
 
 def _negotiated_field(title: str, default: str) -> Any:
-    description = f"It is set at both ends. Empty takes LIO's default, {default}."
+    description = f"It is set at both ends. If empty, LIO's default, {default}."
     return Field(None, title=title, description=description, json_schema_extra=ADVANCED)
 
 

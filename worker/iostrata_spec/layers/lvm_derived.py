@@ -208,7 +208,7 @@ class Cache(OnOrigin):
     pv: LayerId | None = Field(
         None,
         title="Fast device",
-        description="Empty takes the group's last device.",
+        description="If empty, the group's last device.",
         json_schema_extra=PV_CHOICE,
     )
     cache_size_bytes: VolumeSize = Field(64 * MIB, title="Cache size")

@@ -36,7 +36,7 @@ class Mirror(OnOrigin, Syncing):
     pvs: list[LayerId] = Field(
         [],
         title="Second leg lies on",
-        description="Empty takes as many unused devices as the volume has.",
+        description="If empty, as many unused devices as the volume has.",
         max_length=MOST_MEMBERS,
         json_schema_extra=PV_CHOICE,
     )

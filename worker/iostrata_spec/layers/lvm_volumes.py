@@ -69,7 +69,7 @@ class Allocated(Sized, LvmObject):
     pvs: list[LayerId] = Field(
         [],
         title="Lies on",
-        description="Which of the group's devices to use. Empty takes them in order.",
+        description="Which of the group's devices to use. If empty, they are taken in order.",
         max_length=MOST_MEMBERS,
         json_schema_extra=PV_CHOICE,
     )
@@ -176,7 +176,9 @@ class StripedLv(Spread, ReadAhead):
         sits_on=("group",),
     )
     kind: Literal["striped_lv"]
-    stripes: int | None = Field(None, ge=2, le=MOST_MEMBERS, title="Stripes", description="Empty uses every device.")
+    stripes: int | None = Field(
+        None, ge=2, le=MOST_MEMBERS, title="Stripes", description="If empty, one for each device."
+    )
     stripe_size_bytes: StripeSize = Field(64 * KIB, title="Stripe size")
 
     @property
@@ -232,7 +234,7 @@ class RaidLv(Raid, Spread, ReadAhead):
         ge=2,
         le=MOST_MEMBERS,
         title="Devices",
-        description="Mirrors and parity included. Empty uses two for raid1, and otherwise every device.",
+        description="Mirrors and parity included. If empty, two for raid1, and otherwise every device.",
     )
 
     def default_pv_count(self, stack: Stack) -> int:

@@ -22,7 +22,7 @@ EXPORT_TABLE = "/var/lib/nfs/etab"
 _GRACE_ENDED = f"{NFSD}/v4_end_grace"
 
 TransferSize = Annotated[Bytes, size_between(4 * KIB, MIB, power_of_two=True)]
-_LARGEST = "Empty takes the largest that the server offers."
+_LARGEST = "If empty, the largest that the server offers."
 
 
 def unit_is_active(unit: str) -> Command:
@@ -49,7 +49,7 @@ class NfsExport(Layer):
         ge=1,
         le=1024,
         title="Server threads",
-        description="Empty starts 8. An NFS server that is already running keeps its own number.",
+        description="If empty, 8. An NFS server that is already running keeps its own number.",
     )
 
     @property

@@ -51,7 +51,7 @@ PAUSED = RecoveryRates(min_bytes_per_s=KIB, max_bytes_per_s=KIB)
 
 
 def recovery_rate_field(title: str, default: str, when: dict[str, Any]) -> Any:
-    description = f"Per device. Empty takes the kernel's default, usually {default}."
+    description = f"Per device. If empty, the kernel's default, usually {default}."
     return Field(None, title=title, description=description, json_schema_extra=ADVANCED | when)
 
 

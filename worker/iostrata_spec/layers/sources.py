@@ -106,7 +106,7 @@ class Directory(Layer):
 
 class Sized(Layer):
     size_bytes: VolumeSize | None = Field(
-        None, title="Size", description="Empty sizes it to fit the workloads' region."
+        None, title="Size", description="If empty, it is sized to fit the workloads' region."
     )
 
     @property

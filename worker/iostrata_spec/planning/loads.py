@@ -77,7 +77,9 @@ def load_problems(definition: RunDefinition, contention: Contention, stack: Stac
     if len(contention.loads) < 2:
         yield Problem(path=("contention", "loads"), message="Give at least two loads.")
     elif not roles["subject"]:
-        yield Problem(path=("contention", "loads"), message="At least one load must be a subject, and no neighbour.")
+        yield Problem(
+            path=("contention", "loads"), message="Every load is a neighbour. Make at least one of them the subject."
+        )
     if contention.apart and roles["neighbour"] != 1:
         yield Problem(path=("contention", "apart"), message="Only a run with one neighbour can move it.")
     yield from _placing_problems(contention, stack)

@@ -244,7 +244,9 @@ def _with_subject_last(points: list[MeasuringPoint], sweep: Sweep, stack: Stack)
             varied = " or ".join(stack.title(stack[layer_id]) for layer_id in axis.layers)
             message = f"Nothing that is measured lies on {varied}. Measure it, or a layer above it."
             if reached:
-                message = f"No measured layer lies on both {varied} and the other varied layers. Sweep them apart."
+                message = (
+                    f"No measured layer lies on both {varied} and the other varied layers. Sweep them in separate runs."
+                )
             raise Refusal([Problem(path=("sweep", "axes", index, "layers"), message=message)])
     return [*(point for point in points if point is not candidates[-1]), candidates[-1]]
 

@@ -51,7 +51,7 @@ class Sweep(Spec):
 class SyncStudy(Spec):
     """Makes the top layer's first sync the thing measured. Any workloads run in its foreground."""
 
-    stop_after_s: Seconds | None = Field(None, title="Stop after", description="Empty follows it to the end.")
+    stop_after_s: Seconds | None = Field(None, title="Stop after", description="If empty, it is followed to the end.")
     stop_at_percent: float | None = Field(None, gt=0, le=100, title="Or at (% synced)")
     project_to_bytes: VolumeSize | None = Field(
         None, title="Project the time to", description="A size, such as 60 TiB."
@@ -68,7 +68,7 @@ class Load(Spec):
     """A workload at one layer, on that layer's host."""
 
     layer: LayerId
-    workload: Name | None = Field(None, description="Empty takes the run's first, or for a neighbour its last.")
+    workload: Name | None = Field(None, description="If empty, the run's first, or for a neighbour its last.")
     role: Role = "subject"
 
 
@@ -98,9 +98,9 @@ class Tuning(Spec):
     """Searches the stack's settings for a better figure at its top. A setting goes by LAYER.SETTING."""
 
     goal: Metric | Literal["objective"] | None = Field(
-        None, description="Empty takes the workload's primary metric, or its p99 if it has a rate."
+        None, description="If empty, the workload's primary metric, or its p99 if it has a rate."
     )
-    workload: Name | None = Field(None, description="The one that the goal is for. Empty takes the first.")
+    workload: Name | None = Field(None, description="The one that the goal is for. If empty, the first.")
     budget_s: Seconds = Field(1800, title="Time budget")
     leave_alone: list[SettingKey] = Field([], max_length=1000)
     may_trade: list[SettingKey] = Field(
@@ -113,8 +113,8 @@ class Tuning(Spec):
 
 
 class RunDefinition(Spec):
-    name: Label = Field("", description="Empty takes the topology's name.")
-    host: Name | None = Field(None, description="Empty takes the only host.")
+    name: Label = Field("", description="If empty, the topology's name.")
+    host: Name | None = Field(None, description="If empty, the only host.")
     topology: Topology
     bindings: dict[LayerId, Binding] = Field(
         {},

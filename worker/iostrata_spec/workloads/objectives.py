@@ -13,7 +13,7 @@ Limit = Annotated[float, Field(gt=0, lt=1e15), WithJsonSchema({"type": ["number"
 
 
 class Objective(Spec):
-    workload: Name | None = Field(None, description="Or a name under which several run together. Empty takes all.")
+    workload: Name | None = Field(None, description="Or a name under which several run together. If empty, all.")
     job: Name | None = Field(None, description="Each job of a job file is a workload of the same name.")
     metric: Metric
     at_most: Limit | None = Field(None, description="A number is in the metric's own unit. Text can be 5 ms.")

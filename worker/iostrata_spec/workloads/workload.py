@@ -44,7 +44,7 @@ _BlockSizesText = Annotated[
 _Rate = Annotated[BytesPerS, rate_between(1, 1024 * GIB)]
 _IF_RANDOM = ADVANCED | shown_when(pattern=["random"])
 _IF_IO_URING = ADVANCED | shown_when(engine=["io_uring"])
-_PER_JOB = "For each job, and for reads and writes each. Empty is as fast as it can."
+_PER_JOB = "For each job, and for reads and writes each. If empty, there is no limit."
 _IF_WRITES_DIFFER = "If a mix's writes have another."
 _FLAGGED = "For each job and direction. A slower trial is flagged."
 
@@ -91,7 +91,7 @@ class Workload(Spec):
     io_bytes: VolumeSize | None = Field(
         None,
         title="Bytes to move",
-        description="The total over all jobs. Empty covers the region once.",
+        description="The total over all jobs. If empty, the region is covered once.",
         json_schema_extra=shown_when(stop=["bytes"]),
     )
     passes: int = Field(
@@ -143,7 +143,7 @@ class Workload(Spec):
         json_schema_extra=ADVANCED,
     )
     align_bytes: Annotated[Bytes, size_between(1, LARGEST_BLOCK_BYTES)] | None = Field(
-        None, title="Align requests to", description="Empty takes the smallest block.", json_schema_extra=_IF_RANDOM
+        None, title="Align requests to", description="If empty, the smallest block.", json_schema_extra=_IF_RANDOM
     )
     distribution: Annotated[str, StringConstraints(max_length=600), AfterValidator(checked_distribution)] | None = (
         Field(

@@ -57,7 +57,9 @@ class ExistingGroupDriver(LvmDriver[ExistingGroup]):
             if self.layer in stack.all_beneath(layer) and isinstance(layer, LvmObject)
         )
         if taken > limits[name]:
-            raise StepError(f"The run takes {format_size(taken)} of {name}, which lends {format_size(limits[name])}.")
+            raise StepError(
+                f"The run needs {format_size(taken)} of {name}, and may use only {format_size(limits[name])}."
+            )
 
     @cached_property
     def _pvs(self) -> list[dict[str, str]]:

@@ -23,7 +23,7 @@ class PortalEntry(Spec):
     # Its IQN or NQN, and its LUN or namespace there.
     target: QualifiedName
     number: int = Field(ge=0, lt=2**32)
-    # Empty takes the host's own name.
+    # If empty, the host's own name.
     initiator: QualifiedName | None = None
     chap_user: QualifiedName | None = None
     chap_secret: str = Field("", repr=False, pattern=r"^[ -~]{0,255}$")

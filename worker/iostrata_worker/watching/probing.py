@@ -63,7 +63,7 @@ class ApplicationGuard:
                 continue
             if usual_us is None:
                 if seen.count >= FEWEST_REQUESTS * seconds:
-                    return f"the application began to {direction}, and the watch has no await to hold that against"
+                    return f"the application began to {direction}, and there is no earlier await to compare with"
             elif await_us > _TIMES_SLOWER * usual_us + _LEAST_RISE_US + tick_error_us(seen):
                 return f"the application's {direction}s took {duration(await_us)}, against {duration(usual_us)} before"
         return None

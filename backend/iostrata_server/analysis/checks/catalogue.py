@@ -16,7 +16,7 @@ class FailedCheck(View):
 
 _TEXTS = {
     "interrupted": ("Interrupted", "Run it again."),
-    "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and mend the device or the job."),
+    "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and fix the device or the job."),
     "no-io": ("No I/O completed", "Lengthen the trial, or look for a stalled device."),
     "reads-not-from-device": (
         "Reads did not reach a device",
@@ -50,7 +50,7 @@ _TEXTS = {
     "latency-not-measured": ("Latency was not measured", "Run fio without gtod_reduce or disable_lat."),
     "in-flight-mismatch": (
         "IOPS × latency does not match the requests in flight",
-        "Time went where latency is not counted. Look for CPU limits or stalls, or lengthen the trial.",
+        "Time was spent outside the latency that fio counts. Look for CPU limits or stalls, or lengthen the trial.",
     ),
     "iops-understated": (
         "fio's own IOPS figure is low",
@@ -67,14 +67,17 @@ _TEXTS = {
         "The loads were not in step",
         "Lengthen the ramp, which must cover the difference between their starts.",
     ),
-    "beside-invalid": ("A load beside it is invalid", "Mend that load. Without it, this one had other company."),
+    "beside-invalid": (
+        "A load beside it is invalid",
+        "Fix that load first, since this one was to be measured beside it.",
+    ),
     "rate-not-reached": (
         "The rate was not reached",
         "This layer cannot keep up at this depth. Raise the depth, or add jobs.",
     ),
     "under-lowest-rate": ("Under the lowest rate", "This layer gives less than the workload needs."),
     "not-verified": ("Not all was verified", "Raise the time limit, which ends the reading back too."),
-    "p99-beyond-range": ("The p99 is beyond fio's range", "None is shown. Lower the depth, or go by the mean."),
+    "p99-beyond-range": ("The p99 is beyond fio's range", "No p99 is shown. Lower the depth, or use the mean."),
     "slow-member": ("A member is slow", "Check or replace that device, or leave it out of the stack."),
     "tcp-retransmits": ("TCP lost packets", "Look for drops on the interfaces and switches, and for unequal MTUs."),
     "kernel-errors": ("The kernel logged errors", "Look at the host's kernel log."),

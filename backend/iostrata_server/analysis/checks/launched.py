@@ -70,7 +70,7 @@ def _arrival(trial: Evidence, report: FioReport) -> Checks:
                 seen = level.written_bytes if direction is report.write else level.read_bytes
                 whose = "of the loads" if trial.beside else f"in {trial.group.name}"
                 evidence = f"{format_size(seen)} of the {format_size(sum(asking))} of {noun} {whose} reached "
-                evidence += f"{trial.title(level)}. The counters cannot tell whose are missing."
+                evidence += f"{trial.title(level)}. The counters cannot tell which workload's are missing."
             if caches := trial.caches_above(level):
                 if direction is report.read and level.read_factor > 1:
                     evidence = f"{100 * share:.1f}% of the blocks that were read came from {trial.title(level)}."

@@ -95,7 +95,7 @@ def _by_interval(objective: Objective, judged: ObjectiveAtRow, interval: tuple[f
     if is_under or is_over:
         judged.verdict = "met" if (is_under if objective.at_most else is_over) else "missed"
     else:
-        judged.reason = "its interval takes in the limit"
+        judged.reason = "its confidence interval includes the limit"
 
 
 def _requests_per_s(workload: Workload, metric: Metric, row: Row) -> float:

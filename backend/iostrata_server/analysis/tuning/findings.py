@@ -145,10 +145,12 @@ def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence
     elif 2 * len(queues) > len(trials):
         text = f"A queue binds now. {queues[-1]}"
     elif busy >= BUSY_CORE_PERCENT:
-        text = f"The CPU of {trials[0].trial.step.host} may bind now: a core was {busy:.0f}% busy, and no queue full."
+        text = (
+            f"The CPU of {trials[0].trial.step.host} may be the limit: a core was {busy:.0f}% busy, with no queue full."
+        )
     else:
         queue = "no iSCSI queue was full, and " if has_queues else ""
-        text = f"The counters name no limit now: {queue}no core of fio's host was saturated."
+        text = f"The counters show no bottleneck now: {queue}no core of fio's host was saturated."
     if share and share < _AS_GOOD_AS_BARE and not is_paced:
         text += f" The bare devices give {bare_figure}."
     yield Finding(code="limit", tone="neutral", text=text, workload=tuning.workload, step=trials[-1].trial.index)

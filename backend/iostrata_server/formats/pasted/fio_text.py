@@ -112,7 +112,9 @@ class FioTextReader:
         for number in self._passage.numbers[start:end]:
             line = self._transcript.lines[number]
             if self._draft and "99.00th=[" in line:
-                self._transcript.complain(number, "These percentiles are parted from their heading, and were left out.")
+                self._transcript.complain(
+                    number, "These percentiles are separated from their heading, and were left out."
+                )
             is_wrapped = self._block and not self._aside and self._transcript.lines[number - 1].endswith((",", "="))
             if (self._draft and (is_wrapped or fio_phrases.ROUTINE.match(line))) or fio_phrases.PROGRESS.match(line):
                 self._transcript.claim([number], "fio-text")
@@ -225,7 +227,7 @@ class FioTextReader:
         total, rate = (Rounded.read(printed, always_binary=True) for printed in phrase.group(2, 3))
         runtime_ms = int(phrase[5]) if phrase[5] else None
         if runtime_ms is None and self._last_line == len(self._transcript.lines) - 1:
-            raise ValueError("The text may end in mid-figure.")
+            raise ValueError("The text may end in the middle of a number.")
         self._add_direction(phrase[1], Headline(Rounded.read(phrase[4]), [rate], total, runtime_ms))
 
     def _open_block(self) -> _Block:

@@ -17,7 +17,7 @@ export function Differences({ comparison }: { comparison: Comparison }) {
       {differences.length === 0 ? (
         <Text size="sm">
           {runs.some((run) => run.imported)
-            ? "Nothing that the imported text tells."
+            ? "Nothing, as far as the imported text shows."
             : runs[0]?.diagnosis
               ? "Nothing: the layers, their settings and the host are the same."
               : "Nothing: layers, workloads, hosts, disks and tunables are the same."}

@@ -46,7 +46,7 @@ export function LayerTable({ diagnosis: { table, layers, findings } }: { diagnos
       </Table.ScrollContainer>
       {table.unknowns.length > 0 && (
         <Text component="div" size="sm" c="dimmed" className="wraps">
-          Where it is “?” or “≥”, this is why it cannot be told:
+          Why some layers' own time is unknown (“?”) or only a lower bound (“≥”):
           <ul className="plain-list">
             {table.unknowns.map((unknown) => (
               <li key={unknown}>{unknown}</li>

@@ -10,7 +10,11 @@ const where = ({ path, is_options }: Advice) =>
 
 export function Configuration({ advice }: { advice: Advice[] }) {
   return [...new Set(advice.map(({ host }) => host))].map((host) => (
-    <Section key={host} title={`Configuration for ${host}`} lead="iostrata does not apply this. Take it in order.">
+    <Section
+      key={host}
+      title={`Configuration for ${host}`}
+      lead="iostrata does not apply this. Apply the steps in order."
+    >
       <Stack>
         {advice
           .filter((each) => each.host === host)

@@ -15,7 +15,10 @@ export const VERDICT_COLOURS = {
 export function Objectives({ objectives, first }: { objectives: Objective[]; first: string }) {
   if (objectives.length === 0) return null;
   return (
-    <Section title="Objectives" lead="Met or missed takes an interval that lies wholly on one side of the limit.">
+    <Section
+      title="Objectives"
+      lead="An objective is met or missed only if its whole interval lies on one side of the limit."
+    >
       <SimpleGrid cols={{ base: 1, md: Math.min(2, objectives.length) }} spacing="xl">
         {objectives.map((objective, place) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: one can be given twice

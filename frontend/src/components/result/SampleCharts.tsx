@@ -83,7 +83,7 @@ export const SampleCharts = memo(({ series, peak, bucketMs, startMs, steps, dire
         {alike.length < sampled.length && (
           <Checkbox
             size="xs"
-            label="Like devices as their median and range"
+            label="Fold similar devices into their median and range"
             checked={!apart}
             onChange={() => showApart(!apart)}
           />

@@ -131,7 +131,7 @@ function Silence({ lost, builtIn }: { lost: boolean; builtIn: boolean }) {
         {builtIn ? (
           "This worker is started by the dashboard, whose terminal says why it stopped. Start the dashboard again, without --no-worker."
         ) : (
-          <Code label="Commands that revive the worker" text={REVIVING} />
+          <Code label="Commands that restart the worker" text={REVIVING} />
         )}
       </Stack>
     </Alert>

@@ -23,7 +23,7 @@ export function Arrange({ draft: { value, set, forget }, items }: { draft: Draft
   const preview = useCheck("import-preview", body, (asked) =>
     unwrap(api.POST("/api/imports/preview", { body: asked as Schemas["ImportRequest"] })),
   );
-  // A refused draft has no preview, and the form must stay for the user to mend it.
+  // A refused draft has no preview, and the form must stay for the user to correct it.
   const last = useRef(preview.data);
   last.current = preview.data ?? last.current;
   const earlier = last.current?.earlier_run;

@@ -105,7 +105,7 @@ function Labels({ run, close }: { run: Run; close: () => void }) {
         />
         <TagsInput
           label="Tags"
-          description="Enter or a comma ends each."
+          description="Press Enter or a comma after each tag."
           data={useQuery(filterChoicesQuery).data?.tag}
           value={labels.tags}
           error={messageAt(problems, "tags")}

@@ -16,7 +16,7 @@ export function SyncRates({ run }: { run: Run }) {
   });
   const problems = problemsOf(sending.error);
   return (
-    <Section title="Change the sync's rates" lead="Per device, such as 500 MB/s. Empty takes the kernel's default.">
+    <Section title="Change the sync's rates" lead="Per device, such as 500 MB/s. If empty, the kernel's default.">
       <form
         onSubmit={(event) => {
           event.preventDefault();

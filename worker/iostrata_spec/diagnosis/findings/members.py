@@ -46,7 +46,9 @@ def _uneven(evidence: Evidence, layer: FoundLayer, direction: Direction) -> Stac
     load, peers_load = traffic.both(source).count, max(traffic.both(peer).count for peer in peers)
     if load > _MOST_LOAD_RATIO * peers_load:
         code = "overloaded-member"
-        text += f" It also has {number(load / peers_load)} times as many requests, so it may be no slower a device."
+        text += (
+            f" It also has {number(load / peers_load)} times as many requests, so the device itself may be no slower."
+        )
     elif _adds_the_time(evidence, source, direction) or _is_not_queueing(evidence, layer, member, peers, direction):
         code = "slow-member"
     else:

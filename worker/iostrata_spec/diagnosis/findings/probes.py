@@ -56,7 +56,7 @@ def _why_not_subtract(evidence: Evidence, layer: FoundLayer, probes: Mapping[str
         return f"there are no probes of {some(unread)}, beneath it"
     medians = sorted(probes[member.id].median_us or 0 for member in members)
     if medians and medians[-1] > max(_MOST_MEMBER_RATIO * medians[0], medians[0] + _LEAST_MEMBER_GAP_US):
-        return "its members do not take alike"
+        return "its members' probes take different times"
     return None
 
 
