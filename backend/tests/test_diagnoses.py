@@ -148,7 +148,7 @@ def test_before_and_after_are_compared_without_a_verdict(server, host):
         "| /dev/delay | 40 | 64.5 ms | 50 ms |" in server.http.post("/exports/md", json={"runs": [before, after]}).text
     )
     mixed = server.http.post("/comparisons", json={"runs": [before, paste_id(server, PASTE)]})
-    assert "compares only with others" in mixed.json()["message"]
+    assert "compares only with other diagnoses" in mixed.json()["message"]
 
 
 def test_exports_and_the_bundle_hold_the_same_figures(server, host):

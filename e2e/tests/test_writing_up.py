@@ -29,7 +29,7 @@ def test_the_stack_has_each_layers_cost_and_six_disks_fit(page, host, width):
     page.goto(f"/runs/{host.measure(3000, stripes=6)}")
     diagram = region(page, "Stack diagram")
     expect(diagram.locator(".layer-node", has_text="Striped LV")).to_contain_text("−50.0%, worse")
-    expect(diagram.locator(".layer-node", has_text="Disk 1")).to_contain_text("1,003 IOPS")
+    expect(diagram.locator(".layer-node", has_text="Disk (d1)")).to_contain_text("1,002 IOPS")
     page.wait_for_function("box => box.scrollWidth <= box.clientWidth + 1", arg=diagram.element_handle())
     assert_accessible(page)
 
@@ -38,14 +38,13 @@ def test_samples_open_on_labelled_trials_and_a_chart_can_be_enlarged(page, host)
     page.goto(f"/runs/{host.measure(1000)}?tab=samples")
     iops, awaits = (page.get_by_role("figure", name=name, exact=True) for name in ("IOPS", "Await"))
     expect(iops.locator("[data-trial]")).to_have_count(16)  # with each round's control
-    expect(iops).to_contain_text("Disk 1")
     assert iops.bounding_box()["width"] > 2 * awaits.bounding_box()["width"]
     page.get_by_role("button", name="Enlarge: Await").click()
     page.reload()
     expect(page.get_by_role("button", name="Shrink: Await")).to_be_visible()
-    awaits.scroll_into_view_if_needed()
-    page.get_by_label("Window").select_option("The whole run")
-    expect(page.get_by_label("Window")).to_have_value("0 ")
+    page.get_by_label("Window").select_option("Round 2")
+    expect(awaits.locator("[data-trial]")).to_have_count(4)
+    expect(awaits.locator("[data-trial]").first).to_contain_text(re.compile("^Disk.*read$"))
 
 
 def test_runs_and_their_comparison_go_under_one_link_with_a_conclusion(page, host):

@@ -106,7 +106,7 @@ export function StackDiagram({ nodes: all, selected, onSelect, nodeWidth = 210 }
       </div>
       {folded !== all && (
         <Anchor component="button" size="xs" className="on-screen" onClick={() => showWhole(!whole)}>
-          {whole ? "Fold the like branches" : "Show every branch"}
+          {whole ? "Fold similar branches" : "Show every branch"}
         </Anchor>
       )}
     </section>

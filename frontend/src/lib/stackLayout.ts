@@ -7,6 +7,7 @@ type Node = { id: string; on: string[]; height: number };
 const MARGIN = 4;
 const GAP = 12;
 const MOST_IN_A_ROW = 6;
+const NARROWEST = 170;
 
 /** Sources under the same layers go on a shelf, in rows, where one row would push some out of view. */
 function shelvesOf(nodes: Node[], columns: number): Map<string, Node[]> {
@@ -19,7 +20,10 @@ function shelvesOf(nodes: Node[], columns: number): Map<string, Node[]> {
   return new Map([...shelves].filter(([, members]) => members.length > columns));
 }
 
-export function arrange(nodes: Node[], nodeWidth: number, room: number) {
+export function arrange(nodes: Node[], wantedWidth: number, room: number) {
+  // On a phone the boxes narrow, so that two sources still fit side by side.
+  const abreast = Math.min(2, nodes.filter(({ on }) => on.length === 0).length);
+  const nodeWidth = Math.min(wantedWidth, Math.max(NARROWEST, (room - 3 * GAP - 2 * MARGIN) / abreast));
   const graph = new Graph().setGraph({ rankdir: "TB", nodesep: GAP, ranksep: 24, marginx: MARGIN, marginy: MARGIN });
   const pitch = nodeWidth + GAP;
   const columns = Math.max(2, Math.min(MOST_IN_A_ROW, Math.floor((room - GAP - 2 * MARGIN) / pitch)));

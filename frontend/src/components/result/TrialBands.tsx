@@ -14,9 +14,11 @@ const linesOf = ({ title }: Step) => title.replace(/^Measure /, "").split(/: (.*
 export function TrialBands({ bands, labelled }: { bands: Band[]; labelled: boolean }) {
   const [across, area] = [useXAxisScale(), usePlotArea()];
   if (!across || !area) return null;
-  return bands.map(({ step, from, to }) => {
+  return bands.map(({ step, from, to }, index) => {
     const [left, right] = [across(from) ?? 0, across(to) ?? 0];
-    const room = Math.floor((right - left) / CHARACTER_WIDTH);
+    const next = bands[index + 1];
+    const labelEnd = next ? (across(next.from) ?? right) : area.x + area.width;
+    const room = Math.floor((labelEnd - left) / CHARACTER_WIDTH);
     const rise = labelled ? LABEL_HEIGHT : 0;
     return (
       <g key={step.index} data-trial={step.index}>
