@@ -80,7 +80,8 @@ class Guest:
         wire = f"server={'off' if self._first else 'on'},addr.type=unix,addr.path={(self._first or self)._folder}/wire"
         # With every program at the same addresses each time, the emulator need not translate it again.
         boot = "root=LABEL=lab-root rw console=ttyS0 quiet mitigations=off norandmaps net.ifnames=0"
-        boot += f" systemd.hostname={self.name}"
+        # Otherwise the kernel reads the time from an emulated HPET, which doubles the CPU cost of each request.
+        boot += f" tsc=reliable systemd.hostname={self.name}"
         argv = [
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
             *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", self.emulated_cpu)),
