@@ -43,6 +43,11 @@ def test_a_host_that_cannot_run_one_says_why():
     ]
 
 
+def test_a_template_lists_each_distinct_stack_that_it_compares(server):
+    tops = {own["name"]: [stack[-1][0]["title"] for stack in own["stacks"]] for own in server.get("/templates")}
+    assert (tops["filesystems"], tops["encryption"]) == (["ext4", "XFS", "Btrfs"], ["dm-crypt"])
+
+
 def test_a_bad_parameter_is_refused_on_its_field(server):
     for query, field in (("size_bytes=lots", "size_bytes"), ("disks=3", "disks")):
         refused = server.http.get(f"/templates/job-scaling?{query}")

@@ -8,7 +8,7 @@ from iostrata_server.schema import View
 from iostrata_server.templates.catalogue import TEMPLATES, TOPICS, fitness, obstacles
 from iostrata_server.templates.template import Template
 from iostrata_server.topologies.outline import outline
-from iostrata_server.topologies.tiers import Tier, tiers_of
+from iostrata_server.topologies.tiers import Tiers, tiers_of
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Problem, refuse_any
 from iostrata_spec.planning.loads import without_unbound_apart
@@ -28,8 +28,8 @@ class TemplateView(View):
     question: str
     needs: str
     parameters: list[str]
-    # Its first stack, from the bottom up.
-    tiers: list[list[Tier]]
+    # Those that it compares, each from the bottom up.
+    stacks: list[Tiers]
     host: str | None
     # Why that host cannot run it as it stands, or else about how long it takes there.
     reasons: list[str]
@@ -49,6 +49,13 @@ def _host_for(template: Template, hosts: dict[str, Inventory], chosen: str | Non
     )
 
 
+def _distinct_stacks(definition: RunDefinition) -> list[Tiers]:
+    alternatives = definition.sweep.alternatives if definition.sweep else []
+    topologies = [without_unbound_apart(definition).topology, *alternatives]
+    stacks = [tiers_of(outline(checked_stack(topology.layers))) for topology in topologies]
+    return [stack for index, stack in enumerate(stacks) if stack not in stacks[:index]]
+
+
 @router.get("/templates")
 def list_templates(session: Database, host: str | None = None) -> list[TemplateView]:
     """Each template on a host: by default, the one that suits it best."""
@@ -57,9 +64,8 @@ def list_templates(session: Database, host: str | None = None) -> list[TemplateV
         name = _host_for(template, hosts, host)
         fit = vars(fitness(template, hosts[name])) if name in hosts else {"reasons": [], "seconds": None}
         more = {"parameters": [*template.defaults], "host": name, "topic": TOPICS[template.name]}
-        topology = without_unbound_apart(template.define(hosts.get(name or ""))).topology
-        tiers = tiers_of(outline(checked_stack(topology.layers)))
-        views.append(TemplateView.model_validate(vars(template) | fit | more | {"tiers": tiers}))
+        stacks = _distinct_stacks(template.define(hosts.get(name or "")))
+        views.append(TemplateView.model_validate(vars(template) | fit | more | {"stacks": stacks}))
     return views
 
 

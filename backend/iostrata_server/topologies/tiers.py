@@ -17,7 +17,10 @@ class Tier(View):
     family: Family
 
 
-def tiers_of(bottom_up: Sequence[LayerOutline]) -> list[list[Tier]]:
+Tiers = list[list[Tier]]
+
+
+def tiers_of(bottom_up: Sequence[LayerOutline]) -> Tiers:
     """Layers that stand side by side share a row, and twins are counted."""
     heights: dict[str, int] = {}
     rows: dict[int, Counter[tuple[str, Family]]] = defaultdict(Counter)

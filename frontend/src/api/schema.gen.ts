@@ -9327,8 +9327,8 @@ export interface components {
             needs: string;
             /** Parameters */
             parameters: string[];
-            /** Tiers */
-            tiers: components["schemas"]["Tier"][][];
+            /** Stacks */
+            stacks: components["schemas"]["Tier"][][][];
             /** Host */
             host: string | null;
             /** Reasons */

@@ -1,6 +1,6 @@
 import { Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { type CSSProperties, useState } from "react";
+import { type CSSProperties, Fragment, useState } from "react";
 import { api, unwrap } from "../api/client";
 import { fillTemplate, hostsQuery, useQuickStart } from "../api/queries";
 import { useRole } from "../api/roles";
@@ -101,7 +101,18 @@ function TemplateCard({ template }: { template: Template }) {
               {seconds !== null && `Takes about ${seconds < 90 ? "a minute" : duration(seconds)} on ${host}.`}
             </Text>
           </Stack>
-          <Tiers {...template} />
+          <Stack gap={2} w="10.5rem">
+            {template.stacks.map((tiers, index) => (
+              <Fragment key={JSON.stringify(tiers)}>
+                {index > 0 && (
+                  <Text size="xs" c="dimmed" ta="center">
+                    or
+                  </Text>
+                )}
+                <Tiers tiers={tiers} />
+              </Fragment>
+            ))}
+          </Stack>
         </Group>
         {first && (
           <Text component={others.length ? "details" : "p"} size="sm" c="var(--caution)" className="wraps">
@@ -131,7 +142,7 @@ function TemplateCard({ template }: { template: Template }) {
   );
 }
 
-function Tiers({ tiers }: Template) {
+function Tiers({ tiers }: { tiers: Template["stacks"][number] }) {
   return (
     <ol className="tiers" aria-label="Its stack, from the bottom up">
       {tiers.map((row, height) => (

@@ -10,6 +10,12 @@ export type Band = { step: Step; from: number; to: number };
 /** The step's title without its verb: what was measured, and with which workload. */
 const linesOf = ({ title }: Step) => title.replace(/^Measure /, "").split(/: (.*)/, 2);
 
+/** Workloads' names mostly differ at the end, as in "random read" and "random write". */
+function shortened(line: string, room: number, keepEnd: boolean): string {
+  if (line.length <= room) return line;
+  return keepEnd ? `…${line.slice(1 - room)}` : `${line.slice(0, room - 1)}…`;
+}
+
 /** One shape for all, since each of Recharts' own areas makes its chart compute everything again. */
 export function TrialBands({ bands, labelled }: { bands: Band[]; labelled: boolean }) {
   const [across, area] = [useXAxisScale(), usePlotArea()];
@@ -40,7 +46,7 @@ export function TrialBands({ bands, labelled }: { bands: Band[]; labelled: boole
               fontSize={11}
               fill={`var(--mantine-color-${row ? "dimmed" : "bright"})`}
             >
-              {line.length > room ? `${line.slice(0, room - 1)}…` : line}
+              {shortened(line, room, row > 0)}
             </text>
           ))}
       </g>
