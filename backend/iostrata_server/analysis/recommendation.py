@@ -126,8 +126,12 @@ def _with_rival(answer: Recommendation, contest: Contest, close: Sequence[Estima
     again = _lead(contest.fresh, leader, rival)
     if again is None:
         answer.status = "unconfirmed"
-        answer.text = f"{contest.names(answer.variants)} {'lead together' if close else 'leads'} {where}, "
-        answer.text += f"ahead of {second}. No fresh trials have confirmed that."
+        if close:
+            answer.text = f"The best {where} is one of these, which the trials do not separate: "
+            answer.text += f"{contest.names(answer.variants)}. {first} is ahead of {second}, "
+        else:
+            answer.text = f"{first} leads {where}, ahead of {second}, "
+        answer.text += "but no fresh trials have confirmed that."
         return
     gain, source, outcome = again, "In fresh trials", contest.verdict(again)
     if outcome == "too-little-evidence":

@@ -203,7 +203,7 @@ def _recommendations(
     fresh = scores(trial for trial in observed.measurements if trial.confirming)
     labels, standard = [variant.label for variant in observed.plan.variants], observed.standard
     if len(metrics) > 1:
-        what = "on the geometric mean of the workloads"
+        what = "performance (the workloads' geometric mean)"
         yield recommend(None, what, labels, overall(first), overall(fresh), standard, len(repeats))
     for (name, metric), own, again in zip(metrics.items(), first, fresh, strict=True):
         yield recommend(name, METRIC_NAMES[metric], labels, own, again, standard, len(repeats))

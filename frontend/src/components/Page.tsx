@@ -39,7 +39,7 @@ export function Section({ title, lead, actions, children }: SectionProps) {
   return (
     <Card component="section" aria-label={title}>
       <Group justify="space-between" align="flex-start" mb="sm" gap="xs">
-        <div style={{ flex: "1 1 10rem" }}>
+        <div style={{ flex: lead ? "1 1 20rem" : "1 1 10rem" }}>
           <Title order={2} c="bright" className="wraps">
             {title}
           </Title>

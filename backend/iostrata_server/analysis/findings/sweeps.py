@@ -126,8 +126,8 @@ def _scaling(result: Result, sweep: SweepResult) -> Iterator[Finding]:
             text += "The knee is at the lightest load or below it: more load adds more latency than IOPS."
         else:
             latency = duration(knee.figures[knee.limiting_mean])
-            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} at {latency}"
-            text += " a sync." if knee.limiting_mean == "sync_mean_us" else "."
+            text += f"The knee is at {knee.title}, with {amount('iops', knee.figures['iops'])} "
+            text += f"at a mean {'sync time' if knee.limiting_mean == 'sync_mean_us' else 'latency'} of {latency}."
         yield _finding("knee", first, text, lightest_iops=low, heaviest_iops=high)
 
 

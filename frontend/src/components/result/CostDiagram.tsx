@@ -9,23 +9,26 @@ const MOST_WORKLOADS = 3;
 
 type Charted = { name: string; rows: Row[]; metric: Metric };
 
-function changeLine({ verdict, change_percent }: Change, name: string): Line {
-  if (change_percent === null) return { text: `cost not known · ${name}` };
+function changeLine({ verdict, change_percent }: Change): Line {
+  if (change_percent === null) return { text: "cost not known" };
   const change = signedPercent(change_percent);
-  if (verdict === "worse" || verdict === "better") return { text: `${change}, ${verdict} · ${name}`, tone: verdict };
-  return { text: `${change}, ${verdict === "no-difference" ? "no difference found" : "unconfirmed"} · ${name}` };
+  if (verdict === "worse" || verdict === "better") return { text: `${change}, ${verdict}`, tone: verdict };
+  return { text: `${change}, ${verdict === "no-difference" ? "no difference found" : "unconfirmed"}` };
+}
+
+function costLine(row: Row, result: Result, metric: Metric): Line {
+  const [change, value] = [changeOf(result, row, metric), row.figures[metric]];
+  if (value === undefined) return { text: row.valid_trials ? "not measured" : "no valid trials" };
+  return change ? changeLine(change) : { text: inUnit(value, commonUnit(metric, [value])), tone: "plain" };
 }
 
 /** A layer's first touch, warm cache and the like are in the chart, and not here. */
-export function costLines(layer: string, result: Result, workloads: Charted[]): Line[] {
+function costLines(layer: string, result: Result, workloads: Charted[]): Line[] {
   return workloads.flatMap(({ name, rows, metric }) => {
     const row = rows.find(({ key }) => key.layers.join() === layer && key.phases.length === 0);
     if (!row) return [];
-    const [change, value] = [changeOf(result, row, metric), row.figures[metric]];
-    if (value === undefined) return { text: `${row.valid_trials ? "not measured" : "no valid trials"} · ${name}` };
-    return change
-      ? changeLine(change, name)
-      : { text: `${inUnit(value, commonUnit(metric, [value]))} · ${name}`, tone: "plain" };
+    const line = costLine(row, result, metric);
+    return workloads.length > 1 ? { ...line, text: `${line.text} · ${name}` } : line;
   });
 }
 

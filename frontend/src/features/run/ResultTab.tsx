@@ -56,7 +56,8 @@ export function ResultTab({ run }: { run: Run }) {
 }
 
 function WinItBack({ run }: { run: Run }) {
-  if (!useRole("operator") || !run.definition || run.definition.tuning || isActive(run.state)) return null;
+  const canTune = run.definition?.workloads.length && !run.definition.tuning && !isActive(run.state);
+  if (!useRole("operator") || !canTune) return null;
   return (
     <ButtonLink to="/launch" search={{ tune: run.id }} size="xs" variant="default" mt="sm" className="on-screen">
       Win it back: tune this stack
