@@ -13,6 +13,9 @@ import { counted, duration, size } from "../../lib/format";
 import { isPrompt, type Problem } from "../../lib/problems";
 import type { OnGroup } from "./group";
 
+// Only for a group's long list. On one host, no disk that is to be overwritten is out of sight.
+const SCROLLING = { mah: "24rem", tabIndex: 0, style: { overflowY: "auto" } } as const;
+
 type Props = {
   plan?: PlanPreview | null;
   definition?: RunDefinition | null;
@@ -97,7 +100,7 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
         <Warnings warnings={[...leftOut, ...waits, ...(plan?.warnings ?? [])]} />
         {plan && overwrite.length > 0 && (
           <Alert color="red" p="sm" role="group" title={`Overwrites ${counted(overwrite.length, "device")}`}>
-            <Stack gap={6} mah="24rem" style={{ overflowY: "auto" }} tabIndex={onGroup && 0}>
+            <Stack gap={6} {...(onGroup && SCROLLING)}>
               {overwrites.map((device) => (
                 <div key={device.identity} className="wraps">
                   <div className="mono">{device.path}</div>
