@@ -4,6 +4,7 @@ import pytest
 
 from e2e.definitions import chain, disks, layer, workload
 from e2e.lab.guest import DISK_IOPS
+from e2e.lab_tests.applying import apply
 from e2e.lab_tests.watching import Watcher
 
 pytestmark = pytest.mark.full
@@ -60,6 +61,23 @@ def test_nfs_3_and_an_async_export_whose_writes_are_not_counted(lab):
     assert "async" in outcome.settings("export")["export options"]
     assert outcome.iops("nfs", "read") == pytest.approx(DISK_IOPS, rel=0.15)
     assert outcome.checks("nfs", "write")["served-from-memory"]["invalidates"]
+
+
+def test_tuning_finds_that_an_nfs_server_has_too_few_threads_and_its_advice_applies(lab):
+    """Each thread waits 100 ms for one read, so two give 20 IOPS."""
+    stack = chain(layer("disk", "slow"), "ext4", layer("nfs_export", "export", threads=2), "nfs_mount")
+    tuning = {"budget_s": "6min", "ranges": {"export.threads": [16]}, "leave_alone": ["nfs-mount.connections"]}
+    load = workload(depth=16, region_bytes="32M", runtime_s=3)
+    tuned = lab.measure(stack, load, tuning=tuning, measure=["nfs-mount"]).result["tuning"]
+    assert ("threads", 16) in [(own["setting"], own["after"]) for own in tuned["settings"]]
+    assert tuned["gain_percent"] > 200
+
+    advice = [own for own in tuned["configuration"] if own["title"] == "NFS server threads"]
+    with lab.changed(
+        "cp /etc/nfs.conf /tmp; systemctl start nfs-server", "systemctl stop nfs-server; cp /tmp/nfs.conf /etc"
+    ):
+        apply(lab.sh, advice)
+        assert lab.sh("cat /proc/fs/nfsd/threads; nfsconf --get nfsd threads").split() == ["16", "16"]
 
 
 @pytest.mark.parametrize("how", ["kill", "reset"])

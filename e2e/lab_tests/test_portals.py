@@ -6,7 +6,7 @@ from e2e.definitions import chain, layer, workload
 from e2e.instance import wait_for
 from e2e.lab import studies
 from e2e.lab.agent import GuestError
-from e2e.lab.guest import DISK_IOPS, DISKS
+from e2e.lab.guest import DISK_IOPS, DISKS, FIXED_LATENCY_DISK
 from e2e.lab_tests.bench import BORROW_LVM_CONFIG, RETURN_LVM_CONFIG
 from e2e.lab_tests.test_tuning import MULTIPATH_BY_HAND, UNDO_MULTIPATH
 
@@ -72,9 +72,9 @@ BYTES = "md5sum /srv/group /srv/mirror"
 STARTED = "udevadm settle; dmsetup ls | grep theirs || true; grep ^md /proc/mdstat || true"
 
 
-def san(lab, protocol, more="", undo=""):
+def san(lab, protocol, more="", undo="", blank=DISKS[5]):
     setup, undo_san = (ISCSI, UNDO_ISCSI) if protocol == "iscsi" else (NVME, UNDO_NVME)
-    return lab.changed(CONTENTS + setup + more, f"{undo}\n{undo_san}; {UNDO_CONTENTS}")
+    return lab.changed(CONTENTS + setup.replace(DISKS[5], blank) + more, f"{undo}\n{undo_san}; {UNDO_CONTENTS}")
 
 
 def allow(lab, protocol, number, flags=""):
@@ -130,6 +130,22 @@ def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting)
 
         run = studies.template(lab.dashboard, "check-my-san", runtime_s=1) | {"bindings": bindings, "rounds": 1}
         assert len(lab.finish(run).findings("figure")) == 3
+
+
+@pytest.mark.parametrize(
+    ("protocol", "setting", "more"), [("iscsi", "queue_depth", {}), ("nvme", "queue_size", {"io_queues": 1})]
+)
+def test_a_portals_queue_is_swept_and_tuned(lab, protocol, setting, more):
+    """IOPS = requests in flight ÷ 100 ms."""
+    load = workload(depth=48, region_bytes="8M", runtime_s=3)
+    with san(lab, protocol, blank=FIXED_LATENCY_DISK):
+        stack, bindings = [portal(protocol, **{setting: 16}, **more)], allow(lab, protocol, BLANK)
+        sweep = {"axes": [{"layers": ["lun"], "setting": setting, "values": [16, 32]}], "confirm": False}
+        swept = lab.measure(stack, load, bindings=bindings, sweep=sweep)
+        assert [row["figures"]["iops"] for row in swept.result["rows"]] == pytest.approx([160, 320], rel=0.15)
+        tuned = lab.measure(stack, load, bindings=bindings, tuning={"budget_s": "2min"}).result["tuning"]
+        assert next(own["after"] for own in tuned["settings"] if own["setting"] == setting) >= 64
+        assert tuned["gain_percent"] > 120
 
 
 @pytest.mark.parametrize("protocol", ["iscsi", "nvme"])

@@ -89,7 +89,7 @@ class NvmeConnection(ReadAhead):
     """The initiator's side of a connection, whoever built the target."""
 
     queue_size: int = Field(128, ge=16, le=1024, title="Queue size")
-    io_queues: int | None = Field(None, ge=1, le=128, title="I/O queues", description="Empty makes one per CPU.")
+    io_queues: int | None = Field(None, ge=1, le=128, title="I/O queues", description="If empty, one per CPU.")
     header_digest: bool = Field(False, title="Header digest", json_schema_extra=ADVANCED)
     data_digest: bool = Field(False, title="Data digest", json_schema_extra=ADVANCED)
 
