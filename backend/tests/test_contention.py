@@ -297,18 +297,30 @@ def test_no_loss_or_remedy_is_claimed_without_evidence():
     assert coded(harmless, "cap-not-held")
 
 
-def test_a_neighbour_that_bfq_starves_is_the_remedys_price():
+def with_a_starved_bully(counted_ms, **changes):
     planned, speeds = neighbours(cap_percents=[]), BULLIED | {"weights": (240, 1)}
+
+    def starved(trial):
+        read = trial.report.read.model_copy(update={"runtime_ms": counted_ms}) if counted_ms else trial.report.write
+        return replace(trial, report=trial.report.model_copy(update={"read": read}), **changes)
+
     trials = evidence(planned, lambda scenario, _, load: speeds[scenario][load == "bully"])
-    trials = [
-        replace(own, report=own.report.model_copy(update={"read": own.report.write}))
-        if (own.step.point, list(own.step.layers)) == ("weights", ["bully"])
-        else own
-        for own in trials
-    ]
-    result = analysed(planned, trials)
+    is_the_bully = [(own.step.point, list(own.step.layers)) == ("weights", ["bully"]) for own in trials]
+    return analysed(planned, [starved(own) if is_it else own for own, is_it in zip(trials, is_the_bully, strict=True)])
+
+
+@pytest.mark.parametrize(("counted_ms", "code"), [(0, "no-io"), (500, "ramp-overran")])
+def test_a_neighbour_that_bfq_starves_is_the_remedys_price(counted_ms, code):
+    result = with_a_starved_bully(counted_ms)
+    assert invalid_codes(result) == {code}
     assert result.row("weights", "Database").valid_trials == 3
-    assert "starves Backup, for which fio counted no request in 3 of 3 trials" in result.findings[0].text
+    assert "starves Backup" in result.findings[0].text
+
+
+def test_a_neighbour_that_ended_early_is_not_called_starved():
+    result = with_a_starved_bully(500, stopped_ms=START_MS + 600)
+    assert "interrupted" in invalid_codes(result)
+    assert result.row("weights", "Database").valid_trials == 0
 
 
 @pytest.mark.parametrize(("bully_writes", "marks"), [(100, []), (0, ["writes × 2.0"])])

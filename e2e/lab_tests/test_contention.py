@@ -25,7 +25,8 @@ def test_a_bully_is_found_and_each_remedy_is_measured(lab):
     run["contention"]["cap_percents"] = [20]
     outcome = lab.finish(run)
     # BFQ may starve the backup, which the finding then says.
-    assert {(scenario, checks[0]["code"]) for scenario, checks in outcome.invalid} <= {("weights", "no-io")}
+    starved = {("weights", "no-io"), ("weights", "ramp-overran")}
+    assert {(scenario, checks[0]["code"]) for scenario, checks in outcome.invalid} <= starved
     assert outcome.change("weights", "Database")["verdict"] == "better"
     iops = {row["layer"]: row["figures"]["iops"] for row in outcome.result["rows"] if row["workload"] == "Database"}
     # It has one request in a queue of 33.

@@ -2086,7 +2086,7 @@ export interface components {
         "Axis-Input": {
             /**
              * Layers
-             * @description Empty varies every workload's option.
+             * @description If empty, a workload option.
              * @default []
              */
             layers?: string[];
@@ -2102,7 +2102,7 @@ export interface components {
         "Axis-Output": {
             /**
              * Layers
-             * @description Empty varies every workload's option.
+             * @description If empty, a workload option.
              * @default []
              */
             layers: string[];
@@ -2878,7 +2878,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -2943,7 +2943,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -3215,12 +3215,12 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -3260,12 +3260,12 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -3423,7 +3423,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
         };
@@ -3449,7 +3449,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
         };
@@ -4539,12 +4539,12 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -4612,12 +4612,12 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -4685,12 +4685,12 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -4758,12 +4758,12 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -5226,7 +5226,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -5263,7 +5263,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -5429,12 +5429,12 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -5480,12 +5480,12 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -5531,7 +5531,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -5601,7 +5601,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -5831,12 +5831,12 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler?: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -5882,12 +5882,12 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
              * I/O scheduler
-             * @description Empty keeps the kernel's choice.
+             * @description If empty, the kernel's choice is kept.
              */
             scheduler: ("none" | "mq-deadline" | "kyber" | "bfq") | null;
             /** Queue length (nr_requests) */
@@ -6162,7 +6162,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -6172,7 +6172,7 @@ export interface components {
             queue_size?: number;
             /**
              * I/O queues
-             * @description Empty makes one per CPU.
+             * @description If empty, one per CPU.
              */
             io_queues?: number | null;
             /**
@@ -6208,7 +6208,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -6218,7 +6218,7 @@ export interface components {
             queue_size: number;
             /**
              * I/O queues
-             * @description Empty makes one per CPU.
+             * @description If empty, one per CPU.
              */
             io_queues: number | null;
             /**
@@ -6254,7 +6254,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -6264,7 +6264,7 @@ export interface components {
             queue_size?: number;
             /**
              * I/O queues
-             * @description Empty makes one per CPU.
+             * @description If empty, one per CPU.
              */
             io_queues?: number | null;
             /**
@@ -6306,7 +6306,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -6316,7 +6316,7 @@ export interface components {
             queue_size: number;
             /**
              * I/O queues
-             * @description Empty makes one per CPU.
+             * @description If empty, one per CPU.
              */
             io_queues: number | null;
             /**
@@ -7270,7 +7270,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -7346,7 +7346,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -7888,7 +7888,7 @@ export interface components {
             search_load?: boolean;
             /**
              * Measure
-             * @description Empty measures every layer.
+             * @description If empty, every layer.
              */
             measure?: string[] | null;
             sweep?: components["schemas"]["Sweep-Input"] | null;
@@ -7985,7 +7985,7 @@ export interface components {
             search_load: boolean;
             /**
              * Measure
-             * @description Empty measures every layer.
+             * @description If empty, every layer.
              */
             measure: string[] | null;
             sweep: components["schemas"]["Sweep-Output"] | null;
@@ -8919,7 +8919,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -8967,7 +8967,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**
@@ -9363,7 +9363,7 @@ export interface components {
             on?: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes?: (number | string) | null;
             /**
@@ -9400,7 +9400,7 @@ export interface components {
             on: string[];
             /**
              * Read-ahead
-             * @description Empty keeps the kernel's value.
+             * @description If empty, the kernel's value is kept.
              */
             read_ahead_bytes: number | null;
             /**

@@ -21,7 +21,7 @@ class ReadAhead(Layer):
     live_fields = frozenset({"read_ahead_bytes"})
 
     read_ahead_bytes: Annotated[Bytes, size_between(0, GIB, multiple=4 * KIB)] | None = Field(
-        None, title="Read-ahead", description="Empty keeps the kernel's value.", json_schema_extra=ADVANCED
+        None, title="Read-ahead", description="If empty, the kernel's value is kept.", json_schema_extra=ADVANCED
     )
 
     def tunables(self, stack: Stack) -> Iterator[Tunable]:
@@ -47,7 +47,7 @@ class RequestQueue(ReadAhead):
     scheduler: Literal["none", "mq-deadline", "kyber", "bfq"] | None = Field(
         None,
         title="I/O scheduler",
-        description="Empty keeps the kernel's choice.",
+        description="If empty, the kernel's choice is kept.",
         json_schema_extra=ADVANCED,
     )
     nr_requests: int | None = Field(None, ge=4, le=4096, title="Queue length (nr_requests)", json_schema_extra=ADVANCED)

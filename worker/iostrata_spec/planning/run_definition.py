@@ -34,7 +34,7 @@ Value = bool | int | float | Annotated[str, StringConstraints(strip_whitespace=T
 class Axis(Spec):
     """One setting, and the values to try."""
 
-    layers: list[LayerId] = Field([], max_length=MOST_LAYERS, description="Empty varies every workload's option.")
+    layers: list[LayerId] = Field([], max_length=MOST_LAYERS, description="If empty, a workload option.")
     setting: str = Field(max_length=60)
     values: list[Value] = Field(max_length=MOST_VARIANTS)
 
@@ -124,7 +124,7 @@ class RunDefinition(Spec):
     workloads: list[Workload] = Field([], max_length=MOST_WORKLOADS)
     objectives: list[Objective] = Field([], max_length=MOST_OBJECTIVES)
     search_load: bool = Field(False, description="Searches for the highest load that meets the objectives.")
-    measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="Empty measures every layer.")
+    measure: list[LayerId] | None = Field(None, max_length=MOST_LAYERS, description="If empty, every layer.")
     sweep: Sweep | None = None
     sync: SyncStudy | None = None
     contention: Contention | None = None

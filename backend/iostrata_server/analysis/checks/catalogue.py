@@ -17,6 +17,7 @@ class FailedCheck(View):
 _TEXTS = {
     "interrupted": ("Interrupted", "Run it again."),
     "io-errors": ("I/O errors", "Look at fio's output and the host's kernel log, and fix the device or the job."),
+    "ramp-overran": ("The ramp ended late", "Lengthen the trial, or look for what kept this load waiting."),
     "no-io": ("No I/O completed", "Lengthen the trial, or look for a stalled device."),
     "reads-not-from-device": (
         "Reads did not reach a device",

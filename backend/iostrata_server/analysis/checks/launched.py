@@ -51,9 +51,19 @@ def _completion(trial: Evidence) -> Checks:
         yield failed_check("no-io", "fio ended normally, but no request completed in the counted time.", True)
     elif trial.status or not trial.figures or any(own.report and own.report.error for own in trial.of_each_workload):
         yield failed_check("io-errors", f"fio ended with status {trial.status}, and no complete result.", True)
-    # fio can exit with 0 after a job was killed.
     elif timed and trial.runtime_ms < 900 * workload.runtime_s:
-        yield failed_check("interrupted", f"It ran for {trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}.", True)
+        counted = f"{trial.runtime_ms / 1000:.1f} s of {workload.runtime_s}"
+        if _had_its_full_time(trial):  # fio sees that its ramp is over only between requests
+            yield failed_check("ramp-overran", f"It ran for the whole trial, but fio counted only {counted}.", True)
+        else:  # fio can exit with 0 after a job was killed
+            yield failed_check("interrupted", f"It ran for {counted}.", True)
+
+
+def _had_its_full_time(trial: Evidence) -> bool:
+    """The worker stops the loads of a scenario, and does so early if one of them ends."""
+    if trial.began_ms is None or trial.stopped_ms is None:
+        return False
+    return trial.stopped_ms - trial.began_ms >= 1000 * trial.group.longest_s - _TIMER_SLACK_MS
 
 
 def _arrival(trial: Evidence, report: FioReport) -> Checks:

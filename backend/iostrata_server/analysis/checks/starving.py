@@ -6,4 +6,5 @@ from iostrata_spec.planning.scenarios import WEIGHTS
 
 def is_starved(scenario: str | None, checks: Sequence[FailedCheck]) -> bool:
     """BFQ can keep a load waiting for a whole trial. That is what the remedy does, so the others' figures stand."""
-    return scenario == WEIGHTS and [check.code for check in checks if check.invalidates] == ["no-io"]
+    codes = [check.code for check in checks if check.invalidates]
+    return scenario == WEIGHTS and codes in (["no-io"], ["ramp-overran"])

@@ -142,9 +142,8 @@ def _price(result: Result, point: MeasuringPoint, neighbours: Sequence[str]) -> 
     for name in neighbours:
         trials = [own for own in result.trials if (own.layer, own.workload) == (point.key, name)]
         if starved := sum(is_starved(own.layer, own.checks) for own in trials):
-            clauses.append(
-                f"starves {name}, for which fio counted no request in {starved} of {counted(len(trials), 'trial')}"
-            )
+            where = f"{starved} of {counted(len(trials), 'trial')}"
+            clauses.append(f"starves {name}, which was kept waiting too long to be measured in {where}")
             continue
         if (move := _move(result, point.key, name, metrics[name])) is None:
             continue
