@@ -19,11 +19,23 @@ pytestmark = pytest.mark.full
 
 MAPPED = ["top", "data-db", "middle", "secure", "bottom"]
 DEVICES = [*(f"/dev/mapper/{name}" for name in MAPPED), "/dev/md50", *(f"/dev/vd{letter}" for letter in "bcde")]
-INSTANCES = "ls /sys/kernel/tracing/instances"
+INSTANCES = "ls --ignore='lab-*' /sys/kernel/tracing/instances"
+# The kernel patches its code for a tracepoint's first two users. If both CPUs run that code meanwhile, QEMU 7.2 can keep
+# the temporary breakpoint for ever, and the guest locks up. So two idle users come first, before there is any load.
+PATCH_TRACEPOINTS = """
+for folder in /sys/kernel/tracing/instances/lab-{1,2}; do
+    mkdir $folder; echo 0 >$folder/tracing_on; echo block:block_{bio_queue,bio_complete,rq_complete} >$folder/set_event
+done
+"""
 
 
 def allowing(guest, what, refresh=False):
     return Bench(guest).changed(f"iostrata-worker allow {what}", "", refresh)
+
+
+def tracing_a_load(guest):
+    undo = "rmdir /sys/kernel/tracing/instances/lab-*"
+    return Bench(guest).changed(f"iostrata-worker allow tracing\n{PATCH_TRACEPOINTS}", undo)
 
 
 def through_the_dashboard(guest, path, *flags):
@@ -135,7 +147,7 @@ class TestDeepStack:
 
     def test_a_stall_of_one_in_fifty_is_in_that_layers_p99_and_those_above(self, deep):
         load = "--rw=randread --iodepth=16 --rate_iops=150 --rate_process=poisson --offset=16M"
-        with allowing(deep.guest, "tracing"), stalling(deep, "middle"), deep.application(DEVICES[0], load):
+        with tracing_a_load(deep.guest), stalling(deep, "middle"), deep.application(DEVICES[0], load):
             seen = deep.diagnose("/srv/db", seconds=25, flags="--tail")
         stalled = {device: seen.layers[device]["read"]["p99_us"] > 390_000 for device in DEVICES}
         assert stalled == {device: device in DEVICES[:3] for device in DEVICES}
@@ -171,7 +183,7 @@ class TestDeepStack:
 
 def test_lost_events_give_cannot_tell(lab):
     watcher = Watcher(lab.guest)
-    with allowing(lab.guest, "tracing"), watcher.application("/dev/ram0", "--rw=randread --bs=512"):
+    with tracing_a_load(lab.guest), watcher.application("/dev/ram0", "--rw=randread --bs=512"):
         printed = lab.sh("""
             iostrata-worker diagnose /dev/ram0 --tail --seconds 8 --json 2>/run/said &
             until grep -qs Watching /run/said; do sleep 0.2; done; rm /run/said

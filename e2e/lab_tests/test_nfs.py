@@ -68,11 +68,12 @@ def test_tuning_finds_that_an_nfs_server_has_too_few_threads_and_its_advice_appl
     stack = chain(layer("disk", "slow"), "ext4", layer("nfs_export", "export", threads=2), "nfs_mount")
     tuning = {"budget_s": "6min", "ranges": {"export.threads": [16]}, "leave_alone": ["nfs-mount.connections"]}
     load = workload(depth=16, region_bytes="32M", runtime_s=3)
-    tuned = lab.measure(stack, load, tuning=tuning, measure=["nfs-mount"]).result["tuning"]
+    result = lab.measure(stack, load, tuning=tuning, measure=["nfs-mount"]).result
+    tuned = result["tuning"]
     assert ("threads", 16) in [(own["setting"], own["after"]) for own in tuned["settings"]]
     assert tuned["gain_percent"] > 200
 
-    advice = [own for own in tuned["configuration"] if own["title"] == "NFS server threads"]
+    advice = [own for own in result["configuration"] if own["title"] == "NFS server threads"]
     with lab.changed(
         "cp /etc/nfs.conf /tmp; systemctl start nfs-server", "systemctl stop nfs-server; cp /tmp/nfs.conf /etc"
     ):
