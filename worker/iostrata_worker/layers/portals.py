@@ -1,5 +1,6 @@
 """A listed LUN or namespace on a SAN."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -13,12 +14,15 @@ from iostrata_worker.errors import StepError
 from iostrata_worker.layers.base import Driver
 from iostrata_worker.layers.iscsi import IscsiInitiatorDriver, describe_session
 from iostrata_worker.layers.network import describe_link, interfaces_towards
-from iostrata_worker.layers.nvme import NvmeInitiatorDriver, describe_controller
+from iostrata_worker.layers.nvme import NvmeInitiatorDriver, describe_controller, namespaces_of
 from iostrata_worker.layers.sources import require_listed
 from iostrata_worker.portals.entries import PortalEntry
 from iostrata_worker.portals.logins import IscsiPortalLogin, Login, NvmePortalLogin
 
 P = TypeVar("P", bound=Portal)
+
+# The block layer marks a queue as idle when its timer fires, which is at most 5 s, rounded up, after the last request.
+_UNTIL_IDLE_S = 7
 
 
 class PortalDriver(Driver[P]):
@@ -120,6 +124,12 @@ class NvmePortalDriver(PortalDriver[NvmePortal]):
     @cached_property
     def login(self) -> NvmePortalLogin:
         return NvmePortalLogin(self.naming.name(self.layer), self.entry, self.runner, self.layer)
+
+    def build(self) -> None:
+        super().build()
+        # The kernel has just read each namespace, and divides the controller's queue among those that are not idle.
+        if len(namespaces_of(self.entry.target)) > 1:
+            time.sleep(_UNTIL_IDLE_S)
 
     def read_back(self) -> dict[str, str]:
         return super().read_back() | describe_controller(self.login.controllers()[0])
