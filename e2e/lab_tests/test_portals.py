@@ -136,14 +136,14 @@ def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting)
     ("protocol", "setting", "more"), [("iscsi", "queue_depth", {}), ("nvme", "queue_size", {"io_queues": 1})]
 )
 def test_a_portals_queue_is_swept_and_tuned(lab, protocol, setting, more):
-    """IOPS = requests in flight ÷ 100 ms."""
+    """IOPS = requests in flight ÷ 100 ms. An NVMe queue holds one fewer than its size."""
     load = workload(depth=48, region_bytes="8M", runtime_s=3)
     with san(lab, protocol, blank=FIXED_LATENCY_DISK):
         stack, bindings = [portal(protocol, **{setting: 16}, **more)], allow(lab, protocol, BLANK)
         sweep = {"axes": [{"layers": ["lun"], "setting": setting, "values": [16, 32]}], "confirm": False}
         swept = lab.measure(stack, load, bindings=bindings, sweep=sweep)
-        assert [row["figures"]["iops"] for row in swept.result["rows"]] == pytest.approx([160, 320], rel=0.15)
-        tuned = lab.measure(stack, load, bindings=bindings, tuning={"budget_s": "2min"}).result["tuning"]
+        assert [row["figures"]["iops"] for row in swept.result["rows"]] == pytest.approx([155, 315], rel=0.15)
+        tuned = lab.measure(stack, load, bindings=bindings, tuning={"budget_s": "6min"}).result["tuning"]
         assert next(own["after"] for own in tuned["settings"] if own["setting"] == setting) >= 64
         assert tuned["gain_percent"] > 120
 

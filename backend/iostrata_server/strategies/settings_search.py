@@ -97,7 +97,7 @@ class SettingsSearch:
         if len(explored) >= _RANDOM_STARTS and len(explored) % 2 and (picks := self._best_untried(leader, free)):
             return Attempt("explore", picks, "The trials so far make this the most promising untried choice.")
         picks = next(filter(self._is_new, self._ask_optuna(leader, free)), None)
-        return Attempt("explore", picks, "The counters show no bottleneck, so Optuna chose this.") if picks else None
+        return Attempt("explore", picks, "The counters point to no setting, so Optuna chose this.") if picks else None
 
     def _best_untried(self, leader: Picks, free: Sequence[int]) -> Picks | None:
         def neighbours(picks: Picks) -> list[Picks]:

@@ -150,7 +150,7 @@ def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence
         )
     else:
         queue = "no iSCSI queue was full, and " if has_queues else ""
-        text = f"The counters show no bottleneck now: {queue}no core of fio's host was saturated."
+        text = f"Cannot name what limits it now: {queue}no core of fio's host was saturated."
     if share and share < _AS_GOOD_AS_BARE and not is_paced:
         text += f" The bare devices give {bare_figure}."
     yield Finding(code="limit", tone="neutral", text=text, workload=tuning.workload, step=trials[-1].trial.index)
