@@ -11,10 +11,10 @@ class ScriptedHost:
     def __init__(self, server, hostname="scripted", **facts):
         self.server = server
         enrolment = {"token": server.call("POST", "/enrolments")["token"], "hostname": hostname}
-        self.credentials = httpx.post(f"{server.url}/api/worker/enrol", json=enrolment).json()
+        self.credentials = httpx.post(f"{server.url}/api/worker/enrol", json=enrolment, timeout=60).json()
         self.name = self.credentials["host"]
         self.http = httpx.Client(
-            base_url=f"{server.url}/api", headers={"Authorization": f"Bearer {self.credentials['token']}"}
+            base_url=f"{server.url}/api", headers={"Authorization": f"Bearer {self.credentials['token']}"}, timeout=60
         )
         self.report(**facts)
 

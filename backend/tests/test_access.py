@@ -13,7 +13,7 @@ FROM_OUR_PAGE = {"X-Requested-With": "iostrata"}
 
 
 def routes(server):
-    paths = httpx.get(f"{server.url}/api/openapi.json").json()["paths"]
+    paths = httpx.get(f"{server.url}/api/openapi.json", timeout=60).json()["paths"]
     return [
         (method, re.sub(r"{\w+}", "999999", path))
         for path in paths
@@ -23,14 +23,14 @@ def routes(server):
 
 
 def signed_in(server):
-    browser = httpx.Client(base_url=f"{server.url}/api", headers=FROM_OUR_PAGE)
+    browser = httpx.Client(base_url=f"{server.url}/api", headers=FROM_OUR_PAGE, timeout=60)
     token = server.command("link").stdout.strip().partition("#")[2]
     assert browser.post("/session/link", json={"token": token}).json()["user"]["name"] == "admin"
     return browser, token
 
 
 def invited(server, name, role):
-    browser = httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE)
+    browser = httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE, timeout=60)
     token = server.call("POST", "/users", {"name": name, "role": role})["url"].partition("#")[2]
     assert browser.post("/api/session/link", json={"token": token}).json()["user"]["role"] == role
     return browser
@@ -43,7 +43,7 @@ def user_id(server, name):
 def test_every_route_refuses_strangers_link_holders_and_the_other_kind_of_token(server, host):
     link = server.call("POST", "/shares", {"runs": [host.measure(1000, rounds=1)]})["url"].rpartition("/")[2]
     assert len(routes(server)) > 70
-    with httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE) as stranger:
+    with httpx.Client(base_url=server.url, headers=FROM_OUR_PAGE, timeout=60) as stranger:
         for method, path in routes(server):
             wrong_kind = server.instance.token if "/worker/" in path else host.credentials["token"]
             bearers = ({"Authorization": f"Bearer {token}"} for token in (wrong_kind, link))
@@ -96,10 +96,10 @@ def test_a_role_change_or_removal_takes_effect_at_once(server):
     browser = invited(server, "Sam", "admin")
     token = browser.post("/api/account/tokens", json={"name": "mine"}).json()["token"]
     enrolment = {"token": browser.post("/api/enrolments").json()["token"], "hostname": "late"}
-    script = httpx.Client(base_url=server.url, headers={"Authorization": f"Bearer {token}"})
+    script = httpx.Client(base_url=server.url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
     server.call("PUT", f"/users/{user_id(server, 'Sam')}/role", {"role": "viewer"})
     assert [each.get("/api/users").status_code for each in (browser, script)] == [403, 403]
-    assert httpx.post(f"{server.url}/api/worker/enrol", json=enrolment).status_code == 401
+    assert httpx.post(f"{server.url}/api/worker/enrol", json=enrolment, timeout=60).status_code == 401
     server.call("DELETE", f"/users/{user_id(server, 'Sam')}")
     assert [each.get("/api/runs").status_code for each in (browser, script)] == [401, 401]
 
@@ -163,12 +163,12 @@ def test_a_link_signs_in_once(server):
     assert "has been used" in browser.post("/session/link", json={"token": token}).json()["message"]
     cookies = dict(browser.cookies)
     browser.delete("/session")
-    assert httpx.get(f"{server.url}/api/hosts", cookies=cookies).status_code == 401
+    assert httpx.get(f"{server.url}/api/hosts", cookies=cookies, timeout=60).status_code == 401
 
 
 def test_another_sites_page_cannot_act_with_the_cookie(server):
     browser, _ = signed_in(server)
-    assert httpx.post(f"{server.url}/api/enrolments", cookies=dict(browser.cookies)).status_code == 403
+    assert httpx.post(f"{server.url}/api/enrolments", cookies=dict(browser.cookies), timeout=60).status_code == 403
 
 
 def test_passwords_sign_in_and_guessing_is_limited(server):
@@ -182,14 +182,17 @@ def test_passwords_sign_in_and_guessing_is_limited(server):
 
 def test_an_api_token_works_until_revoked(server):
     headers = {"Authorization": f"Bearer {server.call('POST', '/account/tokens', {'name': 'nightly'})['token']}"}
-    assert httpx.get(f"{server.url}/api/runs", headers=headers).status_code == 200
+    assert httpx.get(f"{server.url}/api/runs", headers=headers, timeout=60).status_code == 200
     server.call("DELETE", f"/account/tokens/{server.get('/account/tokens')[-1]['id']}")
-    assert httpx.get(f"{server.url}/api/runs", headers=headers).status_code == 401
+    assert httpx.get(f"{server.url}/api/runs", headers=headers, timeout=60).status_code == 401
 
 
 def test_an_enrolment_token_works_once(server):
     enrolment = {"token": server.call("POST", "/enrolments")["token"], "hostname": "once"}
-    assert [httpx.post(f"{server.url}/api/worker/enrol", json=enrolment).status_code for _ in range(2)] == [200, 401]
+    assert [httpx.post(f"{server.url}/api/worker/enrol", json=enrolment, timeout=60).status_code for _ in range(2)] == [
+        200,
+        401,
+    ]
 
 
 def test_a_hosts_redis_user_reaches_only_its_own_keys(server, host, other_host):

@@ -122,7 +122,7 @@ def test_the_stack_is_followed_to_the_host_that_serves_it(server, host, other_ho
     rebuilt = [each["kind"] for each in server.get(f"/runs/{run_id}/topology")["layers"]]
     assert rebuilt == ["disk", "crypt", "volume_group", "linear_lv", "iscsi_target", "iscsi_initiator"]
     hidden = server.call("POST", "/shares", {"runs": [run_id], "hide_hosts": True})["url"]
-    assert "scripted" not in (page := httpx.get(hidden).text).replace("noscript", "")
+    assert "scripted" not in (page := httpx.get(hidden, timeout=60).text).replace("noscript", "")
     assert "host 2:/dev/delay adds 50 ms" in page
 
 

@@ -21,13 +21,13 @@ def share(server, *runs, **request):
 
 
 def data(link):
-    return httpx.get(link["url"].replace("/s/", "/api/shared/"))
+    return httpx.get(link["url"].replace("/s/", "/api/shared/"), timeout=60)
 
 
 def public_text(link):
     """All that its holder can read, without the page's own code."""
     url = link["url"].replace("/s/", "/api/shared/")
-    answers = [httpx.get(each).raise_for_status() for each in (link["url"], url, f"{url}/md", f"{url}/csv")]
+    answers = [httpx.get(each, timeout=60).raise_for_status() for each in (link["url"], url, f"{url}/md", f"{url}/csv")]
     return "".join(answer.text.rpartition("</style>")[2].partition("<script>")[0] for answer in answers).lower()
 
 
@@ -36,11 +36,14 @@ def test_a_link_is_frozen_until_it_is_revoked(server, host):
     link = json.loads(server.command("share", str(run_id), "--json").stdout)
     frozen = data(link).json()
     assert frozen["report"]["run"]["result"] == server.get(f"/runs/{run_id}/result")
-    assert '<meta property="og:description" content="Striped LV costs 50% of IOPS' in httpx.get(link["url"]).text
+    assert (
+        '<meta property="og:description" content="Striped LV costs 50% of IOPS'
+        in httpx.get(link["url"], timeout=60).text
+    )
     server.call("PATCH", f"/runs/{run_id}", {"name": "Other", "note": "Later"})
     assert data(link).json() == frozen
     server.call("DELETE", f"/shares/{link['id']}")
-    assert [each.status_code for each in (data(link), httpx.get(link["url"]))] == [410, 410]
+    assert [each.status_code for each in (data(link), httpx.get(link["url"], timeout=60))] == [410, 410]
 
 
 def test_markdown_gives_the_conditions_and_a_run_file_that_repeats_the_run(server, host):
@@ -83,7 +86,12 @@ def test_host_names_addresses_and_serials_can_be_hidden(server, host, other_host
         assert host.name in shown.text
         server.call("PATCH", f"/shares/{link['id']}", {"hide_hosts": True})
         for form in ("", "/md", "/csv", "/html"):
-            text = httpx.get(f"{shown.url}{form}").text.rpartition("</style>")[2].partition("<script>")[0].lower()
+            text = (
+                httpx.get(f"{shown.url}{form}", timeout=60)
+                .text.rpartition("</style>")[2]
+                .partition("<script>")[0]
+                .lower()
+            )
             assert [secret for secret in ("scripted", "serial-1", "192.0.2.7") if secret in text] == []
     comparison = data(link).json()["report"]["comparison"]
     assert {"section": "Host", "name": "name", "values": ["host 1", "host 2"]} in comparison["differences"]
@@ -147,7 +155,7 @@ def test_names_stay_text_in_every_export(server, host):
     assert (row["run_name"], row["workload"], float(row["value"])) == (f"'{AWKWARD}",) * 2 + (
         pytest.approx(1002.5, 1e-3),
     )
-    assert "<script>alert" not in page.text + httpx.get(share(server, run_id)["url"]).text
+    assert "<script>alert" not in page.text + httpx.get(share(server, run_id)["url"], timeout=60).text
     assert table.headers["content-disposition"].endswith("''1-1-script-alert-x-script-a-b.csv")
 
 

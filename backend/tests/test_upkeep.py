@@ -48,7 +48,9 @@ def test_a_backup_restores_into_a_new_folder_with_its_links(server, host, tmp_pa
             assert restored.get(path) == server.get(path)
         assert restored.get(f"/runs/{running}")["state"] == "interrupted"
         worker = {"Authorization": f"Bearer {host.credentials['token']}"}
-        assert httpx.post(f"{restored.url}/api/worker/heartbeat", json={}, headers=worker).status_code == 200
+        assert (
+            httpx.post(f"{restored.url}/api/worker/heartbeat", json={}, headers=worker, timeout=60).status_code == 200
+        )
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small tmpfs takes root")

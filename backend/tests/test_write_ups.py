@@ -45,11 +45,11 @@ def test_a_write_up_has_each_part_as_its_own_link_would(server, host):
     assert compared["comparison"] == data(share(server, before, after)).json()["report"]["comparison"]
 
     exports = link["url"].replace("/s/", "/api/shared/")
-    text = httpx.get(f"{exports}/md").text
+    text = httpx.get(f"{exports}/md", timeout=60).text
     assert text.startswith("## Why db1 is slow\n\n> Go.\n>\n> \\=1+1 \\<script\\>")
     assert text.count("\n### ") == 3
-    assert "<script>alert" not in httpx.get(link["url"]).text
-    rows = csv.DictReader(io.StringIO(httpx.get(f"{exports}/csv").text.removeprefix("\ufeff")))
+    assert "<script>alert" not in httpx.get(link["url"], timeout=60).text
+    rows = csv.DictReader(io.StringIO(httpx.get(f"{exports}/csv", timeout=60).text.removeprefix("\ufeff")))
     assert {int(row["run"]) for row in rows} == {before, after}
     assert server.http.delete(f"/runs/{after}").status_code == 409
 

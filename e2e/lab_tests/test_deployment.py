@@ -46,8 +46,8 @@ def test_a_clean_install_serves_the_pages_and_runs_the_quick_start(clone, tmp_pa
     dashboard.python = str(tmp_path / "venv/bin/python")
     dashboard.environment.pop("PYTHONPATH", None)
     with dashboard:
-        script = re.search(r'src="(/assets/[^"]+)"', httpx.get(dashboard.url).text)[1]
-        assert "javascript" in httpx.get(dashboard.url + script).headers["content-type"]
+        script = re.search(r'src="(/assets/[^"]+)"', httpx.get(dashboard.url, timeout=60).text)[1]
+        assert "javascript" in httpx.get(dashboard.url + script, timeout=60).headers["content-type"]
         run = json.loads(dashboard.command("run", "quick-start", "--rounds", "1", "--json").stdout)
         assert run["state"] == "succeeded"
         assert dashboard.command("export", str(run["id"]), "--format", "html").stdout.startswith("<!doctype html>")
@@ -148,6 +148,6 @@ def test_a_store_with_another_certificate_is_refused(stores, tmp_path):
     assert "certificate verify failed" in dashboard.command("serve", "--port", str(dashboard.port)).stderr
 
     environment = dashboard.environment | stores | {"SSL_CERT_FILE": other}
-    client = httpx.Client(base_url=f"http://127.0.0.1:{dashboard.port}/api")
+    client = httpx.Client(base_url=f"http://127.0.0.1:{dashboard.port}/api", timeout=60)
     with running(sys.executable, "-m", "iostrata_server", "serve", "--port", dashboard.port, env=environment):
         assert wait_for(lambda: status(client), 120, "the dashboard") == 503

@@ -19,7 +19,9 @@ def test_a_link_hides_real_serials_iqns_and_portals(lab):
     def shown(**hiding):
         link = lab.dashboard.call("POST", "/shares", {"runs": [outcome.run["id"]], "view": {"tab": "setup"}} | hiding)
         url = link["url"].replace("/s/", "/api/shared/")
-        text = "".join(httpx.get(f"{url}{form}").raise_for_status().text for form in ("", "/md", "/csv", "/html"))
+        text = "".join(
+            httpx.get(f"{url}{form}", timeout=60).raise_for_status().text for form in ("", "/md", "/csv", "/html")
+        )
         return [secret for secret in secrets if secret in text]
 
     assert (shown(), shown(hide_hosts=True)) == (secrets, [])

@@ -86,7 +86,7 @@ def upgraded(released_python, tmp_path_factory):
             for name, run_id in kept.ids.items():
                 hiding = ["--hide-hosts"] if name == "run" else []
                 url = output_of(dashboard, "share", run_id, *hiding, "--json")["url"].replace("/s/", "/api/shared/")
-                kept.links[name] = url, httpx.get(url).json()
+                kept.links[name] = url, httpx.get(url, timeout=60).json()
                 output_of(dashboard, "export", run_id, "-o", folder / f"{name}.zip")
 
             dashboard.__exit__()
@@ -128,8 +128,8 @@ def test_a_run_opens_with_the_same_figures(upgraded, name):
 @pytest.mark.parametrize("name", KINDS)
 def test_a_link_opens_as_it_was(upgraded, name):
     url, before = upgraded.links[name]
-    assert_holds(httpx.get(url).json()["report"], before["report"])
-    assert [httpx.get(f"{url}/{form}").status_code for form in ("md", "csv", "html")] == [200] * 3
+    assert_holds(httpx.get(url, timeout=60).json()["report"], before["report"])
+    assert [httpx.get(f"{url}/{form}", timeout=60).status_code for form in ("md", "csv", "html")] == [200] * 3
 
 
 def test_the_bundles_open_on_a_new_dashboard(upgraded):

@@ -152,7 +152,7 @@ def test_runs_are_filtered_compared_and_shared(page, browser, dashboard, runs):
         for each in runs:
             assert context.request.get(f"{dashboard.url}/api/runs/{each}").status == 401
         as_token = {"Authorization": f"Bearer {url.rpartition('/')[2]}"}
-        assert httpx.get(f"{dashboard.url}/api/runs/{runs[2]}", headers=as_token).status_code == 401
+        assert httpx.get(f"{dashboard.url}/api/runs/{runs[2]}", headers=as_token, timeout=60).status_code == 401
 
         page.get_by_role("button", name="Revoke").click()
         expect(page.get_by_role("button", name="Make a link")).to_be_visible()
