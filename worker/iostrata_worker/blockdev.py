@@ -1,5 +1,6 @@
 """What sysfs and procfs say about block devices. Devices are named here as the kernel names them."""
 
+import io
 import os
 import re
 import stat
@@ -28,7 +29,9 @@ def host_file(path: str) -> Path:
 
 def read(path: Path | str) -> str | None:
     try:
-        return Path(path).read_text(errors="replace").replace("\0", "").strip()
+        # Unbuffered, since an inventory reads thousands of these small files.
+        with io.FileIO(path) as file:
+            return file.readall().decode(errors="replace").replace("\0", "").strip()
     except OSError:
         return None
 
@@ -56,7 +59,7 @@ def kernel_name(path: str) -> str | None:
 
 
 def size_bytes(name: str) -> int:
-    return int(read(SYS_BLOCK / name / "size") or 0) * 512
+    return int(read(f"{SYS_BLOCK}/{name}/size") or 0) * 512
 
 
 def holders(name: str) -> list[str]:
@@ -103,8 +106,9 @@ def is_local(name: str) -> bool:
 def other_paths(name: str) -> list[str]:
     """The devices that are this one under another name, as a SAN's LUN is on each of its paths."""
     own, size = identity(name), size_bytes(name)
-    visible = (folder.name for folder in SYS_BLOCK.iterdir() if read(folder / "hidden") != "1")
-    return sorted(other for other in visible if other != name and size_bytes(other) == size and identity(other) == own)
+    others = (folder.name for folder in SYS_BLOCK.iterdir() if folder.name != name)
+    alike = (other for other in others if size_bytes(other) == size and identity(other) == own)
+    return sorted(other for other in alike if read(SYS_BLOCK / other / "hidden") != "1")
 
 
 def nvme_paths(name: str) -> list[str]:
@@ -134,11 +138,11 @@ def is_logical_volume(name: str) -> bool:
 
 def identity(name: str) -> str:
     """Tells this device from whatever may have its name later."""
-    folder = SYS_BLOCK / name
-    if start := read(folder / "start"):
-        return f"{identity(folder.resolve().parent.name)} from sector {start}"
+    folder = f"{SYS_BLOCK}/{name}"
+    if start := read(f"{folder}/start"):
+        return f"{identity(Path(folder).resolve().parent.name)} from sector {start}"
     sources = ("dm/uuid", "md/uuid", "loop/backing_file", "wwid", "device/wwid", "serial", "device/serial")
-    known = next(filter(None, (read(folder / source) for source in sources)), None)
+    known = next(filter(None, (read(f"{folder}/{source}") for source in sources)), None)
     return " ".join(known.split()) if known else f"{name} of boot {boot_id()[:8]}"
 
 

@@ -32,7 +32,6 @@ from iostrata_worker.layers.network import interfaces_with
 from iostrata_worker.layers.sources import usable_bytes
 from iostrata_worker.own_command import own_command
 from iostrata_worker.tracing.instance import why_not_trace
-from iostrata_worker.unused.openers import find_openers
 from iostrata_worker.watching.exports import served_exports
 
 
@@ -105,10 +104,8 @@ def _device_tree(runner: Runner) -> list[BlockDevice]:
 
 def _allowed(config: Config, runner: Runner) -> Iterator[Allowed]:
     allow = config.allow
-    openers = find_openers() if allow.devices else None
-    for path in allow.devices:
+    for path, reasons in unused.survey(allow.devices, runner).items():
         is_volume = blockdev.is_logical_volume(blockdev.kernel_name(path) or "")
-        reasons = unused.reasons_in_use(path, runner, openers, with_remedy=True)
         yield _device("lv" if is_volume else "disk", path, reasons)
     for path in allow.read_only_devices:
         yield _device("read_only_device", path, unused.readability_problems(path))

@@ -84,6 +84,7 @@ class Rig:
     def assert_refused(self, device, reason):
         before = self.digest()
         assert reason in " ".join(unused.reasons_in_use(device, Runner()))
+        assert reason in " ".join(unused.survey([self.disk, device], Runner())[device])
         wiping = self.wipe(device)
         assert wiping.exit_code == 1
         assert reason in wiping.output

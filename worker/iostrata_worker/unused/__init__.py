@@ -1,19 +1,21 @@
 """Proves that a device is unused. Whatever cannot be established counts as in use."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from iostrata_worker import blockdev
 from iostrata_worker.commands import Runner
 from iostrata_worker.errors import StepError
 from iostrata_worker.own_command import own_command
-from iostrata_worker.unused.openers import Openers
+from iostrata_worker.unused.openers import Openers, find_openers
 from iostrata_worker.unused.probing import probe, readability_problems, signatures
 from iostrata_worker.unused.reserved import reservations, reserved_type
 from iostrata_worker.unused.users import users_of
 
-__all__ = ["contents", "readability_problems", "reasons_in_use", "reasons_not_to_wipe", "signatures"]
+__all__ = ["contents", "readability_problems", "reasons_in_use", "reasons_not_to_wipe", "signatures", "survey"]
 
+_PROBES_AT_ONCE = 8
 _SIGNATURES = {
     "LVM2_member": "an LVM physical volume",
     "linux_raid_member": "an md RAID member",
@@ -22,13 +24,29 @@ _SIGNATURES = {
 }
 
 
-def reasons_in_use(path: str, runner: Runner, openers: Openers | None = None, with_remedy: bool = False) -> list[str]:
-    """`openers` saves a survey of many devices from searching every process for each."""
+def reasons_in_use(path: str, runner: Runner, with_remedy: bool = False) -> list[str]:
     if problems := readability_problems(path):
         return problems
-    reasons, held = reasons_not_to_wipe(path, runner, openers), contents(path, runner)
-    if with_remedy and held and not reasons:
-        held.append(f"If that is no longer needed, run on the host: {own_command()} wipe {shlex.quote(path)}")
+    reasons, held = reasons_not_to_wipe(path, runner), contents(path, runner)
+    return _with_remedy(path, reasons, held) if with_remedy else list(dict.fromkeys([*reasons, *held]))
+
+
+def survey(paths: Sequence[str], runner: Runner) -> dict[str, list[str]]:
+    """For each device, why it counts as in use, with the remedy. Quicker than asking of each in turn."""
+    found = {path: readability_problems(path) for path in paths}
+    readable = [path for path, problems in found.items() if not problems]
+    # blkid makes about a hundred reads of a device. It ends before users are looked for, or it would be one of them.
+    with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
+        probed = list(pool.map(lambda path: contents(path, runner), readable))
+    openers = find_openers() if readable else None
+    for path, held in zip(readable, probed, strict=True):
+        found[path] = _with_remedy(path, reasons_not_to_wipe(path, runner, openers), held)
+    return found
+
+
+def _with_remedy(path: str, reasons: list[str], held: list[str]) -> list[str]:
+    if held and not reasons:
+        return [*held, f"If that is no longer needed, run on the host: {own_command()} wipe {shlex.quote(path)}"]
     return list(dict.fromkeys([*reasons, *held]))
 
 
