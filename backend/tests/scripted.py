@@ -44,6 +44,12 @@ class ScriptedHost:
         return self.perform(run_id, lambda layers: top_iops if layers == [top] else 1000 * len(layers), top, fio)
 
     def perform(self, run_id, iops_of, top="lv", fio="fio-3.33"):
+        events = self.events_of(run_id, iops_of, top, fio)
+        self.send(run_id, 1, *events, {"type": "finished", "outcome": "succeeded"}).raise_for_status()
+        return run_id
+
+    def events_of(self, run_id, iops_of, top="lv", fio="fio-3.33"):
+        """Claims the run. All that its worker would send, short of its end."""
         events = [{"type": "series_added", "key": top, "kind": "device", "layer": top, "kernel_name": "dm-0"}]
         events += [{"type": "series_added", "key": "cpu", "kind": "cpu", "kernel_name": "cpu"}]
         for index, step in enumerate(self.claim(run_id)["plan"]["steps"]):
@@ -72,5 +78,4 @@ class ScriptedHost:
             "output": "",
             "duration_ms": 1,
         }
-        self.send(run_id, 1, *events, logged, {"type": "finished", "outcome": "succeeded"}).raise_for_status()
-        return run_id
+        return [*events, logged]

@@ -94,6 +94,22 @@ def test_a_link_follows_a_run_and_is_frozen_at_its_end_though_nobody_looks(serve
     assert data(revoked).status_code == 410
 
 
+def test_a_large_runs_link_is_not_made_anew_for_each_viewer_and_ends_with_the_run(server, host):
+    loads = [READ | {"name": f"read {number}"} for number in range(3)]
+    run_id = server.launch(definition(disks(1), loads, host=host.name, bindings={"d1": "/dev/d1"}, rounds=90))
+    link = share(server, run_id, in_progress=True)
+    assert data(link).json()["report"]["made_at"] != data(link).json()["report"]["made_at"]
+    events = host.events_of(run_id, lambda layers: 1000, top="d1")
+    for start in range(0, len(events), 500):
+        host.send(run_id, 1 + start, *events[start : start + 500]).raise_for_status()
+    first, second = (data(link).json()["report"] for _ in range(2))
+    assert (first["made_at"], len(first["run"]["result"]["trials"])) == (second["made_at"], 270)
+
+    host.send(run_id, 1 + len(events), {"type": "finished", "outcome": "succeeded"}).raise_for_status()
+    wait_for(lambda: not server.get(f"/shares?run={run_id}")[0]["is_following"], 30, "the link to be frozen")
+    assert data(link).json()["in_progress"] is False
+
+
 def test_the_oldest_run_can_be_the_base_whatever_its_number(server, host, sql):
     first, second = host.measure(1000), host.measure(1100)
     sql("UPDATE runs SET created_at = created_at - interval '1 year' WHERE id = %s", second)
