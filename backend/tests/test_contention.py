@@ -315,6 +315,7 @@ def test_a_neighbour_that_bfq_starves_is_the_remedys_price(counted_ms, code):
     assert invalid_codes(result) == {code}
     assert result.row("weights", "Database").valid_trials == 3
     assert "starves Backup" in result.findings[0].text
+    assert "3 of 3 trials" in result.findings[0].text
 
 
 def test_a_neighbour_that_ended_early_is_not_called_starved():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
-from iostrata_server.analysis.findings.changes import change_findings
+from iostrata_server.analysis.findings.changes import change_findings, losses_first
 from iostrata_server.analysis.findings.layers import check_findings, plain_figures
 from iostrata_server.analysis.findings.unlike import withdraw_across_fio_versions
 from iostrata_server.analysis.measurement import Measurement
@@ -138,8 +138,7 @@ def _with_prose_quoted(result: Result) -> Result:
 def _findings(result: Result) -> Iterator[Finding]:
     primary = [change for change in result.changes if change.primary]
     yield from check_findings(result, invalidating=True)
-    primary.sort(key=lambda change: (not change.confirmed, -abs(change.change_percent or 0)))
-    yield from change_findings(primary, result, repeat="trial")
+    yield from change_findings(sorted(primary, key=losses_first), result, repeat="trial")
     if not primary:
         yield from plain_figures(result)
     yield from check_findings(result, invalidating=False)

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 
 from iostrata_server.analysis.comparison import Contrast, judge, unpaired
-from iostrata_server.analysis.findings.changes import change_figures, may_be_noise, too_little_evidence
+from iostrata_server.analysis.findings.changes import (
+    change_figures,
+    may_be_noise,
+    too_little_evidence,
+    without_interval,
+)
 from iostrata_server.analysis.findings.unlike import ACROSS_FIO_VERSIONS, differ_in_fsync, withdraw
 from iostrata_server.analysis.result import Change, Finding, Row
 from iostrata_server.analysis.statistics.estimates import Standard
@@ -244,9 +249,10 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
             -round(abs(titled[0].change_percent or 0), -1),
         )
     )
+    unsure = without_interval(change for change, _ in found)
     for change, title in found:
         if change.verdict != "no-difference":
-            yield _answer(change, title, base, [own for own, _ in found])
+            yield _answer(change, title, base, unsure)
     if unchanged:
         bound = max(abs(end) for change in unchanged for end in change.interval_percent or ())
         which = "the other " * (len(unchanged) < len(found)) + counted(len(unchanged), "comparison")
@@ -254,7 +260,7 @@ def _answers(lines: Sequence[Line], base: int) -> Iterator[Finding]:
         yield Finding(code="no-difference", tone="neutral", text=text, figures={"within_percent": bound})
 
 
-def _answer(change: RunChange, title: str, base: int, among: Sequence[RunChange]) -> Finding:
+def _answer(change: RunChange, title: str, base: int, unsure: Sequence[Change]) -> Finding:
     value, what = change.change_percent or 0, f"{METRIC_NAMES[change.metric]} on {change.workload}"
     finding = Finding(code=change.verdict, tone="neutral", text="", workload=change.workload, layer=change.layer)
     finding.figures = change_figures(value, change.interval_percent, run=change.run, trials_needed=change.trials_needed)
@@ -267,7 +273,7 @@ def _answer(change: RunChange, title: str, base: int, among: Sequence[RunChange]
     if change.interval_percent:
         finding.text += f" ({between(change.interval_percent)}), {too_little_evidence(change, 'trial')}"
     else:
-        finding.text += may_be_noise(change, among, "trial")
+        finding.text += may_be_noise(change, unsure, "trial")
     return finding
 
 

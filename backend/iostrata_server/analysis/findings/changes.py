@@ -1,6 +1,6 @@
 """The sentence for a change between two rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from iostrata_server.analysis.result import Change, Finding, Result, Row
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, percent, signed, span, would_settle
@@ -15,7 +15,18 @@ def change_figures(value: float | None, interval: tuple[float, float] | None, **
 
 def change_findings(changes: Sequence[Change], result: Result, repeat: str = "round") -> list[Finding]:
     """In the order given."""
-    return [finding for change in changes for finding in _change_finding(change, changes, result, repeat)]
+    unsure = without_interval(changes)
+    return [finding for change in changes for finding in _change_finding(change, unsure, result, repeat)]
+
+
+def losses_first(change: Change) -> tuple[bool, float]:
+    """A sorting key: confirmed losses, confirmed gains, and then the rest by size."""
+    value = change.change_percent or 0
+    return not change.confirmed, value if change.confirmed else -abs(value)
+
+
+def without_interval(changes: Iterable[Change]) -> list[Change]:
+    return [change for change in changes if change.verdict == "too-few-trials"]
 
 
 def is_minor(change: Change, threshold_percent: float) -> bool:
@@ -23,16 +34,16 @@ def is_minor(change: Change, threshold_percent: float) -> bool:
     return not change.confirmed and (within_threshold or change.verdict == "no-difference")
 
 
-def may_be_noise(change: Change, among: Sequence[Change], repeat: str) -> str:
-    """The end of a sentence that has given a change with no interval. Only the first of several warns."""
-    first, *others = (own for own in among if own.verdict == "too-few-trials" or own is change)
-    if change is not first:
+def may_be_noise(change: Change, unsure: Sequence[Change], repeat: str) -> str:
+    """The end of a sentence that has given a change with no interval. Only the first of the `unsure` warns."""
+    if unsure and change is not unsure[0]:
         return f", in {counted(change.trials, repeat)}."
-    like = f", like the other {counted(len(others), 'change') if len(others) > 1 else 'change'}" if others else ""
+    others = len(unsure) - 1
+    like = f", like the other {counted(others, 'change') if others > 1 else 'change'}" if others > 0 else ""
     return f". With {counted(change.trials, repeat)}, that may be noise{like}."
 
 
-def _change_finding(change: Change, among: Sequence[Change], result: Result, repeat: str) -> Iterator[Finding]:
+def _change_finding(change: Change, unsure: Sequence[Change], result: Result, repeat: str) -> Iterator[Finding]:
     row, base = result.row(change.layer, change.workload), result.row(change.against, change.workload)
     if row is None or base is None or change.verdict == "not-comparable":
         return
@@ -47,7 +58,7 @@ def _change_finding(change: Change, among: Sequence[Change], result: Result, rep
         return
     shows = f"{row.title} shows {signed(value)} {what} against {base.title}"
     if interval is None:
-        finding.text = shows + may_be_noise(change, among, repeat)
+        finding.text = shows + may_be_noise(change, unsure, repeat)
     elif change.confirmed:
         finding.tone = "worse" if value < 0 else "better"
         verb = f"costs {percent(-value)}% of" if value < 0 else f"gives {percent(value)}% more"

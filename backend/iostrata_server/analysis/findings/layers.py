@@ -7,9 +7,9 @@ from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.applied_settings import adjustment_findings
 from iostrata_server.analysis.findings.causes import causes
-from iostrata_server.analysis.findings.changes import change_figures, change_findings
+from iostrata_server.analysis.findings.changes import change_figures, change_findings, losses_first
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
-from iostrata_server.analysis.result import Change, Finding, Result, Row, TrialResult
+from iostrata_server.analysis.result import Finding, Result, Row, TrialResult
 from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import Metric
@@ -44,18 +44,13 @@ def layer_findings(
         findings += (own for own in plain_figures(result) if not variant.point(own.layer).warm)
     if not primary and not variant.plan.sync:
         findings += plain_figures(result, [workload.name for workload in variant.workloads if workload.is_paced])
-    told = change_findings(sorted(primary, key=_losses_first), result)
+    told = change_findings(sorted(primary, key=losses_first), result)
     for finding in (own for own in told if not own.is_minor):
         findings += [finding, *explained.pop((finding.layer or "", finding.workload or ""), [])]
     findings += [*_drifts(result), *(finding for causes in explained.values() for finding in causes)]
     findings += (own for own in told if own.is_minor)
     findings += adjustment_findings(variant, settings)
     return [*findings, *_steady_state(result), *check_findings(result, invalidating=False), *unchecked_findings(result)]
-
-
-def _losses_first(change: Change) -> tuple[bool, float]:
-    value = change.change_percent or 0
-    return not change.confirmed, value if change.confirmed else -abs(value)
 
 
 def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from iostrata_server.analysis.findings.changes import change_figures, change_findings
+from iostrata_server.analysis.findings.changes import change_figures, change_findings, without_interval
 from iostrata_server.analysis.findings.layers import check_findings
 from iostrata_server.analysis.findings.slow_members import SLOW_MEMBER
 from iostrata_server.analysis.result import Finding, Result, Row, SweepResult
@@ -29,7 +29,7 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
         (change for change in result.changes if change.confirmed and (change.layer, change.workload) not in lucky),
         key=lambda change: -abs(change.change_percent or 0),
     )
-    unsure = [change for change in result.changes if change.primary and change.verdict == "too-few-trials"]
+    unsure = without_interval(change for change in result.changes if change.primary)
     unsure.sort(key=lambda change: -abs(change.change_percent or 0))
     told = change_findings((confirmed or unsure)[:_MOST_OF_A_KIND], result)
     # With few variants all are explained, and otherwise those that the sentences above name.

@@ -1,4 +1,4 @@
-"""What a search found, what that costs, and what binds now."""
+"""What a search found, what that costs, and what limits the stack now."""
 
 from collections.abc import Iterator, Sequence
 from math import expm1
@@ -83,8 +83,8 @@ def _answer(result: Result, tuning: TuningResult) -> Iterator[Finding]:
     elif before is None:
         finding.text = f"Cannot tune: the stack as it is has no valid figure for {what}."
     elif tuning.status == "cannot-tell" and not any(any(step.picks) for step in tuning.steps):
-        finding.text = f"Cannot tell whether anything helps {what}: the time budget was too short to try "
-        finding.text += "another setting and confirm it. Tune again with a longer one."
+        finding.text = f"Cannot tell whether anything helps {what}: the search ended before it could try "
+        finding.text += "another setting and confirm it. Tune again, and give it more time."
     elif tuning.status == "cannot-tell" and not choices:
         finding.text = f"Cannot tell whether anything helps {what}: no trial of another setting was valid."
     elif tuning.status == "cannot-tell":
@@ -143,13 +143,11 @@ def _what_binds(result: Result, tuning: TuningResult, now: Row, trials: Sequence
     elif share and share >= _AS_GOOD_AS_BARE:
         text = f"The layers leave little to win: with none of them, the same workload gets {bare_figure}."
     elif 2 * len(queues) > len(trials):
-        text = f"A queue binds now. {queues[-1]}"
+        text = f"A queue is the limit now. {queues[-1]}"
     elif busy >= BUSY_CORE_PERCENT:
-        text = (
-            f"The CPU of {trials[0].trial.step.host} may be the limit: a core was {busy:.0f}% busy, with no queue full."
-        )
+        text = f"The CPU of {trials[0].trial.step.host} may be the limit: a core was {busy:.0f}% busy."
     else:
-        queue = "no iSCSI queue was full, and " if has_queues else ""
+        queue = "no iSCSI queue was full, and " if has_queues and not queues else ""
         text = f"Cannot name what limits it now: {queue}no core of fio's host was saturated."
     if share and share < _AS_GOOD_AS_BARE and not is_paced:
         text += f" The bare devices give {bare_figure}."
