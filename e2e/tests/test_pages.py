@@ -45,7 +45,7 @@ def test_the_quick_start_is_one_click_from_the_printed_link(stranger, dashboard)
     assert shown == shown_number(job["read"]["iops"])
     p99 = job["read"]["clat_ns"]["percentile"]["99.000000"] / 1000
     value, unit = re.search(r"p99 latency([\d.]+) (µs|ms)", page.get_by_role("dialog").text_content()).groups()
-    assert float(value) * {"µs": 1, "ms": 1000}[unit] == pytest.approx(p99, rel=1e-3)
+    assert float(value) == pytest.approx(p99 / {"µs": 1, "ms": 1000}[unit], abs=0.00051)  # three decimals
 
     for tab in ("samples", "steps", "setup"):
         page.goto(f"/runs/{number}?tab={tab}")

@@ -62,6 +62,10 @@ def test_runs_and_their_comparison_go_under_one_link_with_a_conclusion(page, hos
     expect(page.get_by_label("Title")).to_have_value("Wider stripes")
     expect(region(page, "Part 2")).to_contain_text(f"Run {after} is better than run {before}")
     assert_accessible(page)
+    page.goto(f"/write-up?parts={after}")
+    expect(page.get_by_label("Conclusion")).to_be_empty()
+    page.go_back()
+    expect(page.get_by_label("Conclusion")).to_have_value("Use <b>these</b>.")
 
     url = shared_url(page)
     page.context.clear_cookies()

@@ -24,9 +24,6 @@ const pinnedQuery = queryOptions({
 export function RunActions({ run }: { run: Run }) {
   const [inUrl] = useView();
   const view = inUrl.tab === "samples" ? { ...inUrl, ...samplesWindow(run, inUrl) } : inUrl;
-  const pinnedImports = useQuery({ ...pinnedQuery, enabled: !run.diagnosis && !isActive(run.state) }).data?.runs.filter(
-    ({ id, imported }) => imported && id !== run.id,
-  );
   const navigate = useNavigate();
   const operator = useRole("operator");
   const subject = { runs: [run.id] };
@@ -77,11 +74,6 @@ export function RunActions({ run }: { run: Run }) {
           {earlier && earlier !== run.baseline_id && (
             <Menu.Item onClick={() => compareWith(earlier)}>With the watch before, run {earlier}</Menu.Item>
           )}
-          {pinnedImports?.slice(0, MOST_PINNED).map(({ id, name }) => (
-            <Menu.Item key={id} maw={360} className="wraps" onClick={() => compareWith(id)}>
-              With the pinned import, run {id}: {name}
-            </Menu.Item>
-          ))}
           <Menu.Item onClick={() => navigate({ to: "/", search: { picked: String(run.id) } })}>
             With other runs
           </Menu.Item>
@@ -90,6 +82,7 @@ export function RunActions({ run }: { run: Run }) {
               Over time
             </Menu.Item>
           )}
+          {!run.diagnosis && <PinnedImports except={run.id} onPick={compareWith} />}
         </Menu.Dropdown>
       </Menu>
       <ExportMenu name={run.name} subject={subject} view={view}>
@@ -105,4 +98,14 @@ export function RunActions({ run }: { run: Run }) {
       {operator && <ManageMenu run={run} />}
     </>
   );
+}
+
+/** Fetched when the menu opens, so they come last, where they move no other item. */
+function PinnedImports({ except, onPick }: { except: number; onPick: (id: number) => void }) {
+  const pinned = useQuery(pinnedQuery).data?.runs.filter(({ id, imported }) => imported && id !== except);
+  return pinned?.slice(0, MOST_PINNED).map(({ id, name }) => (
+    <Menu.Item key={id} maw={360} className="wraps" onClick={() => onPick(id)}>
+      With the pinned import, run {id}: {name}
+    </Menu.Item>
+  ));
 }

@@ -9,6 +9,7 @@ import { ButtonLink } from "../../components/Links";
 import { Empty, Loaded, Page, Section } from "../../components/Page";
 import { ReportBody } from "../../components/report/ReportBody";
 import { ShareButton } from "../../components/ShareButton";
+import { keptDraft } from "../../lib/keptDrafts";
 import { partsOf, partsText } from "../../lib/runLists";
 import { useDraft } from "../../lib/useDraft";
 import { PartList } from "./PartList";
@@ -16,10 +17,18 @@ import { PartList } from "./PartList";
 const UNTITLED = "Storage review";
 const LONGEST = { title: 120, conclusion: 4000 };
 
+const draftKey = (parts: number[][]) => `write-up of ${partsText(parts)}`;
+
 export function WriteUpPage() {
   const parts = partsOf(useSearch({ from: "/write-up" }).parts);
   const navigate = useNavigate({ from: "/write-up" });
-  const { value: words, set } = useDraft("write-up", { title: "", conclusion: "" });
+  const { value: words, set, changed } = useDraft(draftKey(parts), { title: "", conclusion: "" });
+  const showParts = (next: number[][]) => {
+    // Words go along with a change of parts. If there are none, those once written for the new parts come back.
+    const earlier = keptDraft<typeof words>(draftKey(next));
+    if (earlier && !changed) set(earlier);
+    void navigate({ search: { parts: partsText(next) || undefined }, resetScroll: false });
+  };
   const operator = useRole("operator");
   const subjectWith = (title: string, conclusion: string) => ({
     runs: [],
@@ -75,10 +84,7 @@ export function WriteUpPage() {
             />
           </Stack>
         </Section>
-        <PartList
-          parts={parts}
-          onChange={(next) => navigate({ search: { parts: partsText(next) || undefined }, resetScroll: false })}
-        />
+        <PartList parts={parts} onChange={showParts} />
       </div>
       <Loaded query={preview}>{(report) => <ReportBody report={report} />}</Loaded>
     </Page>
