@@ -82,6 +82,8 @@ class Guest:
         boot = "root=LABEL=lab-root rw console=ttyS0 quiet mitigations=off norandmaps net.ifnames=0"
         # Otherwise the kernel reads the time from an emulated HPET, which doubles the CPU cost of each request.
         boot += f" tsc=reliable systemd.hostname={self.name}"
+        # Nobody logs in, and systemd would tell it of every device that comes or goes.
+        boot += " systemd.mask=systemd-logind.service"
         argv = [
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
             *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", self.emulated_cpu)),

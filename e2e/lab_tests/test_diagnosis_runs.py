@@ -231,7 +231,6 @@ def test_multipath_over_nvme_tcp_is_followed_to_its_target_on_the_same_host(lab)
     assert seen.blamed == {("slow-layer", "lab:/dev/mapper/served")}
 
 
-@pytest.mark.both_cores
 def test_a_stack_is_followed_to_its_iscsi_target(lab, page):
     iqn, first = "iqn.2026-01.org.example:shallow", lab.guest
     export = f"""add_delay served $(realpath {FIXED_LATENCY_DISK}); targetcli <<END

@@ -12,7 +12,7 @@ from e2e.lab_tests.test_tuning import SHALLOW_ISCSI, tune
 from e2e.pages import assert_link_and_exports_agree
 from e2e.receivers import Webhook
 
-pytestmark = [pytest.mark.full, pytest.mark.both_cores]
+pytestmark = pytest.mark.full
 
 
 @pytest.fixture(scope="module")

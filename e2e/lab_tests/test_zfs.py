@@ -18,9 +18,6 @@ READ = workload(block_size_bytes="16k", engine="psync", depth=1, jobs=8, region_
 WRITE = READ | {"name": "write", "read_percent": 0, "sync": "fsync"}
 ZFS = layer("zfs", record_bytes="16k")
 
-# Emulated checksums take so much CPU that, beside another guest, the disks are no longer the limit.
-at_full_speed = pytest.mark.both_cores
-
 
 class ZfsGuest(Guest):
     has_zfs = True
@@ -44,7 +41,6 @@ def figures(outcome, code, workload):
     )
 
 
-@at_full_speed
 def test_a_zfs_mirror_reads_from_both_disks_when_cold_and_from_memory_when_warm(lab):
     small = READ | {"name": "small", "region_bytes": "2M"}
     outcome = lab.measure(chain(disks(2), layer("zpool", level="mirror"), ZFS), READ, small, WRITE, measure=["zfs"])
@@ -58,7 +54,6 @@ def test_a_zfs_mirror_reads_from_both_disks_when_cold_and_from_memory_when_warm(
     assert outcome.moved("d2")
 
 
-@at_full_speed
 def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial(lab):
     deep = READ | {"engine": "libaio", "depth": 16, "jobs": 1}
     again_and_again = deep | {"name": "again", "pattern": "sequential", "region_bytes": "1M"}
@@ -70,7 +65,6 @@ def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial
     assert outcome.moved("zvol")
 
 
-@at_full_speed
 def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_syncs(lab):
     pool = layer("zpool", level="raidz1", log_device=True)
     outcome = lab.measure(
@@ -83,14 +77,12 @@ def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_
     assert outcome.invalid == []
 
 
-@at_full_speed
 def test_nfs_on_zfs_is_kept_from_both_caches(lab):
     stack = chain(disks(1), "zpool", ZFS, "nfs_export", "nfs_mount")
     outcome = lab.measure(stack, READ_ONCE | {"block_size_bytes": "16k", "io_bytes": "16M"}, measure=["nfs-mount"])
     assert outcome.iops("nfs-mount", "read") == pytest.approx(DISK_IOPS, rel=0.15)
 
 
-@at_full_speed
 def test_tuning_finds_the_zfs_record_size_that_suits_small_reads(lab):
     """A record of 128 KiB is read from all four data disks, and one of 16 KiB from two."""
     stack = chain(disks(5), layer("zpool", level="raidz1", ashift=13), "zfs")
