@@ -18,7 +18,7 @@ _NOTE_DRAWN = """
 window.drawn = new Promise((resolve) => {
   const observer = new MutationObserver(() => {
     const charts = [...document.querySelectorAll("figure")];
-    if (charts.length < 6 || !charts.every((each) => each.querySelector(".recharts-line-curve, .recharts-rectangle"))) return;
+    if (charts.length < 6 || !charts.every((each) => each.querySelector(".recharts-line-curve, [data-cost]"))) return;
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
   });

@@ -1,13 +1,11 @@
 import { Text } from "@mantine/core";
-import { Bar, BarChart, CartesianGrid, ErrorBar, LabelList, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
+import { BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
 import type { Comparison, Line, Metric } from "../../api/types";
-import { seriesColour } from "../../lib/colours";
 import { interval, signedPercent, ticksAround } from "../../lib/format";
 import { AXIS, GRID, Legend, Tip } from "../result/ChartParts";
 import { inSentence, verdictText } from "../result/metrics";
+import { BAR_PITCH, CostBars } from "./CostBars";
 import { entryOf } from "./runs";
-
-const BAR_HEIGHT = 16;
 
 const costOf = (line: Line, run: number, metric: Metric) =>
   line.cells.find((cell) => cell.run === run)?.costs.find((each) => each.metric === metric);
@@ -23,14 +21,14 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
   const reach = 1.5 * Math.max(10, ...costs.map(Math.abs));
   const shown = [...costs, ...ends.filter((end) => Math.abs(end) < reach)];
   const ticks = ticksAround(Math.min(-5, ...shown), Math.max(5, ...shown));
+  const domain: [number, number] = [ticks[0] ?? 0, ticks.at(-1) ?? 0];
   return (
     <>
       <BarChart
         responsive
         layout="vertical"
         data={lines}
-        barGap={1}
-        style={{ height: lines.length * (runs.length * (BAR_HEIGHT + 1) + 16) + 50 }}
+        style={{ height: lines.length * (runs.length * BAR_PITCH + 16) + 50 }}
         margin={{ top: 4, right: 0 }}
         aria-label={`Change in ${inSentence(metric)} at each layer, by run`}
       >
@@ -38,7 +36,7 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
         <XAxis
           {...AXIS}
           type="number"
-          domain={[ticks[0] ?? 0, ticks.at(-1) ?? 0]}
+          domain={domain}
           allowDataOverflow
           ticks={ticks}
           padding={{ right: 64 }}
@@ -71,40 +69,13 @@ export function LossChart({ comparison, lines, metric }: { comparison: Compariso
                 value: signedPercent(cost.change_percent) + range,
               };
             });
-            return <Tip title={line?.title ?? ""} values={values} />;
+            return <Tip wide title={line?.title ?? ""} values={values} />;
           }}
         />
-        {runs.map(({ id, index }) => (
-          <Bar
-            key={id}
-            dataKey={(line: Line) => costOf(line, id, metric)?.change_percent}
-            fill={seriesColour(index)}
-            barSize={BAR_HEIGHT}
-            minPointSize={(value) => (typeof value === "number" ? 1 : 0)}
-            isAnimationActive={false}
-          >
-            <ErrorBar
-              dataKey={(line: Line) => {
-                const cost = costOf(line, id, metric);
-                return cost?.interval_percent?.map((end) => Math.abs(Number(end) - (cost.change_percent ?? 0)));
-              }}
-              direction="x"
-              width={3}
-              stroke="var(--mantine-color-bright)"
-              strokeWidth={1.25}
-              isAnimationActive={false}
-            />
-            <LabelList
-              content={({ y, value }) =>
-                typeof value === "number" && (
-                  <text x="100%" y={Number(y) + 12} textAnchor="end" fontSize={12} fill="var(--mantine-color-bright)">
-                    {signedPercent(value)}
-                  </text>
-                )
-              }
-            />
-          </Bar>
-        ))}
+        <CostBars
+          groups={lines.map((line) => runs.map(({ id, index }) => ({ index, cost: costOf(line, id, metric) })))}
+          domain={domain}
+        />
       </BarChart>
       <Legend entries={runs} />
       {lines

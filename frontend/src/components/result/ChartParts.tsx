@@ -60,47 +60,39 @@ export function Legend({
   onToggle?: (index: number) => void;
 }) {
   return (
-    <Group gap="md" style={{ rowGap: 2 }}>
+    <div className="legend">
       {entries.map(({ title, index, hint }) => {
         const content = (
-          <Group
-            key={index}
-            component="span"
-            data-legend
-            gap={6}
-            wrap="nowrap"
-            fz="xs"
-            mih={24}
-            td={hidden?.has(index) ? "line-through" : undefined}
-            title={hint}
-          >
+          <span key={index} data-legend data-hidden={hidden?.has(index) || undefined} title={hint}>
             <Swatch index={index} />
             {title}
-          </Group>
+          </span>
         );
         return onToggle ? (
           <UnstyledButton key={index} aria-pressed={!hidden?.has(index)} onClick={() => onToggle(index)}>
             {content}
           </UnstyledButton>
         ) : (
-          <div key={index}>{content}</div>
+          content
         );
       })}
-    </Group>
+    </div>
   );
 }
 
 export function Tip({
   title,
   values,
+  wide,
   children,
 }: {
   title: string;
+  wide?: boolean;
   values?: (Entry & { value: string })[];
   children?: ReactNode;
 }) {
   return (
-    <Paper withBorder shadow="sm" px={10} py={6} fz="xs" maw={300}>
+    <Paper withBorder shadow="sm" px={10} py={6} fz="xs" maw={wide ? "min(640px, 80vw)" : 300}>
       <Text size="xs" fw={600} c="bright">
         {title}
       </Text>

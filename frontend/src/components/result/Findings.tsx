@@ -1,4 +1,4 @@
-import { Anchor, Card, Group, Stack, Text } from "@mantine/core";
+import { Anchor, Card, Stack, Text } from "@mantine/core";
 import {
   IconAlertOctagon,
   IconAlertTriangle,
@@ -98,41 +98,29 @@ const manualLink = (page: string, text: string) => (
   </Anchor>
 );
 
+const hasEvidence = ({ workload, step, variant, layer }: Finding) =>
+  [workload, step, variant, layer].some((place) => place !== null);
+
+/** In plain elements, since a comparison of eight runs has over a hundred. */
 function Findings({ findings, toEvidence, lead }: Props & { lead?: boolean }) {
   return (
-    <Stack component="ul" gap={6} m={0} p={0}>
-      {findings.map((finding, index) => {
+    <ul className="findings" data-lead={lead}>
+      {findings.map((finding) => {
         const [Icon, colour] = TONES[finding.tone];
-        const large = lead && index === 0;
         return (
-          <Group component="li" key={finding.text} gap={8} wrap="nowrap" align="flex-start">
-            <Icon size={18} color={colour} style={{ flex: "none", marginTop: large ? 5 : 1 }} />
-            <Text
-              size={large ? "lg" : "sm"}
-              fw={large ? 600 : undefined}
-              c={large ? "bright" : finding.is_minor ? "dimmed" : undefined}
-              className="wraps"
-            >
+          <li key={finding.text} data-minor={finding.is_minor || undefined}>
+            <Icon size={18} color={colour} />
+            <p className="wraps">
               {finding.text}{" "}
-              {toEvidence &&
-                (finding.workload !== null ||
-                  finding.step !== null ||
-                  finding.variant !== null ||
-                  finding.layer !== null) && (
-                  <Anchor
-                    component="button"
-                    size="xs"
-                    underline="always"
-                    className="on-screen"
-                    onClick={() => toEvidence(finding)}
-                  >
-                    Evidence
-                  </Anchor>
-                )}
-            </Text>
-          </Group>
+              {toEvidence && hasEvidence(finding) && (
+                <button type="button" className="on-screen mantine-focus-auto" onClick={() => toEvidence(finding)}>
+                  Evidence
+                </button>
+              )}
+            </p>
+          </li>
         );
       })}
-    </Stack>
+    </ul>
   );
 }
