@@ -115,3 +115,39 @@ def test_a_host_is_retired_on_its_page_and_its_runs_stay(page, dashboard, host):
     page.wait_for_url("**/hosts")
     expect(page.get_by_role("link", name=host.name)).to_have_count(0)
     assert_link_and_exports_agree(page, dashboard, number)
+
+
+@pytest.mark.parametrize("title", ["Share", "Add rounds"])
+def test_a_dialog_that_a_double_click_opens_stays_open(page, host, title):
+    page.goto(f"/runs/{host.measure(1000, rounds=1)}")
+    page.get_by_role("button", name=title).click()
+    dialog = page.get_by_role("dialog", name=title)
+    dialog.wait_for()
+    page.mouse.move(5, 5)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.wait_for_timeout(500)  # longer than it takes to fade
+    expect(dialog).to_be_visible()
+    page.mouse.click(5, 5)
+    expect(dialog).to_be_hidden()
+
+
+def test_two_people_annotate_one_run_and_neither_loses_words(page, dashboard, host):
+    path = f"/runs/{host.measure(1000)}"
+
+    def open_labels():
+        page.goto(path)
+        page.get_by_role("button", name="More").click()
+        page.get_by_role("menuitem", name="Rename").click()
+
+    open_labels()
+    page.get_by_label("Note").fill("Mine")
+    dashboard.call("PATCH", path, {"name": "Their name", "note": "Theirs"})
+    open_labels()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Theirs")
+    assert_accessible(page)
+    assert dashboard.get(path)["note"] == "Theirs"
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert [dashboard.get(path)[key] for key in ("name", "note")] == ["Their name", "Mine"]

@@ -1,4 +1,11 @@
 import { type CSSVariablesResolver, createTheme } from "@mantine/core";
+import type { MouseEvent } from "react";
+
+const dialogProps = {
+  closeButtonProps: { "aria-label": "Close" },
+  // After a double click on what opens a dialog, the second click lands here, and would close it.
+  overlayProps: { onClickCapture: (event: MouseEvent) => event.detail > 1 && event.stopPropagation() },
+};
 
 export const theme = createTheme({
   fontFamily: "'Inter Variable', system-ui, sans-serif",
@@ -14,9 +21,9 @@ export const theme = createTheme({
   components: {
     Badge: { defaultProps: { variant: "light", tt: "none", radius: "sm", fw: 600, fz: "xs" } },
     Card: { defaultProps: { withBorder: true, padding: "md" } },
-    Drawer: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
+    Drawer: { defaultProps: dialogProps },
     InputWrapper: { defaultProps: { inputWrapperOrder: ["label", "input", "error", "description"] } },
-    Modal: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
+    Modal: { defaultProps: dialogProps },
   },
 });
 

@@ -1,30 +1,21 @@
-import { ActionIcon, Button, Menu, Modal, Stack, TagsInput, Textarea, TextInput } from "@mantine/core";
+import { ActionIcon, Menu, Modal } from "@mantine/core";
 import { IconDots } from "@tabler/icons-react";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import { api, problemsOf, queryClient, unwrap } from "../../api/client";
-import { filterChoicesQuery, runQuery } from "../../api/queries";
+import { api, queryClient, unwrap } from "../../api/client";
 import type { Run, Schemas } from "../../api/types";
 import { ConfirmDialog } from "../../components/Confirm";
 import { Failure } from "../../components/Page";
 import { sharesQuery } from "../../components/ShareButton";
 import { counted } from "../../lib/format";
-import { messageAt } from "../../lib/problems";
-
-function useEdit({ id }: Run, onDone?: () => void) {
-  return useMutation({
-    mutationFn: (body: Schemas["RunEdit"]) =>
-      unwrap(api.PATCH("/api/runs/{run_id}", { params: { path: { run_id: id } }, body })),
-    onSuccess: () => queryClient.invalidateQueries(runQuery(id)).then(onDone),
-  });
-}
+import { editRun, Labels } from "./Labels";
 
 export function ManageMenu({ run }: { run: Run }) {
   const navigate = useNavigate();
   const [dialog, setDialog] = useState<"edit" | "delete">();
   const close = () => setDialog(undefined);
-  const editing = useEdit(run);
+  const editing = useMutation({ mutationFn: (edit: Schemas["RunEdit"]) => editRun(run.id, edit) });
   const links = useQuery(sharesQuery(run.id)).data?.length ?? 0;
   const remove = async () => {
     await unwrap(
@@ -81,49 +72,5 @@ export function ManageMenu({ run }: { run: Run }) {
         action={remove}
       />
     </>
-  );
-}
-
-function Labels({ run, close }: { run: Run; close: () => void }) {
-  const [labels, setLabels] = useState({ name: run.name, tags: run.tags, note: run.note });
-  const editing = useEdit(run, close);
-  const problems = problemsOf(editing.error);
-  return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        editing.mutate(labels);
-      }}
-    >
-      <Stack>
-        <TextInput
-          label="Name"
-          data-autofocus
-          value={labels.name}
-          error={messageAt(problems, "name")}
-          onChange={({ target }) => setLabels({ ...labels, name: target.value })}
-        />
-        <TagsInput
-          label="Tags"
-          description="Press Enter or a comma after each tag."
-          data={useQuery(filterChoicesQuery).data?.tag}
-          value={labels.tags}
-          error={messageAt(problems, "tags")}
-          onChange={(tags) => setLabels({ ...labels, tags })}
-        />
-        <Textarea
-          label="Note"
-          description="Shown above the result, and in links made from now on."
-          rows={4}
-          value={labels.note}
-          error={messageAt(problems, "note")}
-          onChange={({ target }) => setLabels({ ...labels, note: target.value })}
-        />
-        {problems.length === 0 && <Failure error={editing.error} />}
-        <Button type="submit" ml="auto" loading={editing.isPending}>
-          Save
-        </Button>
-      </Stack>
-    </form>
   );
 }

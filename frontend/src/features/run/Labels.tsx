@@ -1,0 +1,82 @@
+import { Alert, Stack, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { api, problemsOf, queryClient, unwrap } from "../../api/client";
+import { filterChoicesQuery, runQuery } from "../../api/queries";
+import type { Run, Schemas } from "../../api/types";
+import { OnceButton } from "../../components/OnceButton";
+import { Failure } from "../../components/Page";
+import { messageAt } from "../../lib/problems";
+import { useDraft } from "../../lib/useDraft";
+
+/** Only what was edited is sent, so that it undoes nobody else's change to another field. */
+type Edits = Partial<Pick<Run, "name" | "tags" | "note">> & { replacesNote?: string };
+
+export async function editRun(id: number, body: Schemas["RunEdit"]): Promise<void> {
+  await unwrap(api.PATCH("/api/runs/{run_id}", { params: { path: { run_id: id } }, body }));
+  await queryClient.invalidateQueries(runQuery(id));
+}
+
+export function Labels({ run, close }: { run: Run; close: () => void }) {
+  const draft = useDraft<Edits>(`labels of run ${run.id}`, {});
+  const { replacesNote = run.note, ...edits } = draft.value;
+  const edit = (change: Edits) => draft.set({ ...draft.latest(), ...change });
+  const saving = useMutation({
+    mutationFn: async () => {
+      const { note } = await queryClient.fetchQuery({ ...runQuery(run.id), staleTime: 0 });
+      if (edits.note !== undefined && note !== replacesNote) {
+        edit({ replacesNote: note });
+        return { theirNote: note };
+      }
+      await editRun(run.id, edits);
+      draft.forget();
+      close();
+      return undefined;
+    },
+  });
+  const problems = problemsOf(saving.error);
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        saving.mutate();
+      }}
+    >
+      <Stack>
+        <TextInput
+          label="Name"
+          data-autofocus
+          value={edits.name ?? run.name}
+          error={messageAt(problems, "name")}
+          onChange={({ target }) => edit({ name: target.value })}
+        />
+        <TagsInput
+          label="Tags"
+          description="Press Enter or a comma after each tag."
+          data={useQuery(filterChoicesQuery).data?.tag}
+          value={edits.tags ?? run.tags}
+          error={messageAt(problems, "tags")}
+          onChange={(tags) => edit({ tags })}
+        />
+        <Textarea
+          label="Note"
+          description="Shown above the result, and in links made from now on."
+          rows={4}
+          value={edits.note ?? run.note}
+          error={messageAt(problems, "note")}
+          onChange={({ target }) => edit({ note: target.value, replacesNote })}
+        />
+        {saving.data && (
+          <Alert color="yellow" title="Someone else has changed the note. Save again to replace theirs with yours.">
+            <Text size="sm" className="note wraps">
+              {saving.data.theirNote || "They removed it."}
+            </Text>
+          </Alert>
+        )}
+        {problems.length === 0 && <Failure error={saving.error} />}
+        <OnceButton type="submit" ml="auto" loading={saving.isPending}>
+          Save
+        </OnceButton>
+      </Stack>
+    </form>
+  );
+}
