@@ -27,7 +27,8 @@ _WHILE_BUILDING = {
 
 @dataclass(frozen=True)
 class Image:
-    archive: Path
+    # An ext4 filesystem that holds its files.
+    disk: Path
     # The instructions that `docker import --change` takes.
     changes: list[str]
 
@@ -55,8 +56,8 @@ def _copy_hook(arguments: str, context: Path, work: Path) -> str:
     return f'mkdir -p "$1"{target} && {listing} | tar -c --null -T - | tar -x -C "$1"{target}'
 
 
-def _build(instructions: list[Instruction], context: Path, work: Path, output: Path) -> Image:
-    """`output` is a folder or a tar file. Earlier stages are folders in `work`."""
+def _build(instructions: list[Instruction], context: Path, work: Path, stage: str) -> list[str]:
+    """Into the stage's folder in `work`, beside those of earlier stages. Returns the image's changes."""
     environment, changes = {"PATH": _PATH}, []
     hooks = ["upload /etc/ssl/certs/ca-certificates.crt /etc/trusted.crt"]
     for keyword, rest in instructions:
@@ -72,8 +73,16 @@ def _build(instructions: list[Instruction], context: Path, work: Path, output: P
     options = ["--variant=minbase", "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*"]
     options += [f"--customize-hook={hook}" for hook in hooks]
     source = f"deb {debian_mirror()} bookworm main"
-    subprocess.run([*SUDO, "mmdebstrap", *options, "bookworm", str(output), source], check=True)
-    return Image(output, [*(f"ENV {name}={value}" for name, value in environment.items()), *changes])
+    subprocess.run([*SUDO, "mmdebstrap", *options, "bookworm", str(work / stage), source], check=True)
+    return [*(f"ENV {name}={value}" for name, value in environment.items()), *changes]
+
+
+def _image(instructions: list[Instruction], context: Path, work: Path, disk: Path) -> Image:
+    changes = _build(instructions, context, work, disk.stem)
+    disk.touch()
+    options = ["-q", "-t", "ext4", "-O", "^has_journal", "-d", str(work / disk.stem)]
+    subprocess.run([*SUDO, "mke2fs", *options, str(disk), "2G"], check=True, stdout=subprocess.DEVNULL)
+    return Image(disk, changes)
 
 
 def build_images(folder: Path) -> dict[str, Image]:
@@ -83,9 +92,9 @@ def build_images(folder: Path) -> dict[str, Image]:
     work = Path(tempfile.mkdtemp(dir="/var/tmp"))
     work.chmod(0o755)
     try:
-        _build(stages["build"], ROOT, work, work / "build")
-        images = {name: _build(stages[name], ROOT, work, folder / f"{name}.tar") for name in ("dashboard", "storage")}
-        stores = _build(_stages(stand_ins / "Dockerfile")["stores"], stand_ins, work, folder / "stores.tar")
+        _build(stages["build"], ROOT, work, "build")
+        images = {name: _image(stages[name], ROOT, work, folder / f"{name}.img") for name in ("dashboard", "storage")}
+        stores = _image(_stages(stand_ins / "Dockerfile")["stores"], stand_ins, work, folder / "stores.img")
         return images | {"stores": stores}
     finally:
         subprocess.run([*SUDO, "rm", "-rf", "--one-file-system", str(work)], check=True)

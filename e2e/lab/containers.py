@@ -27,7 +27,7 @@ class DockerGuest(Guest):
     def _disks(self) -> list[str]:
         argv = super()._disks()
         for name, image in self._images.items():
-            argv += ["-drive", f"id={name},file={image.archive},format=raw,if=none,readonly=on"]
+            argv += ["-drive", f"id={name},file={image.disk},format=raw,if=none,readonly=on"]
             argv += ["-device", f"virtio-blk-pci,drive={name},serial={name}"]
         return argv
 
@@ -35,8 +35,11 @@ class DockerGuest(Guest):
         self.run("systemctl start docker")
         for name, image in self._images.items():
             changes = shlex.join(f"--change={change}" for change in image.changes)
+            # Importing the files takes ten minutes under emulation, so their disk is mounted over an empty layer.
             self.run(f"""
-                docker import {changes} - {name} </dev/disk/by-id/virtio-{name}
+                touch /tmp/{name}; tar -cC /tmp {name} | docker import {changes} - {name}
+                layer=$(docker image inspect {name} --format '{{{{.GraphDriver.Data.UpperDir}}}}')
+                mount -o ro /dev/disk/by-id/virtio-{name} $layer
                 for tag in {shlex.join(_TAGS[name])}; do docker tag {name} $tag; done
             """)
         self.run(f"""
