@@ -36,6 +36,13 @@ def test_markdown_leads_with_the_question_the_answer_and_what_was_measured(serve
     assert all(text in "".join(rest) for text in report["chosen_settings"] + report["bare_figures"])
 
 
+def test_markdown_counts_twins_and_keeps_the_number_in_a_label(server, host):
+    layers = chain(disks(2), "volume_group", layer("striped_lv", "lv", label="Tier 1"))
+    run = definition(layers, [READ], host=host.name, bindings={"d1": "/dev/d1", "d2": "/dev/d2"})
+    run_id = host.perform(server.launch(run), lambda layers: 1000)
+    assert "Disk × 2 → Volume group → Tier 1" in server.http.post("/exports/md", json={"runs": [run_id]}).text
+
+
 def test_a_write_up_has_each_part_as_its_own_link_would(server, host):
     before, after = host.measure(1000), host.measure(1500)
     link = server.call("POST", "/shares", write_up([before], [after], [before, after], conclusion=f"Go.\n{AWKWARD}"))

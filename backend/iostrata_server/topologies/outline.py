@@ -23,6 +23,8 @@ class LayerOutline(View):
     warnings: list[str]
     binding: str | None = None
     host: str | None = None
+    # The title without what tells it from its twins.
+    caption: str | None = None
 
 
 def outline(stack: Stack, hosts: dict[str, str] | None = None) -> list[LayerOutline]:
@@ -32,6 +34,7 @@ def outline(stack: Stack, hosts: dict[str, str] | None = None) -> list[LayerOutl
             kind=layer.kind,
             family=layer.traits.family,
             title=stack.title(layer),
+            caption=layer.caption,
             on=layer.on,
             measurable=layer.traits.measurable,
             binds=layer.binds,

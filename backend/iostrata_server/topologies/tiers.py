@@ -1,15 +1,11 @@
 """A stack as rows of names, for a thumbnail or a line of text."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from iostrata_server.schema import View
 from iostrata_server.topologies.outline import LayerOutline
 from iostrata_spec.layers.base import Family
-
-# What tells twins apart, as in "Disk 2" or "Disk (b)".
-_TWIN_MARK = re.compile(r" (\d+|\([\w-]+\))$")
 
 
 class Tier(View):
@@ -26,7 +22,7 @@ def tiers_of(bottom_up: Sequence[LayerOutline]) -> Tiers:
     rows: dict[int, Counter[tuple[str, Family]]] = defaultdict(Counter)
     for layer in bottom_up:
         heights[layer.id] = 1 + max((heights[lower] for lower in layer.on), default=0)
-        rows[heights[layer.id]][_TWIN_MARK.sub("", layer.title), layer.family] += 1
+        rows[heights[layer.id]][layer.caption or layer.title, layer.family] += 1
     return [
         [
             Tier(title=f"{title} × {count}" if count > 1 else title, family=family)

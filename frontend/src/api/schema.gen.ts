@@ -5125,6 +5125,8 @@ export interface components {
             binding: string | null;
             /** Host */
             host: string | null;
+            /** Caption */
+            caption: string | null;
         };
         /** LayerPair */
         LayerPair: {
