@@ -67,7 +67,7 @@ test-lab: setup packages-test packages-lab .venv/installed-test
 
 test-lab-full: setup packages-test packages-lab packages-full .venv/installed-test
 	$(BIN)/python -m e2e.lab.image zfs
-	@# Each process has its own guest. In the files' own order the longest, Compose, starts at once.
+	@# Each process has its own guest. e2e/lab_tests/conftest.py sets the order of the files.
 	$(BIN)/pytest e2e/lab_tests --numprocesses 2 --dist loadfile --no-loadscope-reorder --verbose $(ARGS)
 
 screenshots: setup packages-test packages-lab .venv/installed-test

@@ -1,5 +1,6 @@
 """A Debian 13 guest that runs `docker-compose.yml`, with images that are built outside it."""
 
+import json
 import shlex
 
 from e2e.instance import Dashboard
@@ -13,6 +14,10 @@ _TAGS = {
     "dashboard": ("iostrata-dashboard", "iostrata-migrations", "iostrata-worker"),
     "storage": ("iostrata-storage-worker",),
 }
+
+# Under emulation a check takes seconds, so at their usual pace they would keep a core busy.
+_RARER_CHECKS = {"healthcheck": {"interval": "2m", "start_interval": "20s", "start_period": "15m"}}
+_OVERRIDE = {"services": dict.fromkeys(("postgres", "redis", "dashboard", "worker", "storage-worker"), _RARER_CHECKS)}
 
 
 class DockerGuest(Guest):
@@ -45,6 +50,7 @@ class DockerGuest(Guest):
         self.run(f"""
             mkdir /srv/compose; cd /srv/compose
             printf 'POSTGRES_PASSWORD=first1\\nREDIS_PASSWORD=second2\\n' >.env
+            echo {shlex.quote(json.dumps(_OVERRIDE))} >docker-compose.override.yml
             cat >docker-compose.yml <<'END'
 {(ROOT / "docker-compose.yml").read_text()}END
         """)

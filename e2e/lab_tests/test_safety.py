@@ -18,7 +18,8 @@ DEEP = chain(
     "iscsi_initiator",
     "ext4",
 )
-LONG = workload(read_percent=50, runtime_s=300)
+# Paced, or fio on the RAM disk would take the CPU from the commands that are run beside it.
+LONG = workload(read_percent=50, runtime_s=300, rate_iops=200)
 full = pytest.mark.full
 
 QUIET_LVM = "--config 'backup/backup=0 backup/archive=0'"
