@@ -19,9 +19,10 @@ _WANTED_HALF_WIDTH = 0.03
 _LAST_RUN_BY_S = 29 * 60
 
 # Stands in the worker's PATH. Beside each trial, in turn before and after it, it runs the same job once more with the
-# worker and the dashboard frozen. A pair is then a second apart, and not a whole run.
+# worker and the dashboard frozen. A pair is then a second apart, and not a whole run. The inventory's probes of fio's
+# engines are read-only too, but ask for no JSON.
 _TWINNING_FIO = """#!/bin/bash
-[[ "$*" == *--readonly* ]] || exec {fio} "$@"
+[[ "$*" == *json+*--readonly* ]] || exec {fio} "$@"
 job=$(cat)
 number=$(ls {outputs} | wc -l)
 bare() {{
