@@ -133,7 +133,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
     app.add_middleware(_naming_the_limit)
-    app.add_middleware(compressing)
+    app.add_middleware(compressing, ui=BUNDLED / "ui")
     app.add_middleware(_with_headers)
 
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})

@@ -17,6 +17,8 @@ export const comparisonQuery = (body: ReturnType<typeof requestOf>) =>
     queryKey: ["comparison", body],
     queryFn: () =>
       unwrap(api.POST("/api/comparisons", { body, params: { query: { with_samples: true } } })) as Promise<Answer>,
+    // Otherwise the page, once its scripts have loaded, asks again for what the router has just fetched.
+    staleTime: 3000,
     placeholderData: keepPreviousData,
     enabled: body.runs.length > 1,
   });
