@@ -222,6 +222,7 @@ def test_a_search_with_no_time_to_try_anything_cannot_tell(host, server):
     server.call("POST", f"/runs/{run_id}/release")
     result = worker.carry_out(run_id, None)
     assert (result["tuning"]["status"], result["findings"][0]["text"][:11]) == ("cannot-tell", "Cannot tell")
+    assert "give it more time" in result["findings"][0]["text"]
 
 
 def test_a_scratch_filesystem_moves_from_the_bare_disk_to_the_top():

@@ -27,8 +27,7 @@ _SIGNATURES = {
 def reasons_in_use(path: str, runner: Runner, with_remedy: bool = False) -> list[str]:
     if problems := readability_problems(path):
         return problems
-    reasons, held = reasons_not_to_wipe(path, runner), contents(path, runner)
-    return _with_remedy(path, reasons, held) if with_remedy else list(dict.fromkeys([*reasons, *held]))
+    return _merged(path, reasons_not_to_wipe(path, runner), contents(path, runner), with_remedy)
 
 
 def survey(paths: Sequence[str], runner: Runner) -> dict[str, list[str]]:
@@ -40,12 +39,12 @@ def survey(paths: Sequence[str], runner: Runner) -> dict[str, list[str]]:
         probed = list(pool.map(lambda path: contents(path, runner), readable))
     openers = find_openers() if readable else None
     for path, held in zip(readable, probed, strict=True):
-        found[path] = _with_remedy(path, reasons_not_to_wipe(path, runner, openers), held)
+        found[path] = _merged(path, reasons_not_to_wipe(path, runner, openers), held, with_remedy=True)
     return found
 
 
-def _with_remedy(path: str, reasons: list[str], held: list[str]) -> list[str]:
-    if held and not reasons:
+def _merged(path: str, reasons: list[str], held: list[str], with_remedy: bool) -> list[str]:
+    if with_remedy and held and not reasons:
         return [*held, f"If that is no longer needed, run on the host: {own_command()} wipe {shlex.quote(path)}"]
     return list(dict.fromkeys([*reasons, *held]))
 

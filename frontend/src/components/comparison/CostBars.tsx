@@ -2,6 +2,7 @@ import { Bar, DefaultZIndexes, usePlotArea, useXAxisScale, ZIndexLayer } from "r
 import type { Change } from "../../api/types";
 import { seriesColour } from "../../lib/colours";
 import { signedPercent } from "../../lib/format";
+import { nothing } from "../result/ChartParts";
 
 const BAR_HEIGHT = 16;
 export const BAR_PITCH = BAR_HEIGHT + 1;
@@ -11,7 +12,6 @@ const INK = "var(--mantine-color-bright)";
 type Props = { groups: { index: number; cost?: Change }[][]; domain: [number, number] };
 
 const zero = () => 0;
-const nothing = () => <g />;
 
 /** One layer for all runs, since each of Recharts' own bars makes its chart compute everything again. */
 export function CostBars({ groups, domain: [least, most] }: Props) {

@@ -11,6 +11,9 @@ export const AXIS = {
 } as const;
 export const GRID = { stroke: "var(--line)", strokeOpacity: 0.6 } as const;
 
+/** The shape of a series that is there only for its chart's axes and tooltip. */
+export const nothing = () => <g />;
+
 /** The props of a scatter chart's y axis, which is logarithmic. */
 export const latencyAxis = (ticks: number[], title: string): YAxisProps => ({
   ...AXIS,

@@ -1,6 +1,7 @@
 import { memo, useCallback, useId } from "react";
 import { Curve, DefaultZIndexes, Line, usePlotArea, useXAxisScale, useYAxisScale, ZIndexLayer } from "recharts";
 import { seriesColour, seriesDashes } from "../../lib/colours";
+import { nothing } from "./ChartParts";
 
 export type Point = { x: number; y: number | null; range?: [number, number] };
 export type Plotted = { index: number; points: Point[] };
@@ -8,7 +9,6 @@ export type Plotted = { index: number; points: Point[] };
 type Props = { lines: Plotted[]; floor?: number; dots?: boolean; clipped?: boolean };
 
 const FEWEST_WITHOUT_DOTS = 16;
-const nothing = () => <g />;
 
 /** Each of Recharts' own lines makes its chart compute everything again, which is too slow for dozens. */
 export const Lines = memo(({ lines, floor = 0, dots = true, clipped }: Props) => {
