@@ -68,3 +68,12 @@ def test_a_name_cannot_reverse_the_text_after_it(server, host, paste):
     assert server.get(f"/runs/{launched}")["name"] == "nightly"
     imported = paste(fio_text(777, job="a\u202eb"))["id"]
     assert "\u202e" not in server.http.post("/exports/json", json={"runs": [imported]}).text
+
+
+def test_a_note_is_not_saved_over_one_that_its_author_has_not_seen(server, paste):
+    path = f"/runs/{paste(fio_text(2357))['id']}"
+    for _ in range(2):  # a request that is sent again does not conflict with itself
+        server.call("PATCH", path, {"note": "First", "replaces_note": ""})
+    answer = server.http.patch(path, json={"name": "Renamed", "note": "Second", "replaces_note": ""})
+    assert answer.status_code == 409
+    assert (server.get(path)["note"], server.get(path)["name"] == "Renamed") == ("First", False)

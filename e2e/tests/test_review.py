@@ -63,7 +63,7 @@ def test_a_pasted_transcript_gives_the_loss_chart(page):
     expect(page.get_by_role("alert")).to_contain_text(f"imported before, as run {number}")
 
 
-def test_an_import_is_rearranged_on_its_page(page):
+def test_an_import_is_rearranged_on_its_page(page, dashboard):
     paste(page, f"Rearranged later\n{TRANSCRIPT}")
     import_it(page)
     page.get_by_role("tab", name="Arrangement").click()
@@ -78,6 +78,17 @@ def test_an_import_is_rearranged_on_its_page(page):
     expect(chart.locator("[data-layer]").last).to_contain_text("Top")
     page.get_by_role("tab", name="Arrangement").click()
     expect(page.get_by_label("Layer 4", exact=True)).to_have_value("Top")
+
+    page.get_by_label("Layer 4", exact=True).fill("Mine")
+    path = f"/runs/{run_id(page)}/import"
+    theirs = dashboard.get(path)["arrangement"]
+    theirs["groups"][-1] = "Theirs"
+    dashboard.call("PATCH", path, {"arrangement": theirs})
+    save.click()
+    expect(page.get_by_role("alert")).to_contain_text("Someone else has rearranged")
+    assert dashboard.get(path)["arrangement"] == theirs
+    page.get_by_role("button", name="Save, and replace theirs").click()
+    expect(chart.locator("[data-layer]").last).to_contain_text("Mine")
     expect(save).to_be_disabled()
 
 

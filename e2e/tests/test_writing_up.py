@@ -143,11 +143,41 @@ def test_two_people_annotate_one_run_and_neither_loses_words(page, dashboard, ho
     open_labels()
     page.get_by_label("Note").fill("Mine")
     dashboard.call("PATCH", path, {"name": "Their name", "note": "Theirs"})
-    open_labels()
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Theirs")
+    warning = page.get_by_role("dialog").get_by_role("alert")
+    expect(warning).to_contain_text("Theirs")
     assert_accessible(page)
     assert dashboard.get(path)["note"] == "Theirs"
-    page.get_by_role("button", name="Save", exact=True).click()
+    open_labels()
+    expect(warning).to_contain_text("Theirs")
+    page.get_by_role("button", name="Save, and replace their note").click()
     expect(page.get_by_role("dialog")).to_be_hidden()
     assert [dashboard.get(path)[key] for key in ("name", "note")] == ["Their name", "Mine"]
+
+    open_labels()
+    page.get_by_label("Note").fill("Second thoughts")
+    page.get_by_role("button", name="Discard changes").click()
+    open_labels()
+    expect(page.get_by_label("Note")).to_have_value("Mine")
+
+
+def test_a_change_of_parts_takes_the_words_along_and_overwrites_no_others(page, host):
+    first, second = host.measure(1000, rounds=1), host.measure(1500, rounds=1)
+    conclusion = page.get_by_label("Conclusion")
+    page.goto(f"/write-up?parts={first}")
+    conclusion.fill("Of one run")
+    page.get_by_placeholder("Name, tag or number").fill(f"#{second}")
+    page.get_by_role("option", name=re.compile(f"^{second}:")).click()
+    expect(region(page, "Part 2")).to_be_visible()
+    expect(conclusion).to_have_value("Of one run")
+    conclusion.fill("Of both")
+    both = page.url
+
+    page.goto(f"/write-up?parts={first}")
+    conclusion.fill("Of the first")
+    page.get_by_placeholder("Name, tag or number").fill(f"#{second}")
+    page.get_by_role("option", name=re.compile(f"^{second}:")).click()
+    expect(page).to_have_url(both)
+    expect(conclusion).to_have_value("Of both")
+    page.go_back()
+    expect(conclusion).to_have_value("Of the first")

@@ -59,6 +59,7 @@ class RunEdit(Spec):
     name: Name | None = None
     tags: list[Name] | None = Field(None, max_length=50)
     note: Prose | None = None
+    replaces_note: Prose | None = Field(None, description="If the run's note is no longer this, the answer is 409.")
     baseline: bool | None = Field(None, description="Pinning a run unpins the others of its definition.")
     archived: bool | None = None
 
@@ -119,9 +120,11 @@ def edit_run(run_id: Id, edit: RunEdit, session: Database) -> RunRow:
     run = get_or_404(session, Run, run_id, lock=True)
     if (edit.baseline or edit.archived) and run.ended_at is None:
         raise HTTPException(409, f"Run {run_id} has not ended yet.")
+    if edit.replaces_note is not None and run.note not in (edit.replaces_note, edit.note):
+        raise HTTPException(409, f"Someone else has changed the note of run {run_id}. Nothing was saved.")
     if edit.baseline and run.series:
         session.execute(update(Run).where(Run.series == run.series, Run.baseline).values(baseline=False))
-    for name, value in edit.model_dump(exclude_none=True).items():
+    for name, value in edit.model_dump(exclude_none=True, exclude={"replaces_note"}).items():
         setattr(run, name, list(dict.fromkeys(value)) if name == "tags" else value)
     list_run(run, Summary.model_validate(run.summary))
     return RunRow.model_validate(run)

@@ -114,7 +114,10 @@ def _imported_run(session: Database, run_id: int, lock: bool = False) -> Run:
 def rearrange_import(run_id: Id, edit: service.ImportEdit, session: Database, audit: Audit) -> ImportView:
     """Works the result out again. Share links keep showing what they showed."""
     run = _imported_run(session, run_id, lock=True)
-    if edit.arrangement != Arrangement.model_validate(run.arrangement):
+    stored = Arrangement.model_validate(run.arrangement)
+    if edit.arrangement != stored:
+        if edit.replaces not in (None, stored):
+            raise HTTPException(409, f"Someone else has rearranged run {run_id}. Nothing was saved.")
         service.rearrange(session, run, edit.arrangement)
         audit("rearranged", run)
     return get_import(run_id, session)

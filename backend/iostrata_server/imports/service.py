@@ -36,6 +36,7 @@ class ImportRequest(Spec):
 
 class ImportEdit(Spec):
     arrangement: Arrangement
+    replaces: Arrangement | None = Field(None, description="If the stored one is no longer this, the answer is 409.")
 
 
 class ImportPreview(View):

@@ -42,4 +42,6 @@ export async function unwrap<T>(request: Promise<Answer<T>>): Promise<T> {
   );
 }
 
+export const isConflict = (error: Error | null): boolean => error instanceof ApiError && error.status === 409;
+
 export const problemsOf = (error: Error | null): Problem[] => (error instanceof ApiError ? error.problems : []);

@@ -4272,6 +4272,8 @@ export interface components {
         /** ImportEdit */
         ImportEdit: {
             arrangement: components["schemas"]["Arrangement-Input"];
+            /** @description If the stored one is no longer this, the answer is 409. */
+            replaces?: components["schemas"]["Arrangement-Input"] | null;
         };
         /** ImportPreview */
         ImportPreview: {
@@ -8055,6 +8057,11 @@ export interface components {
             tags?: string[] | null;
             /** Note */
             note?: string | null;
+            /**
+             * Replaces Note
+             * @description If the run's note is no longer this, the answer is 409.
+             */
+            replaces_note?: string | null;
             /**
              * Baseline
              * @description Pinning a run unpins the others of its definition.

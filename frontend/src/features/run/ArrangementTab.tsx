@@ -1,6 +1,6 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Alert, Button, Group, Stack, Text } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { api, problemsOf, queryClient, unwrap } from "../../api/client";
+import { api, isConflict, problemsOf, queryClient, unwrap } from "../../api/client";
 import { useCheck } from "../../api/queries";
 import type { Result, Run, Schemas } from "../../api/types";
 import type { Arrangement } from "../../components/arrangement/arrangement";
@@ -11,8 +11,12 @@ import { OnceButton } from "../../components/OnceButton";
 import { Failure, Loaded, Section } from "../../components/Page";
 import { useView } from "../../components/result/view";
 import { under } from "../../lib/problems";
+import { same } from "../../lib/same";
 import { useDraft } from "../../lib/useDraft";
 import { importQuery, itemsOf } from "./ImportTabs";
+
+/** `began` is what was saved when the editing began. */
+type Edit = { arrangement?: Arrangement; began?: Arrangement };
 
 export function ArrangementTab({ run }: { run: Run }) {
   return (
@@ -22,15 +26,25 @@ export function ArrangementTab({ run }: { run: Run }) {
 
 function Rearrange({ run, imported }: { run: Run; imported: Schemas["ImportView"] }) {
   const [, show] = useView();
-  const draft = useDraft<Arrangement>(`arrangement-${run.id}`, imported.arrangement);
-  const arrangement = draft.value;
+  const saved = imported.arrangement;
+  const draft = useDraft<Edit>(`arrangement of run ${run.id}`, {});
+  const { arrangement = saved, began = saved } = draft.value;
+  const changed = !same(arrangement, saved);
+  const overtaken = changed && !same(began, saved);
+  const arrange = (next: Arrangement) => draft.set(same(next, saved) ? {} : { arrangement: next, began });
   const files = imported.files.map(({ name, digest }) => ({ name, digest }));
   const preview = useCheck("import-preview", { files, arrangement }, (asked) =>
     unwrap(api.POST("/api/imports/preview", { body: asked as Schemas["ImportRequest"] })),
   );
   const saving = useMutation({
     mutationFn: () =>
-      unwrap(api.PATCH("/api/runs/{run_id}/import", { params: { path: { run_id: run.id } }, body: { arrangement } })),
+      unwrap(
+        api.PATCH("/api/runs/{run_id}/import", {
+          params: { path: { run_id: run.id } },
+          body: { arrangement, replaces: saved },
+        }),
+      ),
+    onError: () => queryClient.invalidateQueries(importQuery(run)),
     onSuccess: async () => {
       draft.forget();
       await queryClient.invalidateQueries({ predicate: ({ queryKey }) => queryKey[0] !== "import-preview" });
@@ -39,10 +53,11 @@ function Rearrange({ run, imported }: { run: Run; imported: Schemas["ImportView"
   });
   const suggesting = useMutation({
     mutationFn: () => unwrap(api.POST("/api/imports/preview", { body: { name: "", files, again: false } })),
-    onSuccess: (suggested) => draft.set(suggested.arrangement),
+    onSuccess: (suggested) => arrange(suggested.arrangement),
   });
+  const saveError = isConflict(saving.error) ? null : saving.error;
   const problems = under(problemsOf(preview.error), "arrangement");
-  const arranging = { arrangement, problems, onChange: draft.set };
+  const arranging = { arrangement, problems, onChange: arrange };
   const items = itemsOf(imported).map((item) => ({ ...item, file: item.file.name }));
   return (
     <Stack>
@@ -50,29 +65,29 @@ function Rearrange({ run, imported }: { run: Run; imported: Schemas["ImportView"
         <Placements items={items} {...arranging} />
         <Stack>
           <Groups {...arranging} />
-          <Section title={draft.changed ? "Not saved yet" : "As saved"}>
+          <Section title={changed ? "Not saved yet" : "As saved"}>
             <Stack gap="sm">
               <Text size="sm" c="dimmed">
                 Saving works this run's result out again. Links that were shared keep what they show.
               </Text>
-              <Failure error={saving.error ?? suggesting.error ?? (problems.length ? null : preview.error)} />
+              {overtaken && (
+                <Alert color="yellow" title="Someone else has rearranged this run since you began">
+                  The Result tab shows their arrangement. Yours is kept here until you save or discard it.
+                </Alert>
+              )}
+              <Failure error={saveError ?? suggesting.error ?? (problems.length ? null : preview.error)} />
               <OnceButton
-                disabled={!draft.changed || !preview.current}
+                disabled={!changed || !preview.current}
                 loading={saving.isPending}
                 onClick={() => saving.mutate()}
               >
-                Save the arrangement
+                {overtaken ? "Save, and replace theirs" : "Save the arrangement"}
               </OnceButton>
               <Group gap="xs" grow>
                 <Button size="xs" variant="default" loading={suggesting.isPending} onClick={() => suggesting.mutate()}>
                   Use the suggestion
                 </Button>
-                <Button
-                  size="xs"
-                  variant="default"
-                  disabled={!draft.changed}
-                  onClick={() => draft.set(imported.arrangement)}
-                >
+                <Button size="xs" variant="default" disabled={!changed} onClick={() => arrange(saved)}>
                   Discard changes
                 </Button>
               </Group>

@@ -1,6 +1,6 @@
-import { Alert, Stack, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
+import { Alert, Button, Group, Stack, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { api, problemsOf, queryClient, unwrap } from "../../api/client";
+import { api, isConflict, problemsOf, queryClient, unwrap } from "../../api/client";
 import { filterChoicesQuery, runQuery } from "../../api/queries";
 import type { Run, Schemas } from "../../api/types";
 import { OnceButton } from "../../components/OnceButton";
@@ -20,18 +20,16 @@ export function Labels({ run, close }: { run: Run; close: () => void }) {
   const draft = useDraft<Edits>(`labels of run ${run.id}`, {});
   const { replacesNote = run.note, ...edits } = draft.value;
   const edit = (change: Edits) => draft.set({ ...draft.latest(), ...change });
+  const overtaken = edits.note !== undefined && ![replacesNote, edits.note].includes(run.note);
+  const done = () => {
+    draft.forget();
+    close();
+  };
   const saving = useMutation({
-    mutationFn: async () => {
-      const { note } = await queryClient.fetchQuery({ ...runQuery(run.id), staleTime: 0 });
-      if (edits.note !== undefined && note !== replacesNote) {
-        edit({ replacesNote: note });
-        return { theirNote: note };
-      }
-      await editRun(run.id, edits);
-      draft.forget();
-      close();
-      return undefined;
-    },
+    // A note that has overtaken this one is on screen, and the button says that it will be replaced.
+    mutationFn: () => editRun(run.id, edits.note === undefined ? edits : { ...edits, replaces_note: run.note }),
+    onSuccess: done,
+    onError: () => queryClient.invalidateQueries(runQuery(run.id)),
   });
   const problems = problemsOf(saving.error);
   return (
@@ -65,17 +63,24 @@ export function Labels({ run, close }: { run: Run; close: () => void }) {
           error={messageAt(problems, "note")}
           onChange={({ target }) => edit({ note: target.value, replacesNote })}
         />
-        {saving.data && (
-          <Alert color="yellow" title="Someone else has changed the note. Save again to replace theirs with yours.">
+        {overtaken && (
+          <Alert color="yellow" title="Someone else has changed the note since you began">
             <Text size="sm" className="note wraps">
-              {saving.data.theirNote || "They removed it."}
+              {run.note || "They removed it."}
             </Text>
           </Alert>
         )}
-        {problems.length === 0 && <Failure error={saving.error} />}
-        <OnceButton type="submit" ml="auto" loading={saving.isPending}>
-          Save
-        </OnceButton>
+        {problems.length === 0 && !(overtaken && isConflict(saving.error)) && <Failure error={saving.error} />}
+        <Group justify="flex-end" gap="xs">
+          {draft.changed && (
+            <Button variant="default" onClick={done}>
+              Discard changes
+            </Button>
+          )}
+          <OnceButton type="submit" loading={saving.isPending}>
+            {overtaken ? "Save, and replace their note" : "Save"}
+          </OnceButton>
+        </Group>
       </Stack>
     </form>
   );

@@ -9,26 +9,19 @@ import { ButtonLink } from "../../components/Links";
 import { Empty, Loaded, Page, Section } from "../../components/Page";
 import { ReportBody } from "../../components/report/ReportBody";
 import { ShareButton } from "../../components/ShareButton";
-import { keptDraft } from "../../lib/keptDrafts";
 import { partsOf, partsText } from "../../lib/runLists";
-import { useDraft } from "../../lib/useDraft";
 import { PartList } from "./PartList";
+import { useWords } from "./useWords";
 
 const UNTITLED = "Storage review";
 const LONGEST = { title: 120, conclusion: 4000 };
 
-const draftKey = (parts: number[][]) => `write-up of ${partsText(parts)}`;
-
 export function WriteUpPage() {
   const parts = partsOf(useSearch({ from: "/write-up" }).parts);
   const navigate = useNavigate({ from: "/write-up" });
-  const { value: words, set, changed } = useDraft(draftKey(parts), { title: "", conclusion: "" });
-  const showParts = (next: number[][]) => {
-    // Words go along with a change of parts. If there are none, those once written for the new parts come back.
-    const earlier = keptDraft<typeof words>(draftKey(next));
-    if (earlier && !changed) set(earlier);
+  const [words, edit] = useWords(parts);
+  const showParts = (next: number[][]) =>
     void navigate({ search: { parts: partsText(next) || undefined }, resetScroll: false });
-  };
   const operator = useRole("operator");
   const subjectWith = (title: string, conclusion: string) => ({
     runs: [],
@@ -71,7 +64,7 @@ export function WriteUpPage() {
               placeholder={UNTITLED}
               maxLength={LONGEST.title}
               value={words.title}
-              onChange={({ target }) => set({ ...words, title: target.value }, "title")}
+              onChange={({ target }) => edit({ title: target.value })}
             />
             <Textarea
               label="Conclusion"
@@ -80,7 +73,7 @@ export function WriteUpPage() {
               minRows={4}
               error={words.conclusion.length > LONGEST.conclusion && "Shorten it to 4,000 characters."}
               value={words.conclusion}
-              onChange={({ target }) => set({ ...words, conclusion: target.value }, "conclusion")}
+              onChange={({ target }) => edit({ conclusion: target.value })}
             />
           </Stack>
         </Section>
