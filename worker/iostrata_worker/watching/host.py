@@ -3,8 +3,6 @@
 import os
 import re
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -35,10 +33,9 @@ def _kernel_threads() -> dict[int, tuple[str, float]]:
     """By pid, the name and the CPU seconds. psutil's processes would cost more than all the rest of a report."""
     threads, ticks_per_s = {}, os.sysconf("SC_CLK_TCK")
     for pid in psutil.pids():
-        with suppress(OSError):
-            name, _, rest = Path(f"/proc/{pid}/stat").read_bytes().partition(b"(")[2].rpartition(b")")
-            if (fields := rest.split()) and int(fields[_PARENT_FIELD]) == _KTHREADD:
-                threads[pid] = name.decode(errors="replace"), int(fields[_SYSTEM_TICKS_FIELD]) / ticks_per_s
+        name, _, rest = (read(f"/proc/{pid}/stat") or "").partition("(")[2].rpartition(")")
+        if (fields := rest.split()) and int(fields[_PARENT_FIELD]) == _KTHREADD:
+            threads[pid] = name, int(fields[_SYSTEM_TICKS_FIELD]) / ticks_per_s
     return threads
 
 

@@ -25,6 +25,7 @@ _REPORT_GAPS_S = (2, 120)
 # However dear they are, a new watch's page should not stand still.
 _FIRST_GAPS_SHARE = 1
 _LONGEST_QUIET_S = 600
+_NEAR_ENOUGH_S = 0.05
 
 
 class Watches:
@@ -90,11 +91,15 @@ class _Watch:
         return seen
 
     def _follow(self, recorder: Recorder) -> None:
-        self._until, gap_s = recorder.log.began + self._order.seconds, 1.0
-        while (left_s := self._until - time.monotonic()) > 0.05:
+        self._until, gap_s, delivered = recorder.log.began + self._order.seconds, 1.0, False
+        while (left_s := self._until - time.monotonic()) > _NEAR_ENOUGH_S:
             recorder.log.follow(min(gap_s, left_s) if left_s - gap_s > 0.5 else left_s)
+            if delivered and time.monotonic() >= self._until - _NEAR_ENOUGH_S:
+                # Only to hear whether the watch was made longer. If not, the whole recording follows at once.
+                self._send(WatchReport())
+                continue
             cpu_s = time.thread_time()
-            self._send(WatchReport(recording=self._dated(recorder.so_far(), recorder)))
+            delivered = self._send(WatchReport(recording=self._dated(recorder.so_far(), recorder)))
             affordable_s = (time.thread_time() - cpu_s) / _REPORTS_CPU_SHARE
             gap_s = min(affordable_s, _FIRST_GAPS_SHARE * (time.monotonic() - recorder.log.began), _REPORT_GAPS_S[1])
             gap_s = max(gap_s, _REPORT_GAPS_S[0])
