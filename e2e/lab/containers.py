@@ -24,6 +24,7 @@ class DockerGuest(Guest):
     """It has the project's compose file in /srv/compose, and no worker of its own."""
 
     emulated_cpu = "Nehalem"  # the dashboard's NumPy needs x86-64-v2
+    online_cpus = 2
 
     def __init__(self, dashboard: Dashboard, images: dict[str, Image]) -> None:
         super().__init__(dashboard, release="trixie")

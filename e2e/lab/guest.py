@@ -6,12 +6,14 @@ import signal
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from e2e.instance import Dashboard, wait_for
 from e2e.lab.agent import Agent, GuestError
-from e2e.lab.image import RELEASE, ensure_image
+from e2e.lab.image import RELEASE, SUDO, ensure_image
 from iostrata_server.fleet.installing import WORKER_WHEEL
 
 DISK_IOPS = 200
@@ -34,6 +36,7 @@ class Guest:
     """The first guest has all the disks. A second one only has a wire to the first."""
 
     emulated_cpu = "qemu64"
+    online_cpus = int(os.environ.get("IOSTRATA_LAB_CPUS") or 2)
     has_zfs = False
 
     def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
@@ -84,6 +87,8 @@ class Guest:
         boot += f" tsc=reliable systemd.hostname={self.name}"
         # Nobody logs in, and systemd would tell it of every device that comes or goes.
         boot += " systemd.mask=systemd-logind.service"
+        # The second CPU is still there, so disks keep their queues and a test can bring it online.
+        boot += f" maxcpus={self.online_cpus}"
         argv = [
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
             *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", self.emulated_cpu)),
@@ -165,6 +170,23 @@ END
         """One that was begun after this call. The worker holds its lock while it takes and sends one."""
         self.run("flock /var/lib/iostrata/worker/devices.lock true")
         return self.dashboard.refreshed_host(self.name)["inventory"]
+
+    @contextmanager
+    def served_first(self) -> Iterator[None]:
+        """With more guests than cores, each otherwise gets only a part of one."""
+        self._set_niceness(-5)
+        try:
+            yield
+        finally:
+            self._set_niceness(0)
+
+    def _set_niceness(self, niceness: int) -> None:
+        assert self._process
+        pid = self._process.pid
+        # Where the kernel groups processes by session, only the session's own niceness counts against others.
+        session = f"/proc/{pid}/autogroup"
+        script = f"renice {niceness} -g {pid} && if [ -e {session} ]; then echo {niceness} >{session}; fi"
+        subprocess.run([*SUDO, "sh", "-c", script], check=True, stdout=subprocess.DEVNULL)
 
     def reset(self) -> None:
         """As if the power had been cut."""

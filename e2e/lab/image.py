@@ -61,4 +61,4 @@ def ensure_image(release: str = RELEASE, with_zfs: bool = False) -> Path:
 
 
 if __name__ == "__main__":
-    ensure_image(with_zfs=sys.argv[1:] == ["zfs"])
+    ensure_image()

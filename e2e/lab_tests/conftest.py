@@ -6,8 +6,8 @@ from e2e.lab_tests.bench import Bench
 
 # Each takes over ten minutes on two cores.
 _LONGEST_FILES = (
-    *("compose", "tasks", "portals", "templates", "tuning", "diagnosis_runs", "safety", "two_hosts", "zfs"),
-    *("sync", "upgrade", "nfs", "faults", "layers", "contention", "known_answers"),
+    *("compose", "templates", "tuning", "zfs", "known_answers", "tasks", "portals", "contention", "diagnosis_runs"),
+    *("two_hosts", "nfs", "sync", "safety", "upgrade", "faults", "layers"),
 )
 
 
@@ -28,6 +28,13 @@ def dashboard(tmp_path_factory):
 def guest(dashboard):
     with Guest(dashboard) as guest:
         yield guest
+
+
+@pytest.fixture
+def whole_core(guest):
+    """For a test of a known rate that takes most of a core to emulate."""
+    with guest.served_first():
+        yield
 
 
 @pytest.fixture(scope="session")

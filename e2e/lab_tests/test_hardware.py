@@ -45,7 +45,7 @@ def test_what_cannot_work_on_4k_sectors_is_refused_at_launch(lab):
     assert "has sectors of 4 KiB" in lab.refusal([FOURK], workload(block_size_bytes=512))
     assert "does not mix sector sizes" in lab.refusal(chain([FOURK, LUN], "volume_group", "linear_lv"))
     assert "a block cannot be smaller" in lab.refusal(chain(FOURK, layer("ext4", block_bytes=1024)))
-    assert "lab has no CPU 2" in lab.refusal([FOURK], workload(cpus="1-2"))
+    assert "lab has no CPU 2" in lab.refusal([FOURK], workload(cpus="2-3"))
 
 
 @full
@@ -102,7 +102,9 @@ def test_a_setting_that_the_kernel_ignores_fails_the_step(lab):
 @full
 def test_variants_that_the_kernel_clamps_to_one_value_are_not_compared(lab):
     sweep = {"axes": [{"layers": ["nvme-initiator"], "setting": "io_queues", "values": [2, 8, 1]}]}
-    outcome = lab.measure(chain(RAM, "nvme_target", "nvme_initiator"), READ, sweep=sweep, measure=["nvme-initiator"])
+    stack, second_cpu = chain(RAM, "nvme_target", "nvme_initiator"), "/sys/devices/system/cpu/cpu1/online"
+    with lab.changed(f"echo 1 >{second_cpu}", f"echo {lab.guest.online_cpus - 1} >{second_cpu}"):
+        outcome = lab.measure(stack, READ, sweep=sweep, measure=["nvme-initiator"])
     assert [row["same_as"] for row in outcome.result["rows"]] == [None, 0, None]
     assert outcome.change("I/O queues 8", "read")["verdict"] == "not-comparable"
     assert outcome.change("I/O queues 1", "read")["change_percent"] is not None

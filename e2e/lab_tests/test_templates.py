@@ -28,6 +28,7 @@ def test_stripe_size(lab):
 
 
 @full
+@pytest.mark.usefixtures("whole_core")
 def test_job_scaling(lab):
     outcome = lab.finish(studies.job_scaling(lab.dashboard))
     assert outcome.invalid == []
@@ -41,6 +42,7 @@ def test_job_scaling(lab):
 
 
 @full
+@pytest.mark.usefixtures("whole_core")
 def test_striping(lab):
     outcome = lab.finish(studies.striping(lab.dashboard))
     assert outcome.invalid == []
@@ -58,6 +60,7 @@ def test_striping(lab):
 
 
 @full
+@pytest.mark.usefixtures("whole_core")
 def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     run = studies.template(lab.dashboard, "iscsi-tuning", [FIXED_LATENCY_DISK])
     run["sweep"] |= {"confirm": False, "axes": run["sweep"]["axes"][::2]}
