@@ -29,6 +29,9 @@ _INVENTORY_EVERY_S = 600
 _INVENTORY_WHILE_REFUSING_S = 30
 _MOST_EVENTS = 500
 _UPLOAD_LATENESS_S = 1
+# The gap lets a burst of events travel together. It is longer on a slow CPU, which the uploads share with fio.
+_UPLOAD_GAPS_S = (0.1, 0.8)
+_UPLOADS_CPU_SHARE = 0.05
 
 
 class Link:
@@ -147,13 +150,16 @@ class Link:
         self._spool.urgent.wait(self._report_every_s - 1)
         self._spool.urgent.clear()
         self._spool.filled.clear()
+        cpu_s = time.thread_time()
         self.drain()
-        time.sleep(0.1)  # lets a burst of events travel together
+        affordable_s = (time.thread_time() - cpu_s) / _UPLOADS_CPU_SHARE
+        time.sleep(min(max(affordable_s, _UPLOAD_GAPS_S[0]), _UPLOAD_GAPS_S[1]))
 
     def drain(self) -> None:
+        """Sends the events that are waiting now. Those that come meanwhile are left for the next call."""
         with self._upload_lock:
-            most = _MOST_EVENTS
-            while batch := self._spool.oldest(most):
+            most, newest = _MOST_EVENTS, self._spool.newest_number()
+            while (batch := self._spool.oldest(most)) and batch.first_number <= newest:
                 try:
                     self._send(batch)
                 except Rejected as rejection:

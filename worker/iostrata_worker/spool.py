@@ -35,7 +35,7 @@ class Spool:
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None, timeout=30)
         self._database.executescript(_SCHEMA)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._last_number = 0
         self._sent_number = 0
         # While the disk is full, so that the run's end can still be told.
@@ -44,12 +44,16 @@ class Spool:
         # It holds more than routine readings.
         self.urgent = threading.Event()
 
+    def newest_number(self) -> int:
+        with self._lock:
+            (stored,) = self._database.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
+            return max(self._last_number, int(stored))
+
     def append(self, run_id: int, attempt: int, event: Event) -> str | None:
         """Returns why the event could not be written to disk, if so."""
         problem = None
         with self._lock:
-            (stored,) = self._database.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
-            self._last_number = max(self._last_number, stored) + 1
+            self._last_number = self.newest_number() + 1
             row = (self._last_number, run_id, attempt, event.model_dump_json())
             try:
                 self._database.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
