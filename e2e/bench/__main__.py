@@ -38,7 +38,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "import": importing.measure,
     "tuning": tuning.measure,
     "watch": watching.measure,
-    "observer": observer.measure,  # last, because it takes the time that is left
+    "observer": observer.measure,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -6,8 +6,6 @@ import shutil
 import time
 from pathlib import Path
 
-import psutil
-
 from e2e.bench.figures import Figures, ratio, rss_mib
 from e2e.bench.overhead import follow, on_file, trials_of
 from e2e.instance import Dashboard
@@ -15,8 +13,8 @@ from e2e.worker import Worker
 
 _PAIRS_IN_A_RUN, _FEWEST_PAIRS = 12, 48
 _WANTED_HALF_WIDTH = 0.03
-# From the start of the whole benchmark, which has 30 minutes. A noisy disk needs every pair that fits.
-_LAST_RUN_BY_S = 29 * 60
+# A noisy disk needs every pair that fits.
+_LAST_RUN_BY_S = 10 * 60
 
 # Stands in the worker's PATH. Beside each trial, in turn before and after it, it runs the same job once more with the
 # worker and the dashboard frozen. A pair is then a second apart, and not a whole run. The inventory's probes of fio's
@@ -50,7 +48,7 @@ def measure(dashboard: Dashboard, folder: Path) -> Figures:
     (worker.programs / "fio").write_text(script)
     (worker.programs / "fio").chmod(0o755)
     observed: list[float] = []
-    memory, deadline = [], psutil.Process().create_time() + _LAST_RUN_BY_S
+    memory, deadline = [], time.time() + _LAST_RUN_BY_S
     with worker:
         while True:
             observed += [_iops(trial["output"]) for trial in trials_of(dashboard, follow(dashboard, run)[0])]
