@@ -16,7 +16,7 @@ _TAGS = {
 }
 
 # Under emulation a check takes seconds, so at their usual pace they would keep a core busy.
-_RARER_CHECKS = {"healthcheck": {"interval": "2m", "start_interval": "20s", "start_period": "15m"}}
+_RARER_CHECKS = {"healthcheck": {"interval": "5m", "start_interval": "45s", "start_period": "20m"}}
 _OVERRIDE = {"services": dict.fromkeys(("postgres", "redis", "dashboard", "worker", "storage-worker"), _RARER_CHECKS)}
 
 
@@ -24,7 +24,6 @@ class DockerGuest(Guest):
     """It has the project's compose file in /srv/compose, and no worker of its own."""
 
     emulated_cpu = "Nehalem"  # the dashboard's NumPy needs x86-64-v2
-    online_cpus = 2
 
     def __init__(self, dashboard: Dashboard, images: dict[str, Image]) -> None:
         super().__init__(dashboard, release="trixie")

@@ -6,8 +6,6 @@ import signal
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +29,16 @@ CONFIG = "/var/lib/iostrata/worker/worker.toml"
 # Inside QEMU's own network. It leads to the dashboard's two ports, and nowhere else.
 DASHBOARD_ADDRESS = "10.0.2.100"
 
+# There are more guests than cores. With a second CPU online, a guest would spin while that one waits for a core.
+_CROWDED = os.environ.get("IOSTRATA_LAB_CROWDED") == "1"
+_TRIAL_NICENESS = -7
+
 
 class Guest:
     """The first guest has all the disks. A second one only has a wire to the first."""
 
     emulated_cpu = "qemu64"
-    online_cpus = int(os.environ.get("IOSTRATA_LAB_CPUS") or 2)
+    online_cpus = 1 if _CROWDED else 2
     has_zfs = False
 
     def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
@@ -46,6 +48,7 @@ class Guest:
         self.agent = Agent(self._folder / "agent")
         self.run = self.agent.run
         self._process: subprocess.Popen[bytes] | None = None
+        self._niceness = 0
 
     def __enter__(self) -> "Guest":
         try:
@@ -54,9 +57,12 @@ class Guest:
         except BaseException:
             self.__exit__()
             raise
+        if _CROWDED:
+            self.dashboard.activity_listeners.add(self._put_trials_first)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.dashboard.activity_listeners.discard(self._put_trials_first)
         if self._process:
             self._process.kill()  # a clean shutdown waits 80 s for dmeventd, and nothing is kept anyway
             self._process.wait()
@@ -171,18 +177,12 @@ END
         self.run("flock /var/lib/iostrata/worker/devices.lock true")
         return self.dashboard.refreshed_host(self.name)["inventory"]
 
-    @contextmanager
-    def served_first(self) -> Iterator[None]:
-        """With more guests than cores, each otherwise gets only a part of one."""
-        self._set_niceness(-5)
-        try:
-            yield
-        finally:
-            self._set_niceness(0)
-
-    def _set_niceness(self, niceness: int) -> None:
-        assert self._process
-        pid = self._process.pid
+    def _put_trials_first(self, activity: str) -> None:
+        """A known rate can take a whole core to emulate. Another guest's builds only take longer for waiting."""
+        niceness = _TRIAL_NICENESS if activity.startswith("Measure") else 0
+        if self._process is None or niceness == self._niceness:
+            return
+        self._niceness, pid = niceness, self._process.pid
         # Where the kernel groups processes by session, only the session's own niceness counts against others.
         session = f"/proc/{pid}/autogroup"
         script = f"renice {niceness} -g {pid} && if [ -e {session} ]; then echo {niceness} >{session}; fi"

@@ -30,13 +30,6 @@ def guest(dashboard):
         yield guest
 
 
-@pytest.fixture
-def whole_core(guest):
-    """For a test of a known rate that takes most of a core to emulate."""
-    with guest.served_first():
-        yield
-
-
 @pytest.fixture(scope="session")
 def states():
     """How the last test left the guest, which is how the next one finds it."""

@@ -33,13 +33,13 @@ class Composed:
         self.token = guest.compose(f"exec -T dashboard python3 - <<'END'{TOKEN}END").strip()
 
     def healthy(self):
-        services = map(json.loads, self.guest.compose("ps --format json; sleep 15").splitlines())
+        services = map(json.loads, self.guest.compose("ps --format json; sleep 45").splitlines())
         return {service["Service"] for service in services if service["Health"] == "healthy"}
 
     def hosts(self):
         request = f"r.Request('http://127.0.0.1:8640/api/hosts', headers={{'Authorization': 'Bearer {self.token}'}})"
         listed = self.guest.run(
-            f'sleep 5; python3 -c "import urllib.request as r; print(r.urlopen({request}).read().decode())"'
+            f'sleep 15; python3 -c "import urllib.request as r; print(r.urlopen({request}).read().decode())"'
         )
         return {host["name"]: host["inventory"] for host in json.loads(listed) if host["inventory"]}
 

@@ -39,7 +39,6 @@ def test_an_nfs_script_starts_a_server_where_none_runs_and_stops_it(lab):
     assert lab.sh("cat /proc/fs/nfsd/threads").strip() == "0"
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_nfs_gives_the_disks_iops_and_a_cached_read_is_caught(lab):
     again_and_again = workload("cached", region_bytes="1M", runtime_s=6)
     stack = nfs({"threads": 12}, connections=2, read_size_bytes="64k", write_size_bytes="128k")
@@ -56,7 +55,6 @@ def test_nfs_gives_the_disks_iops_and_a_cached_read_is_caught(lab):
     assert outcome.settings("export").items() >= {"client": "127.0.0.1", "server threads": "12"}.items()
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_nfs_3_and_an_async_export_whose_writes_are_not_counted(lab):
     outcome = lab.measure(nfs({"sync": False}, version="3"), READ_ONCE, workload("write", read_percent=0, runtime_s=3))
     assert "vers=3" in outcome.settings("nfs")["mount options"]

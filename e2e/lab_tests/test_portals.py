@@ -113,7 +113,6 @@ def test_a_portals_volume_group_and_dirty_mirror_keep_their_bytes(lab, protocol)
 
 
 @pytest.mark.parametrize(("protocol", "setting"), [("iscsi", "device queue depth"), ("nvme", "queue size")])
-@pytest.mark.usefixtures("whole_core")
 def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting):
     depth = {"queue_depth" if protocol == "iscsi" else "queue_size": 48}
     with san(lab, protocol):
@@ -136,7 +135,6 @@ def test_a_portal_gives_its_disks_iops_and_takes_a_stack(lab, protocol, setting)
 @pytest.mark.parametrize(
     ("protocol", "setting", "more"), [("iscsi", "queue_depth", {}), ("nvme", "queue_size", {"io_queues": 1})]
 )
-@pytest.mark.usefixtures("whole_core")
 def test_a_portals_queue_is_swept_and_tuned(lab, protocol, setting, more):
     """IOPS = requests in flight ÷ 100 ms. An NVMe queue holds one fewer than its size."""
     load = workload(depth=48, region_bytes="8M", runtime_s=3)

@@ -13,7 +13,6 @@ pytestmark = pytest.mark.full
 WORKLOADS = {"4 KiB random read": "read", "4 KiB random write": "write"}
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_iscsi_costs_three_quarters_at_depth_128_on_the_fixed_latency_disk(lab, page):
     lvm = ("Volume group", "Linear LV")
     draw(page, "Nested LVM and iSCSI", "Disk", *lvm, *lvm, "iSCSI target", "iSCSI initiator")

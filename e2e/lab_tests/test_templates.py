@@ -28,7 +28,6 @@ def test_stripe_size(lab):
 
 
 @full
-@pytest.mark.usefixtures("whole_core")
 def test_job_scaling(lab):
     outcome = lab.finish(studies.job_scaling(lab.dashboard))
     assert outcome.invalid == []
@@ -42,7 +41,6 @@ def test_job_scaling(lab):
 
 
 @full
-@pytest.mark.usefixtures("whole_core")
 def test_striping(lab):
     outcome = lab.finish(studies.striping(lab.dashboard))
     assert outcome.invalid == []
@@ -60,14 +58,16 @@ def test_striping(lab):
 
 
 @full
-@pytest.mark.usefixtures("whole_core")
 def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     run = studies.template(lab.dashboard, "iscsi-tuning", [FIXED_LATENCY_DISK])
     run["sweep"] |= {"confirm": False, "axes": run["sweep"]["axes"][::2]}
-    outcome = lab.finish(run)
+    # At the disk's usual 100 ms, the emulator's CPU would run out before the IOPS had doubled.
+    latency_ns = "/sys/bus/pseudo/drivers/scsi_debug/ndelay"
+    with lab.changed(f"echo 300000000 >{latency_ns}", f"echo 100000000 >{latency_ns}"):
+        outcome = lab.finish(run)
     assert outcome.invalid == []
     iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
-    assert iops[0] == pytest.approx(320, rel=0.15)
+    assert iops[0] == pytest.approx(32 / 0.3, rel=0.15)
     assert max(iops) > 2 * iops[0]
     limits = outcome.findings("queue-limit")
     # Which of the two it is depends on the emulator's speed.

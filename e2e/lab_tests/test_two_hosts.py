@@ -40,7 +40,6 @@ def assert_initiator_left_first(dashboard, run_id, leaving):
 
 
 @pytest.mark.parametrize(("protocol", "leaving"), [("iscsi", "--logout"), ("nvme", "disconnect")])
-@pytest.mark.usefixtures("whole_core")
 def test_across_two_hosts(lab, second, protocol, leaving):
     target, initiator = f"{protocol}-target", f"{protocol}-initiator"
     stack = chain(disks(1), f"{protocol}_target", f"{protocol}_initiator")
@@ -76,7 +75,6 @@ def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
 NFS = chain(disks(1), "ext4", "nfs_export", "nfs_mount")
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_nfs_across_two_hosts_is_checked_against_the_servers_disk(lab, second, page):
     outcome = lab.measure(NFS, READ_ONCE, bindings={"nfs-mount": "lab-2"}, measure=["nfs-mount"])
     assert outcome.invalid == []

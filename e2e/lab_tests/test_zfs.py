@@ -41,7 +41,6 @@ def figures(outcome, code, workload):
     )
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_a_zfs_mirror_reads_from_both_disks_when_cold_and_from_memory_when_warm(lab):
     small = READ | {"name": "small", "region_bytes": "2M"}
     outcome = lab.measure(chain(disks(2), layer("zpool", level="mirror"), ZFS), READ, small, WRITE, measure=["zfs"])
@@ -55,7 +54,6 @@ def test_a_zfs_mirror_reads_from_both_disks_when_cold_and_from_memory_when_warm(
     assert outcome.moved("d2")
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial(lab):
     deep = READ | {"engine": "libaio", "depth": 16, "jobs": 1}
     again_and_again = deep | {"name": "again", "pattern": "sequential", "region_bytes": "1M"}
@@ -67,7 +65,6 @@ def test_a_zfs_volume_on_a_stripe_and_reads_that_the_arc_answers_in_a_cold_trial
     assert outcome.moved("zvol")
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_syncs(lab):
     pool = layer("zpool", level="raidz1", log_device=True)
     outcome = lab.measure(
@@ -80,7 +77,6 @@ def test_zfs_raidz_reads_each_block_from_all_its_data_disks_and_a_log_takes_the_
     assert outcome.invalid == []
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_nfs_on_zfs_is_kept_from_both_caches(lab):
     stack = chain(disks(1), "zpool", ZFS, "nfs_export", "nfs_mount")
     outcome = lab.measure(stack, READ_ONCE | {"block_size_bytes": "16k", "io_bytes": "16M"}, measure=["nfs-mount"])
@@ -105,7 +101,6 @@ def test_zfs_leaves_nothing(lab, how):
     lab.interrupted(lab.launch(stack, workload(read_percent=0, runtime_s=300), measure=["ext4"]), how)
 
 
-@pytest.mark.usefixtures("whole_core")
 def test_lvm_vs_zfs(lab):
     outcome = lab.finish(studies.template(lab.dashboard, "lvm-vs-zfs", size_bytes="16M", runtime_s=2) | {"rounds": 1})
     assert outcome.invalid == []
