@@ -86,9 +86,12 @@ def test_an_import_is_rearranged_on_its_page(page, dashboard):
     dashboard.call("PATCH", path, {"arrangement": theirs})
     save.click()
     expect(page.get_by_role("alert")).to_contain_text("Someone else has rearranged")
+    page.complaints.clear()  # the browser logs the refusal
+    assert_accessible(page)
     assert dashboard.get(path)["arrangement"] == theirs
     page.get_by_role("button", name="Save, and replace theirs").click()
     expect(chart.locator("[data-layer]").last).to_contain_text("Mine")
+    page.get_by_role("tab", name="Arrangement").click()
     expect(save).to_be_disabled()
 
 

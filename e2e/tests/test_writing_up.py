@@ -146,6 +146,7 @@ def test_two_people_annotate_one_run_and_neither_loses_words(page, dashboard, ho
     page.get_by_role("button", name="Save", exact=True).click()
     warning = page.get_by_role("dialog").get_by_role("alert")
     expect(warning).to_contain_text("Theirs")
+    page.complaints.clear()  # the browser logs the refusal
     assert_accessible(page)
     assert dashboard.get(path)["note"] == "Theirs"
     open_labels()
@@ -164,19 +165,23 @@ def test_two_people_annotate_one_run_and_neither_loses_words(page, dashboard, ho
 def test_a_change_of_parts_takes_the_words_along_and_overwrites_no_others(page, host):
     first, second = host.measure(1000, rounds=1), host.measure(1500, rounds=1)
     conclusion = page.get_by_label("Conclusion")
+
+    def add_the_second():
+        page.get_by_placeholder("Name, tag or number").fill(f"#{second}")
+        page.get_by_role("option", name=re.compile(f"^{second}:")).click()
+        page.get_by_role("button", name="Add the run").click()
+        expect(region(page, "Part 2")).to_be_visible()
+
     page.goto(f"/write-up?parts={first}")
     conclusion.fill("Of one run")
-    page.get_by_placeholder("Name, tag or number").fill(f"#{second}")
-    page.get_by_role("option", name=re.compile(f"^{second}:")).click()
-    expect(region(page, "Part 2")).to_be_visible()
+    add_the_second()
     expect(conclusion).to_have_value("Of one run")
     conclusion.fill("Of both")
     both = page.url
 
     page.goto(f"/write-up?parts={first}")
     conclusion.fill("Of the first")
-    page.get_by_placeholder("Name, tag or number").fill(f"#{second}")
-    page.get_by_role("option", name=re.compile(f"^{second}:")).click()
+    add_the_second()
     expect(page).to_have_url(both)
     expect(conclusion).to_have_value("Of both")
     page.go_back()
