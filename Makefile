@@ -68,7 +68,7 @@ test-lab: setup packages-test packages-lab .venv/installed-test
 test-lab-full: setup packages-test packages-lab packages-full .venv/installed-test
 	$(BIN)/python -m e2e.lab.image
 	@# Each process has its own guest. e2e/lab_tests/conftest.py sets the order of the files.
-	IOSTRATA_LAB_CROWDED=1 $(BIN)/pytest e2e/lab_tests --numprocesses 3 --dist loadfile --no-loadscope-reorder --verbose $(ARGS)
+	$(BIN)/pytest e2e/lab_tests --numprocesses 3 --dist loadfile --no-loadscope-reorder --verbose $(ARGS)
 
 screenshots: setup packages-test packages-lab .venv/installed-test
 	$(BIN)/python -m e2e.screenshots $(ARGS)

@@ -30,7 +30,7 @@ CONFIG = "/var/lib/iostrata/worker/worker.toml"
 DASHBOARD_ADDRESS = "10.0.2.100"
 
 # There are more guests than cores. With a second CPU online, a guest would spin while that one waits for a core.
-_CROWDED = os.environ.get("IOSTRATA_LAB_CROWDED") == "1"
+_CROWDED = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")) > len(os.sched_getaffinity(0))
 _TRIAL_NICENESS = -7
 
 

@@ -6,7 +6,7 @@ from e2e.lab_tests.bench import Bench
 
 # Each takes over ten minutes on two cores.
 _LONGEST_FILES = (
-    *("compose", "templates", "tuning", "zfs", "known_answers", "tasks", "portals", "contention", "diagnosis_runs"),
+    *("compose", "templates", "tasks", "zfs", "portals", "tuning", "known_answers", "contention", "diagnosis_runs"),
     *("two_hosts", "nfs", "sync", "safety", "upgrade", "faults", "layers"),
 )
 

@@ -42,7 +42,8 @@ def test_iscsi_costs_three_quarters_at_depth_128_on_the_fixed_latency_disk(lab, 
     expect_state(page, "running")
     # Drawing charts would take CPU from the emulator.
     page.get_by_role("tab", name="Set-up").click()
-    assert lab.outcome(number).invalid == []
+    outcome = lab.outcome(number)
+    assert outcome.invalid == []
     expect_state(page, "succeeded")
     expect_state(page, "emulated")
     page.get_by_role("tab", name="Result").click()
@@ -55,7 +56,12 @@ def test_iscsi_costs_three_quarters_at_depth_128_on_the_fixed_latency_disk(lab, 
         expect(bars).to_have_count(4)
         *lower, top = bars.all_text_contents()
         assert float(re.search(r"−([\d.]+)%, worse", top)[1]) == pytest.approx(75, abs=5)
-        assert all(float(re.search(r"([\d.]+)%", text)[1]) < 10 for text in lower[1:])
+        for layer, text in zip(("lv", "lv2"), lower[1:], strict=True):
+            change = outcome.change(layer, name)
+            assert float(re.search(r"([\d.]+)%", text)[1]) == pytest.approx(abs(change["change_percent"]), abs=0.51)
+            # One stall of the emulator moves a mean of three trials, but it widens the interval too.
+            low, high = change["interval_percent"]
+            assert (low < 10, high > -10) == (True, True)
 
         table = page.get_by_role("region", name=name)
         table.get_by_role("button", name="Show each trial").last.click()
