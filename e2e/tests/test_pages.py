@@ -163,7 +163,11 @@ def test_rounds_are_added_to_a_sweep_with_too_few(page, dashboard):
     dashboard.ended(number)
     page.goto(f"/runs/{number}")
     page.get_by_role("button", name="Add rounds").click()
-    expect(page.get_by_label("Rounds to add")).to_have_value("1")
+    # The advice follows the spread of this machine's disk.
+    most = dashboard.get(f"/runs/{number}")["room_for_rounds"]["most_to_add"]
+    advised = min(dashboard.get(f"/runs/{number}/result")["rounds_to_add"] or 5, most)
+    expect(page.get_by_label("Rounds to add")).to_have_value(str(advised))
+    page.get_by_label("Rounds to add").fill("1")
     assert_accessible(page)
     page.get_by_role("button", name="Add 1 round").click()
     expect(page.get_by_text("Rounds were added once")).to_be_visible(timeout=90_000)
