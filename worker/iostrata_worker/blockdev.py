@@ -36,6 +36,14 @@ def read(path: Path | str) -> str | None:
         return None
 
 
+def _names_in(folder: str) -> list[str]:
+    """Sorted. Path.glob costs several times as much, and this is asked of every device."""
+    try:
+        return sorted(entry.name for entry in os.scandir(folder))
+    except FileNotFoundError:
+        return []
+
+
 def read_all(folder: Path | str, files: dict[str, str]) -> dict[str, str]:
     """By label, the files that exist and are not empty."""
     return {label: value for label, file in files.items() if (value := read(Path(folder) / file))}
@@ -63,11 +71,11 @@ def size_bytes(name: str) -> int:
 
 
 def holders(name: str) -> list[str]:
-    return sorted(link.name for link in (SYS_BLOCK / name / "holders").glob("*"))
+    return _names_in(f"{SYS_BLOCK}/{name}/holders")
 
 
 def slaves(name: str) -> list[str]:
-    return sorted(link.name for link in (SYS_BLOCK / name / "slaves").glob("*"))
+    return _names_in(f"{SYS_BLOCK}/{name}/slaves")
 
 
 def parent(name: str) -> str | None:
@@ -79,7 +87,9 @@ def parent(name: str) -> str | None:
 
 
 def partitions(name: str) -> list[str]:
-    own = sorted(file.parent.name for file in (SYS_BLOCK / name).glob("*/partition"))
+    # The kernel names a partition after its disk.
+    named = (entry for entry in _names_in(f"{SYS_BLOCK}/{name}") if entry.startswith(name))
+    own = [entry for entry in named if read(f"{SYS_BLOCK}/{name}/{entry}/partition")]
     return own + [holder for holder in holders(name) if parent(holder) == name]
 
 

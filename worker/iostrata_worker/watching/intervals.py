@@ -3,25 +3,29 @@
 import random
 import time
 from collections.abc import Collection
+from operator import mod, sub
 
 from iostrata_spec.diagnosis.recording import MOST_INTERVALS, WATCHED_COUNTERS, Interval
 from iostrata_worker.counters import read_diskstats
 
 _IN_FLIGHT_FIELD = 8
 _WRAPS_AT = [2**32 if name.endswith("_ms") else 2**64 for name in WATCHED_COUNTERS]
+_IDLE: list[float] = [0] * len(WATCHED_COUNTERS)
 
 _Reading = dict[str, list[int]]
 
 
 def _watched(fields: list[int]) -> list[int]:
-    return [*fields[:8], *fields[9:11], *(fields[15:17] or (0, 0))]  # flushes are counted from Linux 5.5
+    return fields[:8] + fields[9:11] + (fields[15:17] or [0, 0])  # flushes are counted from Linux 5.5
 
 
 def _changes(before: list[int], after: list[int]) -> list[float] | None:
     """None for a device that never counts, or was made again."""
     if not any(after) or after[0] < before[0] or after[4] < before[4]:
         return None
-    return [(new - old) % wrap for old, new, wrap in zip(_watched(before), _watched(after), _WRAPS_AT, strict=True)]
+    if after == before:
+        return _IDLE
+    return list(map(mod, map(sub, _watched(after), _watched(before)), _WRAPS_AT))
 
 
 class IntervalLog:
