@@ -158,3 +158,9 @@ class Bench:
             self.sh(f"set +e\n{undo}\ncp /srv/worker.toml {CONFIG}; udevadm settle")
             if refresh:
                 self.guest.refreshed_inventory()
+
+    def disk_at_300_ms(self, refresh=False):
+        """At its usual 100 ms, the emulator's CPU runs out before a deeper iSCSI queue has doubled the IOPS."""
+        # The driver refuses while a request is in flight, as udev's or an inventory's may be.
+        write = "until echo {} >/sys/bus/pseudo/drivers/scsi_debug/ndelay; do sleep 0.2; done"
+        return self.changed(write.format(300_000_000), write.format(100_000_000), refresh)

@@ -89,7 +89,7 @@ def enrol(page, keys, lab):
 
 
 def test_2_enrol_a_host_find_what_iscsi_costs_and_win_some_back(lab, page, keys):
-    with lab.changed("", "", refresh=True):
+    with lab.disk_at_300_ms(refresh=True):
         enrol(page, keys, lab)
         draw_on_a_disk(page, keys, "iSCSI", "iSCSI target", "iSCSI initiator")
         keys.choose(page.get_by_label("Disk: device"), FIXED_LATENCY_DISK)

@@ -61,9 +61,7 @@ def test_striping(lab):
 def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
     run = studies.template(lab.dashboard, "iscsi-tuning", [FIXED_LATENCY_DISK])
     run["sweep"] |= {"confirm": False, "axes": run["sweep"]["axes"][::2]}
-    # At the disk's usual 100 ms, the emulator's CPU would run out before the IOPS had doubled.
-    latency_ns = "/sys/bus/pseudo/drivers/scsi_debug/ndelay"
-    with lab.changed(f"echo 300000000 >{latency_ns}", f"echo 100000000 >{latency_ns}"):
+    with lab.disk_at_300_ms():
         outcome = lab.finish(run)
     assert outcome.invalid == []
     iops = [row["figures"]["iops"] for row in outcome.result["rows"]]
