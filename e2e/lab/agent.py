@@ -47,11 +47,12 @@ class Agent:
 
     def finish(self, pid: int, check: bool = True) -> str:
         """The script's standard output. Without `check`, its errors follow."""
-        deadline = time.monotonic() + 1800
+        began = time.monotonic()
         while not (status := self._ask("guest-exec-status", 120, pid=pid))["exited"]:
-            if time.monotonic() > deadline:
+            if (waited_s := time.monotonic() - began) > 1800:
                 raise GuestError("A command in the guest did not finish.")
-            time.sleep(0.2)
+            # The guest logs each question, and five a second took a fifteenth of its CPU.
+            time.sleep(min(0.2 + waited_s / 10, 2))
         output, errors = (base64.b64decode(status.get(key, "")).decode() for key in ("out-data", "err-data"))
         if check and status.get("exitcode") != 0:
             raise GuestError(f"Status {status.get('exitcode')}\n{output}{errors}")
