@@ -23,7 +23,7 @@ def _noisy_neighbour(filling: Filling) -> Fields:
 def _many_clients(filling: Filling) -> Fields:
     numbers = range(1, (filling.parameters.clients or 2) + 1)
     # An emulated host takes longer to start several fios than a real one's ramp.
-    load = {"depth": 8, "ramp_s": 2} if filling.emulated else {}
+    load = {"depth": 8, "ramp_s": 4} if filling.emulated else {}
     return {
         "topology": chain(
             "An LV for each client, over iSCSI",
