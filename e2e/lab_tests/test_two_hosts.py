@@ -94,6 +94,8 @@ def test_a_lost_nfs_server_does_not_hang_its_client(lab, second):
     run = lab.outcome(run_id).run
     assert run["state"] in ("interrupted", "failed")
     assert [host["leftovers"] for host in run["hosts"]] == [[], []]
+    # Even a killed fio waits for its last calls, which the soft mount ends.
+    second.sh("timeout 300 sh -c 'while pgrep -x fio; do sleep 2; done'")
 
 
 def two_clients(lab):
