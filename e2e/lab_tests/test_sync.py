@@ -12,7 +12,8 @@ from e2e.pages import assert_link_and_exports_agree
 full = pytest.mark.full
 
 MIB = 1024**2
-MIRROR = chain(disks(2), "volume_group", layer("linear_lv", size_bytes="300M"))
+# It syncs without a cap while it is built, which can take 40 s, and must not be done by then.
+LARGE_VOLUME = (disks(2), "volume_group", layer("linear_lv", size_bytes="1000M"))
 
 
 def sync_run(lab, layers, *workloads, **options):
@@ -88,7 +89,7 @@ def test_caps_are_swept_on_an_md_array_and_the_default_is_named(lab):
 @pytest.mark.parametrize(
     "stack",
     [
-        chain(disks(2), "volume_group", layer("linear_lv", size_bytes="1000M"), layer("mirror", "top")),
+        chain(*LARGE_VOLUME, layer("mirror", "top")),
         chain(disks(2), layer("mdraid", "top")),
     ],
     ids=["mirror", "md"],
@@ -104,7 +105,7 @@ def test_a_sync_and_a_foreground_workload_cost_each_other(lab, stack):
 
 @full
 def test_a_split_waits_for_the_sync_and_says_why(lab):
-    stack = [*MIRROR, layer("mirror", on=["linear-lv"], max_recovery_bytes_per_s="8 MiB/s")]
+    stack = chain(*LARGE_VOLUME, layer("mirror", max_recovery_bytes_per_s="8 MiB/s"))
     run_id = lab.dashboard.launch(sync_run(lab, stack, sync={"stop_after_s": 1, "split": True}))
     lab.dashboard.wait_for_activity(run_id, "Split the mirror, which LVM refuses until it is in sync: ")
     assert lab.outcome(run_id).run["state"] == "succeeded"
