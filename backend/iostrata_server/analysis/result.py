@@ -6,6 +6,7 @@ from pydantic import ConfigDict, computed_field
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.configuration.advice import Advice
+from iostrata_server.analysis.layer_cost import LayerCost
 from iostrata_server.analysis.statistics.estimates import Verdict
 from iostrata_server.analysis.trials.figures import Metric, longer_wait
 from iostrata_server.analysis.tuning.history import Hint
@@ -109,6 +110,7 @@ class Row(View):
     # For libaio with fsync, whether its fio writes on while one is pending. Rows that differ in it are not compared.
     overlaps_fsync: bool | None = None
     cpu_us_per_io: float | None = None
+    cost: LayerCost | None = None
     cache_hit_percent: float | None = None
     ideal: Ideal | None = None
     # From the top down. Of workloads that run together in one fio, it is for them all.

@@ -8,7 +8,7 @@ from rich.table import Table
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.groups import GroupName, Least, Model, Most, MostAtOnce, group_of, preview_on_group
-from iostrata_server.cli.report import print_overwrites
+from iostrata_server.cli.plans import print_overwrites
 from iostrata_server.cli.runs import Bindings, Yes, confirmed, fail_on, load_definition, with_bindings
 
 commands = typer.Typer()

@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from iostrata_server.cli.client import Api, plain_console
-from iostrata_server.cli.report import print_overwrites
+from iostrata_server.cli.plans import print_overwrites
 
 GroupName = Annotated[str | None, typer.Option("--group", help="Runs on every host with this label.")]
 Model = Annotated[str, typer.Option(help="In a group, picks only disks with this in their model.")]

@@ -23,7 +23,8 @@ from iostrata_server.cli.groups import (
     preview_on_group,
 )
 from iostrata_server.cli.history import RunNumber
-from iostrata_server.cli.report import print_knobs, print_overwrites, print_plan, print_result, result_document
+from iostrata_server.cli.plans import print_knobs, print_overwrites, print_plan
+from iostrata_server.cli.report import print_result, result_document
 from iostrata_server.formats.pasted import decode
 from iostrata_server.library.templates.catalogue import TEMPLATES
 from iostrata_spec.model import Problem
