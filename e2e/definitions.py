@@ -6,8 +6,9 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import KINDS
 from iostrata_spec.planning.plan import Pass, Plan, steps_in
 from iostrata_spec.planning.planner import plan_run
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.run_definition import RunDefinition
-from iostrata_spec.planning.schedule import Round, schedule
+from iostrata_spec.planning.schedule import schedule
 
 
 def layer(kind, id=None, on=None, **settings):

@@ -10,7 +10,7 @@ from e2e.bench.tuning import BUDGET, simulate
 from e2e.definitions import chain, disks, inventory, layer, plan, workload
 from iostrata_server.analysis.tuning.history import History, Tried
 from iostrata_spec.model import Refusal
-from iostrata_spec.planning.schedule import Round
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.tuning_schedule import Attempt
 from iostrata_spec.protocol.events import COUNTERS
 

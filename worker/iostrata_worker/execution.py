@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.filesystems import Filesystem
@@ -34,11 +35,14 @@ from iostrata_worker.errors import CommandError, Missing, StepError, Stopped
 from iostrata_worker.home import Home
 from iostrata_worker.huge_pages import set_huge_pages_for
 from iostrata_worker.journal import Journal, Record
+from iostrata_worker.layers.base import Driver, wait_until
+from iostrata_worker.rebuilding import trial_beside_rebuild
 from iostrata_worker.sampler import Sampler, Series, series_for_devices
 from iostrata_worker.scenario_trial import ScenarioTrial
 from iostrata_worker.stuck_fio import stuck_children
 from iostrata_worker.sync import SyncWatch
 from iostrata_worker.trials import Fio
+from iostrata_worker.turns import Turn
 
 logger = logging.getLogger(__name__)
 
@@ -211,8 +215,8 @@ class Execution:
                 self._emit(StepEnded(step=index, at_ms=self._clock.now(), state=state))
             raise
 
-    def _fio(self) -> Fio:
-        return Fio(
+    def _fio(self, kind: type[Fio] = Fio) -> Fio:
+        return kind(
             self._variant,
             self._config,
             self._builder,
@@ -254,11 +258,22 @@ class Execution:
             if (key := (step.variant, layer.id)) not in self._gauged:
                 self._gauged[key] = self._fio().gauge(step)
             builder.context.rates_alone[layer.id] = self._gauged[key]
+        elif step.kind == "fail" and layer.can_rebuild:
+            self._runner.apply(layer.fail_member(builder.naming))
+        elif step.kind == "rebuild" and layer.can_rebuild:
+            self._runner.apply(layer.replace_member(builder.naming))
+            wait_until(lambda: builder.drivers[layer.id].rebuilt_bytes() is not None, 30, "The rebuild did not begin")
+        elif step.kind == "trial" and (array := self._rebuilding_under(step)):
+            trial_beside_rebuild(self._fio(), array, index, step)
         elif step.kind in FIO_STEPS:
-            self._fio().run(index, step)
+            self._fio(Turn if step.turn else Fio).run(index, step)
         else:
             raise StepError(f"The plan cannot {step.kind} {layer.id}.")
         return settings
+
+    def _rebuilding_under(self, step: Step) -> Driver[Any] | None:
+        is_rebuilding = step.point and self._variant.point(step.point).damage == "rebuilding"
+        return self._builder.drivers.get(self._variant.build.array or "") if is_rebuilding else None
 
     def _sync(self, index: int, layer: Layer) -> dict[str, str]:
         if self._watch and self._claim.plan.sync:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iostrata_server.analysis.result import Change, Drift, TrialResult
+from iostrata_server.analysis.statistics.batches import independent_values
 from iostrata_server.analysis.statistics.estimates import (
     ALPHA,
     Estimate,
@@ -84,10 +85,12 @@ def _change(contrast: Contrast, standard: Standard, share: float) -> Change:
 
 
 def unpaired(base: Sequence[TrialResult], new: Sequence[TrialResult], metric: Metric) -> Estimate | None:
-    sides = [
-        [trial.figures[metric] for trial in side if trial.valid and metric in trial.figures] for side in (base, new)
-    ]
-    return welch(*sides) if all(sides) else None
+    """The ratio of the two rows, which is as uncertain as their independent trials make it."""
+    sides = [[trial for trial in side if trial.valid and metric in trial.figures] for side in (base, new)]
+    if not all(sides):
+        return None
+    ratio = welch(*([trial.figures[metric] for trial in side] for side in sides))
+    return replace(welch(*(independent_values(side, metric) for side in sides)), mean=ratio.mean)
 
 
 def _values(rounds: _ByRound, metric: Metric) -> dict[int, float]:
@@ -112,7 +115,7 @@ def compare_rows(
     for workload, primary in primary_metrics.items():
         own = by_workload[workload]
         bottom = next((row for row in own.values() if row.controls), None)
-        contrasts += _contrasts(own, bottom, primary, has_rounds)
+        contrasts += _contrasts(own, bottom, primary, has_rounds, standard)
         if bottom is None:
             continue
         metric = longer_wait(primary, bottom.figures)
@@ -131,7 +134,7 @@ def compare_rows(
 
 
 def _contrasts(
-    rows: Mapping[str, Compared], bottom: Compared | None, primary: Metric, has_rounds: bool
+    rows: Mapping[str, Compared], bottom: Compared | None, primary: Metric, has_rounds: bool, standard: Standard
 ) -> Iterator[Contrast]:
     """`rows` are those of one workload, by name."""
     present = {metric for row in rows.values() for metric in row.metrics}
@@ -144,7 +147,7 @@ def _contrasts(
         for metric in metrics:
             before, after = _values(base.rounds, metric), _values(row.rounds, metric)
             if has_rounds:
-                estimate = by_round(before, after)
+                estimate = by_round(before, after, standard.is_sequential)
             else:
                 estimate = welch(list(before.values()), list(after.values())) if before and after else None
             within_drift = False

@@ -46,5 +46,5 @@ def _power_by_round(row: Row, entry: Entry) -> dict[int, float]:
 
 
 def _is_below(power: dict[int, float], peak: dict[int, float], standard: Standard) -> bool:
-    estimate = by_round(peak, power)
+    estimate = by_round(peak, power, standard.is_sequential)
     return estimate is not None and verdict(estimate, True, standard) == "worse"

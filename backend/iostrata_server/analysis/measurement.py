@@ -21,6 +21,9 @@ class Measurement:
     checks: Sequence[FailedCheck] = ()
     control: bool = False
     confirming: bool = False
+    # It was made while the whole stack stood, and perhaps for less than its workload's runtime.
+    turn: bool = False
+    is_short: bool = False
     started_ms: int = 0
     ended_ms: int = 0
     cross_checked: bool = False
@@ -55,6 +58,7 @@ class Measurement:
             control=self.control,
             variant=self.key.variant,
             confirming=self.confirming,
+            turn=self.turn,
             started_ms=self.started_ms,
             ended_ms=self.ended_ms,
             valid=self.valid,

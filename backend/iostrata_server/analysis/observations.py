@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from iostrata_server.analysis.checks.catalogue import failed_check
 from iostrata_server.analysis.checks.launched import failed_checks
 from iostrata_server.analysis.checks.starving import is_starved
+from iostrata_server.analysis.checks.turns import differing_turns
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.memo import Memo
 from iostrata_server.analysis.result import RowKey
@@ -22,12 +23,13 @@ from iostrata_server.analysis.trials.window import Seen
 from iostrata_spec.diagnosis.findings.members import SLOW_MEMBER
 from iostrata_spec.layers.base import Reported
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
-from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.planning.points import Damage, MeasuringPoint
 from iostrata_spec.planning.run_definition import Tuning
 from iostrata_spec.wording import some
 from iostrata_spec.workloads.objectives import Objective
 
 T = TypeVar("T")
+_DAMAGES = set(get_args(Damage))
 
 # By layer, what the kernel last reported.
 ReadBack = Mapping[str, Reported]
@@ -40,7 +42,7 @@ class Observations:
     plan: Plan
     steps: Mapping[int, Step]
     trials: Sequence[Evidence]
-    # By step: what the kernel reported of a layer, and the results on the way to steady state.
+    # By step: what the kernel reported of a layer, and the results on the way to steady state or a rebuild's rate.
     settings: Mapping[int, Reported] = field(default_factory=dict)
     steady_values: Mapping[int, list[float]] = field(default_factory=dict)
     syncs: Sequence[SyncEvidence] = ()
@@ -55,6 +57,8 @@ class Observations:
     def standard(self) -> Standard:
         last_round = max((trial.step.round for trial in self.trials), default=0)
         looks = sum(first <= last_round for first in self.added_at_rounds)
+        if self.plan.settles:
+            return Standard(self.plan.threshold_percent, can_add_rounds=True, is_sequential=True)
         return Standard(self.plan.threshold_percent, looks, can_add_rounds=True)
 
     @cached_property
@@ -85,7 +89,20 @@ class Observations:
             )
         else:
             each = (self.memo.get(trial.index, trial, partial(self._examine, trial)) for trial in self.trials)
-        return list(chain.from_iterable(each))
+        return self._without_differing_turns(list(chain.from_iterable(each)))
+
+    def _without_differing_turns(self, measurements: list[Measurement]) -> list[Measurement]:
+        if not any(own.is_short for own in measurements):
+            return measurements
+        titles = {own.key: self.plan.baseline.point(self.steps[own.step].point).title for own in measurements}
+        checks = differing_turns(measurements, titles)
+
+        def set_aside(own: Measurement) -> Measurement:
+            check = checks[own.key.workload]
+            flagged = partial(replace, own, checks=[*own.checks, check])
+            return self.memo.get((check.code, own.step), (own, check), flagged)
+
+        return [set_aside(own) if own.is_short and own.key.workload in checks else own for own in measurements]
 
     def _examine(self, trial: Evidence) -> list[Measurement]:
         return measurements_of([trial], self.read_back(trial.variant))
@@ -96,8 +113,8 @@ class Observations:
 
     @cached_property
     def _seen_by_step(self) -> dict[int, Seen]:
-        """The valid trials of one load at one place are one window."""
-        invalid = {own.step for own in self._examined if not own.valid}
+        """The valid trials of one load at one place are one window. An array that lacks a member has no peers."""
+        invalid = {own.step for own in self._examined if not own.valid or _DAMAGES & set(own.key.phases)}
         trials = [load for joint in self.joint_trials for load in joint.loads] or self.trials
         alike: dict[Hashable, list[Evidence]] = defaultdict(list)
         for trial in (trial for trial in trials if trial.index not in invalid):
@@ -139,7 +156,13 @@ class Observations:
 
     @cached_property
     def _steady_steps_by_place(self) -> dict[_Place, list[int]]:
-        return self._by_place((index, index) for index in sorted(self.steady_values))
+        return self._by_place(
+            (index, index) for index in sorted(self.steady_values) if self.steps[index].kind == "steady"
+        )
+
+    def rebuild_rates(self, trials: Iterable[Measurement]) -> list[float]:
+        """Of trials beside a rebuild, the bytes a second that it made."""
+        return [rate for trial in trials if trial.valid for rate in self.steady_values.get(trial.step, ())]
 
     def _by_place(self, items_by_step: Iterable[tuple[int, T]]) -> dict[_Place, list[T]]:
         found: dict[_Place, list[T]] = defaultdict(list)
@@ -189,6 +212,8 @@ def measurement_of(trial: Evidence, read_back: ReadBack) -> Measurement:
         checks=failed_checks(trial, read_back),
         control=trial.step.control,
         confirming=trial.step.confirming,
+        turn=trial.step.turn,
+        is_short=trial.step.runtime_s is not None,
         started_ms=trial.started_ms,
         ended_ms=trial.ended_ms,
         cross_checked=trial.workload.trim != "only" and any(not level.layers[0].on for level in trial.levels),

@@ -20,15 +20,15 @@ from iostrata_server.analysis.statistics.estimates import (
     trials_to_settle,
     verdict,
 )
-from iostrata_server.analysis.wording import between, excludes_zero, percent, signed, span, would_settle
+from iostrata_server.analysis.wording import between, excludes_zero, percent, signed, span
 from iostrata_spec.wording import counted, some
 
 # By variant, then by round.
 Scores = Mapping[int, Mapping[int, float]]
 
 
-def _lead(scores: Scores, leader: int, other: int) -> Estimate | None:
-    lead = by_round(scores.get(other, {}), scores.get(leader, {}))
+def lead_of(scores: Scores, leader: int, other: int, is_sequential: bool = False) -> Estimate | None:
+    lead = by_round(scores.get(other, {}), scores.get(leader, {}), is_sequential)
     return lead if lead and lead.trials >= FEWEST_TRIALS else None
 
 
@@ -130,7 +130,8 @@ def _by_score(answer: Recommendation, contest: Contest, variants: Sequence[int])
     leader, *others = sorted(
         variants, key=lambda variant: geometric_mean(scores[variant].values()), reverse=contest.higher_is_better
     )
-    leads = {other: lead for other in others if (lead := _lead(scores, leader, other))}
+    is_sequential = contest.standard.is_sequential
+    leads = {other: lead for other in others if (lead := lead_of(scores, leader, other, is_sequential))}
     beaten = [other for other, lead in leads.items() if contest.verdict(lead) == "better"]
     # Noise alone must not put a variant among the leaders, ahead of one that did better and was ruled out.
     close = {other: leads[other] for other in takewhile(lambda other: other not in beaten, leads)}
@@ -141,7 +142,7 @@ def _by_score(answer: Recommendation, contest: Contest, variants: Sequence[int])
         _with_rival(answer, contest, list(close.values()), stragglers, pairs=comb(len(variants), 2))
     elif _note_open_leads(answer, contest, list(close.values())):
         answer.text = f"There is too little evidence to say which variant is best {contest.where}. "
-        answer.text += f"{labels[leader]} leads so far. {would_settle(answer.rounds_needed)}"
+        answer.text += f"{labels[leader]} leads so far."
     else:
         intervals = [lead.interval_percent or (0, 0) for lead in close.values()]
         bound = percent(max(abs(end) for interval in intervals for end in interval))
@@ -176,7 +177,7 @@ def _with_rival(
     first, second, where = contest.labels[leader], contest.labels[rival], contest.where
     doubt = f" {contest.names(list(stragglers))} did worse than {second}, but varied too much to be ruled out."
     doubt = doubt if stragglers else ""
-    again = _lead(contest.fresh, leader, rival)
+    again = lead_of(contest.fresh, leader, rival)
     if again is None:
         answer.status = "unconfirmed"
         if close:
@@ -190,7 +191,7 @@ def _with_rival(
     if outcome == "too-little-evidence":
         # All rounds can count if the lead would stand whichever two variants had come to be compared.
         both = {variant: {**contest.scores[variant], **contest.fresh[variant]} for variant in (leader, rival)}
-        whole = _lead(both, leader, rival)
+        whole = lead_of(both, leader, rival, contest.standard.is_sequential)
         if whole and contest.verdict(whole, 1 / pairs) == "better":
             gain, source, outcome = whole, f"Over all {whole.trials} rounds", "better"
     interval, sign = gain.interval_percent or (0, 0), 1 if contest.higher_is_better else -1
@@ -203,13 +204,12 @@ def _with_rival(
             answer.status = "too-little-evidence"
             answer.text = f"{contest.names(answer.variants)} {'lead' if close else 'leads'} {where}. "
             answer.text += f"{source} {first if close else 'it'} {gave}{doubt}"
-            if _note_open_leads(answer, contest, [*close, *stragglers.values()]):
-                answer.text += f" {would_settle(answer.rounds_needed)}"
+            _note_open_leads(answer, contest, [*close, *stragglers.values()])
         elif not close:
             answer.status, answer.text = "best", f"{first} is best {where}. {source} it {gave}"
         elif _note_open_leads(answer, contest, close):
             answer.text = f"The best {where} is one of these: {contest.names(answer.variants)}. {source} {first} {gave}"
-            answer.text += f" There is too little evidence to tell which. {would_settle(answer.rounds_needed)}"
+            answer.text += " There is too little evidence to tell which."
         else:
             answer.text = f"These are best {where}, and too close to separate: {contest.names(answer.variants)}. "
             answer.text += f"{source} {first} {gave}"
@@ -218,8 +218,7 @@ def _with_rival(
     showed = f"{signed(gain.percent)} {contest.what} ({between(interval)})"
     answer.text = f"{first} led {second} {where} in the first rounds, "
     if _note_open_leads(answer, contest, [again]):
-        answer.text += f"and showed {showed} in fresh trials. That is too little evidence to recommend it. "
-        answer.text += would_settle(answer.rounds_needed, "fresh round")
+        answer.text += f"and showed {showed} in fresh trials. That is too little evidence to recommend it."
     else:
         answer.refuted = True
         answer.text += f"but fresh trials did not repeat that: they showed {showed}. No setting is recommended."

@@ -46,6 +46,8 @@ class TrialResult(View):
     variant: int = 0
     # One of a sweep's fresh trials of its leaders, which count only towards its recommendation.
     confirming: bool = False
+    # It was made while the whole stack stood, seconds from those of the layers next to it.
+    turn: bool = False
     started_ms: int
     ended_ms: int
     valid: bool
@@ -156,7 +158,7 @@ class Change(View):
     primary: bool
     # A primary change that is better or worse.
     confirmed: bool = False
-    # With too little evidence, how many trials of each side would settle it. None if no run could have so many.
+    # With too little evidence, a rough guess at the trials of each side that would settle it. None if over the limit.
     trials_needed: int | None = None
     # It would be better or worse, were it the only comparison on its page.
     would_stand_alone: bool = False
@@ -175,9 +177,7 @@ class Change(View):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict_text(self) -> str:
-        """The same, with the bound on the change or the trials that would settle it."""
-        if self.trials_needed:
-            return f"{self.verdict_word}: it takes about {self.trials_needed} trials"
+        """The same, with the bound on a change that was not found."""
         if self.verdict == "no-difference" and self.interval_percent:
             return f"{self.verdict_word}, within ±{percent(max(map(abs, self.interval_percent)))}%"
         return self.verdict_word
@@ -249,6 +249,46 @@ class SweepResult(View):
     p99_limit_us: float | None
 
 
+ObjectiveVerdict = Literal["met", "missed", "undecided"]
+LayoutState = Literal["healthy", "degraded", "rebuilding"]
+
+
+class LayoutFigure(View):
+    """One workload on one layout, in one state."""
+
+    workload: str
+    state: LayoutState
+    metric: Metric
+    trials: int
+    valid_trials: int
+    # None without a valid trial.
+    value: float | None
+    # Against the same layout when it is healthy.
+    change_percent: float | None = None
+    interval_percent: tuple[float, float] | None = None
+    verdict: Verdict | None = None
+    # The worst of its objectives, if it has any.
+    objectives: ObjectiveVerdict | None = None
+    # While rebuilding: how long one whole disk would take, at the pace that this workload left the rebuild.
+    rebuild_seconds: float | None = None
+
+
+class Ranked(View):
+    variant: int
+    title: str
+    # Layouts that the trials do not put in order share one.
+    rank: int
+    usable_bytes: int
+    failures_survived: int
+    figures: list[LayoutFigure]
+    # Beside the workload that slows it most.
+    rebuild_seconds: float | None
+    # Why it is not what was asked for.
+    ruled_out: str | None
+    # More trials could still change its place.
+    is_open: bool
+
+
 class SyncPhase(View):
     """A stretch under one pair of limits. Rates are md's: for each member, except that raid10 counts the array."""
 
@@ -291,9 +331,6 @@ class SyncResult(View):
     parallel_bytes_per_s: float | None
     members: list[SyncMember]
     busy_members: int | None
-
-
-ObjectiveVerdict = Literal["met", "missed", "undecided"]
 
 
 class ObjectiveAtRow(View):
@@ -444,6 +481,8 @@ class Result(View):
     convergence: list[Convergence] = []
     trials: list[TrialResult]
     sweep: SweepResult | None = None
+    # Of layouts, best first.
+    ranking: list[Ranked] = []
     syncs: list[SyncResult] = []
     # Of a launched run with too little evidence, how many more rounds are likely to settle all that they can.
     rounds_to_add: int | None = None

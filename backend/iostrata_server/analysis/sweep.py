@@ -9,9 +9,15 @@ from iostrata_server.analysis.contention.table import total_metric_of
 from iostrata_server.analysis.contention.totals import totals_by_round
 from iostrata_server.analysis.entries import entry_at
 from iostrata_server.analysis.findings.applied_settings import stack_as_built
-from iostrata_server.analysis.findings.layers import added_rounds_findings, completion_only_findings
+from iostrata_server.analysis.findings.layers import (
+    added_rounds_findings,
+    completion_only_findings,
+    small_region_findings,
+)
 from iostrata_server.analysis.findings.sweeps import sweep_findings
 from iostrata_server.analysis.findings.unlike import withdraw, withdraw_across_fio_versions
+from iostrata_server.analysis.layouts.findings import layout_finding
+from iostrata_server.analysis.layouts.ranking import rank
 from iostrata_server.analysis.load_curves import load_curves
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.objectives.capacity import analyse_search
@@ -26,12 +32,14 @@ from iostrata_server.analysis.result import (
     SweepResult,
     TrialResult,
 )
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
 from iostrata_server.analysis.sync import sync_measurement
 from iostrata_server.analysis.table import Entry, result_with, rounds_to_add, row_of
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric, longer_wait
 from iostrata_server.analysis.tuning.table import analyse_tuning
 from iostrata_server.analysis.variant import analyse_variant
 from iostrata_server.analysis.wording import METRIC_NAMES
+from iostrata_spec.findings import Finding
 from iostrata_spec.planning.loads import ALL_CLIENTS
 from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.workloads.rates import set_rates
@@ -42,7 +50,10 @@ SYNC = "Sync alone"
 
 def analyse_run(observed: Observations) -> Result:
     result = _analyse_by_mode(observed)
-    return result.model_copy(update={"findings": [*result.findings, *completion_only_findings(result)]})
+    findings = [*result.findings, *completion_only_findings(result)]
+    findings += small_region_findings(observed.plan) if result.rows else ()
+    findings.sort(key=lambda finding: finding.is_minor and finding.tone == "invalid")
+    return result.model_copy(update={"findings": findings})
 
 
 def _analyse_by_mode(observed: Observations) -> Result:
@@ -80,7 +91,13 @@ def analyse_sweep(observed: Observations) -> Result:
     unlike = list(withdraw_across_fio_versions(result))
     result = with_objectives(result, observed)
     # A faster sync is bought from the application, so neither end is best.
-    recommendations = [] if plan.sync else list(_recommendations(result, observed, entries, same_as))
+    contests = [] if plan.sync else _contests(result, observed, entries, same_as)
+    recommendations = [] if plan.layouts else list(_recommendations(result, contests, len(same_as)))
+    answer: list[Finding] = []
+    if plan.layouts and contests:
+        whole = overall(contests) if contests[1:] else contests[0]
+        result.ranking = rank(result.workloads, details, whole, observed)
+        answer = list(layout_finding(result.ranking, whole, contests))
     result.sweep = SweepResult(
         dimensions=plan.dimensions,
         variants=plan.variants,
@@ -89,6 +106,7 @@ def analyse_sweep(observed: Observations) -> Result:
         p99_limit_us=plan.p99_limit_us,
     )
     result.findings = [
+        *answer,
         *result.findings,
         *unlike,
         *sweep_findings(result, result.sweep, details),
@@ -99,6 +117,8 @@ def analyse_sweep(observed: Observations) -> Result:
         result.configuration = configuration_for(plan.baseline.build, winner)
     to_recommend = max((advice.rounds_to_add or 0 for advice in recommendations), default=0)
     result.rounds_to_add = to_recommend or rounds_to_add(result.changes)
+    if plan.layouts:
+        result.rounds_to_add = FEWEST_TRIALS if any(layout.is_open for layout in result.ranking) else None
     return result
 
 
@@ -217,10 +237,10 @@ def _won_back(top: Row, detail: Result, first: Row, baseline: Result, metric: Me
     return 100 * (top.figures[metric] - first.figures[metric]) / loss if is_lost else None
 
 
-def _recommendations(
+def _contests(
     result: Result, observed: Observations, entries: Sequence[Entry], repeats: Collection[int]
-) -> Iterator[Recommendation]:
-    """`repeats` are the variants that the kernel made equal to another."""
+) -> list[Contest]:
+    """One for each workload. `repeats` are the variants that the kernel made equal to another."""
     labels = [variant.label for variant in observed.plan.variants]
     first = [trial for entry in entries for trial in entry.measurements]
     fresh = [trial for trial in observed.measurements if trial.confirming]
@@ -249,10 +269,14 @@ def _recommendations(
         contests.append(
             Contest(workload.name, what, labels, planned, again, observed.standard, higher_is_better=by_rate)
         )
+    return contests
+
+
+def _recommendations(result: Result, contests: Sequence[Contest], repeats: int) -> Iterator[Recommendation]:
     # Where a paced workload's wait is unknown, a tie says only that every variant kept its pace.
     untimed = {own.name for own in result.workloads if own.rate_metric == own.primary_metric}
     for contest in [overall(contests), *contests] if len(contests) > 1 else contests:
         objectives = [objective for objective in result.objectives if contest.workload in (None, objective.workload)]
-        advice = recommend(contest, objectives, len(repeats))
+        advice = recommend(contest, objectives, repeats)
         if not (contest.workload in untimed and advice.status == "tied"):
             yield advice

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import sqrt
 from statistics import fmean
 
 from iostrata_server.analysis.comparison import Compared, compare_rows
@@ -9,7 +10,8 @@ from iostrata_server.analysis.findings.unlike import lacks_figure, withdraw
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.pacing import paced_metric, withdraw_equal_rates
 from iostrata_server.analysis.result import Change, LayerTime, Result, Row, RowKey, WorkloadResult
-from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard
+from iostrata_server.analysis.statistics.batches import independent_values
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard, spread
 from iostrata_server.analysis.trials.figures import (
     HIGHER_IS_BETTER,
     TOP_BUCKET_US,
@@ -47,6 +49,8 @@ class Entry:
 def row_of(entry: Entry, primary: Metric) -> Row:
     valid = [trial for trial in entry.measurements if trial.valid]
     figures, intervals = pooled(_comparable_figures(valid))
+    if any(trial.turn for trial in valid):
+        intervals = dict(_intervals_from_batches(valid, figures))
     histograms = merged_histograms((trial.histograms for trial in valid), among=figures)
     for metric, histogram in histograms.items():
         (figures[metric],) = percentiles_us(histogram, [99])
@@ -76,6 +80,15 @@ def row_of(entry: Entry, primary: Metric) -> Row:
         where=list(entry.where),
         cache_hit_percent=_mean(trial.cache_hit_percent for trial in valid),
     )
+
+
+def _intervals_from_batches(
+    trials: Sequence[Measurement], figures: Figures
+) -> Iterator[tuple[Metric, tuple[float, float]]]:
+    for metric, figure in figures.items():
+        if interval := spread(independent_values(trials, metric)):
+            factor = sqrt(interval[1] / interval[0])
+            yield metric, (figure / factor, figure * factor)
 
 
 def _comparable_figures(trials: Sequence[Measurement]) -> list[Figures]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from math import ceil, floor
 
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric
-from iostrata_spec.planning.run_definition import MOST_ROUNDS
 from iostrata_spec.units import format_size
 from iostrata_spec.wording import duration, number
 
@@ -68,12 +67,6 @@ def more_or_less(metric: Metric, change_percent: float) -> str:
     """Such as "12% less IOPS", or "12% higher mean latency"."""
     up, down = ("more", "less") if metric in HIGHER_IS_BETTER else ("higher", "lower")
     return f"{percent(abs(change_percent))}% {down if change_percent < 0 else up} {METRIC_NAMES[metric]}"
-
-
-def would_settle(needed: int | None, repeat: str = "round") -> str:
-    if needed is None:
-        return f"At this spread, even {MOST_ROUNDS} {repeat}s would not settle it."
-    return f"About {needed} {repeat}s in all would settle it."
 
 
 def spelled(count: int) -> str:

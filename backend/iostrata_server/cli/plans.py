@@ -10,8 +10,6 @@ from iostrata_spec.wording import counted
 
 
 def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
-    for step in plan["steps"] if commands else []:
-        console.print("\n".join([f"# {step['title']}", *step["commands"]]))
     writes = plan["writes"]
     timed = f", plus {format_duration(writes['timed_seconds'])} of timed writes" if writes["timed_seconds"] else ""
     variants = f" of {plan['variant_count']} variants" if plan["dimensions"] else ""
@@ -21,13 +19,18 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
         trials = f"Up to {counted(plan['trial_count'], 'trial')}"
     if any(dimension["setting"] == LOAD_SETTING for dimension in plan["dimensions"]):
         trials = f"About {counted(plan['trial_count'], 'trial')}, one load at a time"
-    console.print(
-        f"{trials}, "
-        f"about {format_duration(plan['expected_seconds'])}. Writes about {format_size(writes['known_bytes'])}{timed}."
-    )
+    time = f"about {format_duration(plan['expected_seconds'])}"
+    if budget := plan["budget_seconds"]:
+        trials = f"Until settled: about {counted(plan['trial_count'], 'trial')}{variants}{again}"
+        time += f", or {format_duration(budget)} if it is a close call"
+    console.print(f"{trials}, {time}. Writes about {format_size(writes['known_bytes'])}{timed}.")
     for warning in plan["warnings"]:
         console.print(f"Note: {warning}", style="yellow")
     print_overwrites(plan["overwrites"], console)
+    if commands:
+        console.print("\nThe commands of the first round:")
+        for step in plan["steps"]:
+            console.print("\n".join([f"# {step['title']}", *step["commands"]]))
 
 
 def print_knobs(knobs: list[dict[str, Any]], console: Console) -> None:

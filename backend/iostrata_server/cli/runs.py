@@ -68,13 +68,18 @@ def run(
     workload: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A fio job file, in place of its own workloads.")
     ] = None,
-    rounds: Annotated[int | None, typer.Option()] = None,
+    rounds: Annotated[int | None, typer.Option(help="So many. By default it runs until it is settled.")] = None,
+    budget: Annotated[str | None, typer.Option(help="The most time to spend on settling, such as 20min.")] = None,
     name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
     tag: Annotated[list[str] | None, typer.Option(help="Tags the run.")] = None,
     size: Annotated[str | None, typer.Option(help="A template's region, or the volume that syncs.")] = None,
     runtime: Annotated[str | None, typer.Option(help="A template's time for each trial, or for the sync.")] = None,
     disks: Annotated[int | None, typer.Option(help="How many disks a template uses.")] = None,
     clients: Annotated[int | None, typer.Option(help="How many clients a template has.")] = None,
+    layouts: Annotated[
+        str | None, typer.Option(help="Those to rank, such as raid10,raid6+crypt, or saved topologies' names.")
+    ] = None,
+    survive: Annotated[int | None, typer.Option(help="How many disk failures a layout must survive.")] = None,
     group: GroupName = None,
     model: Model = "",
     least_size: Least = None,
@@ -87,12 +92,13 @@ def run(
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
     api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks, "clients": clients}
-    if Path(what).is_file() and any(parameters.values()):
-        fail("--size, --runtime, --disks and --clients are for templates. A run file holds its own values.")
+    parameters |= {"layouts": layouts, "survive": survive}
+    if Path(what).is_file() and any(value is not None for value in parameters.values()):
+        options = "--size, --runtime, --disks, --clients, --layouts and --survive"
+        fail(f"{options} are for templates. A run file holds its own values.")
     definition = load_definition(api, what, parameters | {"host": host}, messages)
-    definition |= {
-        key: value for key, value in (("host", host), ("rounds", rounds), ("name", name)) if value is not None
-    }
+    given = {"host": host, "rounds": rounds, "budget_s": budget, "name": name}
+    definition |= {key: value for key, value in given.items() if value is not None}
     if workload:
         definition["workloads"] = _read_jobs(api, workload, messages)
     definition = with_bindings(definition, bind)

@@ -23,7 +23,16 @@ from iostrata_spec.planning.run_definition import RunDefinition
 Facet = Literal["host", "topology", "kind", "workload", "tag"]
 
 # These change how long a run takes or how it is judged, and not what it measures.
-_OUTSIDE_THE_SERIES = {"name", "host", "rounds", "precision", "threshold_percent", "keep_stack_up", "objectives"}
+_OUTSIDE_THE_SERIES = {
+    "name",
+    "host",
+    "rounds",
+    "budget_s",
+    "precision",
+    "threshold_percent",
+    "keep_stack_up",
+    "objectives",
+}
 
 
 class Figure(View):

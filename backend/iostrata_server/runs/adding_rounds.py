@@ -1,4 +1,4 @@
-"""Adds rounds to a run that has ended. Its verdicts then have a stricter level to pass."""
+"""Adds rounds to a run that has ended. With set rounds, its verdicts then have a stricter level to pass."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -8,6 +8,9 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.strategies.choosing import ordinary_rounds
+from iostrata_server.analysis.strategies.open_cells import open_cells
+from iostrata_server.analysis.strategies.settling import UntilSettled
+from iostrata_server.results.deriving import result_of
 from iostrata_server.runs.launch import Overwrite, overwrites_of, require_confirmed
 from iostrata_server.runs.resuming import queue_again, why_it_cannot_go_on
 from iostrata_server.schema import View
@@ -18,8 +21,9 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Spec, refusal
 from iostrata_spec.planning.plan import MOST_STEPS, Step
 from iostrata_spec.planning.planner import passes_within_limits
+from iostrata_spec.planning.rounds import Round, consecutive_rounds
 from iostrata_spec.planning.run_definition import MOST_ROUNDS, MOST_TRIALS
-from iostrata_spec.planning.schedule import consecutive_rounds, schedule
+from iostrata_spec.planning.schedule import schedule
 
 
 class Addition(Spec):
@@ -68,12 +72,21 @@ def add_rounds(session: Session, run: Run, request: Addition) -> None:
     plan, so_far, execution = plan_of(run), schedule_of(run).passes, run.execution
     require_confirmed(plan, request.overwrite)
     first_round = so_far[-1].round + 1
-    added = schedule(definition_of(run), plan, consecutive_rounds(first_round, request.rounds), so_far[-1])
+    wanted = _rounds_to_add(session, run, first_round, request.rounds)
+    added = schedule(definition_of(run), plan, wanted, so_far[-1], has_ended=True)
     passes = passes_within_limits(chain(so_far, added), "Add fewer rounds.")[len(so_far) :]
     append_passes(session, run, passes)
     execution.added_at_rounds = [*execution.added_at_rounds, first_round]
     execution.more_to_come = strategy_of(run).may_go_on(passes[-1])
     queue_again(session, run)
+
+
+def _rounds_to_add(session: Session, run: Run, first: int, count: int) -> list[Round]:
+    """A run until settled gives them to what is still open, if anything is."""
+    plan, result = plan_of(run), result_of(session, run)
+    if not plan.settles or run.state != "succeeded" or not (cells := open_cells(plan, result)):
+        return consecutive_rounds(first, count)
+    return UntilSettled(definition_of(run), plan).rounds_of(cells, result, range(first, first + count))
 
 
 def _what_has_changed(run: Run) -> str | None:

@@ -18,12 +18,12 @@ from iostrata_server.store.runs import Assignment, Execution, LaunchRecord, Run
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.tunables import SIGNALS
 from iostrata_spec.model import Problem, Refusal, Spec, Token
-from iostrata_spec.planning.estimate import Writes, expected_writes
+from iostrata_spec.planning.estimate import Writes, expected_run_seconds, expected_writes
 from iostrata_spec.planning.launch_warnings import plan_warnings
 from iostrata_spec.planning.loads import as_planned
 from iostrata_spec.planning.plan import FIO_STEPS, Plan, Step, StepKind
 from iostrata_spec.planning.planner import plan_run
-from iostrata_spec.planning.run_definition import RunDefinition
+from iostrata_spec.planning.run_definition import BUDGET_IN_FIRST_ROUNDS, RunDefinition
 from iostrata_spec.planning.shell_script import shell_script
 from iostrata_spec.planning.step_commands import job_file, shell_naming, step_commands
 from iostrata_spec.planning.step_titles import step_title
@@ -70,6 +70,10 @@ class PlanPreview(View):
     script: str
     emulated: bool
     is_tuning: bool = False
+    # Of a run until settled, about the longest that it may take. Its trials and its time are then the likely ones.
+    budget_seconds: float | None = None
+    # After the first round, some layers take turns while the stack stands.
+    takes_turns: bool = False
 
 
 class OfferedKnob(View):
@@ -164,7 +168,7 @@ def preview(session: Session, draft: Json) -> Preview:
     plan, steps, build = planned.plan, planned.steps, planned.plan.baseline.build
     strategy = strategy_for(definition, *planned)
     answer.knobs = _offered(definition, plan, hosts)
-    if plan.searches_load or plan.knobs:
+    if plan.searches_load or plan.knobs or plan.settles:
         steps += likely_steps(definition, *planned, strategy)
     emulated = _is_emulated(plan, hosts)
     first_round = planned.steps if plan.knobs else [step for step in steps if step.round == 1]
@@ -176,7 +180,7 @@ def preview(session: Session, draft: Json) -> Preview:
         expected_seconds=definition.tuning.budget_s
         if definition.tuning
         else expected_seconds_in_all(definition, planned, emulated),
-        trial_count=sum(step.kind == "trial" for step in steps),
+        trial_count=sum(step.kind == "trial" and not step.confirming for step in steps),
         rounds=plan.rounds,
         warnings=plan_warnings(plan, steps, adds_rounds=definition.precision is not None),
         steps=[_planned(step, plan) for step in first_round[:_MOST_STEPS_SHOWN]],
@@ -188,7 +192,11 @@ def preview(session: Session, draft: Json) -> Preview:
         script=shell_script(build.topology, plan.token, build.hosts),
         emulated=emulated,
         is_tuning=bool(plan.knobs),
+        takes_turns=any(step.turn for step in steps),
     )
+    if plan.settles:
+        usual = BUDGET_IN_FIRST_ROUNDS * expected_run_seconds(plan, first_round, emulated)
+        answer.plan.budget_seconds = definition.budget_s or max(usual, answer.plan.expected_seconds)
     return answer
 
 

@@ -1,8 +1,10 @@
 """Adds to a run the passes that its strategy asks for."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.strategies.strategy import SoFar
@@ -10,9 +12,10 @@ from iostrata_server.database import now
 from iostrata_server.results.deriving import result_of
 from iostrata_server.store.passes import append_passes, next_step, schedule_of, strategy_of
 from iostrata_server.store.plans import definition_of, plan_of
-from iostrata_server.store.runs import Run
+from iostrata_server.store.runs import Run, StepRecord
 from iostrata_spec.planning.plan import MOST_STEPS, Pass, steps_in
-from iostrata_spec.planning.schedule import Round, schedule
+from iostrata_spec.planning.rounds import Round
+from iostrata_spec.planning.schedule import schedule
 
 
 def plan_next_passes(session: Session, run: Run) -> None:
@@ -20,11 +23,10 @@ def plan_next_passes(session: Session, run: Run) -> None:
     if run.ended_at or not run.execution.more_to_come or next_step(session, run) is not None:
         return
     spent = now() - (run.started_at or now()) - timedelta(seconds=run.paused_s)
-    strategy = strategy_of(run)
-    rounds = strategy.next(
-        SoFar(result_of(session, run), schedule_of(run).passes[-1], spent, run.execution.release_requested)
-    )
-    passes = _passes_for(run, rounds)
+    last_pass, taken = schedule_of(run).passes[-1], _time_by_round(session, run)
+    finishes = run.execution.release_requested
+    so_far = SoFar(result_of(session, run), last_pass, spent, finishes, taken[1], taken[last_pass.round])
+    passes = _passes_for(run, strategy_of(run).next(so_far))
     if not passes:
         stop_planning(session, run)
         return
@@ -32,6 +34,15 @@ def plan_next_passes(session: Session, run: Run) -> None:
     run.execution.more_to_come = strategy_of(run).may_go_on(passes[-1])
     if passes[-1].is_closing:  # a search that was told to finish has still to be told to release its stack
         run.execution.release_requested = False
+
+
+def _time_by_round(session: Session, run: Run) -> dict[int, timedelta]:
+    steps, taken = schedule_of(run).steps, defaultdict[int, timedelta](timedelta)
+    done = select(StepRecord.index, StepRecord.ended_ms - StepRecord.started_ms).filter_by(run_id=run.id, state="done")
+    for index, milliseconds in session.execute(done):
+        if plan_of(run).baseline.takes_own_time(steps[index]):
+            taken[steps[index].round] += timedelta(milliseconds=milliseconds or 0)
+    return taken
 
 
 def _passes_for(run: Run, rounds: Sequence[Round]) -> list[Pass]:

@@ -14,11 +14,13 @@ from iostrata_server.results.listing import Summary, list_run
 from iostrata_server.runs.launch import Overwrite, new_secret, overwrites_of, require_confirmed
 from iostrata_server.schema import View
 from iostrata_server.store.enrolment import require_upgraded
-from iostrata_server.store.passes import done_steps, pending_passes, schedule_of
-from iostrata_server.store.plans import plan_of
+from iostrata_server.store.passes import append_passes, done_steps, pending_passes, schedule_of, strategy_of
+from iostrata_server.store.plans import definition_of, plan_of
 from iostrata_server.store.runs import Run, StepRecord, SyncMark, Trial
 from iostrata_spec.model import Spec
 from iostrata_spec.planning.plan import EVIDENCE_STEPS, at_once, steps_in
+from iostrata_spec.planning.rounds import Round
+from iostrata_spec.planning.schedule import schedule
 
 
 class Resumption(Spec):
@@ -77,7 +79,7 @@ def queue_again(session: Session, run: Run) -> None:
     require_upgraded(assignment.host for assignment in run.assignments)
     done = done_steps(session, run)
     execution.paused_at = _last_activity(session, run)
-    execution.first_pass, _ = next(_unmeasured(run, done))
+    execution.first_pass = _pass_to_go_on_from(session, run, done)
     _forget_steps_to_redo(session, run, done)
     for assignment in run.assignments:
         assignment.state, assignment.last_event, assignment.leftovers = "waiting", 0, []
@@ -92,6 +94,19 @@ def queue_again(session: Session, run: Run) -> None:
     run.archived = run.thinned = False
     run.revision += 1
     list_run(run, Summary.of_plan(plan, run.summary["topology"]))
+
+
+def _pass_to_go_on_from(session: Session, run: Run, done: Container[int]) -> int:
+    """Turns need a stack that stands, and none does now. They are left out, and a new pass builds it for their like."""
+    passes = schedule_of(run).passes
+    lacking = [passes[number] for number in dict.fromkeys(number for number, _ in _unmeasured(run, done))]
+    if building := next((one for one in lacking if one.builds), None):
+        return building.number
+    again = Round.of_turns_after(lacking[0], passes[-1].round + 1)
+    (added,) = schedule(definition_of(run), plan_of(run), [again], passes[-1], has_ended=True)
+    append_passes(session, run, [added])
+    run.execution.more_to_come = strategy_of(run).may_go_on(added)
+    return added.number
 
 
 def _forget_steps_to_redo(session: Session, run: Run, done: Container[int]) -> None:

@@ -96,4 +96,4 @@ def _outline_of(run: Run) -> _Outline:
 def _likeness(step: Step) -> Hashable:
     # A layer takes about as long to build whatever its settings. A sync or trial does not.
     variant = None if step.kind in ("build", "remove") else step.variant
-    return step.kind, step.workload, variant, *step.layers
+    return step.kind, step.workload, step.runtime_s, step.point if step.kind == "trial" else None, variant, *step.layers

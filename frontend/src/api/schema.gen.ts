@@ -2514,6 +2514,10 @@ export interface components {
             range_starts: {
                 [key: string]: number;
             };
+            /** Usable Bytes */
+            usable_bytes: number | null;
+            /** Array */
+            array: string | null;
         };
         /** BusyThread */
         "BusyThread-Input": {
@@ -2749,7 +2753,7 @@ export interface components {
             readonly verdict_word: string;
             /**
              * Verdict Text
-             * @description The same, with the bound on the change or the trials that would settle it.
+             * @description The same, with the bound on a change that was not found.
              */
             readonly verdict_text: string;
         };
@@ -3344,6 +3348,11 @@ export interface components {
             labels: string[];
             /** Numbers */
             numbers: number[] | null;
+            /**
+             * Labels Stand Alone
+             * @default false
+             */
+            labels_stand_alone: boolean;
         };
         /** Directory */
         "Directory-Input": {
@@ -5284,6 +5293,11 @@ export interface components {
              */
             overwrite?: string[];
         };
+        /** LayerCost */
+        LayerCost: {
+            /** Added Cpu Us */
+            added_cpu_us: number | null;
+        };
         /**
          * LayerFigures
          * @description Of one direction at one layer. None is unknown.
@@ -5436,6 +5450,65 @@ export interface components {
             own_us: number;
             /** Includes Beneath */
             includes_beneath: boolean;
+        };
+        /**
+         * LayoutFigure
+         * @description One workload on one layout, in one state.
+         */
+        LayoutFigure: {
+            /** Workload */
+            workload: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "healthy" | "degraded" | "rebuilding";
+            /**
+             * Metric
+             * @enum {string}
+             */
+            metric: "iops" | "bw_bytes_per_s" | "lat_mean_us" | "lat_p99_us" | "sync_mean_us" | "sync_p99_us" | "read_iops" | "read_bw_bytes_per_s" | "read_lat_mean_us" | "read_lat_p99_us" | "write_iops" | "write_bw_bytes_per_s" | "write_lat_mean_us" | "write_lat_p99_us" | "clat_p99_us" | "read_clat_p99_us" | "write_clat_p99_us";
+            /** Trials */
+            trials: number;
+            /** Valid Trials */
+            valid_trials: number;
+            /** Value */
+            value: number | null;
+            /** Change Percent */
+            change_percent: number | null;
+            /** Interval Percent */
+            interval_percent: [
+                number,
+                number
+            ] | null;
+            /** Verdict */
+            verdict: ("better" | "worse" | "no-difference" | "too-little-evidence" | "inconclusive" | "too-few-trials" | "no-valid-trials" | "not-comparable") | null;
+            /** Objectives */
+            objectives: ("met" | "missed" | "undecided") | null;
+            /** Rebuild Seconds */
+            rebuild_seconds: number | null;
+        };
+        /**
+         * Layouts
+         * @description Ranks a sweep's topologies as layouts of the same disks. Each is measured healthy, degraded and rebuilding.
+         */
+        "Layouts-Input": {
+            /**
+             * Disk failures to survive
+             * @default 1
+             */
+            survive?: number;
+        };
+        /**
+         * Layouts
+         * @description Ranks a sweep's topologies as layouts of the same disks. Each is measured healthy, degraded and rebuilding.
+         */
+        "Layouts-Output": {
+            /**
+             * Disk failures to survive
+             * @default 1
+             */
+            survive: number;
         };
         /** LeftOut */
         LeftOut: {
@@ -5825,7 +5898,7 @@ export interface components {
              */
             stripe_size_bytes?: number | string;
             /**
-             * Measure degraded
+             * Degraded
              * @description Fails the last member once the array is in sync.
              * @default false
              */
@@ -5894,7 +5967,7 @@ export interface components {
              */
             stripe_size_bytes: number;
             /**
-             * Measure degraded
+             * Degraded
              * @description Fails the last member once the array is in sync.
              * @default false
              */
@@ -5937,6 +6010,8 @@ export interface components {
              * @default false
              */
             warm: boolean;
+            /** Damage */
+            damage: ("degraded" | "rebuilding") | null;
             /** Signature */
             signature: string | null;
             /**
@@ -7189,8 +7264,14 @@ export interface components {
             /** P99 Limit Us */
             p99_limit_us: number | null;
             sync: components["schemas"]["SyncStudy-Output"] | null;
+            layouts: components["schemas"]["Layouts-Output"] | null;
             /** Rounds */
             rounds: number;
+            /**
+             * Settles
+             * @default false
+             */
+            settles: boolean;
             /** Threshold Percent */
             threshold_percent: number;
             /**
@@ -7242,6 +7323,13 @@ export interface components {
              * @default false
              */
             is_tuning: boolean;
+            /** Budget Seconds */
+            budget_seconds: number | null;
+            /**
+             * Takes Turns
+             * @default false
+             */
+            takes_turns: boolean;
         };
         /** PlannedStep */
         PlannedStep: {
@@ -7249,7 +7337,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache" | "fail" | "rebuild";
             /** Title */
             title: string;
             /** Host */
@@ -7648,7 +7736,7 @@ export interface components {
              */
             stripe_size_bytes?: number | string;
             /**
-             * Measure degraded
+             * Degraded
              * @description Fails the last member once the array is in sync.
              * @default false
              */
@@ -7723,7 +7811,7 @@ export interface components {
              */
             stripe_size_bytes: number;
             /**
-             * Measure degraded
+             * Degraded
              * @description Fails the last member once the array is in sync.
              * @default false
              */
@@ -7733,6 +7821,27 @@ export interface components {
              * @description Mirrors and parity included. If empty, two for raid1, and otherwise every device.
              */
             devices: number | null;
+        };
+        /** Ranked */
+        Ranked: {
+            /** Variant */
+            variant: number;
+            /** Title */
+            title: string;
+            /** Rank */
+            rank: number;
+            /** Usable Bytes */
+            usable_bytes: number;
+            /** Failures Survived */
+            failures_survived: number;
+            /** Figures */
+            figures: components["schemas"]["LayoutFigure"][];
+            /** Rebuild Seconds */
+            rebuild_seconds: number | null;
+            /** Ruled Out */
+            ruled_out: string | null;
+            /** Is Open */
+            is_open: boolean;
         };
         /** Rate */
         Rate: {
@@ -8007,6 +8116,11 @@ export interface components {
             trials: components["schemas"]["TrialResult"][];
             sweep: components["schemas"]["SweepResult"] | null;
             /**
+             * Ranking
+             * @default []
+             */
+            ranking: components["schemas"]["Ranked"][];
+            /**
              * Syncs
              * @default []
              */
@@ -8134,6 +8248,7 @@ export interface components {
             overlaps_fsync: boolean | null;
             /** Cpu Us Per Io */
             cpu_us_per_io: number | null;
+            cost: components["schemas"]["LayerCost"] | null;
             /** Cache Hit Percent */
             cache_hit_percent: number | null;
             ideal: components["schemas"]["Ideal"] | null;
@@ -8173,7 +8288,7 @@ export interface components {
              * Phases
              * @default []
              */
-            phases: ("raw" | "first" | "warm" | "paused" | "syncing")[];
+            phases: ("raw" | "first" | "warm" | "paused" | "syncing" | "degraded" | "rebuilding")[];
             /** Scenario */
             scenario: string | null;
             /** Group */
@@ -8234,7 +8349,7 @@ export interface components {
             readonly verdict_word: string;
             /**
              * Verdict Text
-             * @description The same, with the bound on the change or the trials that would settle it.
+             * @description The same, with the bound on a change that was not found.
              */
             readonly verdict_text: string;
         };
@@ -8282,6 +8397,7 @@ export interface components {
              */
             measure?: string[] | null;
             sweep?: components["schemas"]["Sweep-Input"] | null;
+            layouts?: components["schemas"]["Layouts-Input"] | null;
             sync?: components["schemas"]["SyncStudy-Input"] | null;
             contention?: components["schemas"]["Contention-Input"] | null;
             tuning?: components["schemas"]["Tuning-Input"] | null;
@@ -8294,9 +8410,14 @@ export interface components {
             through?: "raw" | "ext4" | "xfs" | "btrfs";
             /**
              * Rounds
-             * @default 5
+             * @description If empty, until it is settled.
              */
-            rounds?: number;
+            rounds?: number | null;
+            /**
+             * Time budget
+             * @description Of a run until settled. If empty, eight times its first round.
+             */
+            budget_s?: (number | string) | null;
             precision?: components["schemas"]["Precision-Input"] | null;
             /**
              * Threshold Percent
@@ -8379,6 +8500,7 @@ export interface components {
              */
             measure: string[] | null;
             sweep: components["schemas"]["Sweep-Output"] | null;
+            layouts: components["schemas"]["Layouts-Output"] | null;
             sync: components["schemas"]["SyncStudy-Output"] | null;
             contention: components["schemas"]["Contention-Output"] | null;
             tuning: components["schemas"]["Tuning-Output"] | null;
@@ -8391,9 +8513,14 @@ export interface components {
             through: "raw" | "ext4" | "xfs" | "btrfs";
             /**
              * Rounds
-             * @default 5
+             * @description If empty, until it is settled.
              */
-            rounds: number;
+            rounds: number | null;
+            /**
+             * Time budget
+             * @description Of a run until settled. If empty, eight times its first round.
+             */
+            budget_s: number | null;
             precision: components["schemas"]["Precision-Output"] | null;
             /**
              * Threshold Percent
@@ -9164,7 +9291,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache" | "fail" | "rebuild";
             /** Host */
             host: string;
             /** Round */
@@ -9207,6 +9334,15 @@ export interface components {
              * @default
              */
             reason: string;
+            /**
+             * Turn
+             * @default false
+             */
+            turn: boolean;
+            /** Runtime S */
+            runtime_s: number | null;
+            /** Offset Bytes */
+            offset_bytes: number | null;
         };
         /** StepEnded */
         StepEnded: {
@@ -9277,7 +9413,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache";
+            kind: "build" | "sync" | "precondition" | "fill" | "steady" | "warm" | "trial" | "hold" | "remove" | "pause" | "resume" | "split" | "gauge" | "observe" | "retune" | "cool" | "cache" | "fail" | "rebuild";
             /** Title */
             title: string;
             /** Host */
@@ -10232,6 +10368,11 @@ export interface components {
              * @default false
              */
             confirming: boolean;
+            /**
+             * Turn
+             * @default false
+             */
+            turn: boolean;
             /** Started Ms */
             started_ms: number;
             /** Ended Ms */
@@ -13611,6 +13752,8 @@ export interface operations {
                 runtime_s?: string | null;
                 disks?: string | null;
                 clients?: string | null;
+                layouts?: string | null;
+                survive?: string | null;
             };
             header?: never;
             path: {

@@ -31,6 +31,11 @@ Passing = Literal[
     "mirror",  # a read goes to one copy, and a write to several
     "rework",  # a request may cause others of either direction, or none, and may end before they do
 ]
+Mapped = Literal[
+    "unknown",  # it keeps metadata among its data, or moves blocks
+    "whole",  # each of its blocks is the block of the same number beneath
+    "at-an-offset",  # it is one piece of the device beneath, and its device-mapper table says where
+]
 # A field, a test of its old and its new value, and what such a change gives up.
 RiskyChange = tuple[str, Callable[[Any, Any], bool], str]
 FieldProblems = Iterator[tuple[str, str]]
@@ -72,6 +77,8 @@ class Traits:
     is_admitted_by_address: bool = False
     build_seconds: float = 0.5
     passing: Passing = "forward"
+    # Where its data lies, when it is the only layer on one device.
+    mapped: Mapped = "unknown"
     # The devices beneath it do like work, so they can be compared with each other.
     has_peers: bool = False
     # Before a chunk's first write it copies the chunk, or allocates it.
@@ -213,6 +220,11 @@ class Layer(Spec):
         return False
 
     @property
+    def syncs_meanwhile(self) -> bool:
+        """Trials share its members with its first sync."""
+        return False
+
+    @property
     def layout(self) -> Layout | None:
         """How it lays data over several members."""
         return None
@@ -274,6 +286,17 @@ class Layer(Spec):
     def spare_members(self, stack: Stack) -> int:
         """How many members may fail, whichever they are, with no data lost."""
         return 0
+
+    @property
+    def can_rebuild(self) -> bool:
+        """A run can fail one of its members, and rebuild onto it."""
+        return False
+
+    def fail_member(self, naming: DeviceNaming) -> list[Action]:
+        return []
+
+    def replace_member(self, naming: DeviceNaming) -> list[Action]:
+        return []
 
     def write_factor(self, stack: Stack) -> float:
         """Bytes that reach its members for each byte written to it in full stripes."""

@@ -34,6 +34,7 @@ class Loop(RequestQueue):
         passing="rework",
         found_as="loop device",
         rebuilt_on=("file",),
+        mapped="whole",
     )
     is_transient = True
     kind: Literal["loop"]
@@ -130,6 +131,7 @@ class Crypt(ReadAhead):
         provides="device",
         sits_on=("device",),
         build_seconds=1.5,
+        mapped="at-an-offset",
     )
     found_fields = {"cipher": "cipher"}
     kind: Literal["crypt"]

@@ -57,6 +57,7 @@ class IscsiTarget(NetworkTarget):
         binds="address",
         keeps_data=True,
         passing="same",
+        mapped="whole",
     )
     risky_changes = (
         ("chap", lambda old, new: not new, "initiators log in without a secret"),
@@ -212,6 +213,7 @@ class IscsiInitiator(IscsiLogin):
         passing="end",
         found_as="iSCSI disk",
         own_time_includes="its queue, the network and the target's software",
+        mapped="whole",
     )
     found_fields = {"device queue depth": "queue_depth"}
     risky_changes = (("sessions", lambda old, new: new < old, "fewer sessions are left when one fails"),)
@@ -286,6 +288,7 @@ class Multipath(RequestQueue):
         keeps_data=True,
         has_peers=True,
         found_as="multipath",
+        mapped="whole",
     )
     kind: Literal["multipath"]
     selector: Literal["round-robin", "queue-length", "service-time"] = Field("queue-length", title="Path selector")

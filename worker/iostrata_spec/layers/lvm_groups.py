@@ -72,6 +72,7 @@ class VolumeGroup(Group):
         most_above=64,
         build_seconds=1,
         passing="same",
+        mapped="whole",
     )
     kind: Literal["volume_group"]
     extent_size_bytes: Annotated[Bytes, size_between(128 * KIB, GIB, power_of_two=True)] = Field(

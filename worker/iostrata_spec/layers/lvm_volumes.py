@@ -122,6 +122,7 @@ class LinearLv(Allocated, ReadAhead):
         sits_on=("group",),
         concatenates=True,
         found_as="linear LV",
+        mapped="at-an-offset",
     )
     kind: Literal["linear_lv"]
 

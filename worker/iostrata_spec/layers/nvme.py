@@ -31,6 +31,7 @@ class NvmeTarget(NetworkTarget):
         binds="address",
         keeps_data=True,
         passing="same",
+        mapped="whole",
     )
     kind: Literal["nvme_target"]
     port: int = Field(
@@ -140,6 +141,7 @@ class NvmeInitiator(NvmeConnection):
         passing="end",
         found_as="NVMe over fabrics",
         own_time_includes="its queue, the network and the target's software",
+        mapped="whole",
     )
     kind: Literal["nvme_initiator"]
 

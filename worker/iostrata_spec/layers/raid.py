@@ -80,6 +80,10 @@ class Syncing(Layer):
     def waits_for_sync(self) -> bool:
         return self.wait_for_sync and self.syncs
 
+    @property
+    def syncs_meanwhile(self) -> bool:
+        return self.syncs and not self.wait_for_sync
+
     def passes_down(self, requests: Requests) -> Requests:
         """At every redundant level, md drops REQ_IDLE from the writes that it sends to its members."""
         sent = super().passes_down(requests)
@@ -140,9 +144,9 @@ class Raid(Syncing):
     )
     degraded: bool = Field(
         False,
-        title="Measure degraded",
+        title="Degraded",
         description="Fails the last member once the array is in sync.",
-        json_schema_extra=_REDUNDANT,
+        json_schema_extra=_REDUNDANT | {"x-states": ["healthy", "degraded"]},
     )
     min_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Lowest sync rate", "1,000 KiB/s", _REDUNDANT)
     max_recovery_bytes_per_s: RecoveryRate | None = recovery_rate_field("Highest sync rate", "195 MiB/s", _REDUNDANT)
@@ -347,7 +351,24 @@ class MdRaid(Raid, ReadAhead):
     def after_sync(self, naming: DeviceNaming) -> list[Action]:
         if not self.degraded:
             return []
-        return [command("mdadm", "--manage", naming.path(self), "--fail", naming.paths_beneath(self)[-1])]
+        return [self._manage(naming, "--fail")]
+
+    def _manage(self, naming: DeviceNaming, *options: str) -> Action:
+        return command("mdadm", "--manage", naming.path(self), *options, naming.paths_beneath(self)[-1])
+
+    @property
+    def can_rebuild(self) -> bool:
+        return self.waits_for_sync and not self.degraded
+
+    def fail_member(self, naming: DeviceNaming) -> list[Action]:
+        # With --force, mdadm waits longer for md to let go of the member.
+        removing = self._manage(naming, "--force", "--remove")
+        # Without its superblock it comes back as a new disk would, and no bitmap shortens its rebuild.
+        erasing = command("mdadm", "--zero-superblock", naming.paths_beneath(self)[-1])
+        return [self._manage(naming, "--fail"), removing, erasing]
+
+    def replace_member(self, naming: DeviceNaming) -> list[Action]:
+        return [self._manage(naming, "--add")]
 
     def applied(self, reported: Reported) -> Iterator[Applied]:
         yield from super().applied(reported)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from iostrata_spec.model import FieldPath, Problem, Refusal
 from iostrata_spec.planning.binding import Bound
+from iostrata_spec.planning.layouts import layout_problems
 from iostrata_spec.planning.points import default_measured
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.sync_study import sync_problems
@@ -28,6 +29,12 @@ _CANNOT_GO_TOGETHER = {
     "Sweep the workload's rate instead.",
     ("sync", "contention"): "A sync is measured on the array itself, and loads that run together each need a volume "
     "of their own on it. Let the array not wait for its sync instead.",
+    ("layouts", "sync"): "Layouts are measured while they rebuild, and a first sync is the subject of a run of "
+    "its own.",
+    ("layouts", "contention"): "Each layout ends in one volume, and loads that run together each need their own. Let "
+    "the workloads run together instead.",
+    ("layouts", "measure"): "A layout is measured at its top alone.",
+    ("rounds", "budget_s"): "A run has either a set number of rounds, or a budget in which to settle.",
     ("search_load", "sweep"): "Each variant has a highest load of its own, and so needs a search of its own. Sweep the "
     "workload's rate instead, with the same objectives.",
     ("search_load", "precision"): "The search repeats each load until it has a verdict, and has no changes to make "
@@ -39,6 +46,9 @@ def option_problems(definition: RunDefinition) -> Iterator[Problem]:
     for (first, second), reason in _CANNOT_GO_TOGETHER.items():
         if getattr(definition, first) and getattr(definition, second):
             yield Problem(path=(second,), message=reason)
+    if definition.budget_s and not definition.rounds and not definition.settles:
+        message = "This is for a run until settled. A search, a sync and a precision each have an end of their own."
+        yield Problem(path=("budget_s",), message=message)
 
 
 def choice_problems(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> Iterator[Problem]:
@@ -46,6 +56,8 @@ def choice_problems(definition: RunDefinition, workloads: list[Workload], stack:
         yield from sync_problems(definition, stack)
     elif not workloads:
         yield Problem(path=("workloads",), message="Choose at least one workload.")
+    if definition.layouts:
+        yield from layout_problems(definition, stack)
     names = [workload.name for workload in definition.workloads]
     read_only = any(layer.is_read_only for layer in stack.layers)
     for index, workload in enumerate(definition.workloads):

@@ -45,11 +45,18 @@ def plan_warnings(plan: Plan, steps: Sequence[Step], adds_rounds: bool) -> list[
     found = [*plan.baseline.build.untried]
     found += (warning for variant in plan.planned_variants for warning in _warnings(variant, fills))
     compares = plan.dimensions or any(point.against for point in plan.baseline.build.points)
-    if compares and plan.baseline.own_workloads and plan.rounds < 3 and not adds_rounds:
+    if compares and plan.baseline.own_workloads and plan.rounds < 3 and not (adds_rounds or plan.settles):
         found.append("With fewer than three rounds, changes are shown with no interval or verdict.")
     if plan.tail:
         found.append("Tracing takes CPU time for each request at each layer, so fast stacks will measure slower.")
     return list(dict.fromkeys(found))[:_MOST_WARNINGS]
+
+
+def small_region_warning(variant: PlannedVariant) -> str | None:
+    smallest = min((workload.region_bytes for workload in variant.own_workloads), default=_DEVICE_CACHE_BYTES)
+    if smallest >= _DEVICE_CACHE_BYTES or not any(layer.binds in DEVICE_BINDS for layer in variant.build.layers):
+        return None
+    return f"A region of {format_size(smallest)} can fit in a drive's or controller's cache, which no check can see."
 
 
 def _warnings(variant: PlannedVariant, fills: bool) -> Iterator[str]:
@@ -75,7 +82,6 @@ def _warnings(variant: PlannedVariant, fills: bool) -> Iterator[str]:
     for layer in variant.build.layers:
         if smallest <= layer.cached_bytes:
             yield f"{variant.layer_title(layer)} can hold the whole region, so warm trials measure only the cache."
-    if smallest < _DEVICE_CACHE_BYTES and any(layer.binds in DEVICE_BINDS for layer in variant.build.layers):
-        yield f"A region of {format_size(smallest)} can fit in a drive's or controller's cache, which no check can see."
+    yield from filter(None, [small_region_warning(variant)])
     if not fills and not variant.build.layers[0].is_read_only:
         yield "Nothing is written first, so reads of new files and thin volumes will not reach a device."

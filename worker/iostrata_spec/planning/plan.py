@@ -17,7 +17,7 @@ from iostrata_spec.model import LayerId, Spec, Token, copy_with
 from iostrata_spec.planning.knobs import Knob, Picks, Purpose, tuned_layers
 from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.planning.points import TOGETHER, MeasuringPoint, Phase, PlacedLoad, takes_scratch
-from iostrata_spec.planning.run_definition import Binding, SyncStudy
+from iostrata_spec.planning.run_definition import Binding, Layouts, SyncStudy
 from iostrata_spec.planning.sweep import Dimension
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
 from iostrata_spec.stack.graph import Stack
@@ -31,7 +31,7 @@ MOST_STEPS = 20_000
 
 StepKind = Literal[
     "build", "sync", "precondition", "fill", "steady", "warm", "trial", "hold", "remove", "pause", "resume", "split",
-    "gauge", "observe", "retune", "cool", "cache",
+    "gauge", "observe", "retune", "cool", "cache", "fail", "rebuild",
 ]  # fmt: skip
 FIO_STEPS: tuple[StepKind, ...] = ("precondition", "fill", "steady", "warm", "gauge", "trial")
 # Each ends with evidence. A host that serves other hosts' loads observes their trial.
@@ -56,6 +56,11 @@ class Step(Spec):
     picks: list[Annotated[int, Field(ge=0)]] = []
     purpose: Purpose | None = None
     reason: str = ""
+    # A trial that is made while the whole stack stands, with its runtime if that is shorter than the workload's.
+    turn: bool = False
+    runtime_s: int | None = Field(None, ge=1)
+    # For a turn that writes beneath other layers, where their data begins. The worker sets it from the kernel's tables.
+    offset_bytes: int | None = Field(None, ge=0)
 
 
 class Pass(Spec):
@@ -81,6 +86,15 @@ class Pass(Spec):
         return not self.variants and (
             any(step.kind == "hold" for step in steps) or all(step.kind == "remove" for step in steps)
         )
+
+    @property
+    def builds(self) -> bool:
+        """Otherwise it needs the stack that an earlier pass left standing."""
+        return any(step.kind == "build" for step in self.steps.values())
+
+    @property
+    def leaves_standing(self) -> bool:
+        return next(reversed(self.steps.values())).kind != "remove"
 
     @property
     def variants(self) -> set[int]:
@@ -121,6 +135,9 @@ class Build(Spec):
     controls: list[AnyControl] = []
     untried: list[str] = []
     range_starts: dict[LayerId, Annotated[int, Field(ge=0)]] = {}
+    # Among layouts: what its top would offer on the whole disks, and the array whose member is failed.
+    usable_bytes: int | None = None
+    array: LayerId | None = None
 
     @cached_property
     def top(self) -> MeasuringPoint:
@@ -157,8 +174,11 @@ class Plan(Spec):
     dimensions: list[Dimension] = []
     p99_limit_us: float | None = None
     sync: SyncStudy | None = None
+    layouts: Layouts | None = None
     # As launched. More may follow.
     rounds: int
+    # It stops on what it sees, so its verdicts and intervals allow for a look after every round.
+    settles: bool = False
     threshold_percent: float
     tail: bool = False
     knobs: list[Knob] = []
@@ -302,11 +322,12 @@ class PlannedVariant:
             phases.append("first")
         if point.warm:
             phases.append("warm")
+        if point.damage:
+            phases.append(point.damage)
         return tuple(phases)
 
     def workload_of(self, step: Step) -> Workload:
-        assert step.workload is not None, f"a {step.kind} step has no workload"
-        return self.workloads[step.workload]
+        return self.group_of(step).workloads[0]
 
     @cached_property
     def groups(self) -> dict[int, JobGroup]:
@@ -315,7 +336,8 @@ class PlannedVariant:
     def group_of(self, step: Step) -> JobGroup:
         """The step's workload, with all that run beside it."""
         assert step.workload is not None, f"a {step.kind} step has no workload"
-        return self.groups[step.workload]
+        group = self.groups[step.workload]
+        return group.shortened(step.runtime_s) if step.runtime_s else group
 
     def runs_alone(self, workload_name: str) -> bool:
         is_single = any(not group.is_several and group.name == workload_name for group in self.groups.values())
@@ -339,10 +361,11 @@ class PlannedVariant:
 
     def fio_target(self, step: Step, naming: DeviceNaming) -> FioTarget:
         layers = [self.stack[layer_id] for layer_id in step.layers]
+        own_offset = max(layer.traits.region_offset_bytes for layer in layers)
         return FioTarget(
             paths=tuple(map(naming.path, layers)),
             directories=layers[0].traits.provides == "directory",
-            offset_bytes=max(layer.traits.region_offset_bytes for layer in layers)
+            offset_bytes=(own_offset if step.offset_bytes is None else step.offset_bytes)
             + self.build.range_starts.get(layers[0].id, 0),
             is_beside_several=self.plan.drives_several_members,
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers import AnyLayer
 from iostrata_spec.layers.base import Layer
-from iostrata_spec.model import Problem, Refusal, refusal, refuse_any
+from iostrata_spec.model import Problem, Refusal, copy_with, refusal, refuse_any
 from iostrata_spec.planning.binding import Bound, HostProblem, bind, lacking
 from iostrata_spec.planning.contention import plan_scenarios
 from iostrata_spec.planning.definition_problems import choice_problems, directory_problems, option_problems
@@ -17,6 +17,7 @@ from iostrata_spec.planning.host_limits import (
     tracing_problems,
     workload_problems,
 )
+from iostrata_spec.planning.layouts import array_in, layout_points, room_to_rebuild, usable_bytes
 from iostrata_spec.planning.loads import (
     as_planned,
     load_problems,
@@ -33,8 +34,9 @@ from iostrata_spec.planning.points import (
     with_warm_points,
 )
 from iostrata_spec.planning.regions import with_regions
+from iostrata_spec.planning.rounds import Round, consecutive_rounds, first_rounds_to_settle
 from iostrata_spec.planning.run_definition import MOST_TRIALS, RunDefinition, Sweep
-from iostrata_spec.planning.schedule import Round, consecutive_rounds, schedule
+from iostrata_spec.planning.schedule import schedule
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.sweep import Choice, expand
 from iostrata_spec.planning.sync_study import member_workloads, sync_points
@@ -67,7 +69,7 @@ def plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], to
 
 def _fits(definition: RunDefinition, inventories: Mapping[str, Inventory], token: str) -> bool:
     try:
-        _plan_run(definition.model_copy(update={"rounds": 1}), inventories, token)
+        _plan_run(definition.model_copy(update={"rounds": 1, "budget_s": None}), inventories, token)
     except Refusal:
         return False
     return True
@@ -79,6 +81,8 @@ def _plan_run(definition: RunDefinition, inventories: Mapping[str, Inventory], t
     definition = as_planned(definition, plan.loads[0])
     if definition.tuning:
         plan = with_knobs(definition, plan, inventories)
+    if plan.settles:
+        plan = copy_with(plan, rounds=len(first_rounds_to_settle(definition, plan)))
     refuse_any(tracing_problems(plan.host_names if plan.tail else (), inventories))
     passes = schedule(definition, plan, _first_rounds(definition, plan))
     fewer = "Use fewer rounds, workloads or values." if definition.sweep else "Use fewer rounds or workloads."
@@ -89,8 +93,10 @@ def _first_rounds(definition: RunDefinition, plan: Plan) -> list[Round]:
     """Those that depend on no result."""
     if plan.searches_load:
         return [Round(1, prepares=True, only_variant=0)]
+    if plan.settles:
+        return first_rounds_to_settle(definition, plan)
     if not plan.knobs:
-        return consecutive_rounds(1, definition.rounds)
+        return consecutive_rounds(1, plan.rounds)
     bare = [Attempt("bare", reason="The bare devices show how much there is to win.")] * 2
     attempts = [*(bare if plan.baseline.build.points[1:] else ()), Attempt("baseline", reason="The stack as it is.")]
     return [Round(number, attempt=attempt) for number, attempt in enumerate(attempts, 1)]
@@ -133,7 +139,9 @@ def _plan_variants(definition: RunDefinition, inventories: Mapping[str, Inventor
         dimensions=expansion.dimensions,
         p99_limit_us=definition.sweep.p99_limit_us if definition.sweep else None,
         sync=definition.sync,
-        rounds=definition.rounds,
+        layouts=definition.layouts,
+        rounds=definition.set_rounds,
+        settles=definition.settles,
         threshold_percent=definition.threshold_percent,
         tail=definition.tail,
     )
@@ -198,9 +206,10 @@ def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventor
     check_fit(stack, {}, ("topology",))  # which devices a volume lies on follows from their sizes
     points = _points(definition, workloads, stack)
     scenarios = plan_scenarios(definition, loads, stack, bound, inventories)
-    if definition.sweep and not definition.sync and not scenarios.points:
+    if definition.sweep and not (definition.sync or definition.layouts or scenarios.points):
         points = _with_subject_last(points, definition.sweep, stack)
-    if not (definition.sync or definition.search_load or definition.tuning) and any(own.reads for own in workloads):
+    is_of_layers = not (definition.sync or definition.search_load or definition.tuning or definition.layouts)
+    if is_of_layers and any(own.reads for own in workloads):
         points = with_warm_points(points, stack)
     on_scratch = (layer_id for point in points if point.through_scratch for layer_id in point.layers)
     scratch = scratch_filesystems(definition.through, on_scratch, stack)
@@ -221,9 +230,12 @@ def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventor
         top = stack.bottom_up[-1].id
         whole = Need(stack.sizes[top] or GIB, ("sync",))
         regions[top] = max(whole, regions.get(top, whole), key=lambda need: need.size_bytes)
+    usable, array = (usable_bytes(stack), array_in(stack)) if definition.layouts else (None, None)
+    for layer_id, need in room_to_rebuild(stack, workloads).items() if array else ():
+        regions[layer_id] = max(regions.get(layer_id, need), need, key=lambda own: own.size_bytes)
     size_layers(stack, regions, ("topology",))
     refuse_any(directory_problems(stack, bound, next(iter(regions.values())).cause))
-    if definition.sweep:
+    if definition.sweep and not definition.layouts:
         references = points[:1] if definition.sync else points if scenarios.points else points[:-1]
         points = [_signed(point, stack) if point in references else point for point in points]
     return Build(
@@ -238,12 +250,16 @@ def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventor
         controls=scenarios.controls,
         untried=scenarios.untried,
         range_starts=scenarios.range_starts,
+        usable_bytes=usable,
+        array=array.id if array else None,
     )
 
 
 def _points(definition: RunDefinition, workloads: list[Workload], stack: Stack) -> list[MeasuringPoint]:
     if definition.sync:
         return sync_points(stack, bool(workloads), definition.through != "raw")
+    if definition.layouts:
+        return layout_points(stack, definition.through != "raw")
     if definition.contention and (not definition.measure or definition.tuning or definition.search_load):
         return []
     measured = [layer_id for layer_id in default_measured(stack) if layer_id in (definition.measure or [layer_id])]

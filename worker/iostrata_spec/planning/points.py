@@ -14,8 +14,9 @@ from iostrata_spec.planning.run_definition import Role
 from iostrata_spec.stack.graph import Stack
 
 # Without a scratch filesystem in a run that has them; at first touch; with ZFS's cache on; and beside a sync that is
-# paused or running.
-Phase = Literal["raw", "first", "warm", "paused", "syncing"]
+# paused or running; and with a member of its array failed, or being rebuilt.
+Phase = Literal["raw", "first", "warm", "paused", "syncing", "degraded", "rebuilding"]
+Damage = Literal["degraded", "rebuilding"]
 
 
 # The key of the scenario in which the subjects run beside their neighbours, with no remedy.
@@ -48,6 +49,8 @@ class MeasuringPoint(Spec):
     first_touch: bool = False
     # Its layer's memory cache is on, and has been warmed. It is compared with the same layer, cold.
     warm: bool = False
+    # The state of the array beneath it. It is compared with the same layer, healthy.
+    damage: Damage | None = None
     # Set for a reference in a sweep. Builds whose points have the same one share its trials.
     signature: str | None = None
     # Of a scenario: its loads, and the cgroups and schedulers that stand while it is measured.

@@ -14,6 +14,9 @@ from iostrata_spec.workloads.workload import Workload
 MOST_WORKLOADS = 64
 MOST_OBJECTIVES = 32
 MOST_ROUNDS = 100
+USUAL_ROUNDS = 5
+# With no budget of its own, a run until settled may take this many times as long as its first round.
+BUDGET_IN_FIRST_ROUNDS = 8
 MOST_VARIANTS = 256
 MOST_TRIALS = 5000
 MOST_LOADS = 64
@@ -59,6 +62,12 @@ class SyncStudy(Spec):
     split: bool = Field(
         False, title="Then split the mirror", description="LVM splits a mirror only once it is in sync, so this waits."
     )
+
+
+class Layouts(Spec):
+    """Ranks a sweep's topologies as layouts of the same disks. Each is measured healthy, degraded and rebuilding."""
+
+    survive: int = Field(1, ge=0, le=8, title="Disk failures to survive")
 
 
 Role = Literal["subject", "neighbour"]
@@ -128,11 +137,15 @@ class RunDefinition(Spec):
         None, max_length=MOST_LAYERS, description="If empty, every layer, or none beside loads that run together."
     )
     sweep: Sweep | None = None
+    layouts: Layouts | None = None
     sync: SyncStudy | None = None
     contention: Contention | None = None
     tuning: Tuning | None = None
     through: Literal["raw", "ext4", "xfs", "btrfs"] = Field("raw", description="Raw, or a scratch filesystem.")
-    rounds: int = Field(5, ge=1, le=MOST_ROUNDS)
+    rounds: int | None = Field(None, ge=1, le=MOST_ROUNDS, description="If empty, until it is settled.")
+    budget_s: Seconds | None = Field(
+        None, title="Time budget", description="Of a run until settled. If empty, eight times its first round."
+    )
     precision: Precision | None = None
     threshold_percent: float = Field(3, ge=0, le=100, description="Smaller changes are not called better or worse.")
     fill: bool = Field(True, description="Writes the region of raw devices and files before their trials.")
@@ -142,3 +155,13 @@ class RunDefinition(Spec):
         False, description="Leaves the last stack standing until released, or the best of a sweep or a tuning."
     )
     tail: bool = Field(False, description="Traces each trial, for the p99 of every device under it.")
+
+    @property
+    def settles(self) -> bool:
+        """It goes on until its comparisons have verdicts. The searches, a sync and `precision` have other ends."""
+        return self.rounds is None and not (self.tuning or self.search_load or self.sync or self.precision)
+
+    @property
+    def set_rounds(self) -> int:
+        """Of a run that does not go on until settled."""
+        return self.rounds or USUAL_ROUNDS

@@ -12,10 +12,12 @@ from iostrata_spec.planning.cooling import cooling_for
 from iostrata_spec.planning.loads import as_planned
 from iostrata_spec.planning.plan import Pass, Plan, PlannedVariant, Step, StepKind
 from iostrata_spec.planning.points import MeasuringPoint
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.scenario_schedule import ScenarioWriter
 from iostrata_spec.planning.sync_study import MEMBER_WORKLOAD_COUNT
-from iostrata_spec.planning.tuning_schedule import Attempt, TuningWriter, preconditioning
+from iostrata_spec.planning.tuning_schedule import TuningWriter, preconditioning
+from iostrata_spec.planning.turns import Cell, turn_cells
 from iostrata_spec.workloads.fio_job import fill_serves
 from iostrata_spec.workloads.groups import JobGroup
 
@@ -23,40 +25,21 @@ from iostrata_spec.workloads.groups import JobGroup
 _Load = tuple[int, int, JobGroup]
 
 
-@dataclass(frozen=True)
-class Round:
-    number: int
-    # The variants of a sweep that it measures again, at their top layer only. None is an ordinary round of all.
-    finalists: tuple[int, ...] | None = None
-    # The first after a launch or a long pause, which preconditions and waits for steady state if the run asks.
-    prepares: bool = False
-    # The one load that a search tries in it.
-    only_variant: int | None = None
-    # The settings that a search for better ones tries in it.
-    attempt: Attempt | None = None
-    # It measures nothing, and keeps its one variant's stack up until that is released.
-    is_closing: bool = False
-
-
-def consecutive_rounds(first: int, count: int) -> list[Round]:
-    return [Round(number, prepares=number == first) for number in range(first, first + count)]
-
-
 def holds_in_its_last_round(definition: RunDefinition) -> bool:
     """Otherwise which round is the last, or which stack is the best, is known only afterwards."""
     decides_later = definition.sweep or definition.precision or definition.search_load or definition.tuning
-    return definition.keep_stack_up and not decides_later
+    return definition.keep_stack_up and not (decides_later or definition.settles)
 
 
 def schedule(
-    definition: RunDefinition, plan: Plan, rounds: Iterable[Round], after: Pass | None = None
+    definition: RunDefinition, plan: Plan, rounds: Iterable[Round], after: Pass | None = None, has_ended: bool = False
 ) -> Iterator[Pass]:
-    """The passes of these rounds, numbered on from the run's last."""
+    """The passes of these rounds, numbered on from the run's last. If it `has_ended`, nothing stands any more."""
     numbers = count(after.number + 1 if after else 0)
     indexes = count(max(after.steps) + 1 if after else 0)
     for one_round in rounds:
-        for steps in _steps_by_build(definition, plan, one_round, after):
-            after = Pass(number=next(numbers), steps={next(indexes): step for step in steps})
+        for steps in _steps_by_build(definition, plan, one_round, None if has_ended else after):
+            after, has_ended = Pass(number=next(numbers), steps={next(indexes): step for step in steps}), False
             yield after
 
 
@@ -74,6 +57,8 @@ def _steps_by_build(
     chosen = range(len(plan.variants)) if one_round.finalists is None else one_round.finalists
     if one_round.only_variant is not None:
         chosen = (one_round.only_variant,)
+    elif one_round.cells:
+        chosen = tuple(sorted({cell.variant for cell in one_round.cells}))
     by_build: dict[int, list[PlannedVariant]] = defaultdict(list)
     for index in seeds.sample(chosen, len(chosen)):
         by_build[plan.variants[index].build].append(plan.planned_variants[index])
@@ -83,7 +68,10 @@ def _steps_by_build(
     shared: set[str] = set()
     for build, variants in by_build.items():
         writer = _PassWriter(definition, variants, one_round, seeds, shared)
-        yield writer.sync_steps() if plan.sync and not one_round.is_closing else writer.steps(build in with_control)
+        if plan.sync and not one_round.is_closing:
+            yield writer.sync_steps()
+        else:
+            yield writer.steps(build in with_control, stands=bool(after and after.leaves_standing))
 
 
 @dataclass
@@ -104,17 +92,39 @@ class _PassWriter:
         self.stack = self.build.topology
         self.scratch = {filesystem.on[0]: filesystem for filesystem in self.build.scratch}
         self.confirming = self.round.finalists is not None
-        is_last = self.round.number == self.definition.rounds
-        self.holds = self.round.is_closing or (is_last and holds_in_its_last_round(self.definition))
+        is_last = self.round.number == self.definition.set_rounds and holds_in_its_last_round(self.definition)
+        self.holds = is_last or (self.round.is_closing and self.definition.keep_stack_up)
         wanted = [] if self.round.is_closing else [self.build.top] if self.confirming else self.build.points
         self.scenarios = [point for point in wanted if point.loads]
-        self.points = [point for point in wanted if not point.loads and point.signature not in self.shared]
-        self.shared.update(point.signature for point in self.points if point.signature)
         self.loads = [
             (variant.index, index, group) for variant in self.variants for index, group in variant.groups.items()
         ]
+        takes_turns = turn_cells(self.variants[0].plan, self.definition.fill) if self.round.turns else ()
+        # Any of them may be asked for while the stack stands, so they are all filled.
+        self.for_turns = {cell.point for cell in takes_turns}
+        wanted = [point for point in wanted if self._loads_at(point) or point.key in self.for_turns]
+        self.damaged = [point for point in wanted if point.damage]
+        self.points = [point for point in wanted if not (point.loads or point.damage or point.signature in self.shared)]
+        self.shared.update(point.signature for point in self.points if point.signature)
 
-    def steps(self, with_control: bool) -> Iterator[Step]:
+    def _loads_at(self, point: MeasuringPoint) -> list[_Load]:
+        cells = self.round.cells
+        return [load for load in self.loads if cells is None or Cell(load[0], point.key, load[1]) in cells]
+
+    def steps(self, with_control: bool, stands: bool) -> Iterator[Step]:
+        """`stands` if the last pass has left the stack up."""
+        if stands and (self.round.is_closing or self.round.cells == frozenset()):
+            self.built = list(self.stack.bottom_up)
+        else:
+            yield from (self._step("remove", [layer.id]) for layer in reversed(self.stack.bottom_up) if stands)
+            yield from self._way_up()
+        yield from self._turns()
+        if self.holds:
+            yield self._step("hold", [self.built[-1].id])
+        if not self.round.leaves_standing:
+            yield from self._way_down(with_control)
+
+    def _way_up(self) -> Iterator[Step]:
         for point in self.points:
             yield from self._measure_once(point)
         for layer in self.stack.bottom_up:
@@ -123,9 +133,16 @@ class _PassWriter:
         for variant in self.variants if self.scenarios else ():
             writer = ScenarioWriter(variant, self._step, self.seeds, self.definition.fill, filled)
             yield from writer.steps(self.scenarios, self.round.prepares and self.definition.steady_state)
-        if self.holds:
-            yield self._step("hold", [self.built[-1].id])
 
+    def _turns(self) -> Iterator[Step]:
+        """Up or down the stack at random, so that a drift favours neither side of a comparison, however it goes."""
+        for load in self.loads if self.round.turns else ():
+            for point in self.build.points[:: self.seeds.choice((1, -1))]:
+                if (cell := Cell(load[0], point.key, load[1])) in self.round.turns:
+                    shape = {"turn": True, "runtime_s": self.round.turns[cell]}
+                    yield self._trial("trial", point, point.layers, load).model_copy(update=shape)
+
+    def _way_down(self, with_control: bool) -> Iterator[Step]:
         bottom = self.build.points[0]
         lower = self._with_all_beneath(bottom)
         upper = [layer for layer in self.built if layer not in lower]
@@ -139,10 +156,11 @@ class _PassWriter:
                 yield self._step("remove", [layer.id])
 
     def _needs_control(self) -> bool:
-        repeated = self.definition.rounds > 1 or self.round.number > 1 or self.definition.precision is not None
-        has_layers = sum(not point.loads for point in self.build.points) > 1 and not self.round.is_closing
+        repeated = self.definition.set_rounds > 1 or self.round.number > 1 or self.definition.precision is not None
+        has_layers = sum(not (point.loads or point.damage) for point in self.build.points) > 1
         bottom = self.build.points[0]
-        return repeated and has_layers and not (bottom.first_touch or bottom.warm or self.confirming)
+        is_plain = not (bottom.first_touch or bottom.warm or self.confirming or self.round.is_closing)
+        return repeated and has_layers and is_plain and bool(self._loads_at(bottom))
 
     def sync_steps(self) -> Iterator[Step]:
         """One member alone; then the workloads with the sync paused and running; then the sync alone."""
@@ -222,7 +240,7 @@ class _PassWriter:
             yield self._step("fill", layer.on, variant=variant, workload=index)
 
     def _measure_first_touch(self, point: MeasuringPoint, layer: Layer) -> Iterator[Step]:
-        for load in self.loads:
+        for load in self._loads_at(point):
             workload, *others = load[2].workloads
             # Other workloads cannot be kept from touching a chunk twice.
             if (workload.writes and workload.is_uniform and not others) or layer.traits.caches:
@@ -259,16 +277,43 @@ class _PassWriter:
         if self.round.prepares and not control and is_the_bottom and self.definition.precondition and is_raw:
             yield self._step("precondition", point.layers, point=point.key, workload=0)
         yield from (self._step("build", [filesystem]) for filesystem in filesystems)
-        yield from self._trials(point, filesystems or point.layers, loads or self.loads, control)
+        driven = filesystems or point.layers
+        if point.key in self.for_turns and not control:
+            variant, index, largest = max(self.loads, key=lambda load: load[2].region_bytes)
+            yield self._step("fill", driven, point=point.key, variant=variant, workload=index)
+            yield from self._trials(point, driven, self._loads_at(point), filled=largest)
+        else:
+            yield from self._trials(point, driven, loads or self._loads_at(point), control)
+        for damaged in self.damaged:
+            yield from self._while_damaged(damaged, driven, self._loads_at(point)[-1][2])
         yield from (self._step("remove", [filesystem]) for filesystem in reversed(filesystems))
 
+    def _while_damaged(self, point: MeasuringPoint, driven: list[str], last_run: JobGroup) -> Iterator[Step]:
+        """Each rebuild begins just before its trial, and is broken off after it."""
+        assert self.build.array
+        if point is self.damaged[0]:
+            yield self._step("fail", [self.build.array])
+        has_files = point.through_scratch or self.stack[point.layers[0]].traits.provides == "directory"
+        groups = [load[2] for load in self.loads]
+        # Where the workloads have other data or files, each is filled again.
+        shares_a_fill = all(fill_serves(one, other, has_files) and not one.trims for one in groups for other in groups)
+        for step in self._trials(point, driven, self._loads_at(point), filled=last_run if shares_a_fill else None):
+            if step.kind == "trial" and point.damage == "rebuilding":
+                yield from (self._step("rebuild", [self.build.array]), step, self._step("fail", [self.build.array]))
+            else:
+                yield step
+
     def _trials(
-        self, point: MeasuringPoint, driven: list[str], loads: list[_Load], control: bool = False
+        self,
+        point: MeasuringPoint,
+        driven: list[str],
+        loads: list[_Load],
+        control: bool = False,
+        filled: JobGroup | None = None,
     ) -> Iterator[Step]:
         traits, is_read_only = self.stack[point.layers[0]].traits, self.stack[point.layers[0]].is_read_only
         has_files = point.through_scratch or traits.provides == "directory"
         first_time = self.round.prepares and not control and point.against is None
-        filled: JobGroup | None = None
         for load in loads:
             variant, index, group = load
             if point.warm and not any(workload.reads for workload in group.workloads):

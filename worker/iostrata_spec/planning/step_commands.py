@@ -101,6 +101,10 @@ def step_commands(step: Step, variant: PlannedVariant, naming: DeviceNaming) -> 
         actions = layer.set_rates(naming, PAUSED if step.kind == "pause" else layer.recovery_rates)
     elif step.kind == "split" and isinstance(layer, Syncing):
         actions = layer.split(naming)
+    elif step.kind == "fail":
+        actions = layer.fail_member(naming)
+    elif step.kind == "rebuild":
+        actions = layer.replace_member(naming)
     elif step.kind == "remove":
         actions = list(layer.remove(naming))
     elif step.kind == "fill":

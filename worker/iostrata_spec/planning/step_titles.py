@@ -9,6 +9,8 @@ _VERBS = {
     "pause": "Pause the sync of",
     "resume": "Resume the sync of",
     "cool": "Flush and bypass the cache of",
+    "fail": "Fail a member of",
+    "rebuild": "Begin a rebuild of",
     "cache": "Turn on the cache of",
 }
 _VERBS_FOR_PORTALS = _VERBS | {"build": "Log in to and check", "remove": "Log out of"}
@@ -36,7 +38,7 @@ def _plain_title(step: Step, variant: PlannedVariant) -> str:
     if len(loads := variant.loads_with(step)) > 2 and variant.takes_own_time(step):
         return f"Measure {subject}: {variant.group_of(step).name} and {len(loads) - 1} more"
     if step.kind in _FIO_VERBS:
-        verb = "Control on" if step.control else _FIO_VERBS[step.kind]
+        verb = "Control on" if step.control else "Turn of" if step.turn else _FIO_VERBS[step.kind]
         return f"{verb} {subject}: {variant.group_of(step).name}"
     borrowed = layer.binds and not layer.on and not layer.traits.is_hosted
     verbs = _VERBS_FOR_PORTALS if layer.binds in PORTAL_BINDS else _VERBS_FOR_BORROWED if borrowed else _VERBS

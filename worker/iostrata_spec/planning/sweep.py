@@ -31,6 +31,8 @@ class Dimension(Spec):
     labels: list[str]
     # None unless every value is a number.
     numbers: list[float] | None
+    # Such as "healthy" and "degraded", which need no title before them.
+    labels_stand_alone: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Expansion:
 def label_of(dimensions: Sequence[Dimension], picks: dict[int, int]) -> str:
     chosen = ((dimensions[index], pick) for index, pick in sorted(picks.items()))
     return ", ".join(
-        f"{dimension.title} {dimension.labels[pick]}" if dimension.setting else dimension.labels[pick]
+        f"{dimension.title} " * (bool(dimension.setting) and not dimension.labels_stand_alone) + dimension.labels[pick]
         for dimension, pick in chosen
     )
 
@@ -212,13 +214,15 @@ def _dimensions(definition: RunDefinition, axes: Sequence[Axis], parsed: list[li
     titles = [
         type(subject).model_fields[axis.setting].title or "" for subject, axis in zip(subjects, axes, strict=True)
     ]
-    for axis, title, values in zip(axes, titles, parsed, strict=True):
+    for subject, axis, title, values in zip(subjects, axes, titles, parsed, strict=True):
+        states = subject.model_json_schema()["properties"][axis.setting].get("x-states")
         numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
         yield Dimension(
             title=f"{title} of {', '.join(axis.layers) or 'the workloads'}" if titles.count(title) > 1 else title,
             setting=axis.setting,
+            labels_stand_alone=bool(states) and titles.count(title) == 1,
             of_workloads=not axis.layers,
-            labels=[value_label(axis.setting, value) for value in values],
+            labels=[states[value] if states else value_label(axis.setting, value) for value in values],
             numbers=values if numeric else None,
         )
 

@@ -53,6 +53,12 @@ class JobGroup:
     def longest_s(self) -> int:
         return max(self.delay_s(workload) + workload.longest_s for workload in self.workloads)
 
+    def shortened(self, runtime_s: int) -> "JobGroup":
+        """It keeps some ramp, in which its queue fills and a throttle's saved-up allowance is spent."""
+        ramp_s = -(-runtime_s // 10)
+        lengths = ({"runtime_s": runtime_s, "ramp_s": min(own.ramp_s, ramp_s)} for own in self.workloads)
+        return JobGroup(tuple(own.model_copy(update=new) for own, new in zip(self.workloads, lengths, strict=True)))
+
     def sharing_with(self, workload: Workload) -> list[Workload]:
         """All that use its region, itself included."""
         if not workload.data_set:

@@ -160,6 +160,10 @@ class Driver(Generic[L]):
         state = self.sync_state()
         return state.done_bytes / state.total_bytes
 
+    def rebuilt_bytes(self) -> int | None:
+        """Of the member that is being rebuilt. None if none is."""
+        return None
+
     def set_rates(self, rates: RecoveryRates) -> None:
         assert isinstance(self.layer, Syncing)
         self.runner.apply(self.layer.set_rates(self.naming, rates))

@@ -30,6 +30,13 @@ def remove_if_empty(name: str, runner: Runner) -> None:
             os.close(descriptor)
 
 
+def _position_bytes(folder: Path) -> int | None:
+    """Of a running sync. sysfs moves only at checkpoints, a sixteenth of the array apart."""
+    stanza = re.search(rf"^{folder.parent.name} :.*?\n *\n", blockdev.read(procfs("mdstat")) or "", re.M | re.S)
+    position = re.search(r"\((\d+)/\d+\)", stanza[0] if stanza else "")
+    return KIB * int(position[1]) if position else None
+
+
 class MdDriver(Driver[MdRaid]):
     tools = ("mdadm", "blkid", "wipefs")
     modules = ("md_mod", "raid0", "raid1", "raid456", "raid10")
@@ -57,10 +64,8 @@ class MdDriver(Driver[MdRaid]):
         # A new raid5 is a degraded array that rebuilds its last member; the others resync.
         clean = blockdev.read(folder / "resync_start") == "none" and blockdev.read(folder / "degraded") == "0"
         in_sync = clean and blockdev.read(folder / "sync_action") == "idle"
-        # sysfs moves only at checkpoints, a sixteenth of the array apart.
-        stanza = re.search(rf"^{folder.parent.name} :.*?\n *\n", blockdev.read(procfs("mdstat")) or "", re.M | re.S)
-        if position := re.search(r"\((\d+)/\d+\)", stanza[0] if stanza else ""):
-            self._done_sectors = 2 * int(position[1])
+        if (position := _position_bytes(folder)) is not None:
+            self._done_sectors = position // 512
         whole_array = self.layer.level == "raid10"
         total = (
             blockdev.size_bytes(folder.parent.name)
@@ -70,6 +75,10 @@ class MdDriver(Driver[MdRaid]):
         limits = (blockdev.read(folder / f"sync_speed_{end}") or "" for end in ("min", "max"))
         lowest, highest = (int(text.split()[0]) if "local" in text else 0 for text in limits)
         return SyncState.of(self._done_sectors, max(1, total // 512), in_sync, lowest, highest)
+
+    def rebuilt_bytes(self) -> int | None:
+        folder = self._folder()
+        return _position_bytes(folder) if blockdev.read(folder / "sync_action") == "recover" else None
 
     def read_back(self) -> dict[str, str]:
         files = {

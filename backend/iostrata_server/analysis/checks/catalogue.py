@@ -48,6 +48,11 @@ _TEXTS = {
     "foreign-io": ("Someone else's I/O", "Stop whatever else uses these devices, and run it again."),
     "background-sync": ("A RAID sync was running", "Let the sync finish first, unless its cost is the question."),
     "sync-ended": ("The sync ended too soon", "Make the volume larger, the trial shorter or the sync's cap lower."),
+    "turns-differ": (
+        "Short turns gave other figures than a whole trial",
+        "A cache or a burst allowance may favour short trials. The run goes on with turns of the full length.",
+    ),
+    "rebuild-ended": ("The rebuild ended too soon", "Use larger disks or a shorter trial, or cap the sync's rate."),
     "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),
     "core-saturated": (
         "A core was saturated",

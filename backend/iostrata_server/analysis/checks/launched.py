@@ -125,6 +125,8 @@ def _fsync(trial: Evidence, report: FioReport) -> Checks:
 
 
 def _foreign_io(trial: Evidence, report: FioReport) -> Checks:
+    if trial.variant.point(trial.step.point).damage:  # the members also move what stands in for the failed one
+        return
     for level in trial.levels:
         sharing = [(trial, level), *trial.sharing(level)]
         if not level.exact or not all(own_level.unamplified for _, own_level in sharing):
@@ -203,8 +205,11 @@ def _background_sync(trial: Evidence, report: FioReport) -> Checks:
     followed = trial.variant.synced_layer
     if followed and trial.variant.point(trial.step.point).layers == [followed.id] and followed.id not in trial.syncing:
         yield failed_check("sync-ended", "The sync was over before the trial was.", True)
+    rebuilding = trial.variant.build.array if trial.variant.point(trial.step.point).damage == "rebuilding" else None
+    if rebuilding and rebuilding not in trial.syncing:
+        yield failed_check("rebuild-ended", "The member was rebuilt before the trial was over.", True)
     for name in trial.syncing:
-        if followed and name == followed.id:
+        if name in (followed and followed.id, rebuilding):
             continue
         if name in layers:
             yield failed_check(

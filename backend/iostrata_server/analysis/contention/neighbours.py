@@ -8,7 +8,7 @@ from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.changes import change_figures
 from iostrata_server.analysis.result import Change, Result, Row
 from iostrata_server.analysis.trials.figures import Metric, common_tail
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent, signed, would_settle
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent, signed
 from iostrata_spec.findings import Finding
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.planning.points import TOGETHER, MeasuringPoint
@@ -81,7 +81,7 @@ def _doubt(moves: Sequence[_Move]) -> str:
         return ""
     if unsettled[0].interval_percent is None:
         return f" With {counted(unsettled[0].trials, 'round')}, that may be noise."
-    return f" {would_settle(min((own.trials_needed for own in unsettled if own.trials_needed), default=None))}"
+    return " More rounds may tell."
 
 
 def _finding(code: str, text: str, moves: Sequence[_Move]) -> Finding:

@@ -12,7 +12,6 @@ from iostrata_server.analysis.wording import (
     percent,
     signed,
     span,
-    would_settle,
 )
 from iostrata_spec.findings import Finding
 from iostrata_spec.wording import counted, duration
@@ -96,14 +95,14 @@ def _change_finding(change: Change, unsure: Sequence[Change], result: Result, re
     elif change.verdict == "inconclusive":
         finding.text = f"{shows}, but a drift of the bottom layer could account for it."
     else:
-        finding.text = f"{shows} ({between(interval)}), {too_little_evidence(change, repeat)}"
+        finding.text = f"{shows} ({between(interval)}), {too_little_evidence(change)}"
     yield finding
 
 
-def too_little_evidence(change: Change, repeat: str) -> str:
+def too_little_evidence(change: Change) -> str:
     """The end of a sentence that has given the change and its interval."""
     among = " among this many comparisons" if change.would_stand_alone else ""
-    return f"which is too little evidence to tell{among}. {would_settle(change.trials_needed, repeat)}"
+    return f"which is too little evidence to tell{among}."
 
 
 def _reference_invalid(change: Change, row: Row, base: Row, what: str) -> Finding:

@@ -1,6 +1,6 @@
 """The sentences at the top of a result, most important first. Each follows from a rule."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from iostrata_server.analysis.checks.catalogue import FailedCheck
@@ -9,15 +9,21 @@ from iostrata_server.analysis.findings.applied_settings import adjustment_findin
 from iostrata_server.analysis.findings.causes import causes
 from iostrata_server.analysis.findings.changes import change_figures, change_findings, losses_first
 from iostrata_server.analysis.result import Result, Row, TrialResult
-from iostrata_server.analysis.statistics.estimates import Standard
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.figures import Metric, lacks_submission
 from iostrata_server.analysis.wording import METRIC_NAMES, amount, signed, span
 from iostrata_spec.diagnosis.findings.members import SLOW_MEMBER
 from iostrata_spec.findings import Finding
-from iostrata_spec.planning.plan import PlannedVariant
+from iostrata_spec.planning.launch_warnings import small_region_warning
+from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.wording import counted, duration, some
 from iostrata_spec.workloads.steady_state import MOST_PASSES
+
+# The figure that is shown has allowed for these, so only the trial itself tells of them.
+_CORRECTED = ("iops-understated",)
+# These may say why a figure is what it is. They do not put it in doubt.
+_EXPLAINING = ("core-saturated", "tcp-retransmits")
 
 
 def layer_findings(
@@ -64,12 +70,18 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
     failures: dict[tuple[str, str], list[tuple[TrialResult, FailedCheck]]] = {}
     for trial in result.trials:
         for check in () if is_starved(trial.layer, trial.checks) else trial.checks:  # its remedy's finding says so
-            if check.invalidates == invalidating and check.code != SLOW_MEMBER:
+            if check.invalidates == invalidating and check.code not in (SLOW_MEMBER, *_CORRECTED):
                 failures.setdefault((check.code, trial.workload), []).append((trial, check))
     row_titles = {row.layer: row.title for row in result.rows}
+    valid = Counter((trial.layer, trial.workload) for trial in result.trials if trial.valid and not trial.control)
     for (code, workload), failed in failures.items():
         trial, check = failed[0]
-        names = dict.fromkeys(failing.layer for failing, _ in failed)
+        names = Counter(failing.layer for failing, _ in failed)
+        # What enough other trials outweigh cannot overturn the answer.
+        if invalidating:
+            is_minor = all(valid[name, workload] >= max(FEWEST_TRIALS, count) for name, count in names.items())
+        else:
+            is_minor = code in _EXPLAINING or all(2 * count < valid[name, workload] for name, count in names.items())
         titles = some([row_titles.get(name, name) for name in names], "; ")
         where = f"{counted(len(failed), 'trial')} of {workload} ({titles})"
         yield Finding(
@@ -80,6 +92,7 @@ def check_findings(result: Result, invalidating: bool) -> Iterator[Finding]:
             layer=trial.layer,
             step=trial.step,
             figures={"trials": len(failed)},
+            is_minor=is_minor,
         )
 
 
@@ -144,6 +157,12 @@ def steady_state_findings(result: Result) -> Iterator[Finding]:
         if not curve.steady and len(curve.values) >= MOST_PASSES:
             text = f"{curve.title} did not reach steady state on {curve.workload} in {MOST_PASSES} passes."
             yield Finding(code="not-steady", tone="warning", text=text, workload=curve.workload, layer=curve.layer)
+
+
+def small_region_findings(plan: Plan) -> Iterator[Finding]:
+    warnings = (small_region_warning(variant) for variant in plan.planned_variants)
+    for text in list(filter(None, warnings))[:1]:
+        yield Finding(code="small-region", tone="warning", text=f"{text} A larger one may give other figures.")
 
 
 def completion_only_findings(result: Result) -> Iterator[Finding]:

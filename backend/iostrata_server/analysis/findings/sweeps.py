@@ -79,7 +79,9 @@ def sweep_findings(result: Result, sweep: SweepResult, details: list[Result]) ->
     slow = {
         finding.workload: finding for detail in details for finding in detail.findings if finding.code == SLOW_MEMBER
     }
-    if result.syncs:
+    if result.ranking:  # its table has it all
+        main = []
+    elif result.syncs:
         main = causes + told
     elif answers:
         main = answers + causes[:2] + told + causes[2:]

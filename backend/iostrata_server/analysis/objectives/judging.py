@@ -42,7 +42,7 @@ def judge_all(result: Result, observed: Observations) -> list[tuple[ObjectiveRes
     ]
 
 
-def _at_rows(objective: Objective, rows: Sequence[Row], observed: Observations) -> Iterator[ObjectiveAtRow]:
+def judge_rows(objective: Objective, rows: Sequence[Row], observed: Observations) -> Iterator[ObjectiveAtRow]:
     for row in rows:
         variant = observed.plan.planned_variants[row.key.variant]
         workload = next(own for own in variant.workloads if own.name == row.workload)
@@ -70,7 +70,7 @@ def _judged(
         named = (replace(own, name=(label := plan.variants[own.key.variant].label), title=label) for own in entries)
         rows = [row_of(entry, objective.metric) for entry in named if entry.measurements]
     is_of_layers = not (plan.dimensions or plan.has_scenarios or plan.sync)
-    at_rows = {own.layer: own for own in _at_rows(objective, rows, observed)}
+    at_rows = {own.layer: own for own in judge_rows(objective, rows, observed)}
     deciding = [variant.label for variant in plan.variants] if plan.dimensions else _tops(plan.baseline)
     verdicts = {at_rows[name].verdict if name in at_rows else "undecided" for name in deciding}
     verdict = next(candidate for candidate in WORST_FIRST if candidate in verdicts)

@@ -10,9 +10,10 @@ from typing import Literal
 
 import scipy  # it loads `special` on first use, which spares most commands half a second
 
+from iostrata_spec.planning.rounds import FEWEST_ROUNDS
 from iostrata_spec.planning.run_definition import MOST_ROUNDS
 
-FEWEST_TRIALS = 3
+FEWEST_TRIALS = FEWEST_ROUNDS
 ALPHA = 0.05
 # An interval must clear zero by this much, or it would print as "0 to 12%" beside the word "worse".
 _MARGIN = 0.005
@@ -36,6 +37,11 @@ SETTLED: tuple[Verdict, ...] = ("better", "worse", "no-difference")
 # The confidence asked for after rounds are first added, as a share of ALPHA. It halves with each later addition.
 _ADDED_LOOK_SHARE = 0.2
 
+# Pocock's boundary for Student's test after every round from the third to the last that a run can have: at this level
+# each time, some look errs in ALPHA of all runs. The power carries that to smaller shares. Both are from simulation.
+_LEVEL_OF_EACH_LOOK = 0.0038
+_POWER = 1.14
+
 
 @dataclass(frozen=True)
 class Standard:
@@ -46,6 +52,8 @@ class Standard:
     added_looks: int = 0
     # Whether more trials would come as added rounds, and so have a stricter level to pass.
     can_add_rounds: bool = False
+    # The run may stop after any round, on what it has seen. That covers rounds that are added later, too.
+    is_sequential: bool = False
 
     @property
     def alpha(self) -> float:
@@ -53,11 +61,12 @@ class Standard:
 
     @property
     def for_more_trials(self) -> "Standard":
-        return replace(self, added_looks=self.added_looks + 1) if self.can_add_rounds else self
+        is_a_new_look = self.can_add_rounds and not self.is_sequential
+        return replace(self, added_looks=self.added_looks + 1) if is_a_new_look else self
 
 
 @lru_cache(4096)
-def _students_t(degrees_of_freedom: float, alpha: float) -> float:
+def students_t(degrees_of_freedom: float, alpha: float) -> float:
     return float(scipy.special.stdtrit(degrees_of_freedom, 1 - alpha / 2))
 
 
@@ -73,6 +82,10 @@ class Estimate:
     standard_error: float
     degrees_of_freedom: float
     trials: int
+    # Its intervals and its p-value hold at every round at once: Jennison and Turnbull's repeated confidence intervals.
+    is_sequential: bool = False
+    # How far the mean is from that of the pairs, which the standard error is of. Intervals are that much wider.
+    slack: float = 0
 
     @property
     def percent(self) -> float:
@@ -80,11 +93,15 @@ class Estimate:
 
     @property
     def half_width(self) -> float:
-        return _students_t(self.degrees_of_freedom, ALPHA) * self.standard_error
+        return self._half_width_at(ALPHA)
+
+    def _half_width_at(self, alpha: float) -> float:
+        level = _LEVEL_OF_EACH_LOOK * (alpha / ALPHA) ** _POWER if self.is_sequential else alpha
+        return students_t(self.degrees_of_freedom, level) * self.standard_error + self.slack
 
     def largest_percent(self, alpha: float) -> float:
         """The far end of its interval at this level."""
-        half_width = _students_t(self.degrees_of_freedom, alpha) * self.standard_error
+        half_width = self._half_width_at(alpha)
         return max(abs(_percent(self.mean - half_width)), abs(_percent(self.mean + half_width)))
 
     @property
@@ -95,17 +112,20 @@ class Estimate:
 
     @cached_property
     def p_value(self) -> float:
-        beyond_margin = abs(self.mean) - _MARGIN
+        beyond_margin = abs(self.mean) - self.slack - _MARGIN
         if self.trials < FEWEST_TRIALS or beyond_margin <= 0:
             return 1
         if self.standard_error == 0:
             return 0
-        return 2 * float(scipy.special.stdtr(self.degrees_of_freedom, -beyond_margin / self.standard_error))
+        at_one_look = 2 * float(scipy.special.stdtr(self.degrees_of_freedom, -beyond_margin / self.standard_error))
+        if not self.is_sequential:
+            return at_one_look
+        return min(1, ALPHA * math.pow(at_one_look / _LEVEL_OF_EACH_LOOK, 1 / _POWER))
 
     def with_trials(self, trials: int) -> "Estimate":
         """As it would be if that many trials had the same mean and spread."""
-        return Estimate(
-            mean=self.mean,
+        return replace(
+            self,
             standard_error=self.standard_error * math.sqrt(self.trials / trials),
             degrees_of_freedom=self.degrees_of_freedom * (trials - 1) / (self.trials - 1),
             trials=trials,
@@ -129,13 +149,24 @@ def welch(base: Sequence[float], new: Sequence[float]) -> Estimate:
     return Estimate(second.mean - first.mean, math.sqrt(variance), freedom, min(len(base), len(new)))
 
 
-def by_round(base: Mapping[int, float], new: Mapping[int, float]) -> Estimate | None:
-    """From every value of both sides. They are in pairs, unless a round has only one of them."""
+def by_round(base: Mapping[int, float], new: Mapping[int, float], is_sequential: bool = False) -> Estimate | None:
+    """From every value of both sides, so that it is the ratio of their two rows.
+
+    Set rounds are in pairs, unless one has only one side. A run until settled replaces such a round, and gives some
+    rows more rounds than others, so its evidence is the pairs alone.
+    """
     if not base or not new:
         return None
-    if base.keys() != new.keys():
-        return welch(list(base.values()), list(new.values()))
-    return paired([(base[number], value) for number, value in new.items()])
+    pairs = [(base[number], value) for number, value in new.items() if number in base]
+    if base.keys() == new.keys():
+        return replace(paired(pairs), is_sequential=is_sequential)
+    unpaired = welch(list(base.values()), list(new.values()))
+    if not is_sequential:
+        return unpaired
+    if not pairs:
+        return replace(unpaired, trials=1)
+    of_pairs = paired(pairs)
+    return replace(of_pairs, mean=unpaired.mean, slack=abs(unpaired.mean - of_pairs.mean), is_sequential=True)
 
 
 def spread(values: Sequence[float]) -> tuple[float, float] | None:
@@ -180,7 +211,7 @@ def explained_by_drift(change: Estimate, drift: Estimate, from_control: Estimate
     if drift.trials < FEWEST_TRIALS or (drift.mean > 0) != (change.mean > 0):
         return False
     if from_control and from_control.trials >= FEWEST_TRIALS:
-        one_sided = _students_t(from_control.degrees_of_freedom, 2 * ALPHA) * from_control.standard_error
+        one_sided = students_t(from_control.degrees_of_freedom, 2 * ALPHA) * from_control.standard_error
         if math.copysign(1, change.mean) * from_control.mean <= one_sided:
             return True
     largest_drift = abs(drift.mean) + (drift.half_width if drift.p_value < ALPHA else 0)

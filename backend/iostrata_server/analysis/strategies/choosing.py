@@ -6,6 +6,7 @@ from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
 from iostrata_server.analysis.strategies.confirmation import ConfirmLeaders
 from iostrata_server.analysis.strategies.load_search import SearchLoad
 from iostrata_server.analysis.strategies.precision import UntilPrecise
+from iostrata_server.analysis.strategies.settling import TakeDown, UntilSettled
 from iostrata_server.analysis.strategies.strategy import InTurn, KeepTheBestUp, Strategy
 from iostrata_server.analysis.strategies.tuning import Tune
 from iostrata_spec.planning.estimate import expected_run_seconds
@@ -27,16 +28,21 @@ def strategy_for(
     if tuning := planned.tuning:
         return InTurn([Tune(plan, goal_of(tuning, plan.baseline.workloads, planned.objectives), tuning.budget_s)])
     if plan.searches_load:
-        strategies.append(SearchLoad(plan.dimensions[0].numbers or [], max(FEWEST_TRIALS, definition.rounds)))
+        strategies.append(SearchLoad(plan.dimensions[0].numbers or [], max(FEWEST_TRIALS, definition.set_rounds)))
     if definition.precision and added_at_round is None:
         strategies.append(UntilPrecise(definition.precision))
+    if plan.settles and added_at_round is None:
+        strategies.append(UntilSettled(definition, plan))
     ordinary = ordinary_rounds(passes)
-    if definition.sweep and definition.sweep.confirm and not definition.sync and len(ordinary) >= FEWEST_TRIALS:
+    recommends = definition.sweep and definition.sweep.confirm and not (definition.sync or definition.layouts)
+    if recommends and len(ordinary) >= FEWEST_TRIALS:
         added = sum(number >= added_at_round for number in ordinary) if added_at_round else 0
         rounds = max(added, FEWEST_TRIALS) if added else min(len(ordinary), _MOST_FIRST_CONFIRMING_ROUNDS)
         strategies.append(ConfirmLeaders(rounds, len(plan.variants)))
     if definition.keep_stack_up and not holds_in_its_last_round(definition):
         strategies.append(KeepTheBestUp())
+    elif plan.settles:
+        strategies.append(TakeDown())
     return InTurn(strategies)
 
 

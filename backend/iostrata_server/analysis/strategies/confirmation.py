@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from iostrata_server.analysis.strategies.strategy import SoFar
 from iostrata_spec.planning.plan import Pass
-from iostrata_spec.planning.schedule import Round
+from iostrata_spec.planning.rounds import Round
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from itertools import chain
 from iostrata_server.analysis.result import Capacity, TriedLoad
 from iostrata_server.analysis.strategies.strategy import SoFar
 from iostrata_spec.planning.plan import Pass
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.run_definition import MOST_ROUNDS
-from iostrata_spec.planning.schedule import Round
 
 _LEAP = 4
 _LIKELY_LOADS = 9

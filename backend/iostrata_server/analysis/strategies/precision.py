@@ -7,8 +7,8 @@ from iostrata_server.analysis.result import Change
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
 from iostrata_server.analysis.strategies.strategy import SoFar
 from iostrata_spec.planning.plan import Pass
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.run_definition import MOST_ROUNDS, Precision
-from iostrata_spec.planning.schedule import Round
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from iostrata_server.analysis.result import Result
 from iostrata_spec.planning.plan import Pass
-from iostrata_spec.planning.schedule import Round
+from iostrata_spec.planning.rounds import Round
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class SoFar:
     # Without the pauses of a resumed run.
     spent: timedelta
     is_told_to_finish: bool = False
+    # How long the steps of those rounds took.
+    first_round: timedelta = timedelta(0)
+    last_round: timedelta = timedelta(0)
 
 
 class Strategy(Protocol):

@@ -11,7 +11,7 @@ from iostrata_server.analysis.tuning.history import History
 from iostrata_server.analysis.tuning.objectives import unmet
 from iostrata_spec.planning.knobs import Picks
 from iostrata_spec.planning.plan import Pass, Plan
-from iostrata_spec.planning.schedule import Round
+from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.tuning import Goal, can_build, layers_for
 from iostrata_spec.planning.tuning_schedule import Attempt
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from iostrata_server.analysis.strategies.choosing import expected_seconds_in_all
 from iostrata_server.library.templates.comparisons import COMPARISONS
 from iostrata_server.library.templates.contention import CONTENTION
+from iostrata_server.library.templates.layouts import LAYOUTS
 from iostrata_server.library.templates.studies import STUDIES
 from iostrata_server.library.templates.template import Template
 from iostrata_spec.inventory import Allowed, Inventory
@@ -26,6 +27,7 @@ _BY_TOPIC = {
         "raid1-sync",
     ),
     "Which should I choose?": (
+        "choose-layout",
         "iscsi-vs-nvme-tcp",
         "iscsi-vs-nfs",
         "lvm-vs-zfs",
@@ -36,7 +38,7 @@ _BY_TOPIC = {
     "How much will it carry?": ("check-my-san", "job-scaling", "iscsi-tuning", "many-clients", "noisy-neighbour"),
 }
 TOPICS = {name: topic for topic, names in _BY_TOPIC.items() for name in names}
-TEMPLATES = {template.name: template for template in (*STUDIES, *COMPARISONS, *CONTENTION)}
+TEMPLATES = {template.name: template for template in (*STUDIES, *LAYOUTS, *COMPARISONS, *CONTENTION)}
 
 
 @dataclass(frozen=True)

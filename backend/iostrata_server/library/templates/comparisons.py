@@ -83,15 +83,6 @@ def _filesystems(filling: Filling) -> Fields:
     return _alternatives(*topologies) | {"workloads": workloads}
 
 
-def _raid_levels(filling: Filling) -> Fields:
-    return {
-        "topology": chain("md RAID", filling.disks(), layer("mdraid", "md", level="raid0")),
-        "workloads": [filling.workload(preset, depth=64) for preset in ("random-read", "random-write")]
-        + [filling.workload("sequential-write")],
-        "sweep": {"axes": [axis("md", "level", "raid0", "raid10", "raid5", "raid6")]},
-    }
-
-
 def _encryption(filling: Filling) -> Fields:
     direct = {"no_read_workqueue": True, "no_write_workqueue": True}
     settings: dict[str, Fields] = {
@@ -169,15 +160,6 @@ COMPARISONS = (
         needs="A spare disk; the three filesystems' tools.",
         make=_filesystems,
         defaults=_USUAL,
-    ),
-    Template(
-        name="raid-levels",
-        title="RAID levels",
-        question="What do raid0, raid10, raid5 and raid6 give on the same disks?",
-        needs="Six spare disks, or any even number from four; mdadm.",
-        make=_raid_levels,
-        defaults=_USUAL | {"disks": 6},
-        emulated={"size_bytes": "60M", "runtime_s": 4},
     ),
     Template(
         name="encryption",

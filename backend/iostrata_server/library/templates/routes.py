@@ -1,10 +1,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from iostrata_server.database import Database, Json
 from iostrata_server.library.templates.catalogue import TEMPLATES, TOPICS, fitness, obstacles
+from iostrata_server.library.templates.layouts import layout_names
 from iostrata_server.library.templates.template import Template
+from iostrata_server.library.topologies.models import SavedTopology
 from iostrata_server.library.topologies.outline import outline
 from iostrata_server.library.topologies.tiers import Tiers, tiers_of
 from iostrata_server.schema import View
@@ -56,6 +60,13 @@ def _distinct_stacks(definition: RunDefinition) -> list[Tiers]:
     return [stack for index, stack in enumerate(stacks) if stack not in stacks[:index]]
 
 
+def _saved(session: Session, names: str) -> dict[str, Json]:
+    """By their names in lower case. Of two with one name, the newer."""
+    wanted = [name.lower() for name in layout_names(names)]
+    found = select(SavedTopology.topology).where(func.lower(SavedTopology.topology["name"].astext).in_(wanted))
+    return {topology["name"].lower(): topology for topology in session.scalars(found.order_by(SavedTopology.id))}
+
+
 @router.get("/templates")
 def list_templates(session: Database, host: str | None = None) -> list[TemplateView]:
     """Each template on a host: by default, the one that suits it best."""
@@ -78,12 +89,15 @@ def fill_template(
     runtime_s: Typed = None,
     disks: Typed = None,
     clients: Typed = None,
+    layouts: Annotated[str | None, Query(max_length=2000)] = None,
+    survive: Typed = None,
 ) -> FilledTemplate:
     """The template's run definition for a host: by default, the one that suits it best."""
     if name not in TEMPLATES:
         raise HTTPException(404, f"There is no such template. The templates are: {', '.join(TEMPLATES)}.")
     template, hosts = TEMPLATES[name], inventories(session)
     given = {"size_bytes": size_bytes, "runtime_s": runtime_s, "disks": disks, "clients": clients}
+    given |= {"layouts": layouts, "survive": survive}
     chosen = {key: value for key, value in given.items() if value}
     refuse_any(
         Problem(path=(key,), message=f"{name} has no such parameter.") for key in chosen.keys() - template.defaults
@@ -91,7 +105,7 @@ def fill_template(
     host = _host_for(template, hosts, host)
     inventory = hosts.get(host or "")
     return FilledTemplate(
-        definition=template.define(inventory, chosen).model_copy(update={"host": host}),
+        definition=template.define(inventory, chosen, _saved(session, layouts or "")).model_copy(update={"host": host}),
         note=template.note(inventory) if inventory else None,
         parameters=template.parameters(inventory, chosen).model_dump(include=set(template.defaults)),
     )

@@ -14,7 +14,6 @@ def _quick_start(filling: Filling) -> Fields:
     return {
         "topology": chain("Quick start", *map(layer, ("file", "loop", "ext4") if whole else ("file",))),
         "workloads": [filling.workload("random-read"), filling.workload("random-write")],
-        "rounds": 5,
     }
 
 
@@ -40,7 +39,6 @@ def _nested_lvm_iscsi(filling: Filling) -> Fields:
             layer("iscsi_initiator", "initiator", label="iSCSI"),
         ),
         "workloads": [filling.workload("nested-write"), filling.workload("nested-read")],
-        "through": "ext4",
     }
 
 
@@ -109,7 +107,7 @@ STUDIES = (
         question="What do a second layer of LVM and an iSCSI export cost?",
         needs="Free space in a volume group, or a spare disk; LVM, LIO and open-iscsi.",
         make=_nested_lvm_iscsi,
-        defaults={"size_bytes": "16G", "runtime_s": None},
+        defaults={"size_bytes": "16G", "runtime_s": 20},
     ),
     Template(
         name="stripe-size",

@@ -1,6 +1,6 @@
 """What a template is, and the parts that templates are made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -25,6 +25,8 @@ class Parameters(Spec):
     runtime_s: Seconds | None = Field(None, title="Runtime", description="Of each trial, or of the sync.")
     disks: int | None = Field(None, ge=2, le=MOST_MEMBERS, title="Disks")
     clients: int | None = Field(None, ge=2, le=MOST_LOADS, title="Clients")
+    layouts: str | None = Field(None, max_length=2000, title="Layouts", description="Their names, with commas between.")
+    survive: int | None = Field(None, ge=0, le=8, title="Disk failures to survive")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Filling:
 
     parameters: Parameters
     inventory: Inventory | None
+    # The saved topologies that the parameters name.
+    saved: Mapping[str, Fields] = field(default_factory=dict)
 
     @property
     def emulated(self) -> bool:
@@ -68,11 +72,11 @@ class Template:
         scaled = self.emulated if inventory and inventory.emulated else {}
         return validated(Parameters, self.defaults | scaled | chosen)
 
-    def define(self, inventory: Inventory | None, chosen: Fields | None = None) -> RunDefinition:
-        filling = Filling(self.parameters(inventory, chosen or {}), inventory)
-        return validated(
-            RunDefinition, {"name": self.title, "rounds": 3 if filling.emulated else 5} | self.make(filling)
-        )
+    def define(
+        self, inventory: Inventory | None, chosen: Fields | None = None, saved: Mapping[str, Fields] | None = None
+    ) -> RunDefinition:
+        filling = Filling(self.parameters(inventory, chosen or {}), inventory, saved or {})
+        return validated(RunDefinition, {"name": self.title} | self.make(filling))
 
 
 def layer(kind: str, layer_id: str | None = None, **settings: Any) -> Fields:

@@ -287,7 +287,7 @@ def _answer(change: RunChange, title: str, base: int, unsure: Sequence[Change]) 
         return finding
     finding.text = f"At {title}, run {change.run} shows {signed(value)} {what} against run {base}"
     if change.interval_percent:
-        finding.text += f" ({between(change.interval_percent)}), {too_little_evidence(change, 'trial')}"
+        finding.text += f" ({between(change.interval_percent)}), {too_little_evidence(change)}"
     else:
         finding.text += may_be_noise(change, unsure, "trial")
     return finding

@@ -27,6 +27,8 @@ def run_question(run: RunRow, result: Result) -> str:
         return f"How long does {result.syncs[0].title} take to sync?"
     if result.contention:
         return "How does this stack scale with clients?" if result.contention.total else "What does a neighbour cost?"
+    if result.ranking:
+        return f"Which layout should these disks{hosts} have?"
     if result.sweep and len(result.sweep.variants) <= _MOST_NAMED:
         return f"Which is best: {'; or '.join(variant.label for variant in result.sweep.variants)}?"
     if result.sweep:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.layouts.cells import RANKING_HEADINGS, RANKING_NOTE, ranking_cells
 from iostrata_server.analysis.result import Scenario
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES
@@ -103,7 +104,10 @@ def _blocks(report: Report) -> list[str]:
         ]
         blocks.append(markdown_table(heads, rows))
     contention = report.run.result.contention if report.run else None
-    for name, primary, entries in tables_of(report):
+    if ranking := report.run.result.ranking if report.run else []:
+        lines = [list(map(plain, cells)) for cells in ranking_cells(ranking)]
+        blocks += [markdown_table(RANKING_HEADINGS, lines, range(5, len(RANKING_HEADINGS))), RANKING_NOTE]
+    for name, primary, entries in () if ranking else tables_of(report):
         if contention and contention.total not in (None, name):
             continue
         measured = [row.figures for _, row, _ in entries]

@@ -34,7 +34,16 @@ export function RunReport({ report }: { report: Schemas["RunReport"] }) {
       <Figures
         about={report}
         result={result}
-        brief={<Brief report={report} withDiagram={!showsLayers(report, result)} />}
+        brief={
+          <>
+            <Brief report={report} withDiagram={!showsLayers(report, result)} />
+            {report.run_file && (
+              <Section title="To repeat it" lead="Save this run file, and give it to iostrata run.">
+                <Code label="Run file" text={report.run_file} height={240} />
+              </Section>
+            )}
+          </>
+        }
       />
     ) : (
       <Empty title={run.ended_at ? "No trial finished" : "No trial has finished yet"}>This run has no figures.</Empty>
@@ -82,11 +91,6 @@ export function RunReport({ report }: { report: Schemas["RunReport"] }) {
     <>
       <RunNote note={run.note} />
       <ViewTabs tabs={tabs} first={firstTabOf(result)} />
-      {report.run_file && (
-        <Section title="To repeat it" lead="Save this run file, and give it to iostrata run.">
-          <Code label="Run file" text={report.run_file} height={240} />
-        </Section>
-      )}
       <TrialDrawer result={result} />
     </>
   );

@@ -1,5 +1,6 @@
 import { SimpleGrid, Stack, Text } from "@mantine/core";
-import { type CSSProperties, type ReactNode, useRef } from "react";
+import { type CSSProperties, type ReactNode, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import type { About, Finding, Result } from "../../api/types";
 import { interval, signedPercent } from "../../lib/format";
 import { describeWorkload } from "../describe";
@@ -11,11 +12,13 @@ import { Configuration } from "./Configuration";
 import { CostDiagram } from "./CostDiagram";
 import { ConvergenceChart, LatencyCurves } from "./Curves";
 import { Answers, Caveats, Rules, scrollToWorkload, workloadAnchor } from "./Findings";
+import { FoldedAway } from "./FoldedAway";
 import { LoadCharts } from "./LoadCharts";
 import { useMetric } from "./MetricControl";
 import { curveTitle } from "./metrics";
 import { NeighbourCharts } from "./NeighbourCharts";
 import { Objectives } from "./Objectives";
+import { Ranking } from "./Ranking";
 import { ResultTable } from "./ResultTable";
 import { SweepCharts } from "./SweepCharts";
 import { SyncSection } from "./SyncSection";
@@ -45,10 +48,12 @@ const CHARTS = {
 export const showsLayers = ({ layers, sync }: About, { sweep, capacity, contention, tuning }: Result): boolean =>
   layers.length > 0 && !(sync || sweep || capacity || contention || tuning);
 
-type Props = { about: About; result: Result; next?: ReactNode; brief?: ReactNode };
+type Fold = readonly [isOpen: boolean, setOpen: (isOpen: boolean) => void];
+type Props = { about: About; result: Result; next?: ReactNode; brief?: ReactNode; fold?: Fold };
 
-/** `next` offers what to do about the findings, and `brief` tells a reviewer what was measured. */
-export function Figures({ about, result, next, brief }: Props) {
+/** `next` offers what to do about the findings, and `brief` tells a reviewer what was measured.
+ * Without `fold`, all but the answer and its chart begins folded away. */
+export function Figures({ about, result, next, brief, fold }: Props) {
   const root = useRef<HTMLDivElement>(null);
   const [, show, frozen] = useView();
   const { contention, tuning } = result;
@@ -59,12 +64,16 @@ export function Figures({ about, result, next, brief }: Props) {
   const [metricFor, metricControl] = useMetric(measured);
   const workloads = measured.map((each) => ({ ...each, metric: metricFor(each) }));
   const { run } = about;
-  const toEvidence = ({ step, variant, workload }: Finding) =>
-    step !== null
-      ? show({ trial: step })
-      : result.sweep && variant !== null && !frozen
-        ? show({ variant })
-        : scrollToWorkload(root.current, result, workload);
+  // A link that an older release made has none.
+  const ranking = result.ranking ?? [];
+  const ownFold = useState(false);
+  const [isOpen, setOpen] = fold ?? ownFold;
+  const toEvidence = ({ step, variant, workload }: Finding) => {
+    if (step !== null) return show({ trial: step });
+    if (result.sweep && variant !== null && !frozen) return show({ variant });
+    flushSync(() => setOpen(true));
+    scrollToWorkload(root.current, result, workload);
+  };
   const ofVariants = run.imported && run.summary.dimensions.length > 0;
   const firstColumn = tuning
     ? "Stack"
@@ -92,6 +101,7 @@ export function Figures({ about, result, next, brief }: Props) {
       findings={result.findings}
       toEvidence={toEvidence}
       next={next}
+      withWarnings
       note={run.state !== "succeeded" && "From the trials that have finished."}
     />
   );
@@ -105,6 +115,11 @@ export function Figures({ about, result, next, brief }: Props) {
         ))}
       </SimpleGrid>
     </Section>
+  );
+  const objectives = <Objectives objectives={result.objectives} first={firstColumn} />;
+  const isOfObjectives = !result.sweep && !result.capacity && !contention && !tuning;
+  const sweepCharts = result.sweep && workloads.length > 0 && (
+    <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
   );
   return (
     <Stack ref={root}>
@@ -120,9 +135,11 @@ export function Figures({ about, result, next, brief }: Props) {
         answers
       )}
 
+      {ranking.length > 0 && <Ranking ranking={ranking} />}
+
       {result.capacity && <CapacityCharts capacity={result.capacity} objectives={result.objectives} />}
 
-      <Objectives objectives={result.objectives} first={firstColumn} />
+      {isOfObjectives && objectives}
 
       {result.syncs.length > 0 && (
         <div {...workloadAnchor(result, null)}>
@@ -133,93 +150,97 @@ export function Figures({ about, result, next, brief }: Props) {
       {contention?.total && <ClientCharts contention={contention} totals={workloads[0]?.rows ?? []} />}
       {contention && !contention.total && <NeighbourCharts result={result} workloads={workloads} />}
 
-      {result.sweep && workloads.length > 0 && (
-        <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
-      )}
+      {ranking.length === 0 && sweepCharts}
       {result.sweep && <LoadCharts sweep={result.sweep} workloads={workloads} />}
       {!showsLayers(about, result) && steps}
 
       {tuning && <TunedSettings tuning={tuning} />}
-      <Configuration advice={result.configuration} />
-      {tuning && <SearchSteps tuning={tuning} />}
+      {tuning && <Configuration advice={result.configuration} />}
 
-      {brief}
+      <FoldedAway title="All figures, and what was measured" isOpen={isOpen} setOpen={setOpen}>
+        {!isOfObjectives && objectives}
+        {ranking.length > 0 && sweepCharts}
+        {!tuning && <Configuration advice={result.configuration} />}
+        {tuning && <SearchSteps tuning={tuning} />}
 
-      <Caveats findings={result.findings} toEvidence={toEvidence} />
+        {brief}
 
-      {workloads.map(({ name, rows, metric, primary_metric }) => {
-        const workload = about.workloads.find((each) => each.name === name);
-        const ranAnother = result.findings.some((each) => each.code === "other-load" && each.workload === name);
-        const stated = workload && describeWorkload(workload);
-        const described = ranAnother ? `Stated as: ${stated}. fio ran another load: see the caveats above.` : stated;
-        const drift = result.drifts.find((each) => each.workload === name);
-        return (
-          <div key={name} {...workloadAnchor(result, name)}>
-            <Section
-              title={name}
-              lead={workload ? described : result.sweep && "Each change is from the baseline, round by round."}
-            >
-              <ResultTable first={firstColumn} result={result} rows={rows} metric={metric} primary={primary_metric} />
-              {drift && (
-                <Text size="xs" c="dimmed" mt="xs">
-                  Control: measured again after each teardown, {rows.find((row) => row.layer === drift.layer)?.title}{" "}
-                  differed by {signedPercent(drift.change_percent)}
-                  {drift.interval_percent && ` (${interval(drift.interval_percent)})`}
-                  {drift.moved && ", which is a real drift"}.
-                </Text>
-              )}
-            </Section>
-          </div>
-        );
-      })}
+        <Caveats onlySmall findings={result.findings} toEvidence={toEvidence} />
 
-      {contention?.total && <ClientTable contention={contention} />}
-
-      {curved.length > 0 && (
-        <Section
-          title="Latency percentiles"
-          lead={
-            run.imported
-              ? `${timed}, as fio printed it.`
-              : `${timed} over all valid trials, as far into the tail as there are requests to tell.`
-          }
-        >
-          <SimpleGrid cols={{ base: 1, md: Math.min(2, curved.length) }} spacing="xl">
-            {curved.map(({ title, rows, kind }) => (
-              <ChartFigure key={title} label={`Latency percentiles of ${title}`} title={title}>
-                <LatencyCurves
-                  curves={rows.map((row, index) => ({
-                    title: curveTitle(row.title, row, kind),
-                    index,
-                    points: row[kind],
-                  }))}
-                />
-              </ChartFigure>
-            ))}
-          </SimpleGrid>
-        </Section>
-      )}
-
-      {result.convergence.length > 0 && (
-        <Section
-          title="The way to steady state"
-          lead="Steady means that the last five passes span at most 20% of their mean, and drift by at most 10%."
-        >
-          <SimpleGrid cols={columns} spacing="xl">
-            {result.convergence.map((each) => (
-              <ChartFigure
-                key={`${each.layer} ${each.workload}`}
-                label={`Convergence of ${each.title} on ${each.workload}`}
-                title={`${each.title}, ${each.workload}: ${each.steady ? "steady" : "not steady"}`}
+        {workloads.map(({ name, rows, metric, primary_metric }) => {
+          const workload = about.workloads.find((each) => each.name === name);
+          const ranAnother = result.findings.some((each) => each.code === "other-load" && each.workload === name);
+          const stated = workload && describeWorkload(workload);
+          const described = ranAnother ? `Stated as: ${stated}. fio ran another load: see the caveats above.` : stated;
+          const drift = result.drifts.find((each) => each.workload === name);
+          return (
+            <div key={name} {...workloadAnchor(result, name)}>
+              <Section
+                title={name}
+                lead={workload ? described : result.sweep && "Each change is from the baseline, round by round."}
               >
-                <ConvergenceChart convergence={each} />
-              </ChartFigure>
-            ))}
-          </SimpleGrid>
-        </Section>
-      )}
+                <ResultTable first={firstColumn} result={result} rows={rows} metric={metric} primary={primary_metric} />
+                {drift && (
+                  <Text size="xs" c="dimmed" mt="xs">
+                    Control: measured again after each teardown, {rows.find((row) => row.layer === drift.layer)?.title}{" "}
+                    differed by {signedPercent(drift.change_percent)}
+                    {drift.interval_percent && ` (${interval(drift.interval_percent)})`}
+                    {drift.moved && ", which is a real drift"}.
+                  </Text>
+                )}
+              </Section>
+            </div>
+          );
+        })}
 
-      <Rules thresholdPercent={result.threshold_percent} />
+        {contention?.total && <ClientTable contention={contention} />}
+
+        {curved.length > 0 && (
+          <Section
+            title="Latency percentiles"
+            lead={
+              run.imported
+                ? `${timed}, as fio printed it.`
+                : `${timed} over all valid trials, as far into the tail as there are requests to tell.`
+            }
+          >
+            <SimpleGrid cols={{ base: 1, md: Math.min(2, curved.length) }} spacing="xl">
+              {curved.map(({ title, rows, kind }) => (
+                <ChartFigure key={title} label={`Latency percentiles of ${title}`} title={title}>
+                  <LatencyCurves
+                    curves={rows.map((row, index) => ({
+                      title: curveTitle(row.title, row, kind),
+                      index,
+                      points: row[kind],
+                    }))}
+                  />
+                </ChartFigure>
+              ))}
+            </SimpleGrid>
+          </Section>
+        )}
+
+        {result.convergence.length > 0 && (
+          <Section
+            title="The way to steady state"
+            lead="Steady means that the last five passes span at most 20% of their mean, and drift by at most 10%."
+          >
+            <SimpleGrid cols={columns} spacing="xl">
+              {result.convergence.map((each) => (
+                <ChartFigure
+                  key={`${each.layer} ${each.workload}`}
+                  label={`Convergence of ${each.title} on ${each.workload}`}
+                  title={`${each.title}, ${each.workload}: ${each.steady ? "steady" : "not steady"}`}
+                >
+                  <ConvergenceChart convergence={each} />
+                </ChartFigure>
+              ))}
+            </SimpleGrid>
+          </Section>
+        )}
+
+        <Rules thresholdPercent={result.threshold_percent} />
+      </FoldedAway>
     </Stack>
   );
 }

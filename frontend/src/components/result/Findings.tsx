@@ -32,9 +32,17 @@ export const scrollToWorkload = (root: Element | null, result: Workloads, name: 
 
 type Props = { findings: Finding[]; toEvidence?: (finding: Finding) => void };
 
-export function Answers({ findings, toEvidence, note, next }: Props & { note?: string | false; next?: ReactNode }) {
-  const answers = findings.filter((finding) => finding.tone !== "warning");
-  if (answers.length === 0) return null;
+/** It cannot overturn the answer, as when other trials have made up for a discarded one. */
+const isSmallCaveat = ({ tone, is_minor }: Finding) => is_minor && (tone === "warning" || tone === "invalid");
+
+const MOST_WARNINGS_IN_VIEW = 3;
+
+type AnswerProps = Props & { note?: string | false; next?: ReactNode; withWarnings?: boolean };
+
+export function Answers({ findings, toEvidence, note, next, withWarnings }: AnswerProps) {
+  const answers = findings.filter((finding) => finding.tone !== "warning" && !isSmallCaveat(finding));
+  const warnings = withWarnings ? findings.filter((finding) => finding.tone === "warning" && !finding.is_minor) : [];
+  if (answers.length + warnings.length === 0) return null;
   const hasHeadings = new Set(answers.flatMap(({ workload }) => workload ?? [])).size > 1;
   return (
     <Card component="section" aria-label="Findings">
@@ -52,25 +60,40 @@ export function Answers({ findings, toEvidence, note, next }: Props & { note?: s
             </Text>
           )}
           <Findings findings={shown} toEvidence={toEvidence} />
-          {folded.length > 0 && (
-            <details>
-              <summary style={{ marginBottom: 6 }}>{folded.length} more</summary>
-              <Findings findings={folded} toEvidence={toEvidence} />
-            </details>
-          )}
+          <More findings={folded} toEvidence={toEvidence} />
         </Stack>
       ))}
+      {warnings.length > 0 && (
+        <Stack component="section" aria-label="Caveats" gap={6} mt="sm">
+          <Findings findings={warnings.slice(0, MOST_WARNINGS_IN_VIEW)} toEvidence={toEvidence} />
+          <More findings={warnings.slice(MOST_WARNINGS_IN_VIEW)} toEvidence={toEvidence} />
+        </Stack>
+      )}
       {next}
     </Card>
   );
 }
 
-export function Caveats({ findings, toEvidence }: Props) {
+function More({ findings, toEvidence }: Props) {
+  if (findings.length === 0) return null;
+  return (
+    <details>
+      <summary style={{ marginBottom: 6 }}>{findings.length} more</summary>
+      <Findings findings={findings} toEvidence={toEvidence} />
+    </details>
+  );
+}
+
+/** With `onlySmall`, those that `Answers` has not shown among its warnings. */
+export function Caveats({ findings, toEvidence, onlySmall }: Props & { onlySmall?: boolean }) {
   const [, , frozen] = useView();
-  const caveats = findings.filter((finding) => finding.tone === "warning");
+  const caveats = findings.filter((finding) => isSmallCaveat(finding) || (!onlySmall && finding.tone === "warning"));
   if (caveats.length === 0) return null;
   return (
-    <Section title="Caveats" actions={!frozen && manualLink("checks", "About the checks")}>
+    <Section
+      title={onlySmall ? "Notes on the trials" : "Caveats"}
+      actions={!frozen && manualLink("checks", "About the checks")}
+    >
       <Findings findings={caveats} toEvidence={toEvidence} />
     </Section>
   );

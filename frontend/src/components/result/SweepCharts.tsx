@@ -15,6 +15,10 @@ export type Shown = { name: string; metric: Metric; rows: Row[] };
 type ChartProps = { sweep: Sweep; slice: Slice; rows: Row[]; metric: Metric; unit: Unit };
 
 const MOST_NAMED = 4;
+const MOST_LETTERS_ACROSS = 56;
+const LONGEST_LABEL = 32;
+
+const shortened = (label: string) => (label.length > LONGEST_LABEL ? `${label.slice(0, LONGEST_LABEL - 1)}…` : label);
 
 export function SweepCharts({
   sweep,
@@ -118,12 +122,16 @@ function ValueChart({ sweep, slice, rows, metric, unit }: ChartProps) {
     Math.max(...values, ...rows.map((row) => row.intervals[metric]?.[1] ?? 0)),
   );
   const ticks = ticksUpTo(highest, unit.size);
+  const longest = Math.max(...data.map(({ label }) => label.length));
+  // Side by side, so many names would print over each other.
+  const isSlanted = !along?.numbers && longest * data.length > MOST_LETTERS_ACROSS;
+  const slantHeight = isSlanted ? 5 * Math.min(longest, LONGEST_LABEL) : 0;
   return (
     <div>
       <ComposedChart
         responsive
         data={data}
-        style={{ height: 250 }}
+        style={{ height: 250 + slantHeight }}
         margin={{ top: 12, right: 16 }}
         aria-label={`${METRICS[metric].title} by ${along?.title}`}
       >
@@ -132,8 +140,9 @@ function ValueChart({ sweep, slice, rows, metric, unit }: ChartProps) {
           {...AXIS}
           dataKey="label"
           scale="band"
-          height={44}
-          interval={data.length > 8 ? "preserveStartEnd" : 0}
+          height={44 + slantHeight}
+          interval={data.length > (isSlanted ? 20 : 8) ? "preserveStartEnd" : 0}
+          {...(isSlanted && { angle: -50, textAnchor: "end", tick: { width: 400 }, tickFormatter: shortened })}
           label={{ value: along?.title, position: "insideBottom" }}
         />
         <YAxis

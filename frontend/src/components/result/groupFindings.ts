@@ -1,6 +1,6 @@
 import type { Finding } from "../../api/types";
 
-const IN_VIEW = 6;
+const IN_VIEW = 4;
 const FEWEST_IN_VIEW = 2;
 
 export type FindingGroup = { workload: string | null; shown: Finding[]; folded: Finding[] };

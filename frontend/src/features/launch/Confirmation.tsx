@@ -34,6 +34,21 @@ function describeWrites({ known_bytes, timed_seconds }: PlanPreview["writes"]): 
   return `about ${size(known_bytes)}, plus ${duration(timed_seconds)} of timed writes (${size(timed_seconds * EXAMPLE_RATE)} for each 100 MiB/s)`;
 }
 
+function describeTrials(plan: PlanPreview, definition?: RunDefinition | null): string {
+  if (plan.is_tuning) return `up to ${plan.trial_count}`;
+  if (definition?.search_load) return `about ${plan.trial_count}, one load at a time`;
+  if (plan.budget_seconds) {
+    return `about ${plan.trial_count}, until it is settled${plan.takes_turns ? ", with the layers taking turns" : ""}`;
+  }
+  return `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`;
+}
+
+function describeTime(plan: PlanPreview, definition?: RunDefinition | null): string {
+  const about = `about ${duration(plan.expected_seconds)}`;
+  if (plan.budget_seconds) return `${about}, or ${duration(plan.budget_seconds)} if it is a close call`;
+  return plan.is_tuning ? `up to ${about}` : `${about}${definition?.precision ? " or more" : ""}`;
+}
+
 export function Confirmation({ plan, definition, problems, current, hosts, onGroup, onLaunched }: Props) {
   const navigate = useNavigate();
   const isOperator = useRole("operator");
@@ -73,13 +88,9 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
                 plan.dimensions.length > 0 && !definition?.search_load
                   ? `${plan.variant_count}, on ${counted(plan.build_count, "stack")}`
                   : null,
-              Trials: plan.is_tuning
-                ? `up to ${plan.trial_count}`
-                : definition?.search_load
-                  ? `about ${plan.trial_count}, one load at a time`
-                  : `${plan.trial_count}, in ${counted(plan.rounds, "round")}${definition?.precision ? " or more" : ""}`,
+              Trials: describeTrials(plan, definition),
               Then: plan.confirming_rounds ? `${plan.confirming_rounds} rounds of the leaders, if any stand out` : null,
-              Takes: `${plan.is_tuning ? "up to about" : "about"} ${duration(plan.expected_seconds)}${definition?.precision ? " or more" : ""}`,
+              Takes: describeTime(plan, definition),
               Writes: describeWrites(plan.writes),
               Overwrites: overwrite.length === 0 ? "no device" : null,
             }}

@@ -157,12 +157,12 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
           {draft.tuning ? (
             <TuningChoice {...shared} tuning={draft.tuning} knobs={preview.data?.knobs} />
           ) : (
-            <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
+            !draft.layouts && <SyncChoice {...shared} kinds={kinds} understood={definition?.sync} />
           )}
           <WorkloadChoice {...shared} scale={scale} understood={definition?.workloads} />
-          <ContentionChoice {...shared} kinds={kinds} />
+          {!draft.layouts && <ContentionChoice {...shared} kinds={kinds} />}
           <ObjectiveChoice {...shared} />
-          {(draft.sweep || !draft.tuning) && (
+          {(draft.sweep || !draft.tuning) && !(draft.layouts && template) && (
             <SweepChoice {...shared} kinds={kinds} plan={preview.current ? plan : undefined} understood={definition} />
           )}
           {!draft.tuning && <Method {...shared} kinds={kinds} />}

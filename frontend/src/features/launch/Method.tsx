@@ -32,6 +32,12 @@ export function Method({ draft, update, problems, kinds }: Props) {
     error: messageAt(problems, key),
     onChange: (event: { target: { value: string } }) => update({ [key]: event.target.value }),
   });
+  const optional = (key: string) => ({
+    ...typed(key),
+    value: String(draft[key] ?? ""),
+    onChange: (event: { target: { value: string } }) => update({ [key]: event.target.value || null }),
+  });
+  const hasOwnEnd = Boolean(draft.search_load || draft.sync || precision);
   const precise = (key: string) => ({
     value: String(precision?.[key]),
     error: messageAt(problems, "precision", key),
@@ -48,7 +54,7 @@ export function Method({ draft, update, problems, kinds }: Props) {
       }
     >
       <Stack gap="sm">
-        {!draft.sync && (
+        {!draft.sync && !draft.layouts && (
           <Choices
             label="Layers to measure"
             description={
@@ -65,7 +71,12 @@ export function Method({ draft, update, problems, kinds }: Props) {
           />
         )}
         <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">
-          <NativeSelect label="Measure through" data={THROUGH} {...typed("through")} />
+          <NativeSelect
+            label="Measure through"
+            description="What fio reads and writes."
+            data={THROUGH}
+            {...typed("through")}
+          />
           <TextInput
             label="Rounds"
             description={
@@ -73,9 +84,18 @@ export function Method({ draft, update, problems, kinds }: Props) {
                 ? "For each of the two loads between which the search ends."
                 : "Each rebuilds and measures the whole stack."
             }
+            placeholder={hasOwnEnd ? "5" : "Until it is settled"}
             inputMode="numeric"
-            {...typed("rounds")}
+            {...optional("rounds")}
           />
+          {(draft.budget_s || (!draft.rounds && !hasOwnEnd)) && (
+            <TextInput
+              label="Time budget"
+              description="It stops sooner once every comparison has a verdict."
+              placeholder="Eight times its first round"
+              {...optional("budget_s")}
+            />
+          )}
         </SimpleGrid>
         <MoreSettings hasProblem={ADVANCED.some((key) => messageAt(problems, key))}>
           <Stack gap="sm">

@@ -1,3 +1,4 @@
+import { Stack } from "@mantine/core";
 import { useDebouncedCallback } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
@@ -6,8 +7,10 @@ import { fillTemplate, formsQuery } from "../../api/queries";
 import type { Fields } from "../../api/types";
 import { Failure, Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
+import { messageAt } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 import { type RunDraft, scaleOf, type Update } from "./draft";
+import { LayoutChoice } from "./LayoutChoice";
 import { rescaled } from "./rescale";
 
 type Props = {
@@ -49,13 +52,23 @@ export function TemplateParameters({ name, draftKey, defaults, original, draft, 
   };
   return (
     <Section
-      title="Scale"
+      title={"layouts" in defaults ? "Layouts and scale" : "Scale"}
       lead="A change here applies to the stack and to every workload below. Your other edits stay."
     >
+      {"layouts" in defaults && (
+        <Stack gap="sm" mb="sm">
+          <LayoutChoice
+            value={String(value.layouts)}
+            error={messageAt(problems, "layouts")}
+            // An empty parameter would stand for the template's own layouts.
+            onChange={(names) => change("layouts", names || ", ")}
+          />
+        </Stack>
+      )}
       {schema && (
         <SchemaForm
           schema={schema}
-          only={Object.keys(defaults)}
+          only={Object.keys(defaults).filter((key) => key !== "layouts")}
           columns={3}
           value={value}
           understood={filling.data?.parameters}

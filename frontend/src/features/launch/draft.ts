@@ -39,7 +39,8 @@ export type RunDraft = Fields & {
   search_load?: boolean;
   measure: string[] | null;
   through: string;
-  rounds: number | string;
+  rounds: number | string | null;
+  layouts?: Fields | null;
   precision?: Fields | null;
   sweep?: SweepDraft | null;
   sync?: Fields | null;

@@ -17,10 +17,14 @@ function rescaledLayers(own: LayerDraft[], before: LayerDraft[], after: LayerDra
 export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Partial<RunDraft> {
   const scale = changes(scaleOf(before.workloads), scaleOf(after.workloads));
   return {
-    topology: {
-      ...draft.topology,
-      layers: rescaledLayers(draft.topology.layers, before.topology.layers, after.topology.layers),
-    },
+    topology:
+      before.topology.name === after.topology.name
+        ? {
+            ...draft.topology,
+            layers: rescaledLayers(draft.topology.layers, before.topology.layers, after.topology.layers),
+          }
+        : after.topology,
+    layouts: draft.layouts && after.layouts,
     workloads: draft.workloads.map((each) => ({ ...each, ...scale })),
     sync: draft.sync && { ...draft.sync, ...changes(before.sync ?? {}, after.sync ?? {}) },
     contention: draft.contention && {

@@ -40,7 +40,7 @@ export async function startFrom({ template, topology, workload, run, tune, host 
       workloads,
       measure: null,
       through: "raw",
-      rounds: 5,
+      rounds: null,
     },
   };
 }

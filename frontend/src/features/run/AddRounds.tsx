@@ -12,9 +12,11 @@ import { counted, duration } from "../../lib/format";
 const UNSETTLED = ["too-little-evidence", "too-few-trials"];
 const USUAL_ROUNDS = 5;
 
-const isUnsettled = ({ changes, sweep }: Result) =>
-  changes.some((change) => change.primary && UNSETTLED.includes(change.verdict)) ||
-  (sweep?.recommendations ?? []).some((advice) => UNSETTLED.includes(advice.status));
+const isUnsettled = ({ changes, sweep, ranking }: Result) =>
+  ranking.length > 0
+    ? ranking.some((layout) => layout.is_open)
+    : changes.some((change) => change.primary && UNSETTLED.includes(change.verdict)) ||
+      (sweep?.recommendations ?? []).some((advice) => UNSETTLED.includes(advice.status));
 
 /** Offered on a run that has ended with too little evidence. */
 export function AddRounds({ run, result }: { run: Run; result: Result }) {
@@ -47,9 +49,7 @@ function Choice({ run, room, suggested, close }: Props) {
     },
     onSuccess: () => queryClient.resetQueries({ queryKey: ["run", run.id] }),
   });
-  const advice = suggested
-    ? `About ${suggested} more should settle it, if the spread stays as it is.`
-    : "At this spread more rounds narrow the intervals, but may not give a verdict.";
+  const advice = suggested ? "" : "At this spread more rounds narrow the intervals, but may not give a verdict.";
   return (
     <Stack>
       <NumberInput
@@ -65,8 +65,14 @@ function Choice({ run, room, suggested, close }: Props) {
       <Text size="sm">
         {fits && `That takes about ${duration(rounds * room.seconds_each)}. `}
         {run.remainder && `The ${counted(run.remainder.trials, "trial")} that it did not reach come first. `}
-        {run.definition?.sweep?.confirm && !run.definition.sync && "The leaders are then measured again. "}
-        The trials so far are kept. Since you have seen them, each verdict will need more evidence than on a first look.
+        {run.definition?.sweep?.confirm &&
+          !run.definition.sync &&
+          !run.definition.layouts &&
+          "The leaders are then measured again. "}
+        The trials so far are kept.{" "}
+        {run.definition?.rounds === null && !run.definition.precision && !run.definition.sync
+          ? "The new rounds go to what is still open."
+          : "Since you have seen them, each verdict will need more evidence than on a first look."}
       </Text>
       {devices.length > 0 && (
         <Text size="sm" fw={600} className="wraps">

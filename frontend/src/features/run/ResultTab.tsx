@@ -1,4 +1,5 @@
 import { Group, Stack, Text } from "@mantine/core";
+import { useLocalStorage } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { isActive } from "../../api/queries";
 import { useRole } from "../../api/roles";
@@ -13,6 +14,12 @@ import { VariantSelect } from "./VariantSelect";
 
 export function ResultTab({ run }: { run: Run }) {
   const [view] = useView();
+  // Whoever opens the figures once will want them on the next run too.
+  const [isOpen, setOpen] = useLocalStorage({
+    key: "figures open",
+    defaultValue: false,
+    getInitialValueInEffect: false,
+  });
   const swept = isSweep(run);
   const variant = swept && run.variants[view.variant ?? -1] ? view.variant : undefined;
   return (
@@ -33,6 +40,7 @@ export function ResultTab({ run }: { run: Run }) {
             <Figures
               about={aboutRun(run, variant)}
               result={result}
+              fold={[isOpen, setOpen]}
               next={
                 <Group gap="xs" align="flex-end">
                   <AddRounds run={run} result={result} />

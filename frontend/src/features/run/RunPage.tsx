@@ -42,6 +42,9 @@ export function RunPage() {
   );
 }
 
+const roundsOf = ({ steps }: Run) =>
+  new Set(steps.filter(({ kind, confirming }) => kind !== "remove" && !confirming).map(({ round }) => round)).size;
+
 function Details({ run }: { run: Run }) {
   const [view] = useView();
   const { streamed, flow, broken } = useRunStream(run);
@@ -64,9 +67,7 @@ function Details({ run }: { run: Run }) {
   ].filter((tab) => tab !== false);
   const method = [
     isSweep(run) && counted(run.variants.length, "variant"),
-    launched &&
-      !run.definition?.tuning &&
-      counted(new Set(run.steps.filter((step) => !step.confirming).map((step) => step.round)).size, "round"),
+    launched && !run.definition?.tuning && counted(roundsOf(run), "round"),
     run.definition && run.definition.through !== "raw" && `through a scratch ${run.definition.through}`,
   ];
   const Evidence = run.imported ? ImportedEvidence : TrialEvidence;

@@ -1,0 +1,1 @@
+"""Layouts of the same disks: their ranking, and what it comes to."""
