@@ -21,6 +21,7 @@ from e2e.bench import (
     pages,
     starting,
     tuning,
+    verdicts,
     watching,
 )
 from e2e.bench.figures import Figures, verdict, yardstick_ms
@@ -40,6 +41,7 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "analysis": analysis.measure,
     "import": importing.measure,
     "tuning": tuning.measure,
+    "verdict": verdicts.measure,
     "watch": watching.measure,
     "diagnosis": large_diagnosis.measure,
     "observer": observer.measure,

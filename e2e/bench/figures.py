@@ -17,7 +17,10 @@ RIVALS = Path(__file__).parents[2] / ".venv/rivals/bin"
 
 _AT_LEAST = {"observer_iops_ratio_high": 0.99, "ingest_samples_per_s": 20_000, "import_mb_per_s": 10}
 _AT_LEAST |= {"observer_iops_ratio": 0.99, "import_speed_over_jc": 1, "tuning_near_best_percent": 90}
+_AT_LEAST |= {"verdict_settled_found_percent": 95}
 _AT_MOST = {
+    "verdict_time_ratio": 0.5,
+    "verdict_settled_false_percent": 5,
     "observer_iops_ratio_half_width": 0.03,
     "help_cpu_s": 0.3,
     "worker_help_cpu_s": 0.3,

@@ -15,7 +15,8 @@ _EDGE_MS = 1000
 
 
 def trial_beside_rebuild(fio: Fio, array: Driver[Any], index: int, step: Step) -> None:
-    """The step's one value is the bytes a second that the member was rebuilt at. It has none if the rebuild ended."""
+    """The step's one value is the bytes a second that the member was rebuilt at. It has none if the rebuild got as
+    far as the trial's data."""
     positions: list[tuple[int, int]] = []
     done = threading.Event()
 
@@ -24,8 +25,12 @@ def trial_beside_rebuild(fio: Fio, array: Driver[Any], index: int, step: Step) -
             if (rebuilt := array.rebuilt_bytes()) is not None:
                 positions.append((fio.clock.now(), rebuilt))
 
+    def is_short_of_the_data() -> bool:
+        rebuilt = array.rebuilt_bytes()
+        return rebuilt is not None and rebuilt <= fio.variant.build.rebuild_room_bytes
+
     def emit(event: Event) -> None:
-        if isinstance(event, TrialEnded) and array.rebuilt_bytes() is not None:
+        if isinstance(event, TrialEnded) and is_short_of_the_data():
             event = event.model_copy(update={"syncing": [*event.syncing, array.layer.id]})
             first_ms = event.started_ms + max(_EDGE_MS, 1000 * fio.variant.ramp_s(step))
             loaded = [position for position in positions if first_ms <= position[0] <= event.ended_ms - _EDGE_MS]

@@ -10,6 +10,7 @@ from iostrata_server.analysis.strategies.choosing import expected_seconds_in_all
 from iostrata_server.database import DISPATCHING, Json, hold_lock
 from iostrata_server.library.topologies.outline import LayerOutline, outline
 from iostrata_server.results.listing import Summary, list_run, trend_key_of
+from iostrata_server.runs.pace import pace_of
 from iostrata_server.schema import View
 from iostrata_server.store.enrolment import active_hosts, inventories, require_upgraded
 from iostrata_server.store.hosts import Host
@@ -170,7 +171,7 @@ def preview(session: Session, draft: Json) -> Preview:
     answer.knobs = _offered(definition, plan, hosts)
     if plan.searches_load or plan.knobs or plan.settles:
         steps += likely_steps(definition, *planned, strategy)
-    emulated = _is_emulated(plan, hosts)
+    emulated, pace = _is_emulated(plan, hosts), pace_of(session, plan.host_names[0])
     first_round = planned.steps if plan.knobs else [step for step in steps if step.round == 1]
     answer.plan = PlanPreview(
         token=plan.token,
@@ -179,7 +180,7 @@ def preview(session: Session, draft: Json) -> Preview:
         writes=expected_writes(plan, steps),
         expected_seconds=definition.tuning.budget_s
         if definition.tuning
-        else expected_seconds_in_all(definition, planned, emulated),
+        else expected_seconds_in_all(definition, planned, emulated, pace),
         trial_count=sum(step.kind == "trial" and not step.confirming for step in steps),
         rounds=plan.rounds,
         warnings=plan_warnings(plan, steps, adds_rounds=definition.precision is not None),
@@ -195,7 +196,7 @@ def preview(session: Session, draft: Json) -> Preview:
         takes_turns=any(step.turn for step in steps),
     )
     if plan.settles:
-        usual = BUDGET_IN_FIRST_ROUNDS * expected_run_seconds(plan, first_round, emulated)
+        usual = BUDGET_IN_FIRST_ROUNDS * expected_run_seconds(plan, first_round, emulated, pace)
         answer.plan.budget_seconds = definition.budget_s or max(usual, answer.plan.expected_seconds)
     return answer
 

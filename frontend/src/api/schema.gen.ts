@@ -2518,6 +2518,11 @@ export interface components {
             usable_bytes: number | null;
             /** Array */
             array: string | null;
+            /**
+             * Rebuild Room Bytes
+             * @default 0
+             */
+            rebuild_room_bytes: number;
         };
         /** BusyThread */
         "BusyThread-Input": {
@@ -7103,6 +7108,11 @@ export interface components {
              * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes?: (number | string) | null;
+            /**
+             * Leave free before it
+             * @description If empty, it starts at once.
+             */
+            skip_bytes?: (number | string) | null;
         };
         /** Partition */
         "Partition-Output": {
@@ -7129,6 +7139,11 @@ export interface components {
              * @description If empty, it is sized to fit the workloads' region.
              */
             size_bytes: number | null;
+            /**
+             * Leave free before it
+             * @description If empty, it starts at once.
+             */
+            skip_bytes: number | null;
         };
         /**
          * Pass

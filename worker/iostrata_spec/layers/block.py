@@ -15,7 +15,7 @@ from iostrata_spec.layers.tunables import Tunable
 from iostrata_spec.model import ADVANCED
 from iostrata_spec.stack.graph import Stack
 from iostrata_spec.stack.naming import DeviceNaming
-from iostrata_spec.units import MIB, round_up
+from iostrata_spec.units import MIB, VolumeSize, round_up
 
 LUKS_HEADER_BYTES = 16 * MIB
 PERFORMANCE_FLAGS = ("no_read_workqueue", "no_write_workqueue", "same_cpu_crypt", "submit_from_crypt_cpus")
@@ -84,13 +84,20 @@ class Partition(Sized):
         found_as="partition",
     )
     kind: Literal["partition"]
+    skip_bytes: VolumeSize | None = Field(
+        None, title="Leave free before it", description="If empty, it starts at once.", json_schema_extra=ADVANCED
+    )
+
+    def _start_bytes(self, stack: Stack) -> int:
+        first = data_start_bytes(stack[self.on[0]], stack)
+        return first + round_up(self.skip_bytes or 0, first)
 
     def passes_down(self, requests: Requests) -> Requests:
         """It shares its disk's queue and read-ahead."""
         return requests
 
     def needs(self, size: int, stack: Stack) -> dict[str, int]:
-        return {self.on[0]: round_up(data_start_bytes(stack[self.on[0]], stack), MIB) + size + MIB}
+        return {self.on[0]: round_up(self._start_bytes(stack), MIB) + size + MIB}
 
     def shell_lookups(self, naming: DeviceNaming) -> list[str]:
         return [f'lsblk --list --noheadings --paths --output NAME "{naming.paths_beneath(self)[0]}" | tail -n 1']
@@ -101,7 +108,7 @@ class Partition(Sized):
     def build_with(self, naming: DeviceNaming, sector_bytes: int) -> list[Action]:
         (device,) = naming.paths_beneath(self)
         # In sectors, since sfdisk moves a position in any other unit to a multiple of the device's optimal size.
-        start = data_start_bytes(naming.stack[self.on[0]], naming.stack) // sector_bytes
+        start = self._start_bytes(naming.stack) // sector_bytes
         script = (
             f"label: gpt\nlabel-id: {naming.uuid(self)}\nfirst-lba: {start}\n"
             f"start={start}, size={naming.size(self) // sector_bytes}, uuid={naming.uuid(self, 1)}\n"

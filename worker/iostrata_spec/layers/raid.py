@@ -365,7 +365,9 @@ class MdRaid(Raid, ReadAhead):
         removing = self._manage(naming, "--force", "--remove")
         # Without its superblock it comes back as a new disk would, and no bitmap shortens its rebuild.
         erasing = command("mdadm", "--zero-superblock", naming.paths_beneath(self)[-1])
-        return [self._manage(naming, "--fail"), removing, erasing]
+        # md holds on to a member until a rebuild onto it has stopped, and freezing waits for that.
+        freezing, thawing = (command("mdadm", f"--action={own}", naming.path(self)) for own in ("frozen", "idle"))
+        return [freezing, self._manage(naming, "--fail"), removing, erasing, thawing]
 
     def replace_member(self, naming: DeviceNaming) -> list[Action]:
         return [self._manage(naming, "--add")]

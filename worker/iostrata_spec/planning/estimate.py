@@ -1,6 +1,7 @@
-"""How long a plan will take and how much it will write, before anything is known about the devices."""
+"""How long a plan will take and how much it will write."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.layers.raid import Syncing
@@ -15,9 +16,13 @@ from iostrata_spec.workloads.workload import Workload
 ASSUMED_BYTES_PER_S = 200 * MIB
 ASSUMED_IOPS = 20_000
 _FIO_START_S = 0.4
+_COMMAND_S = 0.1
 # Under software emulation, everything but a timed trial is about this much slower.
-_EMULATION_FACTOR = 7
+_EMULATION_FACTOR = 2.5
 _REPEATS = {"trial": 1, "warm": 1, "gauge": 1, "steady": WINDOW}
+
+# By `pace_key`, how many times as long as was guessed such steps have taken on a host.
+Pace = Mapping[Hashable, float]
 
 
 class Writes(Spec):
@@ -27,31 +32,54 @@ class Writes(Spec):
     timed_seconds: int
 
 
-def expected_run_seconds(plan: Plan, steps: Iterable[Step], emulated: bool) -> float:
-    return sum(expected_seconds(step, plan.variant_of(step), emulated) for step in steps)
+class Expected(NamedTuple):
+    # What the user has set, and what depends on the host and its devices.
+    set_s: float
+    guessed_s: float
 
 
-def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool) -> float:
-    if not variant.takes_own_time(step):
-        return 0
+def pace_key(step: Step, variant: PlannedVariant) -> Hashable:
+    """Steps with the same one are likely to be as far from their guesses on one host."""
+    stops_on_bytes = step.kind in _REPEATS and any(own.stop == "bytes" for own in variant.group_of(step).workloads)
+    if stops_on_bytes or step.kind in ("fill", "precondition", "sync", "split"):
+        load = variant.group_of(step).name if stops_on_bytes else None
+        return step.kind, load, *sorted(variant.build.bindings.values())
+    return step.kind
+
+
+def expected_run_seconds(plan: Plan, steps: Iterable[Step], emulated: bool, pace: Pace | None = None) -> float:
+    return sum(expected_seconds(step, plan.variant_of(step), emulated, pace) for step in steps)
+
+
+def expected_seconds(step: Step, variant: PlannedVariant, emulated: bool, pace: Pace | None = None) -> float:
+    parts = expected_parts(step, variant, emulated)
+    return parts.set_s + parts.guessed_s * (pace.get(pace_key(step, variant), 1) if pace else 1)
+
+
+def expected_parts(step: Step, variant: PlannedVariant, emulated: bool) -> Expected:
+    if not variant.takes_own_time(step) or (step.kind == "gauge" and step.round > 1):  # the worker keeps what it found
+        return Expected(0, 0)
     layer = variant.stack[step.layers[0]]
-    timed, rest = 0.0, _FIO_START_S
+    timed, moving, rest = 0.0, 0.0, _FIO_START_S
     if step.kind in ("build", "remove", "retune"):
-        rest = layer.traits.build_seconds
+        rest = layer.traits.build_seconds / (2 if step.kind == "remove" or not layer.on else 1)
     elif step.kind in ("sync", "split"):
         whole = _sync_seconds(layer, variant, emulated)
         followed = whole * _followed_share(layer, variant, whole)
-        return followed if step.kind == "sync" else whole - followed
+        seconds = followed if step.kind == "sync" else whole - followed
+        return Expected(seconds, 0) if variant.plan.sync else Expected(0, seconds)
+    elif step.kind in ("fail", "rebuild"):
+        rest = _COMMAND_S
     elif step.kind == "fill":
         rest += variant.group_of(step).region_bytes / ASSUMED_BYTES_PER_S
     elif step.kind == "precondition":
         rest += _preconditioning_bytes(step, variant) / ASSUMED_BYTES_PER_S
     elif step.kind in _REPEATS:
         group = variant.group_of(step)
-        timed = max(group.delay_s(workload) + _workload_seconds(workload) for workload in group.workloads)
-    if step.kind == "gauge" and step.round > 1:  # the worker keeps what it found
-        return 0
-    return (timed + rest * (_EMULATION_FACTOR if emulated else 1)) * _REPEATS.get(step.kind, 1)
+        longest = max(group.delay_s(workload) + _workload_seconds(workload) for workload in group.workloads)
+        timed, moving = (longest, 0) if all(own.stop == "time" for own in group.workloads) else (0, longest)
+    repeats = _REPEATS.get(step.kind, 1)
+    return Expected(repeats * timed, repeats * (moving + rest * (_EMULATION_FACTOR if emulated else 1)))
 
 
 def _workload_seconds(workload: Workload) -> float:

@@ -3,20 +3,24 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from iostrata_spec.layers.base import Layer
+from iostrata_spec.layers import AnyLayer
+from iostrata_spec.layers.base import Layer, data_start_bytes
+from iostrata_spec.layers.block import Partition
 from iostrata_spec.layers.raid import Raid
 from iostrata_spec.model import Problem, Refusal
 from iostrata_spec.planning.points import Damage, MeasuringPoint
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.sizing import Need, check_fit
+from iostrata_spec.planning.topology import Topology
 from iostrata_spec.stack.graph import Stack
-from iostrata_spec.units import KIB, MIB
+from iostrata_spec.units import KIB, MIB, round_down
 from iostrata_spec.workloads.workload import Workload
 
 # md's speed_limit_max, unless the host has changed it.
 _USUAL_CAP_BYTES_PER_S = 200_000 * KIB
 # Between the start of a rebuild and that of its trial.
 _SPARE_S = 5
+_ARRAYS_END = "array-end"
 _LONGEST_TRIAL_TO_OUTLAST_S = 120
 
 
@@ -34,7 +38,12 @@ def layout_problems(definition: RunDefinition, stack: Stack) -> Iterator[Problem
 
 
 def array_in(stack: Stack) -> Layer | None:
-    return next((layer for layer in stack.bottom_up if layer.can_rebuild), None)
+    return next((layer for layer in stack.bottom_up if layer.can_rebuild and _is_whole_beneath(layer, stack)), None)
+
+
+def _is_whole_beneath(array: Layer, stack: Stack) -> bool:
+    """What stands on it stands on nothing else, as is not so in a stripe of arrays."""
+    return all(upper.on == [array.id] for upper in stack.above(array))
 
 
 def layout_points(stack: Stack, through_scratch: bool) -> list[MeasuringPoint]:
@@ -44,7 +53,7 @@ def layout_points(stack: Stack, through_scratch: bool) -> list[MeasuringPoint]:
     healthy = MeasuringPoint(key=top.id, title=title, layers=[top.id], through_scratch=on_scratch)
     if not (array := array_in(stack)):
         return [healthy]
-    name = title if array is top else f"{title} on {stack.title(array)}"
+    name = stack.title(array) if top.id in (array.id, _ARRAYS_END) else f"{title} on {stack.title(array)}"
     damaged = (
         {"key": f"{top.id}@{damage}", "title": f"{name}, {damage}", "against": top.id, "damage": damage}
         for damage in get_args(Damage)
@@ -52,14 +61,36 @@ def layout_points(stack: Stack, through_scratch: bool) -> list[MeasuringPoint]:
     return [healthy.model_copy(update=own) for own in (*damaged, {"title": f"{name}, healthy"})]
 
 
-def room_to_rebuild(stack: Stack, workloads: Sequence[Workload]) -> dict[str, Need]:
-    """An array that is only as large as the region would be rebuilt before a trial beside that had ended."""
-    if not isinstance(array := array_in(stack), Raid):
-        return {}
+def room_to_rebuild(stack: Stack, workloads: Sequence[Workload], usable: int) -> int:
+    """Of each member of the sized stack's array: as much as a rebuild can cover during one trial, if that is spare."""
+    array = array_in(stack)
+    assert isinstance(array, Raid)
     seconds = min(_LONGEST_TRIAL_TO_OUTLAST_S, max(own.longest_s for own in workloads)) + _SPARE_S
-    member_bytes = seconds * (array.max_recovery_bytes_per_s or _USUAL_CAP_BYTES_PER_S)
-    wanted = member_bytes * array.data_members(array.member_count(stack))
-    return {array.id: Need(min(wanted, stack.sizes[array.id] or wanted), ("layouts",))}
+    spare = usable - (stack.sizes[stack.bottom_up[-1].id] or 0) - 4 * data_start_bytes(array, stack)
+    wanted = seconds * (array.max_recovery_bytes_per_s or _USUAL_CAP_BYTES_PER_S)
+    return max(0, round_down(min(wanted, spare // array.data_members(array.member_count(stack))), MIB))
+
+
+def at_the_arrays_end(topology: Topology, member_bytes: int) -> Topology:
+    """With all that is on the array moved to a partition, beyond that much of each member.
+
+    What a rebuild has passed is healthy again. On whole disks that takes hours, but it would cross a region in seconds.
+    """
+    stack = Stack(topology.layers)
+    array = array_in(stack)
+    assert isinstance(array, Raid)
+    skipped = {"skip_bytes": member_bytes * array.data_members(array.member_count(stack)) or None}
+    layers: list[AnyLayer] = []
+    for layer in topology.layers:
+        moved = skipped if "skip_bytes" in type(layer).model_fields else {"on": [_ARRAYS_END]}
+        layers.append(layer.model_copy(update=moved) if layer.on == [array.id] else layer)
+    if all(layer.on != [array.id] for layer in layers):
+        layers.append(
+            Partition.model_validate(
+                {"kind": "partition", "id": _ARRAYS_END, "label": "End of the array", "on": [array.id]} | skipped
+            )
+        )
+    return topology.model_copy(update={"layers": layers})
 
 
 def usable_bytes(stack: Stack) -> int:

@@ -135,9 +135,11 @@ class Build(Spec):
     controls: list[AnyControl] = []
     untried: list[str] = []
     range_starts: dict[LayerId, Annotated[int, Field(ge=0)]] = {}
-    # Among layouts: what its top would offer on the whole disks, and the array whose member is failed.
+    # Among layouts: what its top would offer on the whole disks, the array whose member is failed, and how much of
+    # that member is rebuilt before the trials' data.
     usable_bytes: int | None = None
     array: LayerId | None = None
+    rebuild_room_bytes: int = 0
 
     @cached_property
     def top(self) -> MeasuringPoint:

@@ -17,7 +17,7 @@ from iostrata_spec.planning.host_limits import (
     tracing_problems,
     workload_problems,
 )
-from iostrata_spec.planning.layouts import array_in, layout_points, room_to_rebuild, usable_bytes
+from iostrata_spec.planning.layouts import array_in, at_the_arrays_end, layout_points, room_to_rebuild, usable_bytes
 from iostrata_spec.planning.loads import (
     as_planned,
     load_problems,
@@ -113,7 +113,8 @@ def _plan_variants(definition: RunDefinition, inventories: Mapping[str, Inventor
         own = definition.model_copy(update={"topology": choice.topology, "bindings": bindings})
         label = expansion.label(choice.picks)
         try:
-            builds.append(_plan_build(own, loads, inventories).model_copy(update={"label": label}))
+            plan_build = _plan_layout if definition.layouts else _plan_build
+            builds.append(plan_build(own, loads, inventories).model_copy(update={"label": label}))
         except Refusal as refusal:
             raise Refusal(_in_variant(problem, choice, label) for problem in refusal.problems) from None
 
@@ -177,6 +178,18 @@ def _member_workloads(builds: list[Build], inventories: Mapping[str, Inventory])
     return member_workloads(min(build.sizes[member] or 0 for build, member in members), emulated)
 
 
+def _plan_layout(definition: RunDefinition, loads: list[list[Workload]], inventories: Mapping[str, Inventory]) -> Build:
+    build = _plan_build(definition, loads, inventories)
+    usable = usable_bytes(build.topology)
+    if not (array := array_in(build.topology)):
+        return copy_with(build, usable_bytes=usable)
+    room = room_to_rebuild(build.topology, loads[0], usable)
+    moved = definition.model_copy(update={"topology": at_the_arrays_end(definition.topology, room)})
+    return copy_with(
+        _plan_build(moved, loads, inventories), usable_bytes=usable, array=array.id, rebuild_room_bytes=room
+    )
+
+
 def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventories: Mapping[str, Inventory]) -> Build:
     """`loads` are the workloads of each of its variants."""
     try:
@@ -230,9 +243,6 @@ def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventor
         top = stack.bottom_up[-1].id
         whole = Need(stack.sizes[top] or GIB, ("sync",))
         regions[top] = max(whole, regions.get(top, whole), key=lambda need: need.size_bytes)
-    usable, array = (usable_bytes(stack), array_in(stack)) if definition.layouts else (None, None)
-    for layer_id, need in room_to_rebuild(stack, workloads).items() if array else ():
-        regions[layer_id] = max(regions.get(layer_id, need), need, key=lambda own: own.size_bytes)
     size_layers(stack, regions, ("topology",))
     refuse_any(directory_problems(stack, bound, next(iter(regions.values())).cause))
     if definition.sweep and not definition.layouts:
@@ -250,8 +260,6 @@ def _plan_build(definition: RunDefinition, loads: list[list[Workload]], inventor
         controls=scenarios.controls,
         untried=scenarios.untried,
         range_starts=scenarios.range_starts,
-        usable_bytes=usable,
-        array=array.id if array else None,
     )
 
 

@@ -52,7 +52,7 @@ _TEXTS = {
         "Short turns gave other figures than a whole trial",
         "A cache or a burst allowance may favour short trials. The run goes on with turns of the full length.",
     ),
-    "rebuild-ended": ("The rebuild ended too soon", "Use larger disks or a shorter trial, or cap the sync's rate."),
+    "rebuild-ended": ("The rebuild went too fast", "Use larger disks or a shorter trial, or cap the sync's rate."),
     "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),
     "core-saturated": (
         "A core was saturated",

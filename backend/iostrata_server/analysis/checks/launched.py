@@ -207,7 +207,7 @@ def _background_sync(trial: Evidence, report: FioReport) -> Checks:
         yield failed_check("sync-ended", "The sync was over before the trial was.", True)
     rebuilding = trial.variant.build.array if trial.variant.point(trial.step.point).damage == "rebuilding" else None
     if rebuilding and rebuilding not in trial.syncing:
-        yield failed_check("rebuild-ended", "The member was rebuilt before the trial was over.", True)
+        yield failed_check("rebuild-ended", "It got as far as the trial's data, which was then healthy again.", True)
     for name in trial.syncing:
         if name in (followed and followed.id, rebuilding):
             continue

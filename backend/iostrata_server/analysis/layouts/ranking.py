@@ -51,7 +51,7 @@ def rank(
         score = geometric_mean(contest.scores.get(layout.variant, {}).values() or [1])
         return -score if contest.higher_is_better else score
 
-    layouts.sort(key=lambda layout: (standing(layout), slowness(layout)))
+    layouts = sorted(layouts, key=lambda layout: (standing(layout), slowness(layout)))
     head: Ranked | None = None
     for place, layout in enumerate(layouts, 1):
         is_level = head is not None and standing(head) == standing(layout)

@@ -9,7 +9,7 @@ from iostrata_server.analysis.strategies.precision import UntilPrecise
 from iostrata_server.analysis.strategies.settling import TakeDown, UntilSettled
 from iostrata_server.analysis.strategies.strategy import InTurn, KeepTheBestUp, Strategy
 from iostrata_server.analysis.strategies.tuning import Tune
-from iostrata_spec.planning.estimate import expected_run_seconds
+from iostrata_spec.planning.estimate import Pace, expected_run_seconds
 from iostrata_spec.planning.loads import as_planned
 from iostrata_spec.planning.plan import Pass, Plan, Step, steps_in
 from iostrata_spec.planning.planner import PlannedRun
@@ -56,6 +56,8 @@ def likely_steps(definition: RunDefinition, plan: Plan, passes: Sequence[Pass], 
     return list(steps_in(schedule(definition, plan, strategy.likely(last), last)).values())
 
 
-def expected_seconds_in_all(definition: RunDefinition, planned: PlannedRun, emulated: bool) -> float:
+def expected_seconds_in_all(
+    definition: RunDefinition, planned: PlannedRun, emulated: bool, pace: Pace | None = None
+) -> float:
     later = likely_steps(definition, *planned, strategy_for(definition, *planned))
-    return expected_run_seconds(planned.plan, [*planned.steps, *later], emulated)
+    return expected_run_seconds(planned.plan, [*planned.steps, *later], emulated, pace)
