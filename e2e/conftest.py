@@ -32,4 +32,6 @@ def stranger(browser, dashboard, request):
 
 @pytest.fixture
 def page(stranger, dashboard):
+    """Of a user who has once opened a result's figures, which then stay open."""
+    stranger.context.add_init_script("try { localStorage['figures open'] ??= 'true' } catch {}")
     return sign_in(stranger, dashboard)

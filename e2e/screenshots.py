@@ -15,6 +15,10 @@ IMAGES = Path(__file__).parents[1] / "docs/images"
 # Each picture's run, and the section that it ends with.
 PICTURES = {
     "result": (studies.nested_lvm_iscsi, "What each layer costs"),
+    "choose-layout": (
+        lambda dashboard: studies.template(dashboard, "choose-layout", rounds=None),
+        "Layouts, best first",
+    ),
     "stripe-size": (studies.stripe_size, "How the variants compare"),
     "job-scaling": (studies.job_scaling, "Latency against IOPS"),
     "raid1-sync": (studies.raid1_sync, "Sync of Mirror"),
@@ -34,7 +38,7 @@ def photograph(dashboard: Dashboard, name: str, run_id: int) -> None:
         page = signed_in(browser, dashboard, viewport={"width": 1280, "height": 800}, device_scale_factor=1.25)
         page.goto(f"{dashboard.url}/runs/{run_id}")
         section = page.get_by_role("region", name=_SECTIONS[name])
-        section.locator(".recharts-cartesian-grid").first.wait_for(state="attached")
+        section.locator(".recharts-cartesian-grid, table").first.wait_for(state="attached")
         page.evaluate("document.fonts.ready")
         box = section.bounding_box()
         clip = {"x": 0, "y": 0, "width": 1280, "height": box["y"] + box["height"] + 12}

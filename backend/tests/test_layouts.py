@@ -76,6 +76,7 @@ def test_the_fastest_comes_first_and_the_trade_is_named():
     assert [own.change_percent for own in result.ranking[1].figures[:3]] == pytest.approx([None, -40, -60], abs=2)
     assert next(ranking_cells(result.ranking))[:5] == ["1", "raid10", "300 GiB", "1", "4 KiB random read"]
     assert result.sweep.recommendations == []
+    assert {own.verdict for layout in result.ranking for own in layout.figures} == {None, "worse"}
 
 
 def test_a_layout_that_gives_up_nothing_wins():

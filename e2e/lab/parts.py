@@ -7,6 +7,7 @@ PARTS = {
     "safety": ("safety", "refusals"),
     "faults": ("faults", "found_as_they_are", "contention"),
     "answers": ("known_answers", "workloads", "sync", "study_one"),
+    "turns": ("turns",),
     "diagnosis": ("diagnosis", "journey"),
     "causes": ("causes",),
     "combined": ("combined",),

@@ -9,18 +9,20 @@ from e2e.lab.guest import DISKS, FIXED_LATENCY_DISK
 Definition = dict[str, Any]
 
 
-def template(dashboard: Dashboard, name: str, devices: list[str] = DISKS, **parameters: object) -> Definition:
-    """With its disks bound in order."""
+def template(
+    dashboard: Dashboard, name: str, devices: list[str] = DISKS, rounds: int | None = 3, **parameters: object
+) -> Definition:
+    """With its disks bound in order. With no `rounds`, it runs until settled, as it is shipped."""
     run: Definition = dashboard.get(f"/templates/{name}?{urlencode(parameters | {'host': 'lab'})}")["definition"]
     ids = [each["id"] for each in run["topology"]["layers"] if each["kind"] == "disk"]
-    return run | {"bindings": dict(zip(ids, devices, strict=False))}
+    return run | {"bindings": dict(zip(ids, devices, strict=False)), "rounds": rounds}
 
 
 def nested_lvm_iscsi(dashboard: Dashboard) -> Definition:
-    run = template(dashboard, "nested-lvm-iscsi", [FIXED_LATENCY_DISK], size_bytes="16M", runtime_s=2)
+    run = template(dashboard, "nested-lvm-iscsi", [FIXED_LATENCY_DISK], None, size_bytes="16M", runtime_s=4)
     deep = {"jobs": 1, "depth": 128, "files": "shared"}
     workloads = [each | deep | {"name": each["name"].partition(",")[0]} for each in reversed(run["workloads"])]
-    return run | {"workloads": workloads, "through": "raw"}
+    return run | {"workloads": workloads}
 
 
 def stripe_size(dashboard: Dashboard) -> Definition:

@@ -78,7 +78,7 @@ def test_iscsi_tuning_doubles_the_defaults_iops_and_names_the_next_limit(lab):
         ("iscsi-vs-nvme-tcp", ["iSCSI", "NVMe/TCP"]),
         ("iscsi-vs-nfs", ["iSCSI", "NFS"]),
         ("filesystems", ["ext4", "XFS", "Btrfs"]),
-        ("raid-levels", ["Level raid0", "Level raid10", "Level raid5", "Level raid6"]),
+        ("raid-levels", ["raid0", "raid10", "raid5", "raid6"]),
         ("encryption", ["LUKS2, 512 B sectors", "4 KiB sectors", "4 KiB sectors, no workqueues"]),
         ("snapshot-cost", ["Classic snapshot, first touch", "Thin snapshot, steady"]),
     ],

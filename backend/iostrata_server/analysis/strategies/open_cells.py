@@ -10,6 +10,8 @@ from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.planning.run_definition import USUAL_ROUNDS
 from iostrata_spec.planning.turns import Cell
 
+_LARGE_PERCENT = 20
+
 
 def open_cells(plan: Plan, result: Result) -> frozenset[Cell]:
     discarded = Counter(
@@ -27,17 +29,23 @@ def open_cells(plan: Plan, result: Result) -> frozenset[Cell]:
     return frozenset([*(cell for row in rows for cell in _cells_of(row, plan)), *_damaged_cells(plan, result)])
 
 
+def _is_large(change_percent: float | None) -> bool:
+    """Among layouts it is their order that must be settled. Their other changes get rounds only if they could sway it."""
+    return abs(change_percent or 0) >= _LARGE_PERCENT
+
+
 def _keeps_failing(discarded: int, valid: int) -> bool:
     """Another trial would most likely be discarded too."""
     return discarded >= max(FEWEST_TRIALS, valid + 1)
 
 
 def _damaged_cells(plan: Plan, result: Result) -> Iterator[Cell]:
-    """Those of layouts that lack trials, each with its healthy twin."""
+    """Those of layouts that lack trials or a verdict, each with its healthy twin."""
     for layout in result.ranking:
         variant = plan.planned_variants[layout.variant]
         for own in layout.figures:
-            if own.valid_trials < FEWEST_TRIALS and not _keeps_failing(own.trials - own.valid_trials, own.valid_trials):
+            is_open = own.valid_trials < FEWEST_TRIALS or (own.verdict not in SETTLED and _is_large(own.change_percent))
+            if is_open and not _keeps_failing(own.trials - own.valid_trials, own.valid_trials):
                 points = (point for point in variant.build.points if point.damage in (None, own.state))
                 yield from (Cell(variant.index, point.key, _group_index(variant, own.workload)) for point in points)
 
@@ -55,8 +63,8 @@ def _open_rows(plan: Plan, result: Result) -> Iterator[list[Row]]:
     for change in (change for change in result.changes if change.primary):
         pair = [rows[name, change.workload] for name in (change.layer, change.against)]
         compared |= {(row.layer, row.workload) for row in pair}
-        # Layouts are compared with their neighbours in the ranking, and not with the first.
-        if change.verdict not in (*SETTLED, "not-comparable") and not plan.layouts:
+        matters = not plan.layouts or _is_large(change.change_percent)
+        if change.verdict not in (*SETTLED, "not-comparable") and matters:
             yield pair
     # With nothing to settle, it gets enough trials to be compared with another run.
     yield from ([row] for key, row in rows.items() if key not in compared and row.valid_trials < USUAL_ROUNDS)
