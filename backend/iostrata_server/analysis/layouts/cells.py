@@ -10,7 +10,7 @@ from iostrata_spec.units import format_duration, format_size
 STATES: tuple[LayoutState, ...] = get_args(LayoutState)
 RANKING_HEADINGS = ("#", "Layout", "Usable", "Survives", "Workload", *map(str.capitalize, STATES), "A rebuild takes")
 RANKING_NOTE = (
-    "Survives: disk failures, whichever disks they are. Percentages are against the same layout when healthy, and ≈ "
+    "Survives: disk failures, whichever disks they are. Percentages are against the same layout when healthy, and ? "
     "marks one that the trials cannot tell from none. A rebuild is projected to one whole disk, beside that workload."
 )
 
@@ -20,7 +20,7 @@ def _cell(figure: LayoutFigure | None) -> str:
         return "no valid trial" if figure else "–"
     text = amount(figure.metric, figure.value)
     if figure.change_percent is not None:
-        text += f" ({'≈' * (figure.verdict not in ('better', 'worse'))}{signed(figure.change_percent)})"
+        text += f" ({signed(figure.change_percent)}{'?' * (figure.verdict not in ('better', 'worse'))})"
     return f"{text}, objective {figure.objectives}" if figure.objectives else text
 
 

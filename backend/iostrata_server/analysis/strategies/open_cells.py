@@ -10,7 +10,7 @@ from iostrata_spec.planning.plan import Plan, PlannedVariant
 from iostrata_spec.planning.run_definition import USUAL_ROUNDS
 from iostrata_spec.planning.turns import Cell
 
-_LARGE_PERCENT = 20
+_LARGE_PERCENT = 15
 
 
 def open_cells(plan: Plan, result: Result) -> frozenset[Cell]:
@@ -30,7 +30,7 @@ def open_cells(plan: Plan, result: Result) -> frozenset[Cell]:
 
 
 def _is_large(change_percent: float | None) -> bool:
-    """Among layouts it is their order that must be settled. Their other changes get rounds only if they could sway it."""
+    """It is the layouts' order that must be settled. Their other changes get rounds only if they could sway it."""
     return abs(change_percent or 0) >= _LARGE_PERCENT
 
 

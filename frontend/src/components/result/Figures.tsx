@@ -118,6 +118,8 @@ export function Figures({ about, result, next, brief, fold }: Props) {
   );
   const objectives = <Objectives objectives={result.objectives} first={firstColumn} />;
   const isOfObjectives = !result.sweep && !result.capacity && !contention && !tuning;
+  const loadCharts = result.sweep && <LoadCharts sweep={result.sweep} workloads={workloads} />;
+  const isOfLoads = result.sweep?.curves.some(({ variants }) => variants.length > 1) || result.sweep?.p99_limit_us;
   const sweepCharts = result.sweep && workloads.length > 0 && (
     <SweepCharts sweep={result.sweep} workloads={workloads} metricControl={metricControl} />
   );
@@ -151,7 +153,7 @@ export function Figures({ about, result, next, brief, fold }: Props) {
       {contention && !contention.total && <NeighbourCharts result={result} workloads={workloads} />}
 
       {ranking.length === 0 && sweepCharts}
-      {result.sweep && <LoadCharts sweep={result.sweep} workloads={workloads} />}
+      {isOfLoads && loadCharts}
       {!showsLayers(about, result) && steps}
 
       {tuning && <TunedSettings tuning={tuning} />}
@@ -160,6 +162,7 @@ export function Figures({ about, result, next, brief, fold }: Props) {
       <FoldedAway title="All figures, and what was measured" isOpen={isOpen} setOpen={setOpen}>
         {!isOfObjectives && objectives}
         {ranking.length > 0 && sweepCharts}
+        {!isOfLoads && loadCharts}
         {!tuning && <Configuration advice={result.configuration} />}
         {tuning && <SearchSteps tuning={tuning} />}
 

@@ -33,7 +33,7 @@ export function Ranking({ ranking }: { ranking: Layout[] }) {
       </Table.ScrollContainer>
       <Text size="xs" c="dimmed" mt="xs">
         Capacity is on the whole disks, and a layout survives that many disk failures whichever they are. Percentages
-        are against the same layout when healthy, and ≈ marks one that the trials cannot tell from none. A rebuild is
+        are against the same layout when healthy, and ? marks one that the trials cannot tell from none. A rebuild is
         projected to one whole disk, beside that workload.
       </Text>
     </Section>
@@ -90,8 +90,8 @@ function FigureCell({ figure }: { figure?: Figure }) {
       {inUnit(value, commonUnit(metric, [value]))}
       {change_percent !== null && (
         <Text span inherit ml={6} c={isSure ? `var(--${verdict})` : "dimmed"}>
-          {!isSure && "≈"}
           {signedPercent(change_percent)}
+          {!isSure && "?"}
         </Text>
       )}
       {objectives && (
