@@ -19,7 +19,7 @@ def test_a_spike_is_the_charts_slowest_moment_and_is_explained_by_its_own_counte
     spike = finding(diagnosis, "spike")
     assert (spike.device, spike.figures["start_s"], spike.figures["await_us"]) == ("/dev/crypt", 9, worst.await_us)
     assert {step.layer: step.us for step in worst.steps} == pytest.approx(
-        {"delay": 1000, "crypt": 81_000, "disks": 8000}
+        {"too little": 1000, "crypt": 81_000, "disks": 8000}
     )
 
 

@@ -26,6 +26,7 @@ from iostrata_spec.diagnosis.findings import (
 from iostrata_spec.diagnosis.over_time import moments_of, spikes, steps_of
 from iostrata_spec.diagnosis.own_time import uncertainty_us
 from iostrata_spec.diagnosis.ranking import ranked
+from iostrata_spec.diagnosis.reasons import Reasons
 from iostrata_spec.diagnosis.recording import WHOLE_HOST, Recording
 from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures, LayerRow, Probe
 from iostrata_spec.diagnosis.separating import any_stack, stacks_in
@@ -65,7 +66,8 @@ def slowest_first(recording: Recording, most: int = _MOST_STACKS) -> list[Diagno
 
 def _of_one_stack(recording: Recording) -> Diagnosis:
     window = Window(recording)
-    over_time = {direction: moments_of(window, direction) for direction in DIRECTIONS}
+    reasons = Reasons()
+    answers = list(timing.answers(window, reasons))
     probed, traced = probes.probes_of(window), tails.tails_of(window)
     of_members = list(members.findings(window))
     of_queues = list(queues.findings(window))
@@ -73,10 +75,10 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
     explained.update(queues.queueing_beside(window, of_queues))
     stalled = list(stalls.findings(window))
     # A stall lengthens the means of the layers above it, which are not to blame.
-    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *spikes(window, over_time)]
+    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *spikes(window, reasons)]
     findings = [
         *stalled,
-        *(finding for finding in timing.answers(window) if not (stalled and finding.code == "cannot-tell")),
+        *(finding for finding in answers if not (stalled and finding.code == "cannot-tell")),
         *changes.findings(window),
         *timing.stand_ins(window),
         *of_members,
@@ -92,14 +94,15 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
     # An answer from the probes goes before one that the counters cannot give.
     others.sort(key=lambda finding: (_GROUPS.index(finding.group), finding.code == "cannot-tell"))
     layers = [_row(window, layer, probed.get(layer.id), traced) for layer in recording.layers]
+    table = table_of(layers, window, reasons)
     return Diagnosis(
         path=recording.path,
         seconds=None if recording.pasted_tables else window.whole.seconds,
         span=window.span,
         layers=layers,
-        table=table_of(layers, window),
+        table=table,
         waterfalls={direction: steps_of(shares) for direction, shares in window.waterfalls.items()},
-        over_time=over_time,
+        over_time={direction: moments_of(window, direction, reasons.given) for direction in DIRECTIONS},
         causes=causes,
         waits=window.users.rows(),
         directions=window.directions,

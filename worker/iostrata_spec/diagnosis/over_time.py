@@ -1,15 +1,16 @@
 """Each layer's share of the await from moment to moment, and the worst of those moments."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from iostrata_spec.diagnosis.findings.timing import SLOW_LAYER_US, is_far_more, largest_share
-from iostrata_spec.diagnosis.own_time import tick_error_us
-from iostrata_spec.diagnosis.report import DISKS, TimeShare, WatchedMoment
+from iostrata_spec.diagnosis.own_time import tick_error_us, uncertainty_us
+from iostrata_spec.diagnosis.reasons import Reasons
+from iostrata_spec.diagnosis.report import DISKS, TOO_LITTLE, TimeShare, WatchedMoment
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
 from iostrata_spec.diagnosis.waterfall import Share
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding, cause
-from iostrata_spec.tails import Direction
+from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.units import format_duration
 from iostrata_spec.wording import duration
 
@@ -20,17 +21,35 @@ def steps_of(shares: Sequence[Share]) -> list[TimeShare]:
     return [TimeShare(layer=share.layer.id, us=share.us, includes_beneath=bool(share.undivided)) for share in shares]
 
 
-def moments_of(window: Window, direction: Direction) -> list[WatchedMoment]:
-    return [_moment(window, traffic, direction) for traffic in window.moments[direction]]
+def moments_of(window: Window, direction: Direction, given: Collection[str]) -> list[WatchedMoment]:
+    """`given` are the reasons that stand elsewhere in the diagnosis. One moment is shown at a time."""
+    adding = {share.layer.id for share in window.waterfalls[direction] if _is_told(window.whole, share, direction)}
+    return [_moment(window, traffic, direction, adding, Reasons(given)) for traffic in window.moments[direction]]
 
 
-def _moment(window: Window, traffic: Traffic, direction: Direction) -> WatchedMoment:
+def _is_told(traffic: Traffic, share: Share, direction: Direction) -> bool:
+    """Whether it is more than the kernel's ticks and a request across the interval's ends can give any layer."""
+    return bool(share.undivided or not share.layer.on) or share.us > uncertainty_us(traffic, share.layer, direction)
+
+
+def _moment(
+    window: Window, traffic: Traffic, direction: Direction, adding: Collection[str], reasons: Reasons
+) -> WatchedMoment:
+    """`adding` are the layers whose time shows over the whole watch, where it may be too little for one moment."""
     shares, requests = window.waterfall_in(traffic, direction), traffic.of(window.stack.top, direction)
-    steps = steps_of([share for share in shares if share.us and share.layer.passing != "end"])
+    told, too_little_us = [], 0.0
+    for share in (share for share in shares if share.us and share.layer.passing != "end"):
+        if share.layer.id in adding or _is_told(traffic, share, direction):
+            told.append(share)
+        else:
+            too_little_us += share.us
+    steps = steps_of(told)
+    if too_little_us:
+        steps.append(TimeShare(layer=TOO_LITTLE, us=too_little_us, includes_beneath=False))
     if disks_us := sum(share.us for share in shares if share.layer.passing == "end"):
         steps.append(TimeShare(layer=DISKS, us=disks_us, includes_beneath=False))
     if shares:
-        text = f"{direction.capitalize()}s took {duration(requests.await_us or 0)}. {largest_share(shares)[2]}"
+        text = f"{direction.capitalize()}s took {duration(requests.await_us or 0)}. {largest_share(shares, reasons)[2]}"
     elif requests.count < FEWEST_REQUESTS:
         text = f"There were fewer than {FEWEST_REQUESTS} {direction}s, which is too few for a mean."
     else:
@@ -45,19 +64,23 @@ def _moment(window: Window, traffic: Traffic, direction: Direction) -> WatchedMo
     )
 
 
-def spikes(window: Window, over_time: Mapping[Direction, Sequence[WatchedMoment]]) -> Iterator[Finding]:
-    for direction, moments in over_time.items():
-        timed = sorted((moment.await_us, index) for index, moment in enumerate(moments) if moment.await_us)
+def spikes(window: Window, reasons: Reasons) -> Iterator[Finding]:
+    for direction in DIRECTIONS:
+        moments = window.moments[direction]
+        awaits = (moment.of(window.stack.top, direction).judged_await_us for moment in moments)
+        timed = sorted((await_us, index) for index, await_us in enumerate(awaits) if await_us)
         if not timed:
             continue
         (usual_us, _), (worst_us, index) = timed[len(timed) // 2], timed[-1]
-        traffic, worst = window.moments[direction][index], moments[index]
-        surely_us = worst_us - tick_error_us(traffic.of(window.stack.top, direction))
-        if worst_us >= max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US) or is_far_more(surely_us, usual_us):
-            device, _, where = largest_share(window.waterfall_in(traffic, direction))
-            text = f"After {format_duration(worst.start_s)}, {direction}s took {duration(worst_us)} "
+        worst = moments[index]
+        requests, start_s = worst.of(window.stack.top, direction), worst.interval.start_s
+        surely_us = worst_us - tick_error_us(requests)
+        is_spike = worst_us >= max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US) or is_far_more(surely_us, usual_us)
+        if is_spike and (shares := window.waterfall_in(worst, direction)):
+            device, _, where = largest_share(shares, reasons)
+            text = f"After {format_duration(start_s)}, {direction}s took {duration(worst_us)} "
             text += f"for {format_duration(worst.seconds)}, against the usual {duration(usual_us)}. {where}"
-            figures = {"start_s": worst.start_s, "await_us": worst_us, "usual_us": usual_us}
-            extra_ms = (worst_us - usual_us) * worst.iops * worst.seconds / 1000
+            figures = {"start_s": start_s, "await_us": worst_us, "usual_us": usual_us}
+            extra_ms = (worst_us - usual_us) * requests.count / 1000
             share = extra_ms / window.whole.waited_ms(window.stack.top)
             yield cause("spike", device, text, figures, share=share)

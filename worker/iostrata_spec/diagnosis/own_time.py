@@ -102,7 +102,8 @@ def _why_not_subtract(traffic: Traffic, layer: FoundLayer, direction: Direction)
     for member in traffic.stack.members(layer):
         if not traffic.is_counted(member):
             return f"{traffic.stack.counted_by} has no counts for {member.device}"
-        if traffic.of(member, direction).count >= FEWEST_REQUESTS and not traffic.of(member, direction).await_us:
+        requests = traffic.of(member, direction)
+        if requests.count >= FEWEST_REQUESTS and not requests.await_us and member.id not in traffic.timed:
             return _why_untimed(traffic, member, direction)
     return None
 
@@ -113,11 +114,12 @@ def _bounded(traffic: Traffic, layer: FoundLayer, direction: Direction) -> OwnTi
     at_least_us = max(0, await_us - _most_waited_beneath_us(traffic, layer, direction) / requests.count)
     one_to_one = alike(requests.count, beneath.count) and alike(requests.sectors, beneath.sectors)
     one_to_one = one_to_one and layer.passing != "rework"
-    least_beneath_us = (
-        _await_beneath_us(requests, beneath, traffic.seconds)
-        if one_to_one
-        else _slowest_copy_us(traffic, layer, direction)
-    )
+    if not one_to_one:
+        least_beneath_us = _slowest_copy_us(traffic, layer, direction)
+    elif not beneath.waited_ms and all(member.id in traffic.timed for member in traffic.stack.members(layer)):
+        least_beneath_us = 0
+    else:
+        least_beneath_us = _await_beneath_us(requests, beneath, traffic.seconds)
     if least_beneath_us is None:
         reason = f"its {direction}s do not pass down one to one"
     elif least_beneath_us > (1 + _NARROW) * await_us + uncertainty_us(traffic, layer, direction):
@@ -134,8 +136,8 @@ def _bounded(traffic: Traffic, layer: FoundLayer, direction: Direction) -> OwnTi
 def _await_beneath_us(requests: Requests, beneath: Requests, seconds: float) -> float | None:
     """For each of the requests above.
 
-    Kernels such as Debian 12's count a request on device-mapper or md when it starts, and on a disk when it ends. Both
-    add its time when it ends. So counts that differ only by those in flight still have the times of the same requests.
+    Counts that differ only by those in flight still have the times of the same requests. `recounting.py` has made them
+    equal where it is known how many were in flight, which pasted text does not say.
     """
     in_flight = requests.waited_ms / (1000 * seconds)
     if beneath.await_us and not beneath.merged and abs(beneath.count - requests.count) <= _IN_FLIGHT_MARGIN * in_flight:

@@ -74,10 +74,11 @@ class LayerTable(Message):
 
 
 DISKS = "disks"
+TOO_LITTLE = "too little"
 
 
 class TimeShare(Message):
-    layer: Annotated[str, Coded(DISKS)]
+    layer: Annotated[str, Coded(DISKS, TOO_LITTLE)]
     us: float
     includes_beneath: bool
 
@@ -90,7 +91,8 @@ class WatchedMoment(Message):
     iops: float
     # At the top. None with too few requests.
     await_us: float | None
-    # They add up to it. Disks that work side by side are one step, under the id `DISKS`.
+    # They add up to it. Disks that work side by side are one step, under the id `DISKS`. So are layers whose
+    # time cannot be told from none, under `TOO_LITTLE`.
     steps: list[TimeShare]
     text: str
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from iostrata_spec.diagnosis.reasons import Reasons
 from iostrata_spec.diagnosis.report import LayerFigures, LayerRow, LayerTable, Probe, TableRow
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.tails import DIRECTIONS
@@ -9,7 +10,7 @@ from iostrata_spec.units import format_size
 from iostrata_spec.wording import duration, number, rate, some
 
 
-def table_of(layers: list[LayerRow], window: Window) -> LayerTable:
+def table_of(layers: list[LayerRow], window: Window, reasons: Reasons) -> LayerTable:
     span, letters = window.span, [direction[0] for direction in window.directions]
     traced = any(figures.p99_us or figures.why_no_p99 for layer in layers for figures in (layer.read, layer.write))
     probed = any(layer.probe and layer.probe.reads for layer in layers)
@@ -43,7 +44,7 @@ def table_of(layers: list[LayerRow], window: Window) -> LayerTable:
         headings=[*headings, "in flight", *["probe", "adds"] * probed],
         rows=list(rows(layers[0], "", "")),
         legend=legend,
-        unknowns=list(_unknowns(layers, probed)),
+        unknowns=list(_unknowns(layers, probed, reasons)),
     )
 
 
@@ -82,16 +83,18 @@ def _probe_cells(probe: Probe | None) -> tuple[str, str]:
     return _time(probe.median_us), f"< {duration(probe.adds_us + noise_us)}" if is_noise else duration(probe.adds_us)
 
 
-def _unknowns(layers: list[LayerRow], probed: bool) -> Iterator[str]:
+def _unknowns(layers: list[LayerRow], probed: bool, reasons: Reasons) -> Iterator[str]:
     devices: dict[tuple[str, str], dict[str, None]] = {}
     for layer in layers:
         busy = [figures for direction in DIRECTIONS if (figures := layer.figures(direction)).iops]
-        reasons = [("Own time", figures.why_unknown) for figures in busy]
-        reasons += [("p99", figures.why_no_p99) for figures in busy]
+        whys = [("Own time", figures.why_unknown) for figures in busy]
+        whys += [("p99", figures.why_no_p99) for figures in busy]
         if probed and layer.probe and layer.probe.reads:
-            reasons.append(("Added probe time", layer.probe.why_unknown))
-        for column, reason in reasons:
+            whys.append(("Added probe time", layer.probe.why_unknown))
+        for column, reason in whys:
             if reason:
-                devices.setdefault((column, reason), {})[layer.device] = None
+                said = "as the findings above explain" if reason in reasons.given else reason
+                devices.setdefault((column, said), {})[layer.device] = None
     for (column, reason), named in devices.items():
+        reasons.given.add(reason)
         yield f"{column} of {some(list(named))}: {reason}."

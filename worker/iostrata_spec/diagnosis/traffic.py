@@ -1,6 +1,6 @@
 """The requests that layers served in one interval."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ _FEWEST_LONG, _LONG_MS = 3, 500
 
 _PLACES = {name: place for place, name in enumerate(WATCHED_COUNTERS)}
 # Each direction's four counters, in the order of `Requests`.
-_COLUMNS = {"read": slice(0, 4), "write": slice(4, 8)}
+COLUMNS = {"read": slice(0, 4), "write": slice(4, 8)}
 
 
 # Not frozen, which would treble the cost of making one.
@@ -30,7 +30,7 @@ class Requests:
     @classmethod
     def counted_in(cls, devices: Iterable[Sequence[float]], direction: Direction) -> "Requests":
         """The sum over these devices' counters."""
-        columns = _COLUMNS[direction]
+        columns = COLUMNS[direction]
         return cls(*map(sum, zip(*(counts[columns] for counts in devices), strict=True)))
 
     def __add__(self, other: "Requests") -> "Requests":
@@ -64,8 +64,9 @@ def alike(first: float, second: float, tolerance: float = 0.1) -> bool:
 
 
 class Traffic:
-    def __init__(self, stack: FoundStack, interval: Interval) -> None:
-        self.stack, self.interval, self.seconds = stack, interval, interval.seconds
+    def __init__(self, stack: FoundStack, interval: Interval, timed: Container[str] = ()) -> None:
+        """`timed` are the layers that had time at other moments. With none here, their requests crossed no tick."""
+        self.stack, self.interval, self.seconds, self.timed = stack, interval, interval.seconds, timed
         self._served: dict[tuple[str, Direction], Requests] = {}
 
     def counter(self, device_id: str, name: str) -> float:
@@ -77,7 +78,7 @@ class Traffic:
         return bool(devices) and all(device.id in self.interval.counters for device in devices)
 
     def of_device(self, device_id: str, direction: Direction) -> Requests:
-        return Requests(*self.interval.counters.get(device_id, ())[_COLUMNS[direction]])
+        return Requests(*self.interval.counters.get(device_id, ())[COLUMNS[direction]])
 
     def of(self, layer: FoundLayer, direction: Direction) -> Requests:
         if (key := (layer.id, direction)) not in self._served:

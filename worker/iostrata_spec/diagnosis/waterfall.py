@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from iostrata_spec.diagnosis.own_time import own_time, timing_error_us
 from iostrata_spec.diagnosis.stack import FoundLayer
-from iostrata_spec.diagnosis.traffic import Traffic
+from iostrata_spec.diagnosis.traffic import Traffic, alike
 from iostrata_spec.diagnosis.waits import Waits
 from iostrata_spec.tails import Direction
 
@@ -20,6 +20,14 @@ class Share:
     undivided: str | None = None
     # It is no more than timing in the kernel's ticks could give a layer that adds nothing.
     is_noise: bool = False
+    # The table's figure for the same time, where nearly all the top's requests pass through the layer. The two differ a little
+    # where requests were merged on the way, or pasted awaits do not quite subtract.
+    table_us: float | None = None
+
+    @property
+    def stated_us(self) -> float:
+        """For a sentence, which must agree with the table."""
+        return self.table_us or self.us
 
 
 def waterfall(traffic: Traffic, direction: Direction, waits: Waits) -> list[Share]:
@@ -28,13 +36,16 @@ def waterfall(traffic: Traffic, direction: Direction, waits: Waits) -> list[Shar
 
     def shares(layer: FoundLayer, await_us: float) -> Iterator[Share]:
         """`await_us` is the part of the top's await that is spent in this layer and beneath it."""
+        counted_us = traffic.of(layer, direction).await_us or math.inf
+        table_us = counted_us if counted_us < math.inf and alike(await_us, counted_us) else None
         if layer.passing == "end" or not layer.on:
-            yield Share(layer, await_us)
+            yield Share(layer, await_us, table_us=table_us)
         elif (own := own_time(traffic, layer, direction, waits)).us is None or not own.one_to_one:
-            yield Share(layer, await_us, own.reason or f"each {direction} goes to every copy")
+            yield Share(layer, await_us, own.reason or f"each {direction} goes to every copy", table_us=table_us)
         else:
-            own_us = await_us * own.us / (traffic.of(layer, direction).await_us or math.inf)
-            yield Share(layer, own_us, is_noise=own.us <= timing_error_us(traffic, layer, direction))
+            own_us = min(await_us, own.us) if table_us else await_us * own.us / counted_us
+            is_noise = own.us <= timing_error_us(traffic, layer, direction)
+            yield Share(layer, own_us, is_noise=is_noise, table_us=own.us if table_us else None)
             members = stack.members(layer)
             waited_ms = [traffic.of(member, direction).waited_ms for member in members]
             all_ms = sum(waited_ms)

@@ -9,6 +9,7 @@ from functools import cached_property
 from iostrata_spec.diagnosis.condensing import condensed, joined_up_to
 from iostrata_spec.diagnosis.own_time import OwnTime, own_time
 from iostrata_spec.diagnosis.recording import Interval, Recording
+from iostrata_spec.diagnosis.recounting import Recounting
 from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack, Neighbour
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
 from iostrata_spec.diagnosis.users import Users
@@ -30,7 +31,9 @@ class Window:
         most = min(_MOST_PARTS, max(_FEWEST_PARTS, _MOST_PARTS_OF_LAYERS // len(recording.layers)))
         tops = {device.id for device in self.stack.counting_for(self.stack.top)}
         self._parts = condensed(recording.intervals, most, tops)
-        self.whole = Traffic(self.stack, Interval.joining(self._parts))
+        whole = Interval.joining(self._parts)
+        self._recounting = Recounting(self.stack, whole)
+        self.whole = self._recounting.of(whole)
         self.over_time = [Traffic(self.stack, interval) for interval in self._parts]
         self.users = Users(recording.activity, self.stack)
         self.disks = [layer for layer in self.stack.layers if layer.passing == "end" or not layer.on]
@@ -91,7 +94,7 @@ class Window:
         if not self.waterfalls[direction] or self.recording.pasted_tables or self.recording.is_of_trials:
             return []
         seconds = 1.5 * FEWEST_REQUESTS * self.whole.seconds / self.whole.of(self.stack.top, direction).count
-        return [Traffic(self.stack, interval) for interval in joined_up_to(self._parts, seconds)]
+        return [self._recounting.of(interval, is_a_part=True) for interval in joined_up_to(self._parts, seconds)]
 
     def waterfall_in(self, moment: Traffic, direction: Direction) -> list[Share]:
         reason = "the two hosts' counters are not read at the same moments"

@@ -1,5 +1,5 @@
 import type { Diagnosis, Direction, Schemas } from "../../api/types";
-import { BACKDROP } from "../../lib/colours";
+import { BACKDROP, FIRST_HOST_LINE } from "../../lib/colours";
 
 export const DIRECTIONS: Direction[] = ["read", "write"];
 export const TITLES: Record<Direction, string> = { read: "Reads", write: "Writes" };
@@ -12,6 +12,9 @@ export type Share = Schemas["TimeShare"];
 
 /** Time that may be in a layer or anywhere beneath it. In that layer's colour, it would read as the layer's own. */
 const UNDIVIDED: Band = { id: "undivided", title: "Cannot be divided", index: BACKDROP };
+
+/** The server's id for a moment's layers whose time cannot be told from none. It has the other grey. */
+const TOO_LITTLE: Band = { id: "too little", title: "Too little to time", index: FIRST_HOST_LINE + 1 };
 
 export const bandIdOf = (share: Share): string => (share.includes_beneath ? UNDIVIDED.id : share.layer);
 
@@ -48,5 +51,5 @@ export function bandsOf(diagnosis: Diagnosis): Band[] {
     ]).map(bandIdOf),
   );
   const ids = [...diagnosis.layers.map(({ id }) => id), DISKS].filter((id) => shown.has(id));
-  return [...ids.map((id, index) => ({ id, index, title: titleOf(diagnosis, id) })), UNDIVIDED];
+  return [...ids.map((id, index) => ({ id, index, title: titleOf(diagnosis, id) })), TOO_LITTLE, UNDIVIDED];
 }

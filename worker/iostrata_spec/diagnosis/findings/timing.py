@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from iostrata_spec.diagnosis.reasons import Reasons
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
 from iostrata_spec.diagnosis.waterfall import Share
@@ -33,15 +34,15 @@ def name_of(layer: FoundLayer) -> str:
     return f"{layer.device} ({includes})" if includes else layer.device
 
 
-def answers(window: Window) -> Iterator[Finding]:
+def answers(window: Window, reasons: Reasons) -> Iterator[Finding]:
     if reason := _why_no_answer(window):
         probing = window.recording.probing
         whose = "the application's own" if probing and probing.reads_us else "the"
         yield Finding(code="cannot-tell", text=f"Cannot tell where {whose} time goes: {reason}")
     for direction in window.directions[: 1 if window.recording.has_one_await else None]:
         if shares := window.waterfalls[direction]:
-            await_us = sum(share.us for share in shares)
-            device, spent_us, where = largest_share(shares)
+            await_us = window.whole.of(window.stack.top, direction).await_us or 0
+            device, spent_us, where = largest_share(shares, reasons)
             requests = "Reads and writes" if window.recording.has_one_await else f"{direction.capitalize()}s"
             text = f"{requests} that reach {subject_of(window)} take {duration(await_us)}. {where}"
             figures = {f"{direction}_await_us": await_us, "spent_us": spent_us}
@@ -98,7 +99,7 @@ def stand_ins(window: Window) -> Iterator[Finding]:
         yield Finding(code="private-folder", group="context", text=text)
 
 
-def largest_share(shares: Sequence[Share]) -> tuple[str | None, float, str]:
+def largest_share(shares: Sequence[Share], reasons: Reasons) -> tuple[str | None, float, str]:
     """The device, its time and a sentence. Disks count as one, since they work side by side."""
     await_us = sum(share.us for share in shares)
     disks = [share for share in shares if share.layer.passing == "end"]
@@ -107,13 +108,11 @@ def largest_share(shares: Sequence[Share]) -> tuple[str | None, float, str]:
     group = max(groups, key=lambda candidates: sum(share.us for share in candidates))
     spent_us, first = sum(share.us for share in group), max(group, key=lambda share: share.us)
     if first.us >= 0.8 * spent_us:
-        group, spent_us = [first], first.us
-    amount = "All" if duration(spent_us) == duration(await_us) else duration(spent_us)
+        group, spent_us = [first], first.stated_us
+    amount = "All" if spent_us >= await_us or duration(spent_us) == duration(await_us) else duration(spent_us)
     names = some([share.layer.device if share.undivided else name_of(share.layer) for share in group])
     if first.undivided:
-        text = (
-            f"{amount} of that is spent in {names} or beneath it. Counters cannot divide it, since {first.undivided}."
-        )
-        return None, spent_us, text
+        why = f", since {first.undivided}" * reasons.is_new(first.undivided)
+        return None, spent_us, f"{amount} of that is spent in {names} or beneath it. Counters cannot divide it{why}."
     device = first.layer.device if len(group) == 1 else None
     return device, spent_us, f"{amount} of that is spent in {names}."
