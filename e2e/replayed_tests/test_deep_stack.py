@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager, nullcontext
+from statistics import median
 
 import pytest
 from playwright.sync_api import expect
@@ -64,6 +65,23 @@ def test_a_delay_is_named(deep, place):
     assert seen.blamed == {("slow-layer", f"/dev/mapper/{place}")}
     assert seen.named("where-time-goes") == {("where-time-goes", f"/dev/mapper/{place}")}
     assert 75_000 < seen.layers[f"/dev/mapper/{place}"]["read"]["own_us"] < 120_000
+
+
+def test_no_moment_of_a_light_load_blames_a_layer_that_adds_nothing(deep):
+    """With 30 requests a moment, those in flight at its ends are a tenth of it."""
+    with deep.delayed("middle", 50, 50):
+        seen = deep.watch("/srv/db", LIGHT, DATABASE, seconds=60)
+    middle, *innocent = (seen.layers[f"/dev/mapper/{name}"]["id"] for name in ("middle", "top", "data-db"))
+    for moments in seen.document["over_time"].values():
+        timed = [moment for moment in moments if moment["await_us"]]
+        assert len(timed) >= 0.8 * len(moments) >= 16
+        for moment in timed:
+            steps = {step["layer"]: step["us"] for step in moment["steps"]}
+            assert sum(steps.values()) == pytest.approx(moment["await_us"])
+            assert steps.keys().isdisjoint(innocent), moment
+            assert moment["text"].endswith("is spent in /dev/mapper/middle."), moment
+            assert steps[middle] > 0.8 * moment["await_us"], moment
+        assert 50_000 < median(moment["await_us"] for moment in timed) < 65_000
 
 
 def test_a_delay_of_writes_alone_leaves_reads_clear(deep):

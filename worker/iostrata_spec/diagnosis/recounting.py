@@ -1,8 +1,8 @@
 """Makes layers that pass requests on one to one count the same requests.
 
 Every device adds a request's time when it ends, and a disk counts it then too. But kernels such as Debian 12's count it
-on device-mapper and md when it starts, and on dm-crypt and dm-delay when they pass it on. So requests that are in flight
-at a reading make two layers divide the same time by different counts: 3 of 30 make the upper one seem a tenth slower.
+on device-mapper and md when it starts, and on dm-crypt and dm-delay when they pass it on. So requests in flight at a
+reading make two layers divide the same time by different counts: 3 of 30 make the upper one seem a tenth slower.
 """
 
 from iostrata_spec.diagnosis.recording import Interval

@@ -20,9 +20,11 @@ class Share:
     undivided: str | None = None
     # It is no more than timing in the kernel's ticks could give a layer that adds nothing.
     is_noise: bool = False
-    # The table's figure for the same time, where nearly all the top's requests pass through the layer. The two differ a little
-    # where requests were merged on the way, or pasted awaits do not quite subtract.
+    # The table's figure for the same time, where nearly all the top's requests pass through the layer. The two
+    # differ a little where requests were merged on the way, or pasted awaits do not quite subtract.
     table_us: float | None = None
+    # Others of the top's requests go elsewhere, so the table's figure for those that it gets is higher.
+    is_of_some: bool = False
 
     @property
     def stated_us(self) -> float:
@@ -38,14 +40,15 @@ def waterfall(traffic: Traffic, direction: Direction, waits: Waits) -> list[Shar
         """`await_us` is the part of the top's await that is spent in this layer and beneath it."""
         counted_us = traffic.of(layer, direction).await_us or math.inf
         table_us = counted_us if counted_us < math.inf and alike(await_us, counted_us) else None
+        is_of_some = not table_us and await_us < counted_us < math.inf
         if layer.passing == "end" or not layer.on:
-            yield Share(layer, await_us, table_us=table_us)
+            yield Share(layer, await_us, table_us=table_us, is_of_some=is_of_some)
         elif (own := own_time(traffic, layer, direction, waits)).us is None or not own.one_to_one:
             yield Share(layer, await_us, own.reason or f"each {direction} goes to every copy", table_us=table_us)
         else:
             own_us = min(await_us, own.us) if table_us else await_us * own.us / counted_us
             is_noise = own.us <= timing_error_us(traffic, layer, direction)
-            yield Share(layer, own_us, is_noise=is_noise, table_us=own.us if table_us else None)
+            yield Share(layer, own_us, is_noise=is_noise, table_us=own.us if table_us else None, is_of_some=is_of_some)
             members = stack.members(layer)
             waited_ms = [traffic.of(member, direction).waited_ms for member in members]
             all_ms = sum(waited_ms)

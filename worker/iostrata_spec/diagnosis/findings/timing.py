@@ -115,4 +115,5 @@ def largest_share(shares: Sequence[Share], reasons: Reasons) -> tuple[str | None
         why = f", since {first.undivided}" * reasons.is_new(first.undivided)
         return None, spent_us, f"{amount} of that is spent in {names} or beneath it. Counters cannot divide it{why}."
     device = first.layer.device if len(group) == 1 else None
-    return device, spent_us, f"{amount} of that is spent in {names}."
+    some_of_them = ", which gets only some of them" * bool(device and first.is_of_some)
+    return device, spent_us, f"{amount} of that is spent in {names}{some_of_them}."
