@@ -22,6 +22,11 @@ class Process(Message):
     written_bytes_per_s: Amount = 0
     # What its read calls returned, whether from the page cache or not.
     asked_bytes_per_s: Amount = 0
+    # What its write calls took.
+    given_bytes_per_s: Amount = 0
+    # Of those of its processes that moved bytes on storage. Their calls on pipes and sockets count too.
+    read_calls_per_s: Amount = 0
+    write_calls_per_s: Amount = 0
     major_faults_per_s: Amount = 0
     cpu_percent: Amount = 0
     # The layers and neighbours on which it had a file open.

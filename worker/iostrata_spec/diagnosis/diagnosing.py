@@ -12,6 +12,7 @@ from iostrata_spec.diagnosis.findings import (
     host,
     members,
     neighbours,
+    pieces,
     probes,
     processes,
     queues,
@@ -37,7 +38,7 @@ from iostrata_spec.findings import Finding
 from iostrata_spec.tails import DIRECTIONS, Direction, Tail
 
 _GROUPS = ("answer", "cause", "context", "setting")
-_RULES = (processes, blocked, extra_work, unasked, caps, arrays, neighbours, host, tails, requests, settings)
+_RULES = (processes, blocked, extra_work, unasked, caps, arrays, neighbours, host, tails, pieces, requests, settings)
 _MOST_STACKS = 20
 
 

@@ -17,7 +17,8 @@ from iostrata_worker.watching.open_files import OpenFiles
 # In /proc/PID/stat, after the name.
 _STATE, _PARENT, _FLAGS, _MAJOR_FAULTS, _USER_TICKS, _SYSTEM_TICKS, _THREADS, _STARTED = 0, 1, 6, 9, 11, 12, 17, 19
 _IS_KERNEL_THREAD = 0x00200000
-_IO_KEYS = ("read_bytes", "write_bytes", "rchar")
+_IO_KEYS = ("read_bytes", "write_bytes", "rchar", "wchar", "syscr", "syscw")
+_CALLS_MOVE = {"syscr": "read_bytes", "syscw": "write_bytes"}
 _STORAGE_THREAD = re.compile(r"jbd2|xfs|btrfs|md\d|mdX|kworker/u|kswapd|txg_|dmcrypt|loop|drbd|nfsd|iscsi")
 _BUSY_TICKS_SHARE = 0.2
 _MOST_LOOKED_INTO = 4
@@ -114,7 +115,7 @@ class Census:
         for pid, own in seen.items():
             family, change = self.family_of[pid], changes[pid]
             if self._seen:
-                family.counts.update(change)
+                family.counts.update(_with_storage_calls(change))
             threads = _threads_of(pid, own) if with_threads else [(pid, pid)]
             stuck = (
                 [thread for thread in threads if state_of(thread) == "D"] if threads[1:] else threads * own.is_blocked
@@ -183,11 +184,19 @@ class Census:
             read_bytes_per_s=rates["read_bytes"],
             written_bytes_per_s=rates["write_bytes"],
             asked_bytes_per_s=rates["rchar"],
+            given_bytes_per_s=rates["wchar"],
+            read_calls_per_s=rates["syscr"],
+            write_calls_per_s=rates["syscw"],
             major_faults_per_s=rates["faults"],
             cpu_percent=100 * rates["ticks"] / os.sysconf("SC_CLK_TCK"),
             uses=sorted(family.uses),
             memory_limit_bytes=_memory_limit_bytes(family.cgroup) if family.cgroup else None,
         )
+
+
+def _with_storage_calls(change: dict[str, int]) -> dict[str, int]:
+    """A process that moved nothing on storage made its calls on something else, as a family's supervisor does."""
+    return change | {calls: 0 for calls, moved in _CALLS_MOVE.items() if not change.get(moved)}
 
 
 def _threads_of(pid: int, own: _Seen) -> list[ThreadId]:

@@ -4,8 +4,11 @@ from math import ceil
 from typing import Any
 
 from iostrata_server.schema import View
+from iostrata_spec.diagnosis.findings.pieces import IN_PIECES, unknown_in
 from iostrata_spec.diagnosis.report import Diagnosis, LayerFigures, LayerRow
-from iostrata_spec.units import KIB
+from iostrata_spec.findings import Finding
+from iostrata_spec.tails import DIRECTIONS
+from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import number
 from iostrata_spec.workloads.block_sizes import LARGEST_BLOCK_BYTES
 from iostrata_spec.workloads.workload import Workload, mix_percent
@@ -27,8 +30,38 @@ def _request_bytes(figures: LayerFigures) -> int:
     return min(LARGEST_BLOCK_BYTES, 4 * KIB * max(1, round(mean / (4 * KIB))))
 
 
+def _in_pieces(diagnosis: Diagnosis) -> Finding | None:
+    return next((finding for finding in diagnosis.findings if finding.code == IN_PIECES), None)
+
+
 def _highest_counted(diagnosis: Diagnosis) -> LayerRow | None:
-    return next((layer for layer in diagnosis.layers if layer.read.iops is not None), None)
+    """With the requests as they were before it cut them, where the application's calls show that."""
+    top = next((layer for layer in diagnosis.layers if layer.read.iops is not None), None)
+    if top is None or not (pieces := _in_pieces(diagnosis)):
+        return top
+    uncut = top.model_copy(deep=True)
+    for direction in DIRECTIONS:
+        if request_bytes := pieces.figures.get(f"{direction}_request_bytes"):
+            uncut.figures(direction).iops = (top.figures(direction).bytes_per_s or 0) / request_bytes
+    # A request's pieces are in flight together, and each takes no longer than all.
+    waited_us = sum((own.iops or 0) * (own.await_us or 0) for own in (uncut.read, uncut.write))
+    uncut.in_flight = waited_us / 1e6
+    return uncut
+
+
+def _of_pieces(pieces: Finding) -> str:
+    cuts = f"{pieces.device} may count a request after cutting it into pieces of up to "
+    cuts += format_size(pieces.figures["piece_bytes"])
+    known = " and ".join(f"{own}s" for own in DIRECTIONS if f"{own}_request_bytes" in pieces.figures)
+    unknown = " and ".join(f"{own}s" for own in unknown_in(pieces))
+    sentences = [f"{cuts}."]
+    if known:
+        sentences.append(
+            f"The size and rate of {known} are the means of the application's own calls, with any on pipes or sockets."
+        )
+    if unknown:
+        sentences.append(f"The application's {unknown} may be larger and fewer than here: check the block size.")
+    return " ".join(sentences)
 
 
 def load_to_tune_for(diagnosis: Diagnosis) -> tuple[Workload, str] | None:
@@ -78,7 +111,6 @@ def workload_like(diagnosis: Diagnosis) -> TrafficWorkload | None:
         "These are the requests that reached the device, after the page cache and with the filesystem's own. "
         "So it uses direct I/O.",
     ]
-    if stripe := top.settings.get("stripe size") or (top.settings.get("level") and top.settings.get("chunk size")):
-        split = f"{top.device} may count a request after splitting it into pieces of {stripe}, "
-        caveats.insert(1, f"{split}so the application's requests may be larger and fewer. Check the block size.")
+    if pieces := _in_pieces(diagnosis):
+        caveats.insert(1, _of_pieces(pieces))
     return TrafficWorkload(workload=Workload.model_validate(fields), caveats=caveats)
