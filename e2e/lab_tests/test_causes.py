@@ -6,7 +6,7 @@ import pytest
 
 from e2e.lab.guest import DASHBOARD_ADDRESS
 from e2e.lab_tests.watching import Watcher
-from e2e.replayed_tests.slow_stacks import POSTGRES_BESIDE_A_BACKUP
+from e2e.replayed_tests.slow_stacks import POSTGRES_BESIDE_A_BACKUP, STACKS, Stack
 
 pytestmark = pytest.mark.full
 
@@ -45,6 +45,65 @@ def test_a_backup_that_slows_postgres_is_named_and_its_cap_halves_the_p99(lab):
         assert not any(
             letter.isdigit() for letter in lab.sh("cut -s -d' ' -f2- /sys/fs/cgroup/system.slice/backup.service/io.max")
         )
+
+
+BY_NAME = {stack.name: stack for stack in STACKS}
+ONLINE_DISCARD = Stack(
+    "online-discard",
+    "scsi_debug ndelay=20000000 lbpu=1 max_queue=4 unmap_max_length=64; ext4 $SLOW; mount -o remount,discard,noatime /srv/db\n"
+    "written; app $DIRECT --rw=randread --rate_iops=10 --numjobs=2\n"
+    "service trouble sh -c 'while :; do fallocate -l 8M /srv/db/old; sync; rm /srv/db/old; sync; done'; sleep 2",
+    "discards",
+    restore="scsi_debug",
+)
+THROTTLED_WRITEBACK = Stack(
+    "throttled-writeback",
+    "volume $SLOW; xfs /dev/data/db; written 200; echo 2000 >/sys/class/block/${SLOW##*/}/queue/wbt_lat_usec\n"
+    "app $FIO --rw=randwrite --size=200M --fsync=2000; sleep 3",
+    "write-throttling",
+    release="systemctl stop app",
+)
+ONE_PARITY_THREAD = Stack(
+    "one-parity-thread",
+    "modprobe null_blk nr_devices=0; for n in 0 1 2 3; do cd /sys/kernel/config/nullb; mkdir nullb$n; cd nullb$n; "
+    "echo 1 >memory_backed; echo 400 >size; echo 0 >irqmode; echo 1 >power; done; cd /; udevadm settle\n"
+    "array -l6 -n4 --bitmap=none --chunk=64 /dev/nullb[0-3]; xfs /dev/md50; written\n"
+    "app $AIO --rw=write --bs=1M --iodepth=16",
+    "busy-thread",
+    restore="rmdir /sys/kernel/config/nullb/nullb?; modprobe -r null_blk",
+)
+
+
+@pytest.mark.parametrize(
+    ("stack", "setting"),
+    [
+        (BY_NAME["writes-over-the-dirty-limit"], "sysctl vm.dirty_bytes vm.dirty_ratio"),
+        (BY_NAME["new-thin-volume"], "dmsetup table data-pool-tpool"),
+        (BY_NAME["fine-bitmap"], "cd /sys/block/md50/md; cat bitmap/chunksize consistency_policy"),
+        (BY_NAME["mirror-in-resync"], "cat /sys/block/md50/md/sync_speed_m??"),
+        (BY_NAME["faults-with-8-mib-of-read-ahead"], "blockdev --getra /dev/vdb"),
+        (BY_NAME["service-under-io-max"], "cat /sys/fs/cgroup/system.slice/app.service/io.max"),
+        (BY_NAME["disk-at-its-limit"], "cat /sys/block/sd*/device/queue_depth"),
+        (ONLINE_DISCARD, "findmnt -no OPTIONS /srv/db"),
+        (THROTTLED_WRITEBACK, "cat /sys/block/sd*/queue/wbt_lat_usec"),
+        (ONE_PARITY_THREAD, "cat /sys/block/md50/md/group_thread_cnt"),
+    ],
+    ids=lambda own: getattr(own, "name", ""),
+)
+def test_a_remedy_changes_its_setting_once_under_load_and_its_undo_restores_it(guest, stack, setting):
+    watcher = Watcher(guest)
+    with stack.built(watcher):
+        remedy = watcher.diagnose("/srv/db", stack.seconds).one(stack.cause)["remedy"]
+        before = watcher.sh(setting)
+        watcher.sh(remedy["command"])
+        changed = watcher.sh(setting)
+        print("Remedy:", remedy, before, changed, sep="\n")
+        assert changed != before
+        assert "Nothing was changed" in guest.run(remedy["command"], check=False)
+        assert watcher.sh(setting) == changed
+        watcher.sh(remedy["undo"])
+        assert watcher.sh(setting) == before
+        watcher.sh("systemctl is-active app")
 
 
 def test_the_single_file_needs_only_the_hosts_python(lab):

@@ -61,6 +61,18 @@ def test_no_moment_of_a_light_load_gives_time_to_a_linear_volume(diagnoses):
     assert ("delay" in kinds, "linear_lv" in kinds) == (True, False)
 
 
+def test_each_cause_has_a_command_with_its_undo_or_words_with_a_way_back(diagnoses):
+    causes = [cause for diagnosis in diagnoses.values() for cause in diagnosis.causes[:1]]
+    assert len({cause.code for cause in causes}) > 20
+    for cause in causes:
+        if cause.remedy:
+            assert all((cause.remedy.risk, cause.remedy.undo, "Nothing was changed" in cause.remedy.command)), cause
+        # A hang is mended, and a path or a server that is back needs no way back.
+        elif cause.code != "stalled":
+            assert re.search(r"\bback\b|undo|lift|until they are deleted", cause.advice), cause
+        assert cause.remedy or re.sub(r"This explains .*? waiting\.", "", cause.advice), cause
+
+
 def test_each_reason_stands_once(diagnoses):
     checked = 0
     for name, diagnosis in diagnoses.items():

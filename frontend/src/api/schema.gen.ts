@@ -2163,6 +2163,8 @@ export interface components {
             bytes_per_s?: number | null;
             /** Cap Bytes Per S */
             cap_bytes_per_s?: number | null;
+            /** Floor Bytes Per S */
+            floor_bytes_per_s?: number | null;
         };
         /** AuditEntryView */
         AuditEntryView: {
@@ -4186,6 +4188,8 @@ export interface components {
             caps?: {
                 [key: string]: number;
             };
+            /** Latency Target Us */
+            latency_target_us?: number | null;
             /** Own Iops */
             own_iops: number;
             /**
@@ -4214,6 +4218,8 @@ export interface components {
             caps: {
                 [key: string]: number;
             };
+            /** Latency Target Us */
+            latency_target_us: number | null;
             /** Own Iops */
             own_iops: number;
             /**
@@ -4420,6 +4426,10 @@ export interface components {
             pressure_full_percent?: number | null;
             /** Dirty Bytes */
             dirty_bytes?: number | null;
+            /** Dirty Limit Bytes */
+            dirty_limit_bytes?: number | null;
+            /** Dirty Limit Percent */
+            dirty_limit_percent?: number | null;
             /** Written Back Bytes */
             written_back_bytes?: number | null;
             /** Memory Pressure Percent */
@@ -4453,6 +4463,10 @@ export interface components {
             pressure_full_percent: number | null;
             /** Dirty Bytes */
             dirty_bytes: number | null;
+            /** Dirty Limit Bytes */
+            dirty_limit_bytes: number | null;
+            /** Dirty Limit Percent */
+            dirty_limit_percent: number | null;
             /** Written Back Bytes */
             written_back_bytes: number | null;
             /** Memory Pressure Percent */
@@ -7401,6 +7415,21 @@ export interface components {
              * @default 0
              */
             asked_bytes_per_s?: number;
+            /**
+             * Given Bytes Per S
+             * @default 0
+             */
+            given_bytes_per_s?: number;
+            /**
+             * Read Calls Per S
+             * @default 0
+             */
+            read_calls_per_s?: number;
+            /**
+             * Write Calls Per S
+             * @default 0
+             */
+            write_calls_per_s?: number;
             /**
              * Major Faults Per S
              * @default 0

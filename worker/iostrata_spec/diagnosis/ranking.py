@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from iostrata_spec.diagnosis.advising import advise
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding
 
@@ -49,6 +50,7 @@ def ranked(window: Window, findings: Sequence[Finding]) -> list[Finding]:
     listed = [own for own in listed if own is first_of_code[own.code] or own.code in _OF_SEVERAL_DEVICES]
     advised: set[str | None] = set()
     for finding in (*listed, *(own for own in findings if all(own is not cause for cause in listed))):
+        advise(finding, layers.get(finding.device or ""))
         if finding.advice in advised:
             finding.advice = None
         advised.add(finding.advice)

@@ -99,6 +99,8 @@ class GroupIo(Message):
     # By io.max's keys: riops, wiops, rbps and wbps. These include its descendants.
     rates: dict[str, Amount]
     caps: dict[str, int] = {}
+    # Its io.latency. While it misses that, its siblings are held back.
+    latency_target_us: int | None = None
     # Without its descendants.
     own_iops: Amount
     # It is of cgroup v1's blkio controller.
@@ -116,6 +118,8 @@ class ArrayState(Message):
     total_bytes: int = 0
     bytes_per_s: Amount | None = None
     cap_bytes_per_s: int | None = None
+    # md keeps up this rate whatever else waits, and whatever its cap is.
+    floor_bytes_per_s: int | None = None
 
 
 class BusyThread(Message):
@@ -132,6 +136,9 @@ class HostSignals(Message):
     pressure_some_percent: float | None = None
     pressure_full_percent: float | None = None
     dirty_bytes: int | None = None
+    # vm.dirty_bytes and vm.dirty_ratio, of which one is 0.
+    dirty_limit_bytes: int | None = None
+    dirty_limit_percent: int | None = None
     written_back_bytes: int | None = None
     # The share of the time in which some tasks waited for memory.
     memory_pressure_percent: float | None = None

@@ -18,7 +18,7 @@ from iostrata_spec.layers.nvme import NvmeInitiator, NvmeMultipath, NvmeTarget
 from iostrata_spec.layers.portals import IscsiPortal, NvmePortal
 from iostrata_spec.layers.raid import MdRaid
 from iostrata_spec.layers.sources import Directory, Disk, ExistingLv, File, ReadOnlyDevice
-from iostrata_spec.layers.unbuilt import AnyDevice, AnyMapping, Bcache, Delay, DmLinear, DmStriped
+from iostrata_spec.layers.unbuilt import AnyDevice, AnyMapping, Bcache, Delay, DmLinear, DmStriped, Drbd
 from iostrata_spec.layers.zfs import Zfs, Zpool, Zvol
 
 AnyLayer = Annotated[
@@ -65,6 +65,7 @@ _FoundOnly = (
     | SnapshotOrigin
     | AnyLv
     | Bcache
+    | Drbd
     | Delay
     | DmLinear
     | DmStriped

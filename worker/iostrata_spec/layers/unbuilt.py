@@ -15,6 +15,13 @@ class Delay(Layer):
     kind: Literal["delay"]
 
 
+class Drbd(Layer):
+    traits = Traits.found_only(
+        "DRBD", "Block devices", "forward", own_time_includes="the network to its peer, and the peer's disk"
+    )
+    kind: Literal["drbd"]
+
+
 class DmLinear(Layer):
     traits = Traits.found_only("dm-linear", "Block devices", "forward")
     kind: Literal["dm_linear"]

@@ -55,6 +55,8 @@ def _of_md(name: str) -> ArrayState:
     folder = sys_block(name) / "md"
     missing, action = int(read(folder / "degraded") or 0), read(folder / "sync_action")
     state = _state(name, missing, action, read(folder / "sync_completed") or "", read(folder / "sync_speed_max"))
+    if state.running and (floor_kib := read(folder / "sync_speed_min")):
+        state.floor_bytes_per_s = KIB * int(floor_kib.split()[0])
     # sysfs moves on only at checkpoints, which can be minutes apart. This counts every KiB, in the same terms.
     listed = re.search(rf"^{name} :.*\n(?: .*\n)*? .*% \((\d+)/(\d+)\)", read(procfs("mdstat")) or "", re.MULTILINE)
     if listed:

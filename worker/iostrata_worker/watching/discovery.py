@@ -119,7 +119,9 @@ class Discovery:
             layer.settings |= {"dataset": dataset} | zfs.describe_dataset(dataset, Runner())
         elif paths := blockdev.nvme_paths(name):
             layer.kind, layer.on, layer.counted = "nvme_multipath", paths, False
-        elif layer.on:  # such as DRBD, whose own time includes its peer's
+        elif name.startswith("drbd"):
+            layer.kind = "drbd"
+        elif layer.on:
             layer.kind, layer.passes = "other", "forward"
             layer.settings["type"] = name.rstrip("0123456789")
         else:
@@ -224,8 +226,13 @@ def _md_settings(folder: Path) -> dict[str, str]:
     if chunk_bytes := int((read(folder / "chunk_size") or "0").split()[0]):
         settings["chunk size"] = format_size(chunk_bytes)
     settings |= read_all(folder, {name: name for name in MD_QUEUE_SETTINGS})
-    if cap := read(folder / "sync_speed_max"):  # such as "200000 (system)"
-        settings["sync_speed_max"] = "system" if "system" in cap else cap.split()[0]
+    for name in ("sync_speed_max", "sync_speed_min"):
+        if limit := read(folder / name):  # such as "200000 (system)"
+            settings[name] = "system" if "system" in limit else limit.split()[0]
+    # Only of a bitmap beside the superblock, which serves neither a cluster nor write-behind.
+    is_plain = (read(folder / "bitmap/metadata"), read(folder / "bitmap/backlog")) == ("internal", "0")
+    if is_plain and (read(folder / "bitmap/location") or "").startswith(("+", "-")):
+        settings["bitmap chunk"] = format_size(int(read(folder / "bitmap/chunksize") or 0))
     return settings
 
 

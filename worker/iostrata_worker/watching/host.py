@@ -68,6 +68,8 @@ class HostWatch:
             memory_pressure_percent=pressure_percent("memory"),
             available_bytes=None if available_kib is None else KIB * available_kib,
             dirty_bytes=page_bytes.get("nr_dirty"),
+            dirty_limit_bytes=_counter("sys/vm/dirty_bytes", r"(\d+)"),
+            dirty_limit_percent=_counter("sys/vm/dirty_ratio", r"(\d+)"),
             written_back_bytes=moved_bytes("nr_written"),
             swapped_in_bytes=moved_bytes("pswpin"),
             swapped_out_bytes=moved_bytes("pswpout"),

@@ -1,8 +1,9 @@
 """An array that is syncing, being scrubbed or degraded."""
 
+import shlex
 from collections.abc import Iterator
 
-from iostrata_spec.diagnosis.findings.remedies import holds, writing
+from iostrata_spec.diagnosis.findings.remedies import guarded, holds, writing
 from iostrata_spec.diagnosis.recording import ArrayState
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.window import Window
@@ -19,6 +20,7 @@ _ACTIONS = {
 }
 # md's own default for the lowest rate, in KiB/s.
 _LOWEST_RATE = 1000
+_FLOOR = "sync_speed_min"
 
 
 def findings(window: Window) -> Iterator[Finding]:
@@ -68,9 +70,24 @@ def _slower_sync(layer: FoundLayer, array: ArrayState, rate_kib: int) -> Remedy 
         return None
     folder = f"/sys/block/{layer.kernel_name}/md"
     file = f"{folder}/sync_speed_max"
-    # It reads as "200000 (system)" or as "5000 (local)". A member may also have failed since the watch.
-    unchanged = [holds(file, ".* (system)" if cap == "system" else f"{cap} (local)"), holds(f"{folder}/degraded", 0)]
+    # A member may have failed since the watch.
+    unchanged = [_limit_holds(file, cap), holds(f"{folder}/degraded", 0)]
     risk = "The sync takes twice as long"
     risk += ", and until it ends a failed member can lose data. " if array.action == "resync" else ". "
     risk += "The cap outlasts it and would slow a rebuild too, so undo this when the sync ends or a member fails."
-    return writing(layer, file, cap, rate_kib, risk=risk, unchanged=unchanged)
+    capping, floor = writing(layer, file, cap, rate_kib, risk=risk, unchanged=unchanged), layer.settings.get(_FLOOR)
+    if floor is None or (array.floor_bytes_per_s or 0) <= KIB * rate_kib:
+        return capping
+    # md heeds the cap only above its lowest rate.
+    floor_file = f"{folder}/{_FLOOR}"
+    command = f"echo {_LOWEST_RATE} > {shlex.quote(floor_file)} && echo {rate_kib} > {shlex.quote(file)}"
+    undo = f"{capping.undo}; echo {shlex.quote(floor)} > {shlex.quote(floor_file)}"
+    risk = risk.replace("twice as long", "twice as long or more")
+    return guarded(
+        layer, f"{_FLOOR} and {capping.setting}", [*unchanged, _limit_holds(floor_file, floor)], command, undo, risk
+    )
+
+
+def _limit_holds(file: str, limit: str) -> str:
+    """It reads as "200000 (system)" or as "5000 (local)"."""
+    return holds(file, ".* (system)" if limit == "system" else f"{limit} (local)")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from iostrata_spec.diagnosis.findings.remedies import guarded, holds
 from iostrata_spec.diagnosis.kernel_waits import Wait
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
+from iostrata_spec.diagnosis.users import User
 from iostrata_spec.diagnosis.waits import depth_while_busy
 from iostrata_spec.diagnosis.window import Window
-from iostrata_spec.findings import Finding, cause
-from iostrata_spec.units import format_size
+from iostrata_spec.findings import Finding, Remedy, cause
+from iostrata_spec.units import MIB, format_size
 from iostrata_spec.wording import duration, number, rate
 
 _LEAST_SHARE = 0.3
@@ -15,6 +17,9 @@ _LEAST_SHARE = 0.3
 _SLOW_FLUSH_US = 2000
 _ABOUT_ONE = 1.15
 _LEAST_FILE_LOCK_THREADS = 0.8
+_RAISED_TIMES = 4
+# The kernel's own vm.dirty_ratio. No higher limit is advised, nor one that takes longer than this to write back.
+_DEFAULT_DIRTY_PERCENT, _LONGEST_WRITEBACK_S = 20, 60
 
 
 def findings(window: Window) -> Iterator[Finding]:
@@ -83,6 +88,13 @@ def _journal(window: Window) -> Finding | None:
     text = f"{user.waiting('journal')}, for the journal of {top.device}."
     advice = "A sync waits for a commit when the file's size or blocks have changed. Files that are written to their "
     advice += "full length first, and synced with fdatasync, need none. A faster journal device shortens the rest."
+    if top.settings.get("type") == "zfs":
+        advice = (
+            "ZFS writes its intent log for every sync. Let the application commit more with each, or give the pool "
+        )
+        advice += (
+            "a quick log device, which zpool remove takes out again. sync=disabled would lose data in a power cut."
+        )
     figures, share = {"threads": user.threads("journal")}, window.users.share("journal")
     return cause("journal", top.device, text, figures, share=share, process=user.name, advice=advice)
 
@@ -100,7 +112,31 @@ def _dirty_throttling(window: Window) -> Finding | None:
     advice += "in memory. Otherwise it takes larger or more sequential writes, or faster storage."
     figures = {"threads": user.threads("dirty-throttling"), "bytes_per_s": bytes_per_s}
     share = window.users.share("dirty-throttling")
-    return cause("dirty-throttling", top.device, text, figures, share=share, process=user.name, advice=advice)
+    remedy = _higher_dirty_limit(window, user, bytes_per_s)
+    return cause("dirty-throttling", top.device, text, figures, remedy, share=share, process=user.name, advice=advice)
+
+
+def _higher_dirty_limit(window: Window, user: User, bytes_per_s: float) -> Remedy | None:
+    """Only where the host's limit was set low, and is the one that binds."""
+    host = window.recording.host
+    name, old = (
+        ("dirty_bytes", host.dirty_limit_bytes) if host.dirty_limit_bytes else ("dirty_ratio", host.dirty_limit_percent)
+    )
+    if not old or not host.available_bytes or user.process.memory_limit_bytes:
+        return None
+    unit_bytes = 1 if host.dirty_limit_bytes else host.available_bytes / 100
+    most_bytes = min(_DEFAULT_DIRTY_PERCENT * host.available_bytes / 100, _LONGEST_WRITEBACK_S * bytes_per_s)
+    new = min(_RAISED_TIMES * old, int(most_bytes // MIB * MIB / unit_bytes))
+    # Writers are slowed from halfway between the background threshold and the limit.
+    if new < 1.5 * old or (host.dirty_bytes or 0) < 0.4 * old * unit_bytes:
+        return None
+    file = f"/proc/sys/vm/{name}"
+    risk = f"It applies to the whole host until a reboot. Up to {format_size(new * unit_bytes)} that was not synced "
+    risk += "can be lost in a power cut, and a sync can take longer. "
+    risk += "After the undo, writers wait until the excess is written."
+    return guarded(
+        window.stack.top, f"vm.{name}", [holds(file, old)], f"echo {new} > {file}", f"echo {old} > {file}", risk
+    )
 
 
 def _one_at_a_time(window: Window) -> Finding | None:

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from iostrata_spec.diagnosis.findings.remedies import writing
+from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.window import Window
-from iostrata_spec.findings import Finding, cause
+from iostrata_spec.findings import Finding, Remedy, cause
 from iostrata_spec.units import format_size
 from iostrata_spec.wording import counted, some
 
@@ -12,6 +14,7 @@ _SATURATED_PERCENT = 85
 # Threads that do storage work and are not named after a device.
 _STORAGE_THREADS = ("kcryptd", "iscsi", "nvme", "dm-thin", "kcopyd", "raid5wq", "kblockd", "writecache", "flush-")
 _MOST_ISSUERS = 4
+_PARITY_THREADS = 2
 
 
 def findings(window: Window) -> Iterator[Finding]:
@@ -40,7 +43,18 @@ def _threads(window: Window) -> Iterator[Finding]:
             text += f"{thread.cpu_percent:.0f}% of a core, and one thread cannot use more than one."
             figures = {"cpu_percent": thread.cpu_percent}
             share = window.share_at(owner or window.stack.top)
-            yield cause("busy-thread", owner.device if owner else None, text, figures, share=share)
+            yield cause(
+                "busy-thread", owner.device if owner else None, text, figures, _more_threads(owner), share=share
+            )
+
+
+def _more_threads(layer: FoundLayer | None) -> Remedy | None:
+    """Parity RAID does all its work in one thread, unless it is given more."""
+    if layer is None or layer.settings.get("group_thread_cnt") != "0":
+        return None
+    risk = "I/O to this array pauses for a moment, on undoing too, and the array can then take more cores from the "
+    risk += "application. It lasts until the array is stopped."
+    return writing(layer, f"/sys/block/{layer.kernel_name}/md/group_thread_cnt", 0, _PARITY_THREADS, risk=risk)
 
 
 def _issuers(window: Window) -> Iterator[Finding]:

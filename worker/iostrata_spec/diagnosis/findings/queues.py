@@ -146,4 +146,15 @@ def _throttled_writes(window: Window, layer: FoundLayer) -> Iterator[Finding]:
             f"Writes from the page cache may be waiting under the write throttling (wbt_lat_usec) of {layer.device}. "
         )
         text += f"They take {duration(here_us)} there, and {duration(above_us)} at the top of the stack."
-        yield cause("write-throttling", layer.device, text, share=window.share_at(layer, "write", above_us - here_us))
+        figures, share = (
+            {"await_us": here_us, "top_await_us": above_us},
+            window.share_at(layer, "write", above_us - here_us),
+        )
+        yield cause("write-throttling", layer.device, text, figures, _without_throttling(layer), share=share)
+
+
+def _without_throttling(layer: FoundLayer) -> Remedy | None:
+    if not (target_us := layer.settings.get("wbt_lat_usec", "")).isdigit():
+        return None
+    risk = "Reads from this device can then wait longer behind writes. It lasts until a reboot."
+    return writing(layer, f"/sys/block/{layer.kernel_name}/queue/wbt_lat_usec", target_us, 0, risk=risk)

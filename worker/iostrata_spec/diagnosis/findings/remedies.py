@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.findings import Remedy
 
+REFUSAL = "echo 'Nothing was changed: this is no longer as it was diagnosed.' >&2; false"
+
 
 def guarded(
     layer: FoundLayer, setting: str, unchanged: Sequence[str], command: str, undo: str, risk: str | None
 ) -> Remedy:
     """`unchanged` are shell conditions that hold while the host is as it was recorded."""
-    refusal = "echo 'Nothing was changed: this is no longer as it was diagnosed.' >&2; false"
-    command = f"if {' && '.join(unchanged)}; then {command}; else {refusal}; fi"
+    command = f"if {' && '.join(unchanged)}; then {command}; else {REFUSAL}; fi"
     return Remedy(setting=setting, command=command, undo=undo, risk=risk, host=layer.host)
 
 

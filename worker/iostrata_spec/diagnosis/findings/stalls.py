@@ -21,9 +21,9 @@ _NEVER_IDLE = 0.9
 _NO_STALLS: tuple[Wait, ...] = ("file-lock", "discards", "io.cost", "io.latency", "reclaim", "swapping")
 _ADVICE: dict[Halt, str] = {
     "suspended": "See whether an LVM, cryptsetup or backup command that suspended it is still running. "
-    "If none is, dmsetup resume lets the requests go on.",
+    "If none is, dmsetup resume lets the requests go on, and dmsetup suspend holds them again.",
     "offline": "Check its cable, link or target, and the kernel's log.",
-    "out of space": "Extend the pool with lvextend, or remove snapshots. "
+    "out of space": "Extend the pool with lvextend, or remove snapshots. Neither can be undone: a pool cannot shrink. "
     "By default, writes that need room wait for 60 s and then fail.",
     "without a path": "Bring a path back: multipath -ll shows their states. Requests are queued or failed until then.",
 }
@@ -129,7 +129,8 @@ def _frozen(window: Window) -> Finding | None:
     device, from_s, seconds = window.stack.top.device, longest.longest_from_s, longest.longest_s
     is_over = from_s + seconds < window.whole.seconds - _SHORTEST_S
     text = f"{device} {'was' if is_over else 'is'} frozen, and took no writes {_when(window, from_s, seconds)}."
-    advice = "A snapshot or backup tool freezes a filesystem. If none is at work, fsfreeze --unfreeze thaws it."
+    advice = "A snapshot or backup tool freezes a filesystem. If none is at work, fsfreeze --unfreeze thaws it, "
+    advice += "and fsfreeze --freeze undoes that."
     return _stalled(window, device, text, from_s, seconds, advice)
 
 

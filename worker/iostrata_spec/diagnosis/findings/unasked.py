@@ -1,13 +1,14 @@
 """I/O that the application did not ask for: discards, read-ahead, and what too little memory brings."""
 
+import shlex
 from collections.abc import Iterator
 
-from iostrata_spec.diagnosis.findings.remedies import writing
+from iostrata_spec.diagnosis.findings.remedies import guarded, writing
 from iostrata_spec.diagnosis.stack import FoundLayer, Neighbour
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
 from iostrata_spec.diagnosis.users import User
 from iostrata_spec.diagnosis.window import Window
-from iostrata_spec.findings import Finding, cause
+from iostrata_spec.findings import Finding, Remedy, cause
 from iostrata_spec.tails import DIRECTIONS
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import duration, number, rate
@@ -37,12 +38,38 @@ def _discards(window: Window) -> Finding | None:
     senders = [user for user in window.users.everyone if user.threads("discards") and not user.process.is_kernel]
     sender = max(senders, key=lambda user: user.threads("discards"), default=None)
     text += f" {sender.title} sends them." if sender else ""
-    advice = "Run fstrim at a quiet hour, and mount without the option discard."
+    remedy = None if sender and sender.name == "fstrim" else _without_online_discard(window.stack.top)
+    advice = "Run fstrim at a quiet hour" + (" instead." if remedy else ", and mount without the option discard.")
     share *= window.share_at(disk)
     figures = {"discards_per_s": count / traffic.seconds, "discard_us": 1000 * waited_ms / count}
     return cause(
-        "discards", disk.device, text, figures, share=share, process=sender.name if sender else None, advice=advice
+        "discards",
+        disk.device,
+        text,
+        figures,
+        remedy,
+        share=share,
+        process=sender.name if sender else None,
+        advice=advice,
     )
+
+
+def _without_online_discard(top: FoundLayer) -> Remedy | None:
+    """XFS takes the option on a remount, and ignores it."""
+    option = next(
+        (own for own in top.settings.get("options", "").split(",") if own.partition("=")[0] == "discard"), None
+    )
+    # A name with a backslash may stand for one that cannot be printed.
+    if not option or top.settings.get("type") not in ("ext4", "btrfs") or "\\" in top.device:
+        return None
+    folder = shlex.quote(top.device)
+    unchanged = [f"findmnt -no OPTIONS --mountpoint {folder} | tail -n 1 | tr , '\\n' | grep -qx {shlex.quote(option)}"]
+    # Options that wait in fstab stay out of it.
+    remount = "mount --options-source=mtab --options-source-force -o"
+    command, undo = (f"{remount} {shlex.quote(f'remount,{own}')} {folder}" for own in ("nodiscard", option))
+    risk = "Until fstrim runs, freed room is not given back, so a thin pool or thin LUN beneath can fill up. "
+    risk += "It lasts until the next mount."
+    return guarded(top, "the mount option discard", unchanged, command, undo, risk)
 
 
 def _read_ahead(window: Window) -> Finding | None:
