@@ -8,7 +8,7 @@ import zipfile
 import httpx
 import pytest
 
-from backend.tests.slow_pastes import PASTE
+from backend.tests.slow_pastes import PASTE, iostat
 from e2e.instance import wait_for
 from iostrata_spec.diagnosis.recording import Interval, Recording
 from worker.tests.recordings import chain, layer, reads
@@ -215,3 +215,13 @@ def test_pasted_lsblk_and_iostat_are_diagnosed_as_a_stack(server):
     assert [each["device"] for each in found["layers"]] == devices
     assert (causes(found), found["seconds"], found["span"]) == ([("slow-layer", devices[2])], None, "2 iostat tables")
     assert run["summary"]["headline"]["figures"] == pytest.approx({"read_own_us": 40_000})
+
+
+def test_pasted_drbd_is_followed_to_its_disk(server):
+    listed = """NAME    MAJ:MIN RM SIZE RO TYPE MOUNTPOINT
+sda       8:0    0  10G  0 disk
+└─drbd0 147:0    0  10G  0 disk /srv/db
+"""
+    found = diagnosis(server, paste_id(server, listed + iostat(drbd0=42, sda=2)))
+    assert [each["kind"] for each in found["layers"]] == ["filesystem", "drbd", "disk"]
+    assert causes(found) == [("slow-layer", "/dev/drbd0")]

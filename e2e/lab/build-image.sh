@@ -14,7 +14,7 @@ packages=(
   targetcli-fb open-iscsi nvme-cli xfsprogs e2fsprogs btrfs-progs nfs-kernel-server sg3-utils
 )
 # Debian 13 is the first whose Compose reads docker-compose.yml.
-[ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose)
+[ "$release" != trixie ] || packages+=(docker.io docker-cli docker-compose drbd-utils)
 [ "$release-$flavour" != bookworm-plain ] || packages+=(postgresql)
 hooks=()
 # The module is compiled once the headers are there.

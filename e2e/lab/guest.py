@@ -11,7 +11,7 @@ from typing import Any
 
 from e2e.instance import Dashboard, wait_for
 from e2e.lab.agent import Agent, GuestError
-from e2e.lab.image import RELEASE, ensure_image
+from e2e.lab.image import RELEASE, ensure_image, ensure_own_kernel
 from iostrata_server.hosts.installing import WORKER_WHEEL
 
 DISK_IOPS = 200
@@ -35,6 +35,7 @@ class Guest:
 
     emulated_cpu = "qemu64"
     has_zfs = False
+    has_own_kernel = False
 
     def __init__(self, dashboard: Dashboard, wire_to: "Guest | None" = None, release: str = RELEASE) -> None:
         self.dashboard, self._first, self.release = dashboard, wire_to, release
@@ -72,6 +73,7 @@ class Guest:
 
     def _qemu(self) -> list[str]:
         image, folder = ensure_image(self.release, self.has_zfs), self._folder
+        kernel = ensure_own_kernel() if self.has_own_kernel else image / "vmlinuz"
         kvm = os.environ.get("IOSTRATA_LAB_KVM") == "1"
         forwards = (
             f"guestfwd=tcp:{DASHBOARD_ADDRESS}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
@@ -88,7 +90,7 @@ class Guest:
             *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
             *(("-accel", "kvm", "-cpu", "host") if kvm else ("-accel", "tcg,thread=multi", "-cpu", self.emulated_cpu)),
             *("-smp", "2", "-m", "2560M", "-serial", f"file:{folder}/console"),
-            *("-kernel", f"{image}/vmlinuz", "-initrd", f"{image}/initrd.img", "-append", boot),
+            *("-kernel", str(kernel), "-initrd", f"{image}/initrd.img", "-append", boot),
             *("-drive", f"id=root,file={image}/root.img,format=raw,if=none,snapshot=on"),
             *("-device", "virtio-blk-pci,drive=root"),
             *("-nic", f"user,model=virtio-net-pci,restrict=on,{','.join(forwards)}"),

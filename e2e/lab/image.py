@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 WHEELS = ROOT / "backend/iostrata_server/bundled/wheels"
 BUILD_SCRIPT = Path(__file__).with_name("build-image.sh")
+KERNEL_SCRIPT = Path(__file__).with_name("build-kernel.sh")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iostrata-lab"
 SUDO = [] if os.geteuid() == 0 else ["sudo"]
 
@@ -58,6 +59,17 @@ def ensure_image(release: str = RELEASE, with_zfs: bool = False) -> Path:
         subprocess.run([*SUDO, "bash", *map(str, arguments)], check=True)
         shutil.move(built, image)
     return image
+
+
+def ensure_own_kernel() -> Path:
+    """One with io.latency, which Debian's lack."""
+    kernel = CACHE / f"vmlinuz-{hashlib.sha256(KERNEL_SCRIPT.read_bytes()).hexdigest()[:12]}"
+    if not kernel.exists():
+        print(f"Building a kernel for the lab in {CACHE}, which takes about 5 minutes.", file=sys.stderr)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["bash", ROOT / ".ci/install-packages", "kernel"], check=True)
+        subprocess.run(["bash", KERNEL_SCRIPT, kernel], check=True)
+    return kernel
 
 
 if __name__ == "__main__":

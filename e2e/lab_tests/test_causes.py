@@ -1,6 +1,7 @@
 """A cause is named on a live server, and its remedy, pasted as it is printed, helps."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -48,20 +49,27 @@ def test_a_backup_that_slows_postgres_is_named_and_its_cap_halves_the_p99(lab):
 
 
 BY_NAME = {stack.name: stack for stack in STACKS}
+
+
+def lasting_longer(name, size, smaller):
+    """In smaller steps, its first writes or its sync outlast a slow start of the watch."""
+    return replace(BY_NAME[name], setup=BY_NAME[name].setup.replace(size, smaller))
+
+
 ONLINE_DISCARD = Stack(
     "online-discard",
-    "scsi_debug ndelay=20000000 lbpu=1 max_queue=4 unmap_max_length=64; ext4 $SLOW; mount -o remount,discard,noatime /srv/db\n"
+    "scsi_debug ndelay=20000000 lbpu=1 max_queue=4 unmap_max_length=512; ext4 $SLOW; mount -o remount,discard,noatime /srv/db\n"
     "written; app $DIRECT --rw=randread --rate_iops=10 --numjobs=2\n"
-    "service trouble sh -c 'while :; do fallocate -l 8M /srv/db/old; sync; rm /srv/db/old; sync; done'; sleep 2",
+    "service trouble sh -c 'while :; do fallocate -l 100M /srv/db/old; sync; rm /srv/db/old; sync; sleep 1; done'; sleep 2",
     "discards",
     restore="scsi_debug",
 )
 THROTTLED_WRITEBACK = Stack(
     "throttled-writeback",
     "volume $SLOW; xfs /dev/data/db; written 200; echo 2000 >/sys/class/block/${SLOW##*/}/queue/wbt_lat_usec\n"
-    "app $FIO --rw=randwrite --size=200M --fsync=2000; sleep 3",
+    "service backup $DIRECT --rw=randread; app $FIO --rw=randwrite --size=200M --numjobs=12 --fdatasync=8; sleep 5",
     "write-throttling",
-    release="systemctl stop app",
+    release="systemctl stop backup app",
 )
 ONE_PARITY_THREAD = Stack(
     "one-parity-thread",
@@ -78,9 +86,9 @@ ONE_PARITY_THREAD = Stack(
     ("stack", "setting"),
     [
         (BY_NAME["writes-over-the-dirty-limit"], "sysctl vm.dirty_bytes vm.dirty_ratio"),
-        (BY_NAME["new-thin-volume"], "dmsetup table data-pool-tpool"),
+        (lasting_longer("new-thin-volume", "-c 256k", "-c 64k"), "dmsetup table data-pool-tpool"),
         (BY_NAME["fine-bitmap"], "cd /sys/block/md50/md; cat bitmap/chunksize consistency_policy"),
-        (BY_NAME["mirror-in-resync"], "cat /sys/block/md50/md/sync_speed_m??"),
+        (lasting_longer("mirror-in-resync", "echo 64 ", "echo 16 "), "cat /sys/block/md50/md/sync_speed_m??"),
         (BY_NAME["faults-with-8-mib-of-read-ahead"], "blockdev --getra /dev/vdb"),
         (BY_NAME["service-under-io-max"], "cat /sys/fs/cgroup/system.slice/app.service/io.max"),
         (BY_NAME["disk-at-its-limit"], "cat /sys/block/sd*/device/queue_depth"),

@@ -66,7 +66,8 @@ _ANYWHERE: dict[Wait, str] = {
     "queue": r"blk_mq_get_tag|wbt_wait|raid5_get_active_stripe",
     "page-fault": r"filemap_fault",
     "io": r"_*iomap_dio_rw|_*blkdev_direct_IO|submit_bio_wait|blk_io_schedule|(folio_wait|wait_on_page)_|filemap_"
-    r"|_*lock_page|_*wait_on_buffer|xfs_buf_iowait|generic_file_(buffered_)?read|zio_wait|io_schedule",
+    r"|_*lock_page|_*wait_on_buffer|xfs_buf_iowait|generic_file_(buffered_)?read|zio_wait|io_schedule"
+    r"|jbd2_journal_commit_transaction",
 }
 _PATTERNS = {wait: re.compile(pattern) for wait, pattern in _ANYWHERE.items()}
 _SLEEPING_ON_A_LOCK = re.compile(r"rwsem_down_|call_rwsem|down_(read|write)")

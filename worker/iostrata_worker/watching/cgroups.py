@@ -65,7 +65,7 @@ class CgroupWatch:
         if not self._is_counted:
             return None
         after, seconds = self._counts(), time.monotonic() - self._began
-        caps = self._caps()
+        caps, targets = self._caps(), self._pairs("io.latency")
         groups = []
         for (cgroup, layer), counts in after.items():
             before = self._before.get((cgroup, layer), {})
@@ -77,6 +77,7 @@ class CgroupWatch:
                 groups.append(
                     GroupIo(cgroup=cgroup, layer=layer, rates=rates, caps=limits, own_iops=iops, is_v1=self._is_v1)
                 )
+                groups[-1].latency_target_us = targets.get((cgroup, layer), {}).get("target")
         return _without_descendants(groups)
 
 

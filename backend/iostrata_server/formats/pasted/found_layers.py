@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from iostrata_server.formats.pasted.lsblk import DISK_NAME, disk_of
+from iostrata_server.formats.pasted.lsblk import DISK_NAME, disk_of, is_drbd
 from iostrata_server.formats.pasted.model import ListedDevice
 from iostrata_spec.diagnosis.stack import FoundLayer, checked_layers, top_down
 from iostrata_spec.diagnosis.traffic import Requests, alike
@@ -38,6 +38,8 @@ def _layer(device: ListedDevice, counted: bool) -> FoundLayer:
     if listed_as.startswith(("raid", "linear", "md")):
         layer.kind, layer.passes = "mdraid", passing_of_raid(listed_as)
         layer.settings = {"level": listed_as} if listed_as != "md" else {}
+    elif device.on and is_drbd(device.name):
+        layer.kind = "drbd"
     elif layer.passing not in ("end", "same"):
         layer.device = f"/dev/mapper/{device.name}"
         layer.kind, layer.passes = guess_volume(device.on, "lv" if listed_as == "lvm" else layer.kind)

@@ -33,6 +33,11 @@ def disk_of(name: str) -> str | None:
     return found[1] or found[2] if (found := _PARTITION.fullmatch(name)) else None
 
 
+def is_drbd(name: str) -> bool:
+    """lsblk calls it a disk, though it sits on one."""
+    return bool(re.fullmatch(r"drbd\d+", name))
+
+
 def is_header(line: str) -> bool:
     return bool(_HEADER.fullmatch(line) and _KNOWN_COLUMN.search(line))
 
@@ -58,9 +63,8 @@ def _is_first_row(line: str) -> bool:
 
 def _right_way_up(devices: dict[str, ListedDevice]) -> dict[str, ListedDevice]:
     """`lsblk -s` lists the disks beneath what sits on them."""
-    if any(
-        device.on and (device.type == "disk" or device.name in map(disk_of, device.on)) for device in devices.values()
-    ):
+    hanging = (device for device in devices.values() if device.on and not is_drbd(device.name))
+    if any(device.type == "disk" or device.name in map(disk_of, device.on) for device in hanging):
         pairs = [(upper, device.name) for device in devices.values() for upper in device.on]
         for device in devices.values():
             device.on = []

@@ -11,7 +11,7 @@ from iostrata_spec.diagnosis.traffic import Traffic, alike
 from iostrata_spec.diagnosis.waits import caps_reached
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding, cause
-from iostrata_spec.wording import number, rate
+from iostrata_spec.wording import duration, number, rate
 
 _CONTROLLERS: dict[Wait, str] = {
     "io.cost": "Raise its io.weight, or check /sys/fs/cgroup/io.cost.model against what the device can do.",
@@ -30,10 +30,25 @@ def findings(window: Window) -> Iterator[Finding]:
             user, share = window.users.most_in(wait), window.users.share(wait)
             text = f"{user.waiting(wait)}, held back by {wait} in the cgroup {user.process.cgroup or '/'}. "
             text += "That wait is not in the disks' await."
+            if wait == "io.latency" and (protected := _protected(window)):
+                text += f" {protected[0]}"
+                advice = protected[1]
             figures = {"threads": user.threads(wait)}
             yield cause("cgroup-cap", None, text, figures, share=share, process=user.name, advice=advice)
     if not of_cgroups:
         yield from filter(None, (_rate_cap(window, disk) for disk in window.disks))
+
+
+def _protected(window: Window) -> tuple[str, str] | None:
+    """A sentence and advice. No command is given, since a looser target gives up another service's protection."""
+    groups = (group for group in window.recording.host.cgroups or () if group.latency_target_us)
+    if not (group := min(groups, key=lambda own: own.latency_target_us or 0, default=None)):
+        return None
+    layer, target_us = window.stack[group.layer], group.latency_target_us or 0
+    text = f"The cgroup {group.cgroup} has a target of {duration(target_us)} on {layer.device}"
+    text += f", where a request takes {duration(await_us)}." if (await_us := window.whole.both(layer).await_us) else "."
+    advice = "If that cgroup can wait longer, raise its target, which is IODeviceLatencyTargetSec in systemd."
+    return text, advice
 
 
 def _amount(key: str, per_s: float) -> str:

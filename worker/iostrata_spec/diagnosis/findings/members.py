@@ -9,7 +9,7 @@ from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import Traffic, alike
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding, cause
-from iostrata_spec.tails import DIRECTIONS, Direction
+from iostrata_spec.tails import Direction
 from iostrata_spec.wording import duration, number
 
 _TIMES_SLOWER = 5
@@ -36,7 +36,10 @@ def findings(window: Window) -> Iterator[Finding]:
     syncing = {array.layer for array in window.recording.arrays if array.action not in (None, "check")}
     for layer in window.stack.layers:
         if layer.traits.has_peers and layer.id not in syncing and changed.isdisjoint(layer.on):
-            found = (finding for direction in DIRECTIONS for finding in _uneven(window, layer, direction))
+            # The last is kept, which is the direction that hurts more.
+            found = (
+                finding for direction in reversed(window.directions) for finding in _uneven(window, layer, direction)
+            )
             yield from {finding.device: finding for finding in found}.values()
 
 
