@@ -23,7 +23,8 @@ def steps_of(shares: Sequence[Share]) -> list[TimeShare]:
 
 def moments_of(window: Window, direction: Direction, given: Collection[str]) -> list[WatchedMoment]:
     """`given` are the reasons that stand elsewhere in the diagnosis. One moment is shown at a time."""
-    adding = {share.layer.id for share in window.waterfalls[direction] if _is_told(window.whole, share, direction)}
+    divided = (share for share in window.waterfalls[direction] if not share.undivided)
+    adding = {share.layer.id for share in divided if _is_told(window.whole, share, direction)}
     return [_moment(window, traffic, direction, adding, Reasons(given)) for traffic in window.moments[direction]]
 
 

@@ -14,7 +14,9 @@ type Moment = Schemas["WatchedMoment"];
 type Props = { direction: Direction; moments: Moment[]; bands: Band[] };
 
 const endOf = (moment: Moment) => moment.start_s + moment.seconds;
-const spanOf = (moment: Moment) => `${stopwatch(1000 * moment.start_s)} to ${stopwatch(1000 * endOf(moment))}`;
+/** A moment of under a second can begin and end in the same one. */
+const spanOf = (moment: Moment) =>
+  [...new Set([moment.start_s, endOf(moment)].map((seconds) => stopwatch(1000 * seconds)))].join(" to ");
 const usOf = (moment: Moment, band: Band) =>
   moment.await_us === null
     ? null
