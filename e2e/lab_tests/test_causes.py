@@ -8,6 +8,8 @@ import pytest
 from e2e.lab.guest import DASHBOARD_ADDRESS
 from e2e.lab_tests.watching import Watcher
 from e2e.replayed_tests.slow_stacks import POSTGRES_BESIDE_A_BACKUP, STACKS, Stack
+from iostrata_spec.diagnosis.findings.unasked import without_online_discard
+from iostrata_spec.diagnosis.stack import FoundLayer
 
 pytestmark = pytest.mark.full
 
@@ -48,6 +50,22 @@ def test_a_backup_that_slows_postgres_is_named_and_its_cap_halves_the_p99(lab):
         )
 
 
+def test_the_remedy_for_online_discard_changes_only_that_option(guest):
+    """It is made from the watched filesystem, whether or not its discards are slow."""
+    watcher, options = Watcher(guest), "findmnt -no OPTIONS /srv/db"
+    with Stack("online-discard", "ext4 /dev/vdb; mount -o remount,discard,noatime /srv/db").built(watcher):
+        top = watcher.diagnose("/srv/db", 1).layers["/srv/db"]
+        remedy, before = (
+            without_online_discard(FoundLayer(**{key: top[key] for key in ("id", "kind", "device", "settings")})),
+            watcher.sh(options),
+        )
+        watcher.sh(remedy.command)
+        assert watcher.sh(options) == before.replace(",discard", "") != before
+        assert "Nothing was changed" in guest.run(remedy.command, check=False)
+        watcher.sh(remedy.undo)
+        assert watcher.sh(options) == before
+
+
 BY_NAME = {stack.name: stack for stack in STACKS}
 
 
@@ -56,14 +74,6 @@ def lasting_longer(name, size, smaller):
     return replace(BY_NAME[name], setup=BY_NAME[name].setup.replace(size, smaller))
 
 
-ONLINE_DISCARD = Stack(
-    "online-discard",
-    "scsi_debug ndelay=20000000 lbpu=1 max_queue=4 unmap_max_length=512; ext4 $SLOW; mount -o remount,discard,noatime /srv/db\n"
-    "written; app $DIRECT --rw=randread --rate_iops=10 --numjobs=2\n"
-    "service trouble sh -c 'while :; do fallocate -l 100M /srv/db/old; sync; rm /srv/db/old; sync; sleep 1; done'; sleep 2",
-    "discards",
-    restore="scsi_debug",
-)
 THROTTLED_WRITEBACK = Stack(
     "throttled-writeback",
     "volume $SLOW; xfs /dev/data/db; written 200; echo 2000 >/sys/class/block/${SLOW##*/}/queue/wbt_lat_usec\n"
@@ -88,11 +98,10 @@ ONE_PARITY_THREAD = Stack(
         (BY_NAME["writes-over-the-dirty-limit"], "sysctl vm.dirty_bytes vm.dirty_ratio"),
         (lasting_longer("new-thin-volume", "-c 256k", "-c 64k"), "dmsetup table data-pool-tpool"),
         (BY_NAME["fine-bitmap"], "cd /sys/block/md50/md; cat bitmap/chunksize consistency_policy"),
-        (lasting_longer("mirror-in-resync", "echo 64 ", "echo 16 "), "cat /sys/block/md50/md/sync_speed_m??"),
+        (lasting_longer("mirror-in-resync", "echo 64 ", "echo 32 "), "cat /sys/block/md50/md/sync_speed_m??"),
         (BY_NAME["faults-with-8-mib-of-read-ahead"], "blockdev --getra /dev/vdb"),
         (BY_NAME["service-under-io-max"], "cat /sys/fs/cgroup/system.slice/app.service/io.max"),
         (BY_NAME["disk-at-its-limit"], "cat /sys/block/sd*/device/queue_depth"),
-        (ONLINE_DISCARD, "findmnt -no OPTIONS /srv/db"),
         (THROTTLED_WRITEBACK, "cat /sys/block/sd*/queue/wbt_lat_usec"),
         (ONE_PARITY_THREAD, "cat /sys/block/md50/md/group_thread_cnt"),
     ],

@@ -38,7 +38,7 @@ def _discards(window: Window) -> Finding | None:
     senders = [user for user in window.users.everyone if user.threads("discards") and not user.process.is_kernel]
     sender = max(senders, key=lambda user: user.threads("discards"), default=None)
     text += f" {sender.title} sends them." if sender else ""
-    remedy = None if sender and sender.name == "fstrim" else _without_online_discard(window.stack.top)
+    remedy = None if sender and sender.name == "fstrim" else without_online_discard(window.stack.top)
     advice = "Run fstrim at a quiet hour" + (" instead." if remedy else ", and mount without the option discard.")
     share *= window.share_at(disk)
     figures = {"discards_per_s": count / traffic.seconds, "discard_us": 1000 * waited_ms / count}
@@ -54,7 +54,7 @@ def _discards(window: Window) -> Finding | None:
     )
 
 
-def _without_online_discard(top: FoundLayer) -> Remedy | None:
+def without_online_discard(top: FoundLayer) -> Remedy | None:
     """XFS takes the option on a remount, and ignores it."""
     option = next(
         (own for own in top.settings.get("options", "").split(",") if own.partition("=")[0] == "discard"), None
