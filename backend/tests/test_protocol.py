@@ -24,10 +24,10 @@ def shape_of(schema):
 def test_the_protocols_number_is_raised_when_its_messages_change():
     messages = TypeAdapter(Hello | Claim | Orders | Batch | WatchOrders | WatchReport | Survey).json_schema()
     digest = hashlib.sha256(json.dumps(shape_of(messages), sort_keys=True).encode()).hexdigest()[:12]
-    assert (PROTOCOL_VERSION, digest) == (3, "1ad00f7c7e97")
+    assert (PROTOCOL_VERSION, digest) == (4, "cae76f23fdbd")
 
 
-@pytest.mark.parametrize("protocol", [1, 2, 99])
+@pytest.mark.parametrize("protocol", [1, 2, 3, 99])
 def test_a_worker_of_another_protocol_needs_upgrading_and_is_refused_work(server, host, protocol):
     host.report(protocol)
     shown = server.host(host.name)

@@ -29,6 +29,8 @@ from iostrata_worker.kernel_log import KernelLog
 from iostrata_worker.layers.sources import require_room
 from iostrata_worker.sampler import Sampler
 from iostrata_worker.tracing.tracer import Tracer
+from iostrata_worker.transports import Transports
+from iostrata_worker.trial_threads import ThreadWatch
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
 _SPARE_S = 300
@@ -141,10 +143,17 @@ class Fio:
         command, syncing = self.command(step), self.syncing()
         ramp_s = self.variant.ramp_s(step)
         tracer = self.tracer(ramp_s)
-        with tracer or nullcontext(), KernelLog() as kernel_log:
+        transports = Transports(self.variant, step, self.builder.naming)
+        threads = ThreadWatch(ramp_s, self.variant.group_of(step).longest_s - ramp_s)
+
+        def fio_started(pid: int) -> None:
+            window.fio_started(pid)
+            threads.fio_started(pid)
+
+        with tracer or nullcontext(), KernelLog() as kernel_log, threads:
             window, (sent, resent) = CountedWindow(self.sampler, ramp_s), tcp_segments()
             started = time.monotonic()
-            result = self.runner.attempt(command, self.should_stop, window.fio_started)
+            result = self.runner.attempt(command, self.should_stop, fio_started)
             (counters, charged_bytes), ended = window.close(), time.monotonic()
             sent_by_now, resent_by_now = tcp_segments()
             errors = kernel_log.so_far() or []
@@ -168,6 +177,8 @@ class Fio:
                 syncing=syncing,
                 kernel_errors=errors,
                 tcp_segments=(sent_by_now - sent, resent_by_now - resent),
+                threads=threads.seen(),
+                transports=transports.since(),
                 tracing=tracer.so_far() if tracer else None,
             )
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iostrata_spec.inventory import Message
-from iostrata_spec.tails import Tracing
+from iostrata_spec.tails import Amount, Tracing
 
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted"]
 SeriesKind = Literal["device", "cpu", "network", "watched"]
@@ -34,6 +34,8 @@ COUNTERS["watched"] = (
 CARRYING_PARTS = ("host disk", "session", "data")
 # Before its mount point, this names an NFS mount in place of a device. Such a one has no busy time.
 MOUNT_PREFIX = "fs:"
+
+MOST_THREAD_NAMES = 60
 
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 Counters = Annotated[list[_Count], Field(max_length=16)]
@@ -116,6 +118,52 @@ class Proposed(Message):
     stop_ms: Moment | None = None
 
 
+class KernelWork(Message):
+    """The CPU time of the kernel's threads of one name, or of its workers while they served one workqueue."""
+
+    name: str = Field(max_length=100)
+    cpu_us: _Count
+    # The most that one of them used.
+    busiest_us: _Count
+
+
+class Blocked(Message):
+    """Threads of one name that were found blocked at one place in the kernel."""
+
+    # None for fio's own.
+    name: str | None = Field(max_length=100)
+    # The innermost first.
+    frames: list[str] = Field(max_length=32)
+    call: str | None = None
+    # The mean over the samples.
+    threads: Amount
+
+
+class TrialThreads(Message):
+    """What the threads of fio's host did, from the end of the ramp to fio's exit."""
+
+    kernel: list[KernelWork] = Field(max_length=MOST_THREAD_NAMES)
+    # Of io_uring's threads, which fio's report leaves out.
+    helpers_us: _Count
+    # Of all of fio and the worker.
+    processes_us: _Count
+    # The whole host's, from the kernel's ticks: all but idle time, and of that, hard and soft interrupts.
+    busy_us: _Count
+    interrupts_us: tuple[_Count, _Count]
+    # How often threads were looked at while fio's I/O ran.
+    samples: _Count
+    blocked: list[Blocked] = Field(max_length=MOST_THREAD_NAMES)
+
+
+class Transport(Message):
+    """What the initiator's host knows of the way to a target."""
+
+    # TCP's least and smoothed round trips at the trial's end, in the mean over the connections.
+    round_trips_us: tuple[_Count, _Count] | None = None
+    # Of NFS's READ and WRITE calls: how many, and their milliseconds from being sent to being answered.
+    calls: tuple[_Count, _Count] | None = None
+
+
 class TrialEnded(Message):
     type: Literal["trial_ended"] = "trial_ended"
     step: int = Field(ge=0)
@@ -138,6 +186,10 @@ class TrialEnded(Message):
     tracing: Tracing | None = None
     # Of the whole host meanwhile: TCP segments sent, and sent again.
     tcp_segments: tuple[int, int] | None = None
+    # None in a scenario, and where the worker cannot see the kernel's threads, as in a container.
+    threads: TrialThreads | None = None
+    # By each initiator or NFS mount at or beneath the measured layer.
+    transports: dict[str, Transport] = {}
     # In a scenario, where `started_ms` is the agreed start: when its first request was seen, and when it was stopped.
     began_ms: Moment | None = None
     stopped_ms: Moment | None = None

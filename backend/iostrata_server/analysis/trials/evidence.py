@@ -15,7 +15,7 @@ from iostrata_server.formats.fio_json import FioReport
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.planning.cooling import caching_layers
 from iostrata_spec.planning.plan import PlannedVariant, Step
-from iostrata_spec.protocol.events import CARRYING_PARTS, COUNTERS
+from iostrata_spec.protocol.events import CARRYING_PARTS, COUNTERS, Transport, TrialThreads
 from iostrata_spec.workloads.fio_versions import overlaps_fsync, times_fsync
 from iostrata_spec.workloads.groups import JobGroup
 from iostrata_spec.workloads.workload import Workload
@@ -82,6 +82,9 @@ class Evidence:
     kernel_errors: list[str] = field(default_factory=list)
     # Of fio's whole host: sent, and sent again.
     tcp_segments: Sequence[int] | None = None
+    # As they were stored. `threads_seen` and `transport_of` read them.
+    threads: Mapping[str, object] | None = None
+    transports: Mapping[str, object] = field(default_factory=dict)
     # Shown with the trial, and not analysed.
     tracing: Mapping[str, object] | None = None
     # Device samples from before the trial until after it, by series key. A digest stands in for them.
@@ -314,6 +317,17 @@ class Evidence:
             return max(0, 100 * (1 - origin.read_bytes / origin.read_factor / self.report.read.bytes))
         return max(0, 100 * (1 - origin.written_bytes / self.report.write.bytes))
 
+    @cached_property
+    def threads_seen(self) -> TrialThreads | None:
+        return TrialThreads.model_validate(self.threads) if self.threads else None
+
+    def transport_of(self, initiator: Layer) -> Transport:
+        return Transport.model_validate(self.transports.get(initiator.id, {}))
+
+    @property
+    def requests(self) -> int:
+        return sum(part.ios for part in self.report.directions) if self.report else 0
+
     @property
     def cpu_ticks(self) -> dict[str, int]:
         return dict(zip(COUNTERS["cpu"], self.counters.get("cpu", []), strict=False))
@@ -328,5 +342,5 @@ class Evidence:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
         if self.group.is_several or self.variant.plan.has_scenarios:
             return None
-        ticks, ios = self.cpu_ticks, self.report and sum(part.ios for part in self.report.directions)
+        ticks, ios = self.cpu_ticks, self.requests
         return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None
