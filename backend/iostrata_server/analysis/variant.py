@@ -3,6 +3,7 @@
 from itertools import chain
 
 from iostrata_server.analysis.contention.table import analyse_contention
+from iostrata_server.analysis.costing import add_costs
 from iostrata_server.analysis.entries import convergence_at, entry_at
 from iostrata_server.analysis.findings.layers import added_rounds_findings, layer_findings
 from iostrata_server.analysis.findings.syncs import sync_findings
@@ -58,6 +59,7 @@ def _table(variant: PlannedVariant, observed: Observations) -> Result:
     result = result_with(rows, entries, metrics, observed.standard, has_rounds=True, paced=paced)
     trials = (trial.shown_under(entry.name) for entry in entries for trial in (*entry.measurements, *entry.controls))
     result.trials = sorted(trials, key=lambda trial: trial.step)
+    add_costs(rows, entries, variant, observed)
     for row in rows:
         if (reference := result.row(row.against, row.workload)) and variant.runs_alone(row.workload):
             row.ideal = _ideal(row, reference, workloads[row.workload], result, variant)

@@ -2302,6 +2302,20 @@ export interface components {
             children: components["schemas"]["BlockDevice-Output"][];
         };
         /**
+         * Blocked
+         * @description Threads of one name that were found blocked at one place in the kernel.
+         */
+        Blocked: {
+            /** Name */
+            name: string | null;
+            /** Frames */
+            frames: string[];
+            /** Call */
+            call?: string | null;
+            /** Threads */
+            threads: number;
+        };
+        /**
          * BlockedThreads
          * @description The threads of one process that were found blocked at one place in the kernel.
          */
@@ -3476,6 +3490,25 @@ export interface components {
              * @description 0 turns it off.
              */
             wbt_lat_usec: number | null;
+        };
+        /**
+         * Division
+         * @description Where the time and the CPU of a request over a network go.
+         */
+        Division: {
+            /** Request Us */
+            request_us: number;
+            /** Is Of Fios Requests */
+            is_of_fios_requests: boolean;
+            /** Parts */
+            parts: components["schemas"]["PartCost"][];
+            /** Slowest Behind */
+            slowest_behind: string | null;
+            /**
+             * Notes
+             * @default []
+             */
+            notes: string[];
         };
         /**
          * Documents
@@ -5237,6 +5270,18 @@ export interface components {
             text: string;
         };
         /**
+         * KernelWork
+         * @description The CPU time of the kernel's threads of one name, or of its workers while they served one workqueue.
+         */
+        KernelWork: {
+            /** Name */
+            name: string;
+            /** Cpu Us */
+            cpu_us: number;
+            /** Busiest Us */
+            busiest_us: number;
+        };
+        /**
          * Knob
          * @description One setting of one layer, of like layers side by side, or of a multipath map and its paths.
          */
@@ -5283,6 +5328,34 @@ export interface components {
              * @default []
              */
             overwrite?: string[];
+        };
+        /** LayerCost */
+        LayerCost: {
+            /** Cpu Us */
+            cpu_us: number | null;
+            /** Cpu Interval Us */
+            cpu_interval_us: [
+                number,
+                number
+            ] | null;
+            /** Added Cpu Us */
+            added_cpu_us: number | null;
+            /** Added Cpu Interval Us */
+            added_cpu_interval_us: [
+                number,
+                number
+            ] | null;
+            /**
+             * Is Whole Host
+             * @default false
+             */
+            is_whole_host: boolean;
+            division: components["schemas"]["Division"] | null;
+            /**
+             * Causes
+             * @default []
+             */
+            causes: components["schemas"]["Finding"][];
         };
         /**
          * LayerFigures
@@ -7003,6 +7076,27 @@ export interface components {
             /** @default {} */
             view?: components["schemas"]["PageView-Input"];
         };
+        /**
+         * PartCost
+         * @description Each figure is for one request, and None where nothing shows it.
+         */
+        PartCost: {
+            /**
+             * Part
+             * @enum {string}
+             */
+            part: "initiator" | "network" | "target" | "device";
+            /** Title */
+            title: string;
+            /** Us */
+            us: number | null;
+            /** Added Us */
+            added_us: number | null;
+            /** Cpu Us */
+            cpu_us: number | null;
+            /** Added Cpu Us */
+            added_cpu_us: number | null;
+        };
         /** Partition */
         "Partition-Input": {
             /**
@@ -8134,6 +8228,7 @@ export interface components {
             overlaps_fsync: boolean | null;
             /** Cpu Us Per Io */
             cpu_us_per_io: number | null;
+            cost: components["schemas"]["LayerCost"] | null;
             /** Cache Hit Percent */
             cache_hit_percent: number | null;
             ideal: components["schemas"]["Ideal"] | null;
@@ -10083,6 +10178,22 @@ export interface components {
             /** Caveats */
             caveats: string[];
         };
+        /**
+         * Transport
+         * @description What the initiator's host knows of the way to a target.
+         */
+        Transport: {
+            /** Round Trips Us */
+            round_trips_us?: [
+                number,
+                number
+            ] | null;
+            /** Calls */
+            calls?: [
+                number,
+                number
+            ] | null;
+        };
         /** Trend */
         Trend: {
             /** Runs */
@@ -10205,6 +10316,14 @@ export interface components {
                 number,
                 number
             ] | null;
+            threads?: components["schemas"]["TrialThreads"] | null;
+            /**
+             * Transports
+             * @default {}
+             */
+            transports?: {
+                [key: string]: components["schemas"]["Transport"];
+            };
             /** Began Ms */
             began_ms?: number | null;
             /** Stopped Ms */
@@ -10248,6 +10367,29 @@ export interface components {
             cross_checked: boolean;
             /** Skew Ms */
             skew_ms: number | null;
+        };
+        /**
+         * TrialThreads
+         * @description What the threads of fio's host did, from the end of the ramp to fio's exit.
+         */
+        TrialThreads: {
+            /** Kernel */
+            kernel: components["schemas"]["KernelWork"][];
+            /** Helpers Us */
+            helpers_us: number;
+            /** Processes Us */
+            processes_us: number;
+            /** Busy Us */
+            busy_us: number;
+            /** Interrupts Us */
+            interrupts_us: [
+                number,
+                number
+            ];
+            /** Samples */
+            samples: number;
+            /** Blocked */
+            blocked: components["schemas"]["Blocked"][];
         };
         /** TrialView */
         TrialView: {

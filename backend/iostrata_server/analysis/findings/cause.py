@@ -27,8 +27,19 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Lever:
+    """The setting that would lift a cause."""
+
+    layer: str
+    setting: str
+    # The least value that would do, None for the highest, or 0 to turn it off.
+    least: float | None
+
+
+@dataclass(frozen=True)
 class Cause:
     text: str
     figures: dict[str, float]
     # Trials agree when this is the same, whatever their figures.
     conclusion: str = ""
+    lever: Lever | None = None

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from iostrata_server.analysis.findings.cause import Case, Cause
+from iostrata_server.analysis.findings.divisions import division_findings
 from iostrata_server.analysis.findings.iscsi_limits import iscsi_limit
+from iostrata_server.analysis.findings.served_limits import served_limit
 from iostrata_server.analysis.result import Row
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.flow import members_flow
@@ -23,6 +25,7 @@ def causes(
     """`trials` are the row's valid ones."""
     variant = trials[0].variant
     layers = row.key.layers
+    yield from row.cost.causes if row.cost else ()
     if len(layers) > 1:
         return
     metric = trials[0].workload.primary_metric
@@ -46,6 +49,11 @@ def causes(
             step=case.trial.index,
             figures=cause.figures | {"trials": len(agreeing)},
         )
+    yield from division_findings(row, in_order)
+
+
+def _queue_limit(case: Case) -> Cause | None:
+    return iscsi_limit(case) or served_limit(case.trial, case.layer, case.settings)
 
 
 def _ideal(case: Case) -> Cause | None:
@@ -133,7 +141,7 @@ def _amplification(case: Case) -> Cause | None:
 
 
 _RULES: dict[str, Callable[[Case], Cause | None]] = {
-    "queue-limit": iscsi_limit,
+    "queue-limit": _queue_limit,
     "ideal": _ideal,
     "split-and-merge": _split,
     "idle-members": _idle_members,

@@ -1,13 +1,23 @@
 """Trials as a recording, so that the rules of a diagnosis apply to them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from iostrata_server.analysis.result import LayerTime
 from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.threads import blocked_threads, is_throttled
+from iostrata_spec.diagnosis.activity import Activity, BlockedThreads, Process
 from iostrata_spec.diagnosis.diagnosing import diagnose
 from iostrata_spec.diagnosis.findings import members
-from iostrata_spec.diagnosis.recording import ArrayState, HostSignals, Interval, Recording, with_all_counters
+from iostrata_spec.diagnosis.recording import (
+    ArrayState,
+    BusyThread,
+    HostSignals,
+    Interval,
+    Recording,
+    with_all_counters,
+)
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.diagnosis.stack import FoundLayer, Queue, top_down
 from iostrata_spec.diagnosis.window import Window
@@ -21,10 +31,10 @@ from iostrata_spec.stack.graph import Stack
 _TOGETHER = "all together"
 
 
-def recording_of(trials: Sequence[Evidence], read_back: Mapping[str, Reported]) -> Recording:
-    """They are of one workload at one measuring point."""
+def recording_of(trials: Sequence[Evidence], read_back: Mapping[str, Reported], top: Layer | None = None) -> Recording:
+    """They are of one workload at one measuring point. With `top`, it is only of that layer and those beneath."""
     first, stack = trials[0], trials[0].variant.stack
-    reached = [stack[layer_id] for layer_id in first.step.layers]
+    reached = [top] if top else [stack[layer_id] for layer_id in first.step.layers]
     for layer in reached:
         reached += (lower for lower in layer.carriers(stack) if not any(own is lower for own in reached))
     intervals = [_interval(trial, reached) for trial in trials]
@@ -32,8 +42,8 @@ def recording_of(trials: Sequence[Evidence], read_back: Mapping[str, Reported]) 
     for found in layers.values():
         found.counted = all(found.id in interval.counters for interval in intervals) or found.passing != "same"
     if any(found.queue and found.queue.throttles_writeback for found in layers.values()):
-        _keep_throttling_where_writes_meet_it(layers, first)
-    if len(first.step.layers) > 1:
+        _keep_throttling_where_writes_meet_it(layers, trials)
+    if len(first.step.layers) > 1 and not top:
         title = first.variant.point(first.step.point).title
         layers[_TOGETHER] = FoundLayer(
             id=_TOGETHER, kind="dm_striped", device=title, on=first.step.layers, passes="same", counted=False
@@ -47,9 +57,34 @@ def recording_of(trials: Sequence[Evidence], read_back: Mapping[str, Reported]) 
         intervals=intervals,
         arrays=[ArrayState(layer=layer_id, action="resync") for layer_id in layers if layer_id in syncing],
         # Which queues the trials' writes can be throttled in is known, and need not be inferred from the page cache.
-        host=HostSignals(written_back_bytes=2**62),
+        host=HostSignals(written_back_bytes=2**62, kernel_threads=_busy_threads(trials)),
+        activity=_activity(trials, ordered[0]),
         is_of_trials=True,
     )
+
+
+def _busy_threads(trials: Sequence[Evidence]) -> list[BusyThread]:
+    used_us: Counter[str] = Counter()
+    for threads in filter(None, (trial.threads_seen for trial in trials)):
+        used_us.update({work.name: work.busiest_us for work in threads.kernel})
+    span_us = 1000 * sum(trial.counters_span_ms for trial in trials)
+    return [BusyThread(name=name, cpu_percent=min(100, 100 * us / span_us)) for name, us in used_us.most_common(5)]
+
+
+def _activity(trials: Sequence[Evidence], top: FoundLayer) -> Activity | None:
+    """fio is the application, and the only process."""
+    seen = [threads for trial in trials if (threads := trial.threads_seen)]
+    if not (samples := sum(threads.samples for threads in seen)):
+        return None
+    places: dict[tuple[tuple[str, ...], str | None], float] = defaultdict(float)
+    for threads in seen:
+        for own in (own for own in threads.blocked if own.name is None):
+            places[tuple(own.frames), own.call] += own.threads * threads.samples / samples
+    blocked = [
+        BlockedThreads(pid=0, frames=list(frames), call=call, threads=mean) for (frames, call), mean in places.items()
+    ]
+    fio = Process(pid=0, name="fio", uses=[top.id])
+    return Activity.model_construct(processes=[fio], blocked=blocked, samples=samples)
 
 
 def _interval(trial: Evidence, layers: Sequence[Layer]) -> Interval:
@@ -69,6 +104,7 @@ def _found(layer: Layer, trial: Evidence, reported: Reported) -> FoundLayer:
         on=carriers,
         metadata_on=[lower for lower in carriers if lower not in members],
         passes=_passing(layer, stack, trial.group.writes),
+        settings={"level": layer.layout} if layer.layout in ("raid5", "raid6") else {},
         queue=Queue(nr_requests=int(reported["nr_requests"]), throttles_writeback=bool(throttling_target_us(reported)))
         if has_queue
         else None,
@@ -97,16 +133,17 @@ def _name(layer: Layer, trial: Evidence, reported: Reported) -> str:
     return f"{first} ({others[0]})" if others else first
 
 
-def _keep_throttling_where_writes_meet_it(layers: Mapping[str, FoundLayer], trial: Evidence) -> None:
-    stack = trial.variant.stack
+def _keep_throttling_where_writes_meet_it(layers: Mapping[str, FoundLayer], trials: Sequence[Evidence]) -> None:
+    trial, stack, throttled = trials[0], trials[0].variant.stack, blocked_threads(trials, is_throttled)
     beneath = {lower.id for layer_id in trial.step.layers for lower in stack.all_beneath(stack[layer_id])}
     standing = [layer for layer in stack.bottom_up if layer.id in beneath or layer.id in trial.step.layers]
     for layer_id, requests in requests_at(standing, trial.group).items():
         if layer_id in layers and (queue := layers[layer_id].queue):
-            queue.throttles_writeback &= requests.writeback
+            is_ruled_out = throttled == 0 and trial.variant.build.hosts[layer_id] == trial.step.host
+            queue.throttles_writeback &= requests.writeback and not is_ruled_out
 
 
-def _where(window: Window) -> list[LayerTime]:
+def where_in(window: Window) -> list[LayerTime]:
     """For the mean request at the top, whichever its direction. A layer with no counters has no share."""
     counts = {own: window.whole.of(window.stack.top, own).count for own, shares in window.waterfalls.items() if shares}
     found: dict[str, LayerTime] = {}
@@ -123,7 +160,7 @@ def diagnosis_of(trial: Evidence, read_back: Mapping[str, Reported]) -> Diagnosi
     """Only where its time went. The remedies and settings of a diagnosis are for devices that still exist."""
     diagnosis = diagnose(recording_of([trial], read_back))
     diagnosis.findings = [finding for finding in diagnosis.findings if finding.code == "where-time-goes"]
-    diagnosis.host, diagnosis.causes = HostSignals(), []
+    diagnosis.host, diagnosis.causes, diagnosis.waits = HostSignals(), [], []
     return diagnosis if diagnosis.findings else None
 
 
@@ -144,7 +181,7 @@ class Seen:
             finding.workload, finding.step = first.workload.name, trials[len(trials) // 2].index
             finding.text = f"On {first.group.name}, {finding.text}"
             finding.figures["trials"] = len(trials)
-        return cls(_where(window), found)
+        return cls(where_in(window), found)
 
 
 def member_findings(rows: Iterable[Seen]) -> Iterator[Finding]:

@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from iostrata_server.analysis.findings.cause import Cause
+from iostrata_server.analysis.findings.diagnosed import diagnosed
+from iostrata_server.analysis.findings.served_limits import served_limit
 from iostrata_server.analysis.trials.evidence import Evidence
 from iostrata_server.analysis.trials.flow import DeviceFlow, Flow, members_flow, trial_flow
+from iostrata_server.analysis.trials.threads import blocked_threads, is_throttled
 from iostrata_server.analysis.tuning.history import Hint
 from iostrata_spec.layers.base import Layer, QueueLimit, Reported
 from iostrata_spec.layers.queues import throttling_target_us
 from iostrata_spec.layers.tunables import Signal
 from iostrata_spec.planning.knobs import Knob
+from iostrata_spec.stack.initiators import initiators_under
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import duration, number
 
@@ -63,6 +68,20 @@ class Counters:
                 found.append(FullQueue(layer_id, tightest, offered))
         return found
 
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """Those of a result's causes that a setting would lift, a root before its symptoms."""
+        trial, stack = self.trial, self.trial.variant.stack
+        if not (trial.has_the_counters_to_itself and trial.requests):
+            return []
+        found = [
+            Cause(finding.text, finding.figures, lever=lever)
+            for finding, levers in diagnosed([trial], self.settings)
+            for lever in levers
+        ]
+        limits = (served_limit(trial, layer, self.settings) for layer in initiators_under(trial.step.layers, stack))
+        return [*found, *filter(None, limits)]
+
 
 # The least value that would do, None for the highest, or 0 to turn the setting off; and the reason.
 _Shown = tuple[float | None, str]
@@ -79,6 +98,9 @@ def _throttled_writes(knob: Knob, counters: Counters) -> _Shown | None:
     """A throttled write waits before the device's counters start to time it."""
     layer = counters.layer_of(knob)
     device, target_us = counters.flow.get(layer.id), throttling_target_us(counters.settings.get(layer.id, {}))
+    is_here = counters.trial.variant.build.hosts[layer.id] == counters.trial.step.host
+    if is_here and blocked_threads([counters.trial], is_throttled) == 0:
+        return None
     waited_us = max(trial.figures.get("lat_mean_us", 0) for trial in counters.trial.of_each_workload)
     if target_us and device and device.write_bytes_per_s and device.await_us and waited_us > 2 * device.await_us:
         title = counters.trial.variant.layer_title(layer)
@@ -130,14 +152,24 @@ _RULES: dict[Signal, Callable[[Knob, Counters], _Shown | None]] = {
 
 
 def hints_from(counters: Counters, knobs: Sequence[Knob]) -> Iterator[Hint]:
-    """The most telling first."""
+    """The most telling first, and one for each setting."""
+    hinted = set()
+    for index, (least, reason) in _shown(counters, knobs):
+        knob, layer = knobs[index], counters.layer_of(knobs[index])
+        if index not in hinted and (pick := _pick_for(least, knob, getattr(layer, knob.setting) or 0)):
+            hinted.add(index)
+            yield Hint(index, pick, reason)
+
+
+def _shown(counters: Counters, knobs: Sequence[Knob]) -> Iterator[tuple[int, _Shown]]:
+    for cause in counters.causes:
+        for index, knob in enumerate(knobs):
+            if cause.lever and cause.lever.layer in knob.layers and cause.lever.setting == knob.setting:
+                yield index, (cause.lever.least, cause.text)
     for signal, rule in _RULES.items():
         for index, knob in enumerate(knobs):
-            if knob.signal != signal or (shown := rule(knob, counters)) is None:
-                continue
-            least, reason = shown
-            if pick := _pick_for(least, knob, getattr(counters.layer_of(knob), knob.setting) or 0):
-                yield Hint(index, pick, reason)
+            if knob.signal == signal and (shown := rule(knob, counters)):
+                yield index, shown
 
 
 def _pick_for(least: float | None, knob: Knob, now: int) -> int | None:

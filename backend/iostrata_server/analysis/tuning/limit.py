@@ -40,6 +40,9 @@ def limit_finding(
 
 
 def _limit(now: Row, tuning: TuningResult, current: Sequence[Attempted], attempts: Sequence[Attempted]) -> str:
+    named = [attempt.counters.causes[0] for attempt in current if attempt.counters.causes]
+    if 2 * len(named) > len(current):
+        return f"This may be the limit now. {named[-1].text}"
     full = [attempt.counters.full_queues[0] for attempt in current if attempt.counters.full_queues]
     ruled_out = "no iSCSI queue was full, and " if current[0].counters.tightest_queues and not full else ""
     if 2 * len(full) > len(current):

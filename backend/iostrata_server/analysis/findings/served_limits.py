@@ -1,0 +1,49 @@
+"""What holds NVMe/TCP or NFS back: the initiator's queue size, or the server's threads."""
+
+from collections.abc import Mapping
+
+from iostrata_server.analysis.findings.cause import Cause, Lever
+from iostrata_server.analysis.trials.division import Crossing
+from iostrata_server.analysis.trials.evidence import Evidence
+from iostrata_server.analysis.trials.threads import blocked_threads, is_the_targets
+from iostrata_spec.layers.base import Layer, Reported
+from iostrata_spec.wording import counted, number
+
+_NEARLY_ALL = 0.8
+
+
+def served_limit(trial: Evidence, layer: Layer, settings: Mapping[str, Reported]) -> Cause | None:
+    if not layer.on or trial.workload.is_paced:
+        return None
+    crossing = Crossing([trial], layer, settings)
+    if size := settings.get(layer.id, {}).get("queue size"):
+        return _queue_size(crossing, int(size), int(settings[layer.id].get("I/O queues", 1)))
+    threads = settings.get(layer.on[0], {}).get("server threads")
+    return _server_threads(crossing, int(threads)) if threads else None
+
+
+def _queue_size(crossing: Crossing, size: int, queues: int) -> Cause | None:
+    """A job submits to the queue of the CPU that it is on, and waits when that is full."""
+    workload, held = crossing.trials[0].workload, crossing.sent.waited_ms / 1000 / crossing.seconds
+    limit = size * min(queues, workload.jobs)
+    if workload.in_flight < 1.25 * limit or not _NEARLY_ALL * limit <= held <= 1.1 * limit:
+        return None
+    text = f"{workload.in_flight} requests were offered on {workload.name}, but the initiator's queue size is {size}: "
+    text += f"it held {number(held)} on average. A larger one helps only if the target can serve more at once."
+    figures = {"offered": workload.in_flight, "held": held, "limit": limit}
+    return Cause(text, figures, "queue", Lever(crossing.initiator.id, "queue_size", workload.in_flight * size / limit))
+
+
+def _server_threads(crossing: Crossing, threads: int) -> Cause | None:
+    (trial,), mount = crossing.trials, crossing.initiator
+    calls, blocked = trial.transport_of(mount).calls, blocked_threads([trial], is_the_targets)
+    if not (calls and blocked and crossing.is_on_one_host):
+        return None
+    at_the_server = calls[1] / 1000 / crossing.seconds
+    if blocked < _NEARLY_ALL * threads or at_the_server < 1.25 * threads:
+        return None
+    text = f"The NFS server had {number(at_the_server)} calls on {trial.workload.name} on average, but has only "
+    text += f"{counted(threads, 'thread')}, and {number(min(blocked, threads))} were waiting for its storage. "
+    text += "More threads help only if that can serve more at once."
+    figures = {"offered": at_the_server, "held": blocked, "limit": threads}
+    return Cause(text, figures, "threads", Lever(mount.on[0], "threads", at_the_server))
