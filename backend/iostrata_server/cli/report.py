@@ -1,12 +1,14 @@
 """A result, for the terminal."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, cpu_cells, direction_cells, division_cells
 from iostrata_server.analysis.configuration.advice import Advice
+from iostrata_server.analysis.layer_cost import LayerCost
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.diagnosis.printing import as_text
@@ -88,6 +90,30 @@ def _where(row: dict[str, Any]) -> str | None:
     return f"Where a request of {row['title']} waits: {some(steps, '; ', 8)}." if steps[1:] else None
 
 
+def _cost_tables(rows: list[dict[str, Any]], is_sweep: bool) -> Iterator[Table | str]:
+    """What a sweep's row adds is against the layer beneath it, which its table does not show."""
+    costs = [(row["title"], LayerCost.model_validate(row["cost"])) for row in rows if row.get("cost")]
+    lines = [[title, *cpu_cells(cost)] for title, cost in costs if cost.cpu_us is not None]
+    whose = "Whole host's CPU" if any(cost.is_whole_host for _, cost in costs) else "CPU"
+    heads = [f"{whose} for a request", "Time", "95% interval", "Adds", "95% interval"]
+    if lines:
+        yield _filled_columns(heads[: 3 if is_sweep else None], lines)
+        yield ""
+    for title, cost in costs:
+        if cost.division and not is_sweep:
+            heads = [f"A request to {title}", "Time", "Adds", "CPU", "Adds"]
+            yield _filled_columns(heads, division_cells(cost.division))
+            yield from (*cost.division.notes, "")
+
+
+def _filled_columns(heads: list[str], lines: list[list[str]]) -> Table:
+    filled = [place for place in range(1, len(heads)) if any(line[place] for line in lines)]
+    table = Table(heads[0], *(Column(heads[place], justify="right") for place in filled), box=None)
+    for line in lines:
+        table.add_row(line[0], *(line[place] for place in filled))
+    return table
+
+
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
     changes = {(change["layer"], change["workload"], change["metric"]): change for change in result["changes"]}
     contention = result.get("contention") or {}
@@ -114,6 +140,8 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
                 table.add_row(f"  {direction}", *cells, style="dim")
         if table.row_count:
             console.print(table, *filter(None, [_where(rows[-1])]), "", sep="\n")
+        for block in _cost_tables(rows, bool(result["sweep"])):
+            console.print(block)
     if contention.get("total") and contention["scenarios"]:
         console.print(_clients_table(contention["scenarios"][-1]), "")
     diagnoses = [Diagnosis.model_validate(diagnosis) for diagnosis in result.get("diagnoses", [])]

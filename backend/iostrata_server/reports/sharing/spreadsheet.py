@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 
+from iostrata_server.analysis.result import Row
 from iostrata_server.analysis.trials.figures import metrics_in
 from iostrata_server.reports.sharing import diagnoses, groups
 from iostrata_server.reports.sharing.report import Report
@@ -33,6 +34,19 @@ def to_csv(report: Report) -> str:
     return text.getvalue()
 
 
+def _costs(row: Row) -> Iterator[tuple[str, float, tuple[float, float] | None]]:
+    """What a sweep's row adds is against the layer beneath it, which has no line."""
+    if (cost := row.cost) is None:
+        return
+    if cost.cpu_us is not None:
+        yield "host_cpu_us" if cost.is_whole_host else "cpu_us", cost.cpu_us, cost.cpu_interval_us
+    if cost.added_cpu_us is not None and row.variant is None:
+        yield "added_cpu_us", cost.added_cpu_us, cost.added_cpu_interval_us
+    for part in cost.division.parts if cost.division else ():
+        figures = {f"{part.part}_us": part.us, f"{part.part}_cpu_us": part.cpu_us}
+        yield from ((name, value, None) for name, value in figures.items() if value is not None)
+
+
 def _rows(report: Report) -> Iterator[list[object]]:
     runs = {run.id: (run.id, run.name, int(run.emulated)) for run in report.runs}
     for workload, _, entries in tables_of(report):
@@ -45,5 +59,8 @@ def _rows(report: Report) -> Iterator[list[object]]:
                     interval = change.interval_percent or (None, None)
                     cells += [change.against, change.change_percent, *interval, change.verdict]
                 yield cells
+            for name, value, ends in _costs(row):
+                cells = [*runs[run], workload, row.layer, row.title, name, value, *(ends or (None, None))]
+                yield [*cells, row.trials, row.valid_trials]
     for run, *measured in diagnoses.csv_rows(report):
         yield [*runs[run], *measured]

@@ -3,6 +3,8 @@ import { useDisclosure } from "@mantine/hooks";
 import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
 import type { Metric, Result, Row, TrialResult } from "../../api/types";
 import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
+import { AddedCpu, Cpu, cpuOf, isWholeHost } from "./CpuCells";
+import { DivisionTable } from "./DivisionTable";
 import {
   changeOf,
   commonUnit,
@@ -20,7 +22,7 @@ import { useView } from "./view";
 type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
 type Column = { key: Metric; unit: Unit };
 
-const hasCpu = (rows: Row[]) => rows.some((row) => row.cpu_us_per_io !== null);
+const hasCpu = (rows: Row[]) => rows.some((row) => cpuOf(row) !== null);
 const hasSyncs = (rows: Row[]) => rows.some((row) => "sync_mean_us" in row.figures);
 
 /** Whether any row has something for each of these columns. */
@@ -28,6 +30,8 @@ function filledColumns(result: Result, rows: Row[], metric: Metric) {
   const changes = rows.flatMap((row) => changeOf(result, row, metric) ?? []);
   return {
     added: rows.some((row) => (hasSyncs(rows) ? row.added_sync_us : row.added_latency_us) !== null),
+    // What a variant adds is against the layer beneath it, which a sweep's table does not show.
+    addedCpu: rows.some((row) => row.variant === null && typeof row.cost?.added_cpu_us === "number"),
     change: changes.length > 0,
     interval: changes.some((change) => change.interval_percent),
   };
@@ -63,29 +67,33 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
     </Table.Th>
   );
   return (
-    <Table.ScrollContainer minWidth={0} type="native">
-      <Table className="results" horizontalSpacing={7}>
-        <Table.Thead>
-          <Table.Tr>
-            {heading(first, "", "left")}
-            {columns.map(({ key, unit }) =>
-              heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
-            )}
-            {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
-            {hasCpu(rows) && heading("Host CPU", "µs per I/O", "right", true)}
-            {filled.change && heading("Change", `in ${inSentence(metric)}`)}
-            {filled.interval && heading("95% interval", "", "right", true)}
-            {heading("Trials", "valid", "right", true)}
-            {filled.change && heading("Verdict", "", "left")}
-          </Table.Tr>
-        </Table.Thead>
-        <Table.Tbody>
-          {rows.map((row) => (
-            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns, filled }} />
-          ))}
-        </Table.Tbody>
-      </Table>
-    </Table.ScrollContainer>
+    <>
+      <Table.ScrollContainer minWidth={0} type="native">
+        <Table className="results" horizontalSpacing={7}>
+          <Table.Thead>
+            <Table.Tr>
+              {heading(first, "", "left")}
+              {columns.map(({ key, unit }) =>
+                heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
+              )}
+              {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
+              {hasCpu(rows) && heading(rows.some(isWholeHost) ? "Host CPU" : "CPU", "µs per I/O", "right", true)}
+              {filled.addedCpu && heading("Adds CPU", "µs per I/O", "right", true)}
+              {filled.change && heading("Change", `in ${inSentence(metric)}`)}
+              {filled.interval && heading("95% interval", "", "right", true)}
+              {heading("Trials", "valid", "right", true)}
+              {filled.change && heading("Verdict", "", "left")}
+            </Table.Tr>
+          </Table.Thead>
+          <Table.Tbody>
+            {rows.map((row) => (
+              <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns, filled }} />
+            ))}
+          </Table.Tbody>
+        </Table>
+      </Table.ScrollContainer>
+      {rows.map((row) => row.variant === null && <DivisionTable key={row.layer} row={row} />)}
+    </>
   );
 }
 
@@ -179,7 +187,14 @@ function LayerRows({ result, rows, row, metric, primary, columns, filled }: Prop
           <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
         )}
         {hasCpu(rows) && (
-          <Table.Td className={MINOR}>{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+          <Table.Td className={MINOR}>
+            <Cpu row={row} />
+          </Table.Td>
+        )}
+        {filled.addedCpu && (
+          <Table.Td className={MINOR}>
+            <AddedCpu row={row} />
+          </Table.Td>
         )}
         {filled.change && (
           <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
@@ -212,7 +227,7 @@ function LayerRows({ result, rows, row, metric, primary, columns, filled }: Prop
               {direction}s
             </Table.Td>
             <FigureCells metric={metric} figures={directionFigures(row.figures, direction)} columns={columns} />
-            <Table.Td colSpan={6} />
+            <Table.Td colSpan={7} />
           </Table.Tr>
         ))}
       {open &&
@@ -255,7 +270,7 @@ function TrialRow({
         </Anchor>
       </Table.Td>
       <FigureCells metric={metric} figures={trial.figures} columns={columns} struck={!trial.valid} />
-      <Table.Td colSpan={6}>
+      <Table.Td colSpan={7}>
         <Group gap={4} pl="md">
           {trial.checks.map((check) => (
             <Badge key={check.code} color={check.invalidates ? "red" : "yellow"} title={check.evidence}>
