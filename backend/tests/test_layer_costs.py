@@ -51,13 +51,15 @@ def test_cpu_is_paired_within_the_rounds_that_measured_both_rows():
     assert (cost.cpu_us, cost.is_whole_host, cost.division) == (330, False, None)
 
 
-@pytest.mark.parametrize(("busy_us", "total_us"), [(2_300_000, 130), (2_400_000, 140), (9_000_000, 150)])
-def test_fios_start_and_other_programs_are_left_out_and_no_interrupt_counts_twice(busy_us, total_us):
-    """fio's jobs take 100 µs and the target 30. Interrupts take 20, which the host's total may have room for."""
-    seen = threads(iscsi_trx=300_000, processes_us=2_000_000, busy_us=busy_us, interrupts_us=(0, 200_000))
+@pytest.mark.parametrize(
+    ("busy_us", "total_us", "network_us"), [(2_600_000, 130, 10), (2_700_000, 140, 15), (9_000_000, 150, 20)]
+)
+def test_fios_start_and_other_programs_are_left_out_and_no_interrupt_counts_twice(busy_us, total_us, network_us):
+    """fio's jobs take 100 µs and the target 30, which is half of all that ran. Interrupts take 20."""
+    seen = threads(iscsi_trx=300_000, processes_us=2_300_000, busy_us=busy_us, interrupts_us=(0, 200_000))
     trial = trials_of(plan(ISCSI, [workload()]), lambda *_: report(1000, 8, cpu_percent=10, job_runtime_ms=10_000))[0]
     parts = cpu_by_part(replace(trial, threads=seen))
-    assert (sum(parts.values()), parts["network"]) == pytest.approx((total_us, 20))
+    assert (sum(parts.values()), parts["network"]) == pytest.approx((total_us, network_us))
     assert parts["initiator"] / parts["target"] == pytest.approx(100 / 30)
 
 

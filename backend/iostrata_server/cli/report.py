@@ -82,6 +82,8 @@ def _clients_table(scenario: dict[str, Any]) -> Table:
 
 
 def _where(row: dict[str, Any]) -> str | None:
+    if (row.get("cost") or {}).get("division") and row["variant"] is None:  # its own table says more
+        return None
     steps = [
         f"{step['title']}{' and all beneath it' * step['includes_beneath']} {duration(step['own_us'])}"
         for step in row["where"]

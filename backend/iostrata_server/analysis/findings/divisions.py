@@ -1,9 +1,7 @@
 """The sentences that say where a network layer's time and CPU go."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import median
 
-from iostrata_server.analysis.findings.iscsi_limits import LIMITING_CORE_PERCENT
 from iostrata_server.analysis.layer_cost import Division, LayerCost, PartCost
 from iostrata_server.analysis.result import Row
 from iostrata_server.analysis.trials.evidence import Evidence
@@ -12,6 +10,7 @@ from iostrata_spec.wording import duration
 
 # Of a request's time: what a layer must add for that to be divided, and what a part must have to be named.
 _LEAST_ADDED, _LEAST_NAMED = 0.1, 0.02
+_BUSY_CORES = 0.8
 
 
 def division_findings(row: Row, trials: Sequence[Evidence]) -> Iterator[Finding]:
@@ -24,9 +23,7 @@ def division_findings(row: Row, trials: Sequence[Evidence]) -> Iterator[Finding]
     text += f"{_listed({_title(part, division): part.us for part in division.parts})}."
     if division.slowest_behind and 2 * (division.parts[-1].us or 0) > division.request_us:
         text += f" Most of the device's time is spent in {division.slowest_behind}."
-    if adds_much and (busy := median(trial.busiest_core_percent or 0 for trial in trials)) >= LIMITING_CORE_PERCENT:
-        text += f" A core was {busy:.0f}% busy, so much of that may be waiting for the CPU."
-    text += _cpu(row.cost, division) if adds_much else ""
+    text += _cpu(row.cost, division) + _waiting_for_cpu(row, row.cost, division) if adds_much else ""
     yield Finding(
         code="network-time",
         text=text,
@@ -58,4 +55,12 @@ def _cpu(cost: LayerCost, division: Division) -> str:
         return ""
     low, high = map(duration, cost.added_cpu_interval_us)
     text = f" It adds {duration(cost.added_cpu_us)} of CPU time to each ({low} to {high})"
-    return f"{text}, the largest part in {most.title}." if most.added_cpu_us else f"{text}."
+    return f"{text}, most of it in {most.title}." if 2 * (most.added_cpu_us or 0) > cost.added_cpu_us else f"{text}."
+
+
+def _waiting_for_cpu(row: Row, cost: LayerCost, division: Division) -> str:
+    cores = 0 if cost.is_whole_host else (cost.cpu_us or 0) * row.figures["iops"] / 1e6
+    in_software_us = sum(part.us or 0 for part in division.parts if part.part in ("initiator", "target"))
+    if cores < _BUSY_CORES or 2 * in_software_us < division.request_us:
+        return ""
+    return f" The requests keep {cores:.1f} cores busy, so much of their time may be spent waiting for one."

@@ -8,8 +8,8 @@ from iostrata_spec.layers.queues import throttling_target_us
 from iostrata_spec.wording import number
 
 # Work that passes between threads leaves short gaps even on a core that is the limit.
-LIMITING_CORE_PERCENT = 80
-# Of a short trial, whose start and end leave the cores idle, a lower share does not rule the CPU out.
+_LIMITING_CORE_PERCENT = 80
+# Only under this is the CPU ruled out, since a short trial's start and end leave cores idle.
 _IDLING_CORE_PERCENT = 60
 
 
@@ -78,7 +78,7 @@ def iscsi_limit(case: Case) -> Cause | None:
     if limit < offered:
         return None
     start += f" and the iSCSI queues had room for them all, but {device}"
-    if (busy := trial.busiest_core_percent) is not None and busy >= LIMITING_CORE_PERCENT:
+    if (busy := trial.busiest_core_percent) is not None and busy >= _LIMITING_CORE_PERCENT:
         return Cause(f"{start} and a core was {busy:.0f}% busy: the limit is the CPU.", figures, "cpu")
     text = f"{start}: the rest were on their way, in the network or the software at its ends"
     throttled = ", or held back by the backing disk's writeback throttling (wbt_lat_usec)" if may_be_throttled else ""

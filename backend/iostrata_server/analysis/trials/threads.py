@@ -42,7 +42,9 @@ def cpu_by_part(trial: Evidence) -> dict[Part, float] | None:
     used_us = {part: counted * us for part, us in used_us.items()}
     used_us["initiator"] += 10 * report.cpu_percent * report.job_runtime_ms + threads.helpers_us
     in_threads_us = sum(used_us.values())
-    charged_us = min(in_threads_us, counted * (interrupts_us - uncharged_us))
+    # Those that landed on fio's start or on the worker are no request's.
+    share = min(1, in_threads_us / (threads.processes_us + in_kernel_us or 1))
+    charged_us = min(in_threads_us, share * (interrupts_us - uncharged_us))
     used_us = {part: us - charged_us * us / (in_threads_us or 1) for part, us in used_us.items()}
     hard_us, soft_us = (
         (charged_us + counted * uncharged_us) * us / (interrupts_us or 1) for us in threads.interrupts_us
