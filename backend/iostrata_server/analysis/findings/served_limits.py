@@ -35,15 +35,21 @@ def _queue_size(crossing: Crossing, size: int, queues: int) -> Cause | None:
 
 
 def _server_threads(crossing: Crossing, threads: int) -> Cause | None:
+    """Each serves one call at a time, so they are all taken if all are blocked, or storage holds as many requests."""
     (trial,), mount = crossing.trials, crossing.initiator
-    calls, blocked = trial.transport_of(mount).calls, blocked_threads([trial], is_the_targets)
-    if not (calls and blocked and crossing.is_on_one_host):
+    if not (calls := trial.transport_of(mount).calls):
         return None
-    at_the_server = calls[1] / 1000 / crossing.seconds
-    if blocked < _NEARLY_ALL * threads or at_the_server < 1.25 * threads:
+    at_the_server, held = calls[1] / 1000 / crossing.seconds, crossing.behind()[1].waited_ms / 1000 / crossing.seconds
+    blocked = (blocked_threads([trial], is_the_targets) or 0) if crossing.is_on_one_host else 0
+    if _NEARLY_ALL * threads <= held <= 1.1 * threads:
+        shown = f"its storage held {number(held)}"
+    elif blocked >= _NEARLY_ALL * threads:
+        shown = f"{number(min(blocked, threads))} of them were blocked on its storage"
+    else:
+        return None
+    if at_the_server < 1.25 * threads:
         return None
     text = f"The NFS server had {number(at_the_server)} calls on {trial.workload.name} on average, but has only "
-    text += f"{counted(threads, 'thread')}, and {number(min(blocked, threads))} were waiting for its storage. "
-    text += "More threads help only if that can serve more at once."
-    figures = {"offered": at_the_server, "held": blocked, "limit": threads}
+    text += f"{counted(threads, 'thread')}: {shown}. More threads help only if that can serve more at once."
+    figures = {"offered": at_the_server, "limit": threads}
     return Cause(text, figures, "threads", Lever(mount.on[0], "threads", at_the_server))

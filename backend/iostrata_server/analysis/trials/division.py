@@ -99,7 +99,7 @@ class Crossing:
             return await_us
         return await_us * min(1, limit * busy_ms / sent.waited_ms)
 
-    def _behind(self) -> tuple[list[Layer], Requests]:
+    def behind(self) -> tuple[list[Layer], Requests]:
         """The highest devices behind the target that the kernel counts."""
         beneath = {lower.id for lower in self.stack.all_beneath(self.initiator)}
         layers = next((level.layers for level in self.trials[-1].levels if level.layer_ids <= beneath), [])
@@ -107,7 +107,7 @@ class Crossing:
         return layers, _requests(counted)
 
     def _take_device(self, times: Times, sent: Requests) -> None:
-        layers, behind = self._behind()
+        layers, behind = self.behind()
         target = self.stack[self.initiator.on[0]]
         # A target that goes through a filesystem waits for it in its threads, and for its journal and flushes too.
         is_passed_on = target.passes_io_unchanged(writes=True) or not self.trials[0].group.writes
