@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 # Of one core, for the samples and for finding the threads that are at work.
 _SAMPLES_SHARE, _CENSUS_SHARE = 0.015, 0.005
+# A slow host may pay more, to have this many in a short trial.
+_FEWEST_SAMPLES, _MOST_SHARE = 8, 0.05
 _SHORTEST_GAP_S, _SHORTEST_CENSUS_GAP_S = 0.05, 0.5
 # A load whose requests the kernel does not charge to its process is never seen to begin.
 _BEGINNING_S = 2
@@ -92,7 +94,9 @@ class ThreadWatch:
                 census_s, cpu_s = time.thread_time() - cpu_s, time.thread_time()
                 next_census = time.monotonic() + max(_SHORTEST_CENSUS_GAP_S, census_s / _CENSUS_SHARE)
             self._sample(_threads_of(pid), at_work)
-            gap_s = max(_SHORTEST_GAP_S, (time.thread_time() - cpu_s) / _SAMPLES_SHARE)
+            cost_s = time.thread_time() - cpu_s
+            wanted_s = min(cost_s / _SAMPLES_SHARE, self._runtime_s / _FEWEST_SAMPLES)
+            gap_s = max(_SHORTEST_GAP_S, wanted_s, cost_s / _MOST_SHARE)
 
     def _sample(self, of_fio: list[ThreadId], of_the_kernel: list[ThreadId]) -> None:
         for thread, weight in _some_of(of_fio):

@@ -14,7 +14,7 @@ from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Estimat
 from iostrata_server.analysis.table import Entry
 from iostrata_server.analysis.trials.division import Crossing
 from iostrata_server.analysis.trials.evidence import Evidence
-from iostrata_server.analysis.trials.threads import cpu_by_part
+from iostrata_server.analysis.trials.threads import cpu_by_part, tells_the_ends_apart
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.stack.initiators import initiators_under
 
@@ -125,6 +125,8 @@ def _division(own: _Measured, reference: _Measured | None, read_back: ReadBack) 
         times.notes.insert(0, "The times are of the requests that the initiator sent, which are not fio's one for one.")
     if not crossing.is_on_one_host:
         times.notes.append("The target is on another host, whose threads and CPU time were not measured.")
+    elif cpu_us and "target" not in cpu_us:
+        times.notes.append("The initiator's CPU time includes the target's: there were too few samples to split them.")
     return Division(
         request_us=sum(times.us.values()),
         is_of_fios_requests=times.is_of_fios_requests,
@@ -146,4 +148,7 @@ def _cpu_of_parts(
         return {"initiator": sum(used_us.values()) - used_us["network"], "network": used_us["network"]}, {}
     base = reference.by_threads if reference and _are_alike(own, reference) else {}
     paired = rounds.keys() & base.keys()
-    return used_us, {part: fmean(rounds[at][part] - base[at][part] for at in paired) for part in _TITLES if paired}
+    added_us = {part: fmean(rounds[at][part] - base[at][part] for at in paired) for part in _TITLES if paired}
+    for figures in filter(None, () if tells_the_ends_apart(own.trials) else (used_us, added_us)):
+        figures["initiator"] += figures.pop("target")
+    return used_us, added_us

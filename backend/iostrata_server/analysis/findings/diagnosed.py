@@ -23,11 +23,14 @@ def diagnosed(trials: Sequence[Evidence], read_back: Mapping[str, Reported]) -> 
     recording, first = recording_of(trials, read_back), trials[0]
     stack, diagnosis = first.variant.stack, diagnose(recording)
     layers = {found.device: stack[found.id] for found in recording.layers if found.id in stack.by_id}
+    titles: dict[str | None, str] = {found.device: found.title for found in recording.layers}
     throttling = [finding for finding in diagnosis.findings if finding.code == "write-throttling"]
     found = list(_throttling(throttling, [layers[own.device or ""] for own in throttling], trials, read_back))
     for finding in diagnosis.causes:
         layer = layers.get(finding.device or "")
         if finding.code in _OF_THE_STACK:
+            # A result's titles already say what kind of layer each is.
+            finding.text = finding.text.replace(f" ({titles.get(finding.device)})", "")
             found.append((finding, []))
         elif finding.code == "slow-layer" and layer and _is_to_blame(layer, found):
             finding.text = _own_time(finding)
@@ -36,7 +39,9 @@ def diagnosed(trials: Sequence[Evidence], read_back: Mapping[str, Reported]) -> 
             found.append((finding, [Lever(layer.id, "nr_requests", first.workload.in_flight)]))
     for finding, _ in found:
         finding.workload, finding.step = first.workload.name, trials[len(trials) // 2].index
-        finding.text = " ".join(filter(None, (f"On {finding.workload}: {finding.text}", finding.advice)))
+        starts_with_a_name = finding.device and finding.text.startswith(finding.device)
+        text = finding.text if starts_with_a_name else finding.text[0].lower() + finding.text[1:]
+        finding.text = " ".join(filter(None, (f"On {finding.workload}, {text}", finding.advice)))
         # A remedy's commands are for devices that still exist.
         finding.remedy = finding.advice = None
     return found

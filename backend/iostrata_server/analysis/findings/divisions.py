@@ -55,7 +55,9 @@ def _cpu(cost: LayerCost, division: Division) -> str:
         return ""
     low, high = map(duration, cost.added_cpu_interval_us)
     text = f" It adds {duration(cost.added_cpu_us)} of CPU time to each ({low} to {high})"
-    return f"{text}, most of it in {most.title}." if 2 * (most.added_cpu_us or 0) > cost.added_cpu_us else f"{text}."
+    is_split = all(part.added_cpu_us is not None for part in division.parts)
+    has_most = is_split and 2 * (most.added_cpu_us or 0) > cost.added_cpu_us
+    return f"{text}, most of it in {most.title}." if has_most else f"{text}."
 
 
 def _waiting_for_cpu(row: Row, cost: LayerCost, division: Division) -> str:

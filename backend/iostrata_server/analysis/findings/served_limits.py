@@ -16,20 +16,22 @@ def served_limit(trial: Evidence, layer: Layer, settings: Mapping[str, Reported]
     if not layer.on or trial.workload.is_paced:
         return None
     crossing = Crossing([trial], layer, settings)
-    if size := settings.get(layer.id, {}).get("queue size"):
-        return _queue_size(crossing, int(size), int(settings[layer.id].get("I/O queues", 1)))
+    if queues := crossing.nvme_queues:
+        return _queue_size(crossing, *queues)
     threads = settings.get(layer.on[0], {}).get("server threads")
     return _server_threads(crossing, int(threads)) if threads else None
 
 
 def _queue_size(crossing: Crossing, size: int, queues: int) -> Cause | None:
     """A job submits to the queue of the CPU that it is on, and waits when that is full."""
-    workload, held = crossing.trials[0].workload, crossing.sent.waited_ms / 1000 / crossing.seconds
+    workload, held = crossing.trials[0].workload, crossing.held_while_busy
     limit = size * min(queues, workload.jobs)
-    if workload.in_flight < 1.25 * limit or not _NEARLY_ALL * limit <= held <= 1.1 * limit:
+    # With a scheduler, more wait in the device. Otherwise more means that the jobs moved among the queues.
+    is_spread = held > 1.1 * limit and workload.jobs < queues
+    if workload.in_flight < 1.25 * limit or held < _NEARLY_ALL * limit or is_spread:
         return None
-    text = f"{workload.in_flight} requests were offered on {workload.name}, but the initiator's queue size is {size}: "
-    text += f"it held {number(held)} on average. A larger one helps only if the target can serve more at once."
+    text = f"{workload.in_flight} requests were offered on {workload.name}, but the initiator's queue size is {size}, "
+    text += "and it was full. A larger one helps only if the target can serve more at once."
     figures = {"offered": workload.in_flight, "held": held, "limit": limit}
     return Cause(text, figures, "queue", Lever(crossing.initiator.id, "queue_size", workload.in_flight * size / limit))
 

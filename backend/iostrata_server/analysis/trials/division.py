@@ -71,33 +71,44 @@ class Crossing:
     def sent(self) -> Requests:
         return _requests(self.counts())
 
+    @property
+    def held_while_busy(self) -> float:
+        """The requests in each of the initiator's devices, while it had any. 0 for a mount."""
+        busy_ms = sum(counts[_BUSY_MS] for counts in self.counts())
+        return self.sent.waited_ms / busy_ms if busy_ms else 0
+
+    @property
+    def nvme_queues(self) -> tuple[int, int] | None:
+        """Their size and their number."""
+        reported = self.read_back.get(self.initiator.id, {})
+        return (int(reported["queue size"]), int(reported["I/O queues"])) if "queue size" in reported else None
+
     def times(self, fios_us: float | None) -> Times | None:
         """`fios_us` is fio's mean latency, where no other layer adds to it."""
         sent = self.sent
         if not (await_us := sent.judged_await_us):
             return None
-        asked_bytes = sum(trial.asked_bytes(written) for trial in self.trials for written in (False, True))
-        size_bytes = asked_bytes / (sum(trial.requests for trial in self.trials) or 1)
+        size_bytes = median(trial.figures["bw_bytes_per_s"] / trial.figures["iops"] for trial in self.trials)
         is_fios = bool(fios_us) and self.trials[0].group.direct and alike(size_bytes, _arriving_bytes(sent))
         whole_us = fios_us if fios_us and is_fios else await_us
-        away_us = min(whole_us, self._away_us(sent, await_us))
+        away_us = min(whole_us, self._away_us(await_us))
         times = Times({"initiator": whole_us - away_us, "target": away_us}, is_fios)
         self._take_device(times, sent)
         self._take_network(times, sent)
         self._take_throttling(times)
         return times
 
-    def _away_us(self, sent: Requests, await_us: float) -> float:
+    def _away_us(self, await_us: float) -> float:
         """From when the initiator sends a request until it has the answer."""
         if calls := [own for trial in self.trials if (own := trial.transport_of(self.initiator).calls)]:
             return 1000 * sum(waited_ms for _, waited_ms in calls) / sum(count for count, _ in calls)
         # A disk's await includes the wait for room under its queue depth. By Little's law, that is the share of
         # the requests that it holds beyond the limit.
-        limit = min((queue.requests for queue in self.initiator.queue_limits(self.read_back)), default=None)
-        busy_ms = sum(counts[_BUSY_MS] for counts in self.counts())
-        if limit is None or not busy_ms:
-            return await_us
-        return await_us * min(1, limit * busy_ms / sent.waited_ms)
+        limits = [queue.requests for queue in self.initiator.queue_limits(self.read_back)]
+        if queues := self.nvme_queues:
+            limits.append((queues[0] - 1) * queues[1])  # one entry of each is always empty
+        held = self.held_while_busy
+        return await_us * min(1, min(limits) / held) if limits and held else await_us
 
     def behind(self) -> tuple[list[Layer], Requests]:
         """The highest devices behind the target that the kernel counts."""

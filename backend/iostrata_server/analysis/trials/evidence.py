@@ -325,10 +325,6 @@ class Evidence:
         return Transport.model_validate(self.transports.get(initiator.id, {}))
 
     @property
-    def requests(self) -> int:
-        return sum(part.ios for part in self.report.directions) if self.report else 0
-
-    @property
     def cpu_ticks(self) -> dict[str, int]:
         return dict(zip(COUNTERS["cpu"], self.counters.get("cpu", []), strict=False))
 
@@ -342,5 +338,5 @@ class Evidence:
         """The whole host's user and system time, since iSCSI, crypt and RAID work in kernel threads."""
         if self.group.is_several or self.variant.plan.has_scenarios:
             return None
-        ticks, ios = self.cpu_ticks, self.requests
+        ticks, ios = self.cpu_ticks, self.report and sum(part.ios for part in self.report.directions)
         return (ticks["user"] + ticks["system"]) * 10_000 / ios if "system" in ticks and ios else None

@@ -13,7 +13,7 @@ _THREADS_OF: dict[Part, re.Pattern[str]] = {
 }
 # The time of ksoftirqd is among the soft interrupts'. The others keep house, mostly whatever the load.
 _LEFT_OUT = re.compile(r"ksoftirqd|rcu|events|migration|mm_percpu|khugepaged|kcompactd|ksmd|kauditd|watchdog|vhost-")
-_FEWEST_SAMPLES = 3
+_FEWEST_SAMPLES, _FEWEST_TO_SPLIT = 3, 10
 # Of the samples, those that must find a write throttled for that to count.
 LEAST_THROTTLED = 0.2
 
@@ -29,7 +29,7 @@ def cpu_by_part(trial: Evidence) -> dict[Part, float] | None:
     """
     threads, report = trial.threads_seen, trial.report
     # With offload, fio's report leaves out the threads that submit.
-    if not (threads and report and trial.requests and trial.has_the_counters_to_itself) or trial.workload.offload:
+    if not (threads and report and trial.figures and trial.has_the_counters_to_itself) or trial.workload.offload:
         return None
     used_us: dict[Part, float] = {"initiator": 0, "network": 0, "target": 0, "device": 0}
     for work in threads.kernel:
@@ -51,7 +51,16 @@ def cpu_by_part(trial: Evidence) -> dict[Part, float] | None:
     )
     used_us["device"] += hard_us
     used_us["network"] += soft_us
-    return {part: us / trial.requests for part, us in used_us.items()}
+    # Unlike fio's own count, this takes in the requests that were in flight as a ramp ended.
+    requests = trial.figures["iops"] * trial.runtime_ms / 1000
+    return {part: us / requests for part, us in used_us.items()}
+
+
+def tells_the_ends_apart(trials: Sequence[Evidence]) -> bool:
+    """NVMe's initiator and target share the kernel's workers, whose time is split by samples."""
+    seen = [threads for trial in trials if (threads := trial.threads_seen)]
+    shares_workers = any(work.name.startswith(("nvme_tcp", "nvmet")) for threads in seen for work in threads.kernel)
+    return not shares_workers or sum(threads.samples for threads in seen) >= _FEWEST_TO_SPLIT
 
 
 def _share_that_fio_counted(trial: Evidence) -> float:

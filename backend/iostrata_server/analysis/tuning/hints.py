@@ -72,7 +72,7 @@ class Counters:
     def causes(self) -> list[Cause]:
         """Those of a result's causes that a setting would lift, a root before its symptoms."""
         trial, stack = self.trial, self.trial.variant.stack
-        if not (trial.has_the_counters_to_itself and trial.requests):
+        if not (trial.has_the_counters_to_itself and trial.figures):
             return []
         found = [
             Cause(finding.text, finding.figures, lever=lever)

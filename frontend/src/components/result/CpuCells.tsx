@@ -8,27 +8,22 @@ export const isWholeHost = (row: Row) => cpuOf(row) !== null && (row.cost?.is_wh
 
 const signed = (value: number) => `${sign(value)}${number(Math.abs(value))}`;
 
-type Props = { value: number; interval?: number[] | null; format: (value: number) => string };
-
-function WithInterval({ value, interval, format }: Props) {
+export function Cpu({ row }: { row: Row }) {
+  const [value, interval] = [cpuOf(row), row.cost?.cpu_interval_us];
   return (
     <>
-      {format(value)}
+      {value === null ? MISSING : number(value)}
       {interval && (
         <Text size="xs" c="dimmed" title="95% interval">
-          {interval.map(format).join(" to ")}
+          {interval.map(number).join(" to ")}
         </Text>
       )}
     </>
   );
 }
 
-export function Cpu({ row }: { row: Row }) {
-  const value = cpuOf(row);
-  return value === null ? MISSING : <WithInterval value={value} interval={row.cost?.cpu_interval_us} format={number} />;
-}
-
-export function AddedCpu({ row: { cost } }: { row: Row }) {
-  if (typeof cost?.added_cpu_us !== "number") return null;
-  return <WithInterval value={cost.added_cpu_us} interval={cost.added_cpu_interval_us} format={signed} />;
+/** What a variant adds is against the layer beneath it, which a sweep's table does not show. */
+export function addedCpuNote({ cost, variant }: Row): string | null {
+  if (variant !== null || typeof cost?.added_cpu_us !== "number" || !cost.added_cpu_interval_us) return null;
+  return `CPU ${signed(cost.added_cpu_us)} µs (${cost.added_cpu_interval_us.map(signed).join(" to ")})`;
 }

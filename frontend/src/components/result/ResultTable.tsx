@@ -3,7 +3,7 @@ import { useDisclosure } from "@mantine/hooks";
 import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
 import type { Metric, Result, Row, TrialResult } from "../../api/types";
 import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
-import { AddedCpu, Cpu, cpuOf, isWholeHost } from "./CpuCells";
+import { addedCpuNote, Cpu, cpuOf, isWholeHost } from "./CpuCells";
 import { DivisionTable } from "./DivisionTable";
 import {
   changeOf,
@@ -30,8 +30,6 @@ function filledColumns(result: Result, rows: Row[], metric: Metric) {
   const changes = rows.flatMap((row) => changeOf(result, row, metric) ?? []);
   return {
     added: rows.some((row) => (hasSyncs(rows) ? row.added_sync_us : row.added_latency_us) !== null),
-    // What a variant adds is against the layer beneath it, which a sweep's table does not show.
-    addedCpu: rows.some((row) => row.variant === null && typeof row.cost?.added_cpu_us === "number"),
     change: changes.length > 0,
     interval: changes.some((change) => change.interval_percent),
   };
@@ -78,7 +76,6 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
               )}
               {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
               {hasCpu(rows) && heading(rows.some(isWholeHost) ? "Host CPU" : "CPU", "µs per I/O", "right", true)}
-              {filled.addedCpu && heading("Adds CPU", "µs per I/O", "right", true)}
               {filled.change && heading("Change", `in ${inSentence(metric)}`)}
               {filled.interval && heading("95% interval", "", "right", true)}
               {heading("Trials", "valid", "right", true)}
@@ -126,6 +123,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
     ideal &&
       ideal.members > 1 &&
       `${ideal.reached_percent.toFixed(0)}% of the ${inUnit(ideal.value, unit)} that its ${ideal.members} members allow in this layout`,
+    addedCpuNote(row),
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
     // Links from before sync time had columns.
     row.sync_mean_us !== null && !hasSyncs([row]) && `each sync adds ${latency(row.sync_mean_us)}`,
@@ -191,11 +189,6 @@ function LayerRows({ result, rows, row, metric, primary, columns, filled }: Prop
             <Cpu row={row} />
           </Table.Td>
         )}
-        {filled.addedCpu && (
-          <Table.Td className={MINOR}>
-            <AddedCpu row={row} />
-          </Table.Td>
-        )}
         {filled.change && (
           <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
             {change &&
@@ -227,7 +220,7 @@ function LayerRows({ result, rows, row, metric, primary, columns, filled }: Prop
               {direction}s
             </Table.Td>
             <FigureCells metric={metric} figures={directionFigures(row.figures, direction)} columns={columns} />
-            <Table.Td colSpan={7} />
+            <Table.Td colSpan={6} />
           </Table.Tr>
         ))}
       {open &&
@@ -270,7 +263,7 @@ function TrialRow({
         </Anchor>
       </Table.Td>
       <FigureCells metric={metric} figures={trial.figures} columns={columns} struck={!trial.valid} />
-      <Table.Td colSpan={7}>
+      <Table.Td colSpan={6}>
         <Group gap={4} pl="md">
           {trial.checks.map((check) => (
             <Badge key={check.code} color={check.invalidates ? "red" : "yellow"} title={check.evidence}>
