@@ -147,20 +147,30 @@ def test_a_saturated_disk_is_no_cause_and_fios_waits_are():
     assert cause in result.findings
 
 
-def test_a_target_on_another_host_has_no_cpu_and_its_throttling_is_only_suggested():
+def on_two_hosts():
     there = inventory()
     there.allowed[-1].value = "192.0.2.1"
-    planned = plan(
+    return plan(
         ISCSI,
         [workload(depth=16, read_percent=0)],
         hosts={"here": there, "client": inventory()},
         bindings={"target": "192.0.2.1", "initiator": "client"},
         rounds=3,
     )
-    result = result_over_iscsi(80, 10, writes=True, planned=planned)
+
+
+def test_a_target_on_another_host_has_no_cpu_and_its_throttling_is_only_suggested():
+    result = result_over_iscsi(80, 10, writes=True, planned=on_two_hosts())
     cost = cost_of(result, "initiator")
     assert (cost.added_cpu_us, [part.cpu_us is None for part in cost.division.parts]) == (
         None,
         [False, False, True, True],
     )
     assert "may be holding writes back" in coded(result, "write-throttling")[0].text
+
+
+@pytest.mark.parametrize(("megabits", "network_us"), [("1000", 1000 + 32.768), ("11", 40_000)])
+def test_a_request_takes_its_time_on_the_link_and_a_full_link_takes_the_rest(megabits, network_us):
+    settings = {"initiator": {"link speed (Mbit/s)": megabits}}
+    result = result_over_iscsi(320, 10, writes=True, planned=on_two_hosts(), settings=settings)
+    assert cost_of(result, "initiator").division.parts[1].us == pytest.approx(network_us)

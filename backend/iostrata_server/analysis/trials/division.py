@@ -93,8 +93,9 @@ class Crossing:
         whole_us = fios_us if fios_us and is_fios else await_us
         away_us = min(whole_us, self._away_us(await_us))
         times = Times({"initiator": whole_us - away_us, "target": away_us}, is_fios)
+        self._take_round_trip(times, sent)
         self._take_device(times, sent)
-        self._take_network(times, sent)
+        self._take_queueing_in_the_network(times)
         self._take_throttling(times)
         return times
 
@@ -127,7 +128,7 @@ class Crossing:
             device_us = behind.await_us or 0
         elif blocked is not None and not target.passes_io_unchanged(writes=True):
             device_us = 1e6 * blocked * self.seconds / sent.count
-            times.notes.append("The device's time is that for which the target's threads were found blocked.")
+            times.notes.append("The device's time is estimated from how often the target's threads were found blocked.")
         else:
             why = "its requests are not the initiator's one for one" if layers else "the kernel does not count them"
             times.notes.append(f"The target's time includes that of the device's requests, since {why}.")
@@ -139,21 +140,32 @@ class Crossing:
             if most and not most.includes_beneath and 2 * most.own_us > times.us["device"]:
                 times.slowest_behind = most.title
 
-    def _take_network(self, times: Times, sent: Requests) -> None:
-        trips = [own for trial in self.trials if (own := trial.transport_of(self.initiator).round_trips_us)]
-        if not trips:
+    @property
+    def _round_trips_us(self) -> list[float]:
+        """The least and the smoothed, or neither."""
+        trips = (own for trial in self.trials if (own := trial.transport_of(self.initiator).round_trips_us))
+        return [median(column) for column in zip(*trips, strict=True)]
+
+    @property
+    def _link_bytes_per_s(self) -> float | None:
+        return None if self.is_on_one_host else link_bytes_per_s(self.read_back.get(self.initiator.id, {}))
+
+    def _take_round_trip(self, times: Times, sent: Requests) -> None:
+        if trips_us := self._round_trips_us:
+            link = self._link_bytes_per_s
+            _move(times, "network", trips_us[0] + (1e6 * sent.size_bytes / link if link else 0))
+        else:
             times.notes.append("The target's time includes the network's, since TCP's round trips were not recorded.")
+
+    def _take_queueing_in_the_network(self, times: Times) -> None:
+        if self.is_on_one_host or "network" not in times.us:
             return
-        least_us, smoothed_us = (median(column) for column in zip(*trips, strict=True))
-        link = None if self.is_on_one_host else link_bytes_per_s(self.read_back.get(self.initiator.id, {}))
         one_way = max(Requests.counted_in(self.counts(), direction).sectors for direction in DIRECTIONS)
-        if link and (used := 512 * one_way / self.seconds / link) >= _FULL_LINK:
+        unsure_us = min(self._round_trips_us[1] - times.us["network"], times.us["target"])
+        if (link := self._link_bytes_per_s) and (used := 512 * one_way / self.seconds / link) >= _FULL_LINK:
             _move(times, "network", times.us["target"])
             times.notes.append(f"The link was {100 * used:.0f}% full, so the network's time includes the target's.")
-            return
-        _move(times, "network", least_us + (1e6 * sent.size_bytes / link if link else 0))
-        unsure_us = min(smoothed_us - times.us["network"], times.us["target"])
-        if not self.is_on_one_host and unsure_us > 0.1 * sum(times.us.values()):
+        elif unsure_us > 0.1 * sum(times.us.values()):
             times.notes.append(f"Up to {duration(unsure_us)} of the target's time may be queueing in the network.")
 
     def _take_throttling(self, times: Times) -> None:
