@@ -1,12 +1,16 @@
 """A result, for the terminal."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, cpu_cells, direction_cells, division_cells
 from iostrata_server.analysis.configuration.advice import Advice
+from iostrata_server.analysis.layer_cost import LayerCost
+from iostrata_server.analysis.layouts.cells import RANKING_HEADINGS, RANKING_NOTE, ranking_cells
+from iostrata_server.analysis.result import Ranked
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.diagnosis.printing import as_text
@@ -21,7 +25,7 @@ def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, An
     figures = {key: result[key] for key in ("changes", "findings", "rows", "sweep", "syncs")}
     own |= {key: result.get(key) for key in ("capacity", "contention", "tuning")}
     own["configuration"] = result.get("configuration", [])
-    return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives")}
+    return own | figures | {key: result.get(key, []) for key in ("diagnoses", "objectives", "ranking")}
 
 
 def _watch_failures(run: dict[str, Any]) -> list[str]:
@@ -69,6 +73,14 @@ def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str
     )
 
 
+def _ranking_table(ranking: list[dict[str, Any]]) -> Table:
+    columns = (Column(name, justify="left" if name in ("Layout", "Workload") else "right") for name in RANKING_HEADINGS)
+    table = Table(*columns, box=None)
+    for cells in ranking_cells([Ranked.model_validate(layout) for layout in ranking]):
+        table.add_row(*cells)
+    return table
+
+
 def _clients_table(scenario: dict[str, Any]) -> Table:
     columns = columns_for(load["figures"] for load in scenario["loads"])
     figures = (Column(name, justify="right") for name in (*(HEADINGS[column] for column in columns), "Share"))
@@ -80,6 +92,8 @@ def _clients_table(scenario: dict[str, Any]) -> Table:
 
 
 def _where(row: dict[str, Any]) -> str | None:
+    if (row.get("cost") or {}).get("division") and row["variant"] is None:  # its own table says more
+        return None
     steps = [
         f"{step['title']}{' and all beneath it' * step['includes_beneath']} {duration(step['own_us'])}"
         for step in row["where"]
@@ -88,10 +102,36 @@ def _where(row: dict[str, Any]) -> str | None:
     return f"Where a request of {row['title']} waits: {some(steps, '; ', 8)}." if steps[1:] else None
 
 
+def _cost_tables(rows: list[dict[str, Any]], is_sweep: bool) -> Iterator[Table | str]:
+    """What a sweep's row adds is against the layer beneath it, which its table does not show."""
+    costs = [(row["title"], LayerCost.model_validate(row["cost"])) for row in rows if row.get("cost")]
+    lines = [[title, *cpu_cells(cost)] for title, cost in costs if cost.cpu_us is not None]
+    whose = "Whole host's CPU" if any(cost.is_whole_host for _, cost in costs) else "CPU"
+    heads = [f"{whose} for a request", "Time", "95% interval", "Adds", "95% interval"]
+    if lines:
+        yield _filled_columns(heads[: 3 if is_sweep else None], lines)
+        yield ""
+    for title, cost in costs:
+        if cost.division and not is_sweep:
+            heads = [f"A request to {title}", "Time", "Adds", "CPU", "Adds"]
+            yield _filled_columns(heads, division_cells(cost.division))
+            yield from (*cost.division.notes, "")
+
+
+def _filled_columns(heads: list[str], lines: list[list[str]]) -> Table:
+    filled = [place for place in range(1, len(heads)) if any(line[place] for line in lines)]
+    table = Table(heads[0], *(Column(heads[place], justify="right") for place in filled), box=None)
+    for line in lines:
+        table.add_row(line[0], *(line[place] for place in filled))
+    return table
+
+
 def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, messages: Console) -> None:
     changes = {(change["layer"], change["workload"], change["metric"]): change for change in result["changes"]}
     contention = result.get("contention") or {}
-    for workload in result["workloads"]:
+    if ranking := result.get("ranking"):
+        console.print(_ranking_table(ranking), RANKING_NOTE, "", sep="\n")
+    for workload in () if ranking else result["workloads"]:
         if contention.get("total") not in (None, workload["name"]):
             continue
         rows = [row for row in result["rows"] if row["workload"] == workload["name"]]
@@ -114,6 +154,8 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
                 table.add_row(f"  {direction}", *cells, style="dim")
         if table.row_count:
             console.print(table, *filter(None, [_where(rows[-1])]), "", sep="\n")
+        for block in _cost_tables(rows, bool(result["sweep"])):
+            console.print(block)
     if contention.get("total") and contention["scenarios"]:
         console.print(_clients_table(contention["scenarios"][-1]), "")
     diagnoses = [Diagnosis.model_validate(diagnosis) for diagnosis in result.get("diagnoses", [])]

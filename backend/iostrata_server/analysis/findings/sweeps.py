@@ -16,6 +16,7 @@ from iostrata_spec.wording import duration, number, some
 # Of one variant's own findings, those that explain its figure.
 _CAUSES = (
     "queue-limit",
+    "write-throttling",
     "split-and-merge",
     "idle-members",
     "ideal",

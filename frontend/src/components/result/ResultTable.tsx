@@ -3,6 +3,8 @@ import { useDisclosure } from "@mantine/hooks";
 import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
 import type { Metric, Result, Row, TrialResult } from "../../api/types";
 import { interval, inUnit, latency, MISSING, number, sign, signedPercent, type Unit } from "../../lib/format";
+import { addedCpuNote, Cpu, cpuOf, isWholeHost } from "./CpuCells";
+import { DivisionTable } from "./DivisionTable";
 import {
   changeOf,
   commonUnit,
@@ -20,7 +22,7 @@ import { useView } from "./view";
 type Props = { result: Result; rows: Row[]; metric: Metric; primary: Metric };
 type Column = { key: Metric; unit: Unit };
 
-const hasCpu = (rows: Row[]) => rows.some((row) => row.cpu_us_per_io !== null);
+const hasCpu = (rows: Row[]) => rows.some((row) => cpuOf(row) !== null);
 const hasSyncs = (rows: Row[]) => rows.some((row) => "sync_mean_us" in row.figures);
 
 /** Whether any row has something for each of these columns. */
@@ -63,29 +65,32 @@ export function ResultTable({ result, rows, metric, primary, first }: Props & { 
     </Table.Th>
   );
   return (
-    <Table.ScrollContainer minWidth={0} type="native">
-      <Table className="results" horizontalSpacing={7}>
-        <Table.Thead>
-          <Table.Tr>
-            {heading(first, "", "left")}
-            {columns.map(({ key, unit }) =>
-              heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
-            )}
-            {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
-            {hasCpu(rows) && heading("Host CPU", "µs per I/O", "right", true)}
-            {filled.change && heading("Change", `in ${inSentence(metric)}`)}
-            {filled.interval && heading("95% interval", "", "right", true)}
-            {heading("Trials", "valid", "right", true)}
-            {filled.change && heading("Verdict", "", "left")}
-          </Table.Tr>
-        </Table.Thead>
-        <Table.Tbody>
-          {rows.map((row) => (
-            <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns, filled }} />
-          ))}
-        </Table.Tbody>
-      </Table>
-    </Table.ScrollContainer>
+    <>
+      <Table.ScrollContainer minWidth={0} type="native">
+        <Table className="results" horizontalSpacing={7}>
+          <Table.Thead>
+            <Table.Tr>
+              {heading(first, "", "left")}
+              {columns.map(({ key, unit }) =>
+                heading(METRICS[key].title, key === "iops" ? "" : unit.name, "right", key !== withoutDirection(metric)),
+              )}
+              {filled.added && heading("Adds", hasSyncs(rows) ? "to each sync" : "to mean latency", "right", true)}
+              {hasCpu(rows) && heading(rows.some(isWholeHost) ? "Host CPU" : "CPU", "µs per I/O", "right", true)}
+              {filled.change && heading("Change", `in ${inSentence(metric)}`)}
+              {filled.interval && heading("95% interval", "", "right", true)}
+              {heading("Trials", "valid", "right", true)}
+              {filled.change && heading("Verdict", "", "left")}
+            </Table.Tr>
+          </Table.Thead>
+          <Table.Tbody>
+            {rows.map((row) => (
+              <LayerRows key={row.layer} {...{ result, rows, row, metric, primary, columns, filled }} />
+            ))}
+          </Table.Tbody>
+        </Table>
+      </Table.ScrollContainer>
+      {rows.map((row) => row.variant === null && <DivisionTable key={row.layer} row={row} />)}
+    </>
   );
 }
 
@@ -118,6 +123,7 @@ function notesOn(row: Row, rows: Row[], unit: Unit, better: boolean): string[] {
     ideal &&
       ideal.members > 1 &&
       `${ideal.reached_percent.toFixed(0)}% of the ${inUnit(ideal.value, unit)} that its ${ideal.members} members allow in this layout`,
+    addedCpuNote(row),
     row.cache_hit_percent !== null && `cache hit rate ${number(row.cache_hit_percent)}%`,
     // Links from before sync time had columns.
     row.sync_mean_us !== null && !hasSyncs([row]) && `each sync adds ${latency(row.sync_mean_us)}`,
@@ -179,7 +185,9 @@ function LayerRows({ result, rows, row, metric, primary, columns, filled }: Prop
           <Table.Td className={MINOR}>{added === null ? "" : `${sign(added)}${latency(Math.abs(added))}`}</Table.Td>
         )}
         {hasCpu(rows) && (
-          <Table.Td className={MINOR}>{row.cpu_us_per_io === null ? MISSING : number(row.cpu_us_per_io)}</Table.Td>
+          <Table.Td className={MINOR}>
+            <Cpu row={row} />
+          </Table.Td>
         )}
         {filled.change && (
           <Table.Td className="figure" fw={600} c={change && verdictColour(change)}>
