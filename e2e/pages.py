@@ -41,6 +41,12 @@ def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
+def unfold(scope):
+    """Opens all that a result keeps beneath its answer and chart."""
+    scope.get_by_text("All figures, and what was measured").click()
+    return scope
+
+
 def shared_url(page):
     """Of a new link to the page."""
     page.get_by_role("button", name="Share", exact=True).click()
@@ -55,7 +61,7 @@ def assert_link_and_exports_agree(page, dashboard, number):
     page.goto(f"/runs/{number}")
     page.goto(shared_url(page))
     expect(region(page, "Findings")).to_contain_text(finding)
-    expect(region(page, "Stack diagram")).to_be_visible()
+    expect(region(unfold(page), "Stack diagram")).to_be_visible()
     assert_accessible(page)
     files = {}
     for form in ("Markdown", "CSV", "JSON", "HTML"):

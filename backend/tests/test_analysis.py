@@ -82,7 +82,11 @@ def test_a_false_reference_blames_nothing_and_offers_the_devices_estimate():
     change = next(each for each in result.changes if each.primary)
     assert (change.verdict, change.change_percent) == ("no-valid-trials", None)
     assert change.estimate_percent == pytest.approx(-6.4, abs=0.1)
-    assert [finding.code for finding in result.findings] == ["reads-not-from-device", "reference-invalid"]
+    assert [finding.code for finding in result.findings] == [
+        "reads-not-from-device",
+        "reference-invalid",
+        "small-region",
+    ]
     assert "Estimate from the device's counters: 97,112 IOPS" in result.findings[1].text
 
 

@@ -71,7 +71,7 @@ def test_the_fastest_comes_first_and_the_trade_is_named():
     assert float(text.split()[6].rstrip("%")) == pytest.approx(100 * (2**0.5 - 1), abs=4)
     assert text.endswith(
         "The trade that is left: raid5 has 500 GiB against 300 GiB; raid6 has 400 GiB against 300 GiB and survives "
-        "any 2 disk failures against 1. Ruled out: raid0 survives no disk failure."
+        "2 disk failures against 1. Ruled out: raid0 survives no disk failure."
     )
     assert [own.change_percent for own in result.ranking[1].figures[:3]] == pytest.approx([None, -40, -60], abs=2)
     assert next(ranking_cells(result.ranking))[:5] == ["1", "raid10", "300 GiB", "1", "4 KiB random read"]

@@ -140,7 +140,7 @@ def test_the_gate_and_the_trend_judge_a_paced_workload_by_its_latency(server, ho
     [
         ("no-difference", (-4.1, -1.8), None, "small difference, within ±4.1%"),
         ("no-difference", (-4.1, 1.8), None, "no difference found, within ±4.1%"),
-        ("too-little-evidence", (-20, 5), 8, "too little evidence: it takes about 8 trials"),
+        ("too-little-evidence", (-20, 5), 8, "too little evidence"),
         ("no-valid-trials", None, None, "no valid trials on one side"),
     ],
 )

@@ -10,7 +10,7 @@ from e2e.lab.guest import FIXED_LATENCY_DISK
 from e2e.lab_tests.test_tasks import await_result, confirm_and_launch, edit_read
 from e2e.lab_tests.test_tuning import BY_HAND, ISCSI_DISK, LOG_IN_AGAIN, UNDO_BY_HAND
 from e2e.lab_tests.watching import Watcher
-from e2e.pages import assert_accessible, region, run_id
+from e2e.pages import assert_accessible, region, run_id, unfold
 
 pytestmark = pytest.mark.full
 
@@ -61,6 +61,8 @@ def test_from_a_slow_server_to_a_tuned_configuration_in_a_review(lab, page):
     expect(region(page, "Conclusion")).to_contain_text("on Tuesday")
     expect(region(region(page, "Part 2"), "Findings")).to_contain_text(gain)
     expect(region(page, "Configuration for lab")).to_contain_text("node.session.queue_depth = ")
-    expect(region(page, "What was measured")).to_contain_text(re.compile(r"Disk gives [\d,]+ IOPS.*queue depth 8"))
+    expect(region(unfold(page), "What was measured")).to_contain_text(
+        re.compile(r"Disk gives [\d,]+ IOPS.*queue depth 8")
+    )
     expect(region(page, "Run file")).to_contain_text("iscsi_initiator")
     assert_accessible(page)

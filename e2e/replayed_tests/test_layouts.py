@@ -1,9 +1,13 @@
 """`choose-layout` on six throttled disks, whose answers are known in advance."""
 
+import json
+
 import pytest
+from playwright.sync_api import expect
 
 from e2e.lab import studies
 from e2e.lab.guest import DISK_IOPS
+from e2e.pages import assert_accessible, region, shared_url
 from iostrata_spec.units import GIB
 
 # In disks. Degraded, the busiest disk that is left sets the pace:
@@ -18,7 +22,7 @@ THEORY = {
 }
 
 
-def test_raid_levels_are_ranked_as_theory_has_them(lab):
+def test_raid_levels_are_ranked_as_theory_has_them(lab, page):
     outcome = lab.finish(lambda dashboard: studies.template(dashboard, "choose-layout", rounds=None))
     assert outcome.invalid == []
     ranking = outcome.result["ranking"]
@@ -39,3 +43,14 @@ def test_raid_levels_are_ranked_as_theory_has_them(lab):
     (answer,) = outcome.findings("layout")
     assert answer.startswith("raid10 is fastest when healthy")
     assert "raid5 has 4.98 GiB against 2.99 GiB" in answer
+
+    page.goto(f"/runs/{outcome.run['id']}")
+    page.goto(shared_url(page))
+    expect(page.get_by_role("table", name="Ranking").get_by_role("row")).to_have_count(7)
+    expect(region(page, "Caveats")).to_contain_text("A region of 60 MiB")
+    table = page.get_by_role("table", name="Ranking").bounding_box()
+    assert table["y"] + table["height"] < page.viewport_size["height"]
+    assert len(page.locator("body").inner_text().split()) < 300
+    assert_accessible(page)
+    printed = lab.dashboard.command("show", str(outcome.run["id"]), "--json").stdout
+    assert [own["variant"] for own in json.loads(printed)["ranking"]] == [0, 1, 2]

@@ -90,5 +90,6 @@ def test_the_comparisons_run(lab, name, titles):
         lambda on: studies.template(on, name, size_bytes="12M", runtime_s=1, **devices) | {"rounds": 1}
     )
     assert outcome.invalid == []
+    assert outcome.findings("slow-member") + outcome.findings("uneven-members") == []
     for workload in outcome.result["workloads"]:
         assert set(titles) <= {title for title, row in rows(outcome, workload["name"]).items() if row["figures"]}

@@ -24,6 +24,8 @@ TWO_VOLUMES = chain(disks(1), "volume_group", [layer("linear_lv", name) for name
 JUDGEMENTS = {"findings", "headline", "text", "verdict", "confirmed", "status", "revision", "configuration"}
 # Whether a worker was new enough to diagnose. CHANGELOG.md has it.
 WITHDRAWN = {"watches"}
+# They rest on how long steps that never ran are expected to take, which is worked out anew.
+GUESSES = ("interrupted/progress/fraction", "interrupted/room_for_rounds/seconds_each")
 # Of the paced mix, which has a test of its own.
 PACED_JUDGEMENTS = JUDGEMENTS | {"checks", "failed_checks", "objectives", "primary_metric", "figure"}
 
@@ -113,7 +115,9 @@ def with_only_columns(table, headings):
 
 def assert_holds(new, old, where=""):
     """Every key and value that the release gave."""
-    if isinstance(old, dict):
+    if where.endswith(GUESSES):
+        assert new > 0, where
+    elif isinstance(old, dict):
         if where.endswith("/table") and "headings" in old:  # there are more columns now
             new = with_only_columns(new, old["headings"])
         for key in old.keys() - WITHDRAWN - (PACED_JUDGEMENTS if where.startswith("objectives") else JUDGEMENTS):

@@ -9,7 +9,17 @@ from playwright.sync_api import expect
 
 from e2e.definitions import definition, layer, workload
 from e2e.instance import wait_for
-from e2e.pages import add_on_top, assert_accessible, draw, edit_workload, expect_state, raw_job, run_id, shown_number
+from e2e.pages import (
+    add_on_top,
+    assert_accessible,
+    draw,
+    edit_workload,
+    expect_state,
+    raw_job,
+    run_id,
+    shown_number,
+    unfold,
+)
 
 
 @pytest.mark.quiet_disk
@@ -35,7 +45,7 @@ def test_the_quick_start_is_one_click_from_the_printed_link(stranger, dashboard)
     for metric in ("Throughput", "Mean latency", "p99 latency"):
         page.get_by_role("radiogroup", name="Metric").get_by_text(metric).click()
         expect(chart).to_contain_text(f"{metric} (")
-    table = page.get_by_role("region", name="4 KiB random read")
+    table = unfold(page).get_by_role("region", name="4 KiB random read")
     table.get_by_role("button", name="Show each trial").first.click()
     assert_accessible(page)
     row = table.get_by_role("row").filter(has=page.get_by_role("button", name="Round 2", exact=True))

@@ -1,15 +1,16 @@
 """From results to a review, on a scripted host."""
 
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
 from backend.tests.made_up import fio_text
 from backend.tests.scripted import ScriptedHost
-from e2e.definitions import READ, definition, disks
+from e2e.definitions import READ, chain, definition, disks, layer
 from e2e.instance import Dashboard
-from e2e.pages import assert_accessible, assert_link_and_exports_agree, region, shared_url
+from e2e.pages import assert_accessible, assert_link_and_exports_agree, region, shared_url, unfold
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +73,8 @@ def test_runs_and_their_comparison_go_under_one_link_with_a_conclusion(page, hos
     page.goto(url)
     expect(page.get_by_role("heading", level=1)).to_have_text("Wider stripes")
     expect(region(page, "Conclusion")).to_have_text("Use <b>these</b>.")
-    expect(region(region(page, "Part 1"), "What was measured")).to_contain_text("gives 1,002 IOPS")
-    expect(region(region(page, "Part 3"), "Run file")).to_contain_text("striped_lv")
+    expect(region(unfold(region(page, "Part 1")), "What was measured")).to_contain_text("gives 1,002 IOPS")
+    expect(region(unfold(region(page, "Part 3")), "Run file")).to_contain_text("striped_lv")
     assert_accessible(page)
 
 
@@ -85,6 +86,7 @@ def test_a_run_in_progress_is_shared_and_its_page_follows_it(page, dashboard, ho
     host.perform(number, lambda layers: 800, top="d1")
     expect(region(page, "Findings")).to_contain_text("802 IOPS")
     expect(page.get_by_text("has not ended")).to_be_hidden()
+    expect(unfold(page).get_by_role("columnheader", name="Trials")).to_be_visible()
     expect(page.get_by_role("columnheader", name="Verdict")).to_have_count(0)
 
 
@@ -104,7 +106,42 @@ def test_a_sweeps_link_and_exports_agree_with_its_page(page, dashboard, host):
         1000, sweep={"axes": [{"layers": ["lv"], "setting": "stripe_size_bytes", "values": ["16k", "64k"]}]}, rounds=2
     )
     assert_link_and_exports_agree(page, dashboard, number)
-    expect(region(page, "What was measured")).to_contain_text("stripe size 16 KiB")
+    expect(region(unfold(page), "What was measured")).to_contain_text("stripe size 16 KiB")
+
+
+def test_eight_variants_names_do_not_print_over_each_other(page, host):
+    def striped(name):
+        return {"name": name, "layers": chain(disks(2), "volume_group", layer("striped_lv", "lv"))}
+
+    names = [f"encrypted thin raid{number}" for number in range(8)]
+    run_id = host.measure(
+        1000, topology=striped(names[0]), sweep={"alternatives": list(map(striped, names[1:]))}, rounds=1
+    )
+    page.goto(f"/runs/{run_id}")
+    labels = page.get_by_role("figure", name="Sweep chart of read").locator("text", has_text="encrypted")
+    expect(labels).to_have_text(names)
+    # Slanted lines of text clear each other if they begin a line's height apart.
+    places = labels.evaluate_all("all => all.map((text) => [+text.getAttribute('x'), text.getAttribute('transform')])")
+    assert all("rotate(-50" in turned for _, turned in places)
+    assert min(after[0] - before[0] for before, after in pairwise(places)) > 20
+
+
+def test_layouts_are_ticked_and_need_no_yaml(page, host):
+    page.goto(f"/launch?template=choose-layout&host={host.name}")
+    page.get_by_role("button", name="Take free devices in order").click()
+    summary = region(page, "Before you launch")
+    expect(summary).to_contain_text("3, on 3 stacks")
+    page.get_by_label("Plain raid10").uncheck()
+    page.get_by_label("Encrypted, thin raid6").check()
+    page.get_by_label("Thin raid5", exact=True).check()
+    expect(summary).to_contain_text(re.compile("4, on 4 stacks.*until it is settled"))
+    expect(region(page, "Stack diagram")).to_contain_text("md raid5")
+    assert_accessible(page)
+    for name in ("Plain raid5", "Plain raid6", "Encrypted, thin raid6"):
+        page.get_by_label(name).uncheck()
+    expect(page.get_by_text("Choose at least two layouts.")).to_be_visible()
+    expect(page.get_by_role("button", name="Launch", exact=True)).to_be_disabled()
+    page.complaints.clear()  # the browser logs the refusal
 
 
 def test_a_host_is_retired_on_its_page_and_its_runs_stay(page, dashboard, host):

@@ -77,7 +77,7 @@ def _trades(allowed: Sequence[Ranked], contests: Sequence[Contest]) -> Iterator[
                 gains.append(f"has {format_size(layout.usable_bytes)} against {format_size(best.usable_bytes)}")
             if layout.failures_survived > best.failures_survived:
                 survived = counted(layout.failures_survived, "disk failure")
-                gains.append(f"survives any {survived} against {best.failures_survived}")
+                gains.append(f"survives {survived} against {best.failures_survived or 'none'}")
         for contest in () if meets_all(best) else contests:
             lead, verdict = lead_and_verdict(contest, layout, best)
             if lead and verdict == "better" and contest.workload not in told:

@@ -26,6 +26,7 @@ from iostrata_spec.layers.base import Layer, Passing, Reported
 from iostrata_spec.layers.queues import throttling_target_us
 from iostrata_spec.planning.tuning import requests_at
 from iostrata_spec.stack.graph import Stack
+from iostrata_spec.tails import DIRECTIONS
 
 # Stands over the layers that fio drove together. No layer's id has a space.
 _TOGETHER = "all together"
@@ -176,7 +177,9 @@ class Seen:
         window, first = Window(recording_of(trials, read_back)), trials[0]
         # Other loads, or a sync of the host's own, need not fall evenly on the members.
         is_even = not any(trial.beside or trial.syncing for trial in trials)
-        found = list(members.findings(window)) if is_even else []
+        reads, writes = any(own.reads or own.verify != "none" for own in first.group.workloads), first.group.writes
+        asked = [direction for direction, is_asked in zip(DIRECTIONS, (reads, writes), strict=True) if is_asked]
+        found = list(members.findings(window, asked)) if is_even else []
         for finding in found:
             finding.workload, finding.step = first.workload.name, trials[len(trials) // 2].index
             finding.text = f"On {first.group.name}, {finding.text}"

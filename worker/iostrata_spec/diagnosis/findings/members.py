@@ -1,7 +1,7 @@
 """A member that is slower than its peers, or has more than its share of the work."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from iostrata_spec.diagnosis.findings.caps import stays_at_one_rate
 from iostrata_spec.diagnosis.own_time import timing_error_us
@@ -9,7 +9,7 @@ from iostrata_spec.diagnosis.stack import FoundLayer
 from iostrata_spec.diagnosis.traffic import Traffic, alike
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding, cause
-from iostrata_spec.tails import Direction
+from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.wording import duration, number
 
 _TIMES_SLOWER = 5
@@ -29,7 +29,8 @@ _UNDER_A_CAP = " A cloud or virtual disk that has just reached its rate cap can 
 SLOW_MEMBER = "slow-member"
 
 
-def findings(window: Window) -> Iterator[Finding]:
+def findings(window: Window, asked: Container[Direction] = DIRECTIONS) -> Iterator[Finding]:
+    """Where the load is known, `asked` has its directions. The other one is only udev's probing, except for parity."""
     # A sync reads from some members and writes to others, and one that came or went has had only part of the load.
     changed = {change.layer for change in window.recording.changes if change.what != "was resized"}
     # A check reads all members alike.
@@ -37,9 +38,8 @@ def findings(window: Window) -> Iterator[Finding]:
     for layer in window.stack.layers:
         if layer.traits.has_peers and layer.id not in syncing and changed.isdisjoint(layer.on):
             # The last is kept, which is the direction that hurts more.
-            found = (
-                finding for direction in reversed(window.directions) for finding in _uneven(window, layer, direction)
-            )
+            directions = (own for own in reversed(window.directions) if own in asked or layer.passing == "rework")
+            found = (finding for direction in directions for finding in _uneven(window, layer, direction))
             yield from {finding.device: finding for finding in found}.values()
 
 
