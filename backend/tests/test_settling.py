@@ -109,8 +109,8 @@ def test_a_write_cache_that_flatters_short_turns_is_not_reported():
     assert counts(done, "build")["d1"] == 1
 
 
-def test_a_slow_stack_gets_turns_of_ten_latencies():
-    done = run(LV, [READ | {"depth": 128}], lambda step, *_: 320 if step.point == "linear-lv" else 1280)
+def test_a_slow_stack_gets_turns_of_forty_latencies():
+    done = run(LV, [READ | {"depth": 32}], lambda step, *_: 320 if step.point == "linear-lv" else 1280)
     assert {step.runtime_s for step in done.steps if step.turn} == {4}
 
 

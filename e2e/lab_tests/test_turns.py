@@ -49,7 +49,7 @@ def test_writes_beneath_a_standing_stack_change_no_byte_of_its_metadata(lab, pro
 def test_short_turns_give_the_figures_of_a_long_trial_of_bare_fio(lab, disk, depth):
     """The throttled disk saves up an allowance while it is idle, as a cloud disk does."""
     loads = [
-        workload(name, read_percent=share, depth=depth, runtime_s=10, ramp_s=2)
+        workload(name, read_percent=share, depth=depth, runtime_s=12, ramp_s=2)
         for name, share in (("read", 100), ("write", 0))
     ]
     outcome = lab.measure(chain(layer("disk", disk), *NESTED[:2]), *loads, rounds=None)
@@ -58,6 +58,7 @@ def test_short_turns_give_the_figures_of_a_long_trial_of_bare_fio(lab, disk, dep
         job = f"--name=bare --filename={BINDINGS[disk]} --rw=rand{name} --iodepth={depth} --ioengine=libaio --direct=1"
         printed = lab.sh(f"fio {job} --offset=1M --size=16M --time_based --runtime=20 --output-format=json")
         bare = json.loads(printed)["jobs"][0][name]
+        lab.guest.refreshed_inventory()  # one that was taken meanwhile has the disk in use
         for layer_id in (disk, "lv"):
             turns = [trial["figures"] for trial in turns_of(outcome, layer_id, name)]
             print(name, layer_id, bare["iops"], bare["lat_ns"]["mean"] / 1000, turns)
@@ -71,6 +72,9 @@ def test_short_turns_give_the_figures_of_a_long_trial_of_bare_fio(lab, disk, dep
 def test_the_nested_template_settles_iscsi_on_one_build(lab, device):
     outcome = lab.finish(studies.template(lab.dashboard, "nested-lvm-iscsi", [device], rounds=None))
     for load in outcome.result["workloads"]:
-        found = outcome.change("initiator", load["name"])["verdict"]
+        change = outcome.change("initiator", load["name"])
+        last_ms = max(trial["ended_ms"] for trial in turns_of(outcome, "initiator", load["name"]))
+        print(change, f"after {(last_ms - outcome.run['steps'][0]['started_ms']) / 1000:.0f} s")
+        found = change["verdict"]
         assert found == "worse" if device == RAM_DISK else found in ("worse", "no-difference")
     assert sum(step["kind"] == "build" and step["layers"] == ["initiator"] for step in outcome.run["steps"]) == 1

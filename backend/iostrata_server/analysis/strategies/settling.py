@@ -17,8 +17,8 @@ from iostrata_spec.planning.run_definition import BUDGET_IN_FIRST_ROUNDS, MOST_R
 from iostrata_spec.planning.turns import Cell, can_be_shortened, turn_cells
 
 SHORTEST_TURN_S = 2
-# A turn begins with an empty queue and ends by draining it, and that must be a small part of it.
-_LATENCIES_IN_A_TURN = 10
+# The requests that are in flight as the ramp ends count in full, which adds up to one latency's worth to a turn's IOPS.
+_LATENCIES_IN_A_TURN = 40
 _FEWEST_REQUESTS = 100
 # Enough to check short turns against the first round.
 _FIRST_TURNS = 4
