@@ -56,7 +56,9 @@ def test_short_turns_give_the_figures_of_a_long_trial_of_bare_fio(lab, disk, dep
     assert outcome.invalid == []
     for name in ("read", "write"):
         job = f"--name=bare --filename={BINDINGS[disk]} --rw=rand{name} --iodepth={depth} --ioengine=libaio --direct=1"
-        printed = lab.sh(f"fio {job} --offset=1M --size=16M --time_based --runtime=20 --output-format=json")
+        # The ramp also outlasts udev's probing of a device that has been opened for writing.
+        timing = "--time_based --ramp_time=2 --runtime=20"
+        printed = lab.sh(f"fio {job} --offset=1M --size=16M {timing} --output-format=json")
         bare = json.loads(printed)["jobs"][0][name]
         lab.guest.refreshed_inventory()  # one that was taken meanwhile has the disk in use
         for layer_id in (disk, "lv"):
@@ -74,7 +76,11 @@ def test_the_nested_template_settles_iscsi_on_one_build(lab, device):
     for load in outcome.result["workloads"]:
         change = outcome.change("initiator", load["name"])
         last_ms = max(trial["ended_ms"] for trial in turns_of(outcome, "initiator", load["name"]))
-        print(change, f"after {(last_ms - outcome.run['steps'][0]['started_ms']) / 1000:.0f} s")
+        print(
+            change,
+            f"after {(last_ms - outcome.run['steps'][0]['started_ms']) / 1000:.0f} s",
+            *outcome.findings("write-throttling"),
+        )
         found = change["verdict"]
         assert found == "worse" if device == RAM_DISK else found in ("worse", "no-difference")
     assert sum(step["kind"] == "build" and step["layers"] == ["initiator"] for step in outcome.run["steps"]) == 1
