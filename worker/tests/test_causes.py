@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 
@@ -15,6 +16,8 @@ from iostrata_spec.diagnosis.stack import Queue
 from iostrata_worker import mountstats
 from iostrata_worker.config import Config
 from iostrata_worker.watching import recorder
+from iostrata_worker.watching.processes import Family
+from iostrata_worker.watching.threads import ThreadSampler
 from worker.tests.recordings import chain, finding, io, layer, reads, seen
 
 VOLUME = [layer("lv", "linear_lv", "sda"), layer("sda")]
@@ -123,3 +126,19 @@ def test_threads_that_queue_for_a_lock_are_seen_without_their_command_line(tmp_p
     assert max(wait.threads for wait in locked) == pytest.approx(2.8, abs=0.8)
     sent = json.dumps(recording.model_dump(mode="json"))
     assert ("ledger" in sent, "secret" in sent, "import" in sent) == (names_private_files, False, False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_waiting_threads_among_many_idle_ones_are_not_overcounted(seed):
+    random.seed(seed)
+    sampler = ThreadSampler(files=None, seconds=4)
+    few, many = (Family(pid, name, 1, False, None) for pid, name in ((10, "ledger"), (20, "browser")))
+    sampler._census.family_of = {10: few, 20: many}
+    sampler._census.working = {(10, own) for own in range(4)} | {(20, own) for own in range(600)}
+    stood_for = Counter()
+    for now_s in range(1, 200):
+        for (pid, _), seconds in sampler._chosen(now_s):
+            stood_for[pid] += seconds
+        sampler._sampled_s = now_s
+        assert stood_for[10] <= 4 * now_s + 1e-6
+    assert (stood_for[10], stood_for[20]) == pytest.approx((4 * 199, 600 * 199), rel=0.2)

@@ -9,7 +9,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
@@ -69,6 +69,7 @@ class ThreadSampler:
         self._census = Census(files)
         self._waits: dict[ThreadId, _Wait] = {}
         self._ever_blocked: set[ThreadId] = set()
+        self._unseen_since_s: dict[ThreadId, float] = {}
         self._tallies: dict[_Place, _Tally] = {}
         self._samples, self._sampled_s, self._began = 0, 0.0, 0.0
         self._ending = threading.Event()
@@ -114,15 +115,33 @@ class ThreadSampler:
     def _gap_s(self, cost_s: float, fewest: int) -> float:
         return max(_SHORTEST_GAP_S, 4 * cost_s, min(cost_s / _CPU_SHARE, self._seconds / fewest))
 
-    def _chosen(self) -> Iterator[tuple[ThreadId, float]]:
-        """Each with the number of threads that it stands for."""
+    def _chosen(self, now_s: float) -> list[tuple[ThreadId, float]]:
+        """Each with the thread-seconds that it stands for.
+
+        A thread stands only for its own family's, which therefore never has more threads waiting than it has threads.
+        """
+        chosen: list[tuple[ThreadId, float]] = []
+        earlier, self._unseen_since_s = self._unseen_since_s, {}
         for group in (list(self._ever_blocked), list(self._census.working - self._ever_blocked)):
-            chosen = random.sample(group, min(len(group), _MOST_IN_A_SAMPLE))
-            yield from ((thread, len(group) / len(chosen)) for thread in chosen)
+            picked = self._by_family(random.sample(group, min(len(group), _MOST_IN_A_SAMPLE)))
+            for family, threads in self._by_family(group).items():
+                since_s = {thread: earlier.get(thread, self._sampled_s) for thread in threads}
+                if own := picked.get(family):
+                    seconds = sum(now_s - at_s for at_s in since_s.values())
+                    chosen += [(thread, seconds / len(own)) for thread in own]
+                else:
+                    self._unseen_since_s |= since_s
+        return chosen
+
+    def _by_family(self, threads: list[ThreadId]) -> dict[Family | None, list[ThreadId]]:
+        families: dict[Family | None, list[ThreadId]] = defaultdict(list)
+        for thread in threads:
+            families[self._census.family_of.get(thread[0])].append(thread)
+        return families
 
     def _sample(self) -> None:
         now_s = time.monotonic() - self._began
-        for thread, weight in list(self._chosen()):
+        for thread, seconds in self._chosen(now_s):
             wait = self._wait_of(thread, now_s)
             if wait is None:
                 self._waits.pop(thread, None)
@@ -132,7 +151,7 @@ class ThreadSampler:
             if wait.place not in self._tallies and len(self._tallies) >= _MOST_PLACES:
                 continue
             tally = self._tallies.setdefault(wait.place, _Tally(wait.file))
-            tally.seconds += weight * (now_s - self._sampled_s)
+            tally.seconds += seconds
             tally.file = tally.file if tally.file == wait.file else wait.place.folder
             if now_s - wait.since_s > tally.longest_s:
                 tally.longest_s, tally.longest_from_s = now_s - wait.since_s, wait.since_s
