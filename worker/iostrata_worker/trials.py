@@ -31,6 +31,7 @@ from iostrata_worker.sampler import Sampler
 from iostrata_worker.tracing.tracer import Tracer
 from iostrata_worker.transports import Transports
 from iostrata_worker.trial_threads import ThreadWatch
+from iostrata_worker.unwatched import second_nodes
 
 _SLOWEST_FILL_BYTES_PER_S = MIB // 4
 _SPARE_S = 300
@@ -115,9 +116,18 @@ class Fio:
             raise Stopped
         self.runner.require(shown, result)
 
+    def _attempt(self, step: Step, command: Command, on_start: Callable[[int], None] | None = None) -> Result:
+        naming = self.builder.naming
+        written = [self.variant.stack[layer_id] for layer_id in step.layers if self.variant.writes(step)]
+        with second_nodes(naming.path(layer) for layer in written if layer.traits.provides == "device") as nodes:
+            unwatched = replace(naming, paths=lambda layer: list(map(nodes.path_for, naming.paths(layer))))
+            command = replace(command, stdin=job_file(step, self.variant, unwatched)) if nodes.paths else command
+            result = self.runner.attempt(command, self.should_stop, on_start)
+        return replace(result, stdout=nodes.with_own_paths(result.stdout), stderr=nodes.with_own_paths(result.stderr))
+
     def _unrecorded(self, step: Step, start: int = 1) -> Result:
         command, started = self.command(step), time.monotonic()
-        result = self.runner.attempt(command, self.should_stop)
+        result = self._attempt(step, command)
         if self._starts_again(step, start, command, result, started):
             return self._unrecorded(step, start + 1)
         self._conclude(command, result, started)
@@ -153,7 +163,7 @@ class Fio:
         with tracer or nullcontext(), KernelLog() as kernel_log, threads:
             window, (sent, resent) = CountedWindow(self.sampler, ramp_s), tcp_segments()
             started = time.monotonic()
-            result = self.runner.attempt(command, self.should_stop, fio_started)
+            result = self._attempt(step, command, fio_started)
             (counters, charged_bytes), ended = window.close(), time.monotonic()
             sent_by_now, resent_by_now = tcp_segments()
             errors = kernel_log.so_far() or []
@@ -197,20 +207,25 @@ class Fio:
                 found += [array for name in driver.devices().values() for array in blockdev.syncing_arrays(name)]
         return found
 
+    def _is_held_from_above(self, layers: list[Layer]) -> bool:
+        """The layer above then has the claim. Only turns are made so, whose I/O is all direct and needs no flush."""
+        return False
+
     @contextmanager
     def _reserved(self, layers: list[Layer]) -> Iterator[None]:
         """Flushes what earlier steps wrote, and claims each device so that nobody mounts or formats it."""
-        naming = self.builder.naming
+        naming, is_held = self.builder.naming, self._is_held_from_above(layers)
         for layer in (self.variant.stack[layer_id] for layer_id in reversed(self.builder.journal.standing)):
-            if layer.traits.is_hosted:
+            if layer.traits.is_hosted and not is_held:
                 self.runner.ask(Command(("sync", "--file-system", naming.path(layer)), timeout_s=900))
         with ExitStack() as claims:
             for layer in layers:
                 if layer.traits.provides == "device" and not layer.is_read_only:
                     try:
-                        descriptor = os.open(naming.path(layer), os.O_RDONLY | os.O_EXCL)
+                        descriptor = os.open(naming.path(layer), os.O_RDONLY | (0 if is_held else os.O_EXCL))
                         claims.callback(os.close, descriptor)
-                        os.fsync(descriptor)
+                        if not is_held:
+                            os.fsync(descriptor)
                     except OSError as error:
                         raise StepError(
                             f"{naming.path(layer)} cannot be made ready for fio: {error.strerror}."

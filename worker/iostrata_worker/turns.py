@@ -1,10 +1,5 @@
 """Trials on a layer that others stand on."""
 
-import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-
 from iostrata_spec.actions import command
 from iostrata_spec.layers.base import Layer
 from iostrata_spec.planning.plan import Step
@@ -21,9 +16,12 @@ class Turn(Fio):
     def run(self, index: int, step: Step) -> None:
         """Whatever the plan says, a write beneath other layers goes only where the kernel shows the top's data."""
         layers = [self.variant.stack[layer_id] for layer_id in step.layers]
-        is_beneath = any(map(self.variant.build.topology.above, layers))
-        offset = self._offset_of_the_tops_data(layers, step) if is_beneath and self.variant.writes(step) else None
+        writes_beneath = self._is_held_from_above(layers) and self.variant.writes(step)
+        offset = self._offset_of_the_tops_data(layers, step) if writes_beneath else None
         super().run(index, step.model_copy(update={"offset_bytes": offset}))
+
+    def _is_held_from_above(self, layers: list[Layer]) -> bool:
+        return any(map(self.variant.build.topology.above, layers))
 
     def _offset_of_the_tops_data(self, layers: list[Layer], step: Step) -> int:
         if not (uppers := mapped_onto(layers, self.variant.build.topology)):
@@ -50,18 +48,3 @@ class Turn(Fio):
             f"The kernel does not show {upper_title} as one piece of {lower_title}, so nothing was written beneath it. "
             "With a set number of rounds, each layer is measured before it is built on."
         )
-
-    @contextmanager
-    def _reserved(self, layers: list[Layer]) -> Iterator[None]:
-        """The layer above holds the claim on a device, and all I/O of turns is direct, so there is nothing to flush."""
-        if not any(map(self.variant.build.topology.above, layers)):
-            with super()._reserved(layers):
-                yield
-            return
-        with ExitStack() as locks:
-            for layer in layers:
-                descriptor = os.open(self.builder.naming.path(layer), os.O_RDONLY)
-                locks.callback(os.close, descriptor)
-                with suppress(BlockingIOError):
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)  # keeps udev from probing it
-            yield
