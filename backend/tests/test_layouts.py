@@ -18,8 +18,8 @@ THEORY = {"raid0": (6, 6, 6), "raid10": (6, 3, 3), "raid5": (6, 1.5, 5), "raid6"
 DAMAGED = {"": 1, "degraded": 0.6, "rebuilding": 0.4}
 
 
-def planned(objectives=(), workloads=slice(2), **parameters):
-    run = TEMPLATES["choose-layout"].define(inventory(), parameters)
+def planned(objectives=(), workloads=slice(2), saved=None, **parameters):
+    run = TEMPLATES["choose-layout"].define(inventory(), parameters, saved)
     bindings = {own.id: f"/dev/d{n}" for n, own in enumerate(run.topology.layers, 1) if own.kind == "disk"}
     limits = [Objective.model_validate(own) for own in objectives]
     run = run.model_copy(update={"bindings": bindings, "objectives": limits, "workloads": run.workloads[workloads]})
@@ -130,3 +130,10 @@ def test_a_saved_topology_is_ranked_with_the_others(server, host):
     bindings = {f"disk{n if n > 1 else ''}": f"/dev/{own['id']}" for n, own in enumerate(disks(4), 1)}
     preview = server.call("POST", "/runs/preview", filled | {"bindings": bindings})
     assert preview["plan"]["dimensions"][0]["labels"] == ["raid10", "Our Mirror"]
+
+
+def test_a_layout_that_cannot_be_failed_is_said_to_be_measured_healthy_only():
+    own = [layer("disk", f"disk{n if n > 1 else ''}") for n in range(1, 7)]
+    saved = {"name": "lvm raid10", "layers": chain(own, "volume_group", layer("raid_lv", level="raid10"))}
+    text = ranked(layouts="raid5, raid0, lvm raid10", survive=0, saved={"lvm raid10": saved}).findings[0].text
+    assert text.endswith("Measured only when healthy, since a run fails and rebuilds only md arrays: lvm raid10.")

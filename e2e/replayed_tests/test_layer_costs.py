@@ -96,6 +96,8 @@ def test_writeback_throttling_is_placed_in_the_backing_disk(lab):
     assert ("the device behind the target" in page, "wbt_lat_usec" in page, "lab-100ms" in page) == (True, True, False)
     exported = lab.dashboard.command("export", str(outcome.run["id"]), "--format", "csv").stdout
     assert all(f'"{name}"' in exported for name in ("cpu_us", "added_cpu_us", "device_us", "target_cpu_us"))
+    review = lab.dashboard.command("export", str(outcome.run["id"]), "--format", "md").stdout
+    assert all(f"| {head} |" in review for head in ("CPU for a request", "The device behind the target"))
 
 
 def test_on_a_ram_disk_the_cpu_is_divided(lab):

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from iostrata_server.analysis.layer_cost import Division, LayerCost
 from iostrata_server.analysis.trials.figures import Metric, for_direction, lacks_submission, metrics_in
 from iostrata_server.analysis.wording import amount
-from iostrata_spec.wording import duration
 
 HEADINGS: dict[Metric, str] = {
     "iops": "IOPS",
@@ -41,30 +39,3 @@ def direction_cells(figures: Mapping[Metric, float], columns: list[Metric]) -> d
         if any(metric in figures for metric in own):
             lines[f"{direction}s"] = cells_of(figures, own) + [""] * (len(columns) - len(own))
     return lines
-
-
-def _time(us: float | None) -> str:
-    return "–" if us is None else f"{'−' * (us < 0)}{duration(abs(us))}"
-
-
-def _added(us: float | None) -> str:
-    return "" if us is None else f"{'+' * (us >= 0)}{_time(us)}"
-
-
-def cpu_cells(cost: LayerCost) -> list[str]:
-    """Its CPU time for a request and what it adds, each followed by its interval."""
-    whole, added = cost.cpu_interval_us or (), cost.added_cpu_interval_us or ()
-    return [
-        _time(cost.cpu_us),
-        " to ".join(map(_time, whole)),
-        _added(cost.added_cpu_us),
-        " to ".join(map(_added, added)),
-    ]
-
-
-def division_cells(division: Division) -> list[list[str]]:
-    """For each part: its title, its time and its CPU time, each followed by what it adds."""
-    return [
-        [part.title.capitalize(), _time(part.us), _added(part.added_us), _time(part.cpu_us), _added(part.added_cpu_us)]
-        for part in division.parts
-    ]

@@ -7,7 +7,8 @@ from pydantic import ConfigDict, computed_field
 from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.configuration.advice import Advice
 from iostrata_server.analysis.layer_cost import LayerCost
-from iostrata_server.analysis.statistics.estimates import Verdict
+from iostrata_server.analysis.layouts.ranked import Ranked
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict, Verdict
 from iostrata_server.analysis.trials.figures import Metric, longer_wait
 from iostrata_server.analysis.tuning.history import Hint
 from iostrata_server.analysis.wording import excludes_zero, percent
@@ -247,46 +248,6 @@ class SweepResult(View):
     recommendations: list[Recommendation]
     curves: list[LoadCurve]
     p99_limit_us: float | None
-
-
-ObjectiveVerdict = Literal["met", "missed", "undecided"]
-LayoutState = Literal["healthy", "degraded", "rebuilding"]
-
-
-class LayoutFigure(View):
-    """One workload on one layout, in one state."""
-
-    workload: str
-    state: LayoutState
-    metric: Metric
-    trials: int
-    valid_trials: int
-    # None without a valid trial.
-    value: float | None
-    # Against the same layout when it is healthy.
-    change_percent: float | None = None
-    interval_percent: tuple[float, float] | None = None
-    verdict: Verdict | None = None
-    # The worst of its objectives, if it has any.
-    objectives: ObjectiveVerdict | None = None
-    # While rebuilding: how long one whole disk would take, at the pace that this workload left the rebuild.
-    rebuild_seconds: float | None = None
-
-
-class Ranked(View):
-    variant: int
-    title: str
-    # Layouts that the trials do not put in order share one.
-    rank: int
-    usable_bytes: int
-    failures_survived: int
-    figures: list[LayoutFigure]
-    # Beside the workload that slows it most.
-    rebuild_seconds: float | None
-    # Why it is not what was asked for.
-    ruled_out: str | None
-    # More trials could still change its place.
-    is_open: bool
 
 
 class SyncPhase(View):

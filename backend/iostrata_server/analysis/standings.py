@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from iostrata_server.analysis.result import ObjectiveResult, ObjectiveVerdict
+from iostrata_server.analysis.result import ObjectiveResult
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
 from iostrata_spec.wording import some
 
 

@@ -6,11 +6,12 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
-from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, cpu_cells, direction_cells, division_cells
+from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
 from iostrata_server.analysis.configuration.advice import Advice
+from iostrata_server.analysis.cost_tables import cost_tables
 from iostrata_server.analysis.layer_cost import LayerCost
 from iostrata_server.analysis.layouts.cells import RANKING_HEADINGS, RANKING_NOTE, ranking_cells
-from iostrata_server.analysis.result import Ranked
+from iostrata_server.analysis.layouts.ranked import Ranked
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.diagnosis.printing import as_text
@@ -103,19 +104,9 @@ def _where(row: dict[str, Any]) -> str | None:
 
 
 def _cost_tables(rows: list[dict[str, Any]], is_sweep: bool) -> Iterator[Table | str]:
-    """What a sweep's row adds is against the layer beneath it, which its table does not show."""
     costs = [(row["title"], LayerCost.model_validate(row["cost"])) for row in rows if row.get("cost")]
-    lines = [[title, *cpu_cells(cost)] for title, cost in costs if cost.cpu_us is not None]
-    whose = "Whole host's CPU" if any(cost.is_whole_host for _, cost in costs) else "CPU"
-    heads = [f"{whose} for a request", "Time", "95% interval", "Adds", "95% interval"]
-    if lines:
-        yield _filled_columns(heads[: 3 if is_sweep else None], lines)
-        yield ""
-    for title, cost in costs:
-        if cost.division and not is_sweep:
-            heads = [f"A request to {title}", "Time", "Adds", "CPU", "Adds"]
-            yield _filled_columns(heads, division_cells(cost.division))
-            yield from (*cost.division.notes, "")
+    for table in cost_tables(costs, is_sweep):
+        yield from (_filled_columns(table.heads, table.lines), *table.notes, "")
 
 
 def _filled_columns(heads: list[str], lines: list[list[str]]) -> Table:

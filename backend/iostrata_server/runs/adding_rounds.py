@@ -83,10 +83,10 @@ def add_rounds(session: Session, run: Run, request: Addition) -> None:
 
 def _rounds_to_add(session: Session, run: Run, first: int, count: int) -> list[Round]:
     """A run until settled gives them to what is still open, if anything is."""
-    plan, result = plan_of(run), result_of(session, run)
-    if not plan.settles or run.state != "succeeded" or not (cells := open_cells(plan, result)):
-        return consecutive_rounds(first, count)
-    return UntilSettled(definition_of(run), plan).rounds_of(cells, result, range(first, first + count))
+    plan = plan_of(run)
+    if plan.settles and run.state == "succeeded" and (cells := open_cells(plan, result := result_of(session, run))):
+        return UntilSettled(definition_of(run), plan).rounds_of(cells, result, range(first, first + count))
+    return consecutive_rounds(first, count)
 
 
 def _what_has_changed(run: Run) -> str | None:

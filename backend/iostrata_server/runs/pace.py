@@ -11,9 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.store.hosts import Host
-from iostrata_server.store.passes import schedule_of
+from iostrata_server.store.passes import step_seconds
 from iostrata_server.store.plans import plan_of
-from iostrata_server.store.runs import Assignment, Run, StepRecord
+from iostrata_server.store.runs import Assignment, Run
 from iostrata_spec.planning.estimate import Pace, expected_parts, pace_key
 
 _LATEST_RUNS = 5
@@ -34,12 +34,10 @@ def pace_of(session: Session, host_name: str) -> Pace:
 
 @cached(LRUCache(256), key=lambda session, run: (run.id, run.token), lock=Lock())
 def _sums_of(session: Session, run: Run) -> _Sums:
-    plan, steps = plan_of(run), schedule_of(run).steps
-    done = select(StepRecord.index, StepRecord.ended_ms - StepRecord.started_ms).filter_by(run_id=run.id, state="done")
+    plan = plan_of(run)
     sums: _Sums = defaultdict(lambda: np.zeros(2))
-    for index, milliseconds in session.execute(done.order_by(StepRecord.index).limit(_FIRST_STEPS)):
-        step = steps[index]
+    for step, seconds in step_seconds(session, run, _FIRST_STEPS):
         variant = plan.variant_of(step)
         if (expected := expected_parts(step, variant, run.emulated)).guessed_s and step.kind != "hold":
-            sums[pace_key(step, variant)] += ((milliseconds or 0) / 1000 - expected.set_s, expected.guessed_s)
+            sums[pace_key(step, variant)] += (seconds - expected.set_s, expected.guessed_s)
     return sums

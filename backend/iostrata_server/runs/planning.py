@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.strategies.strategy import SoFar
 from iostrata_server.database import now
 from iostrata_server.results.deriving import result_of
-from iostrata_server.store.passes import append_passes, next_step, schedule_of, strategy_of
+from iostrata_server.store.passes import append_passes, next_step, schedule_of, step_seconds, strategy_of
 from iostrata_server.store.plans import definition_of, plan_of
-from iostrata_server.store.runs import Run, StepRecord
+from iostrata_server.store.runs import Run
 from iostrata_spec.planning.plan import MOST_STEPS, Pass, steps_in
 from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.schedule import schedule
@@ -37,11 +36,11 @@ def plan_next_passes(session: Session, run: Run) -> None:
 
 
 def _time_by_round(session: Session, run: Run) -> dict[int, timedelta]:
-    steps, taken = schedule_of(run).steps, defaultdict[int, timedelta](timedelta)
-    done = select(StepRecord.index, StepRecord.ended_ms - StepRecord.started_ms).filter_by(run_id=run.id, state="done")
-    for index, milliseconds in session.execute(done):
-        if plan_of(run).baseline.takes_own_time(steps[index]):
-            taken[steps[index].round] += timedelta(milliseconds=milliseconds or 0)
+    """Only a run until settled asks for it."""
+    plan, taken = plan_of(run), defaultdict[int, timedelta](timedelta)
+    for step, seconds in step_seconds(session, run) if plan.settles else ():
+        if plan.baseline.takes_own_time(step):
+            taken[step.round] += timedelta(seconds=seconds)
     return taken
 
 

@@ -56,6 +56,14 @@ def done_steps(session: Session, run: Run) -> set[int]:
     return set(session.scalar(done) or ())
 
 
+def step_seconds(session: Session, run: Run, most: int | None = None) -> Iterator[tuple[Step, float]]:
+    """How long each step took, of the first that are done."""
+    steps = schedule_of(run).steps
+    done = select(StepRecord.index, StepRecord.ended_ms - StepRecord.started_ms).filter_by(run_id=run.id, state="done")
+    for index, milliseconds in session.execute(done.order_by(StepRecord.index).limit(most)):
+        yield steps[index], (milliseconds or 0) / 1000
+
+
 def pending_passes(run: Run, done: Container[int]) -> Iterator[Pass]:
     """Each with only the steps that are still to be done. All that asks what comes next asks this."""
     for one in schedule_of(run).passes[run.execution.first_pass :]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -286,6 +286,10 @@ class Layer(Spec):
     def spare_members(self, stack: Stack) -> int:
         """How many members may fail, whichever they are, with no data lost."""
         return 0
+
+    def starting_after(self, skipped_bytes: int) -> Self | None:
+        """The same, that far into what it sits on. None if it always begins at the start."""
+        return None
 
     @property
     def can_rebuild(self) -> bool:

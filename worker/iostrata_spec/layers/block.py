@@ -1,7 +1,7 @@
 """Loop devices, partitions and encryption: one device on one thing."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -87,6 +87,9 @@ class Partition(Sized):
     skip_bytes: VolumeSize | None = Field(
         None, title="Leave free before it", description="If empty, it starts at once.", json_schema_extra=ADVANCED
     )
+
+    def starting_after(self, skipped_bytes: int) -> Self:
+        return self.model_copy(update={"skip_bytes": skipped_bytes or None})
 
     def _start_bytes(self, stack: Stack) -> int:
         first = data_start_bytes(stack[self.on[0]], stack)

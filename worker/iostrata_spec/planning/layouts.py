@@ -79,17 +79,14 @@ def at_the_arrays_end(topology: Topology, member_bytes: int) -> Topology:
     stack = Stack(topology.layers)
     array = array_in(stack)
     assert isinstance(array, Raid)
-    skipped = {"skip_bytes": member_bytes * array.data_members(array.member_count(stack)) or None}
+    skipped = member_bytes * array.data_members(array.member_count(stack))
     layers: list[AnyLayer] = []
     for layer in topology.layers:
-        moved = skipped if "skip_bytes" in type(layer).model_fields else {"on": [_ARRAYS_END]}
-        layers.append(layer.model_copy(update=moved) if layer.on == [array.id] else layer)
+        moved = layer.starting_after(skipped) or layer.model_copy(update={"on": [_ARRAYS_END]})
+        layers.append(moved if layer.on == [array.id] else layer)
     if all(layer.on != [array.id] for layer in layers):
-        layers.append(
-            Partition.model_validate(
-                {"kind": "partition", "id": _ARRAYS_END, "label": "End of the array", "on": [array.id]} | skipped
-            )
-        )
+        partition = Partition(kind="partition", id=_ARRAYS_END, label="End of the array", on=[array.id])
+        layers.append(partition.starting_after(skipped))
     return topology.model_copy(update={"layers": layers})
 
 

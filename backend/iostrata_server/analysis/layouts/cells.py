@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from iostrata_server.analysis.result import LayoutFigure, LayoutState, Ranked
+from iostrata_server.analysis.layouts.ranked import LayoutFigure, LayoutState, Ranked
 from iostrata_server.analysis.wording import amount, signed
 from iostrata_spec.units import format_duration, format_size
 

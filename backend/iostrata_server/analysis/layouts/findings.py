@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from iostrata_server.analysis.layouts.ranked import Ranked
 from iostrata_server.analysis.layouts.ranking import has_more_room, lead_and_verdict, meets_all
 from iostrata_server.analysis.recommendation import Contest
-from iostrata_server.analysis.result import Ranked
 from iostrata_server.analysis.wording import percent, span
 from iostrata_spec.findings import Finding
 from iostrata_spec.units import format_size
@@ -32,6 +32,9 @@ def layout_finding(ranking: Sequence[Ranked], overall: Contest, contests: Sequen
         sentences.append("It wins, since no other that does what was asked has more capacity or survives more.")
     if ruled_out:
         sentences.append(f"Ruled out: {some(ruled_out, '; ')}.")
+    if healthy_only := [layout.title for layout in allowed if layout.failures_survived and not layout.has_array]:
+        names = some(healthy_only, "; ")
+        sentences.append(f"Measured only when healthy, since a run fails and rebuilds only md arrays: {names}.")
     figures = {"usable_bytes": best.usable_bytes, "failures_survived": best.failures_survived}
     tone = "better" if is_alone else "neutral"
     yield Finding(code="layout", tone=tone, text=" ".join(sentences), variant=best.variant, figures=figures)

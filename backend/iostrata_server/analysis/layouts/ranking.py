@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from math import comb
 from statistics import geometric_mean, median
 
+from iostrata_server.analysis.layouts.ranked import LayoutFigure, Ranked
 from iostrata_server.analysis.objectives.judging import judge_rows
 from iostrata_server.analysis.objectives.verdicts import WORST_FIRST
 from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Contest, lead_of
-from iostrata_server.analysis.result import LayoutFigure, Ranked, Result, Row, WorkloadResult
+from iostrata_server.analysis.result import Result, Row, WorkloadResult
 from iostrata_server.analysis.statistics.estimates import SETTLED, Estimate, Verdict
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.planning.points import MeasuringPoint
@@ -83,6 +84,7 @@ def _layout(
         rank=0,
         usable_bytes=variant.build.usable_bytes or 0,
         failures_survived=survived,
+        has_array=bool(damaged),
         figures=figures,
         rebuild_seconds=max(filter(None, (figure.rebuild_seconds for figure in figures)), default=None),
         ruled_out=next(_shortfalls(survived, variant.plan.layouts.survive, figures), None),

@@ -9,7 +9,8 @@ from iostrata_server.analysis.findings.layers import check_findings
 from iostrata_server.analysis.objectives.judging import judge_all
 from iostrata_server.analysis.objectives.verdicts import WORST_FIRST, outcome_of, short_of_its_rate
 from iostrata_server.analysis.observations import Observations
-from iostrata_server.analysis.result import Capacity, ObjectiveResult, ObjectiveVerdict, Result, TriedLoad
+from iostrata_server.analysis.result import Capacity, ObjectiveResult, Result, TriedLoad
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
 from iostrata_server.analysis.table import Entry, result_with, row_of
 from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.wording import amount

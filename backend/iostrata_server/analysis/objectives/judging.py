@@ -7,7 +7,8 @@ from typing import Literal
 from iostrata_server.analysis.entries import entry_at
 from iostrata_server.analysis.objectives.verdicts import WORST_FIRST, judge, outcome_of
 from iostrata_server.analysis.observations import Observations, row_key
-from iostrata_server.analysis.result import ObjectiveAtRow, ObjectiveResult, ObjectiveVerdict, Result, Row
+from iostrata_server.analysis.result import ObjectiveAtRow, ObjectiveResult, Result, Row
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
 from iostrata_server.analysis.table import row_of
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.findings import Finding

@@ -11,8 +11,8 @@ import scipy
 
 from iostrata_server.analysis.checks.rates import shortfalls
 from iostrata_server.analysis.measurement import Measurement
-from iostrata_server.analysis.result import ObjectiveAtRow, ObjectiveVerdict, Row
-from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS
+from iostrata_server.analysis.result import ObjectiveAtRow, Row
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, ObjectiveVerdict
 from iostrata_server.analysis.trials.figures import (
     TOP_BUCKET_US,
     Metric,

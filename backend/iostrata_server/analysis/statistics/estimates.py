@@ -31,6 +31,7 @@ Verdict = Literal[
     "no-valid-trials",
     "not-comparable",
 ]
+ObjectiveVerdict = Literal["met", "missed", "undecided"]
 SETTLED: tuple[Verdict, ...] = ("better", "worse", "no-difference")
 
 

@@ -20,8 +20,6 @@ SHORTEST_TURN_S = 2
 # The requests that are in flight as the ramp ends count in full, which adds up to one latency's worth to a turn's IOPS.
 _LATENCIES_IN_A_TURN = 40
 _FEWEST_REQUESTS = 100
-# Enough to check short turns against the first round.
-_FIRST_TURNS = 4
 _LIKELY_TURNS = 6
 _LIKELY_ROUNDS = 4
 _NOT_STEADY = ("throughput-cliff", "throughput-drift")
@@ -42,7 +40,10 @@ class UntilSettled:
             return []
         only_turns = cells <= self._turn_cells
         # Each answer costs the worker a wait for the dashboard, so several rounds of turns are asked for at once.
-        wanted = max(1 + _FIRST_TURNS - last, last // 6, 1) if only_turns else 1
+        # Short ones must be enough by themselves to be checked against the first round.
+        are_short = any(self._turn_runtime_s(cell.workload, so_far.result) for cell in cells)
+        first_look = 1 + FEWEST_TRIALS if are_short else FEWEST_TRIALS
+        wanted = max(first_look - last, last // 6, 1) if only_turns else 1
         count = min(wanted, MOST_ROUNDS - last, self._rounds_left(so_far, only_turns))
         return self.rounds_of(cells, so_far.result, range(last + 1, last + 1 + count))
 
@@ -50,7 +51,7 @@ class UntilSettled:
         budget = timedelta(seconds=self.definition.budget_s or 0) or BUDGET_IN_FIRST_ROUNDS * so_far.first_round
         left = budget - so_far.spent
         if only_turns and so_far.last_pass.builds:  # how long turns take is not known yet
-            fitting = _FIRST_TURNS if left > timedelta(0) else 0
+            fitting = FEWEST_TRIALS if left > timedelta(0) else 0
         else:
             like_the_next = so_far.last_round if only_turns or so_far.last_pass.builds else so_far.first_round
             fitting = left // max(like_the_next, timedelta(seconds=1))

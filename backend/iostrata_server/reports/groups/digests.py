@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.analysis.diagnoses import PATH_ROW
 from iostrata_server.analysis.objectives.verdicts import WORST_FIRST
-from iostrata_server.analysis.result import ObjectiveVerdict
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
 from iostrata_server.analysis.trials.figures import Metric
 from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.reports.comparisons.subjects import subject_with_rows

@@ -8,7 +8,7 @@ from statistics import median
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
-from iostrata_server.analysis.result import ObjectiveVerdict
+from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
 from iostrata_server.analysis.statistics.outliers import FEWEST_PEERS, falling_behind
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric, common_tail
 from iostrata_server.analysis.tuning.history import score_of

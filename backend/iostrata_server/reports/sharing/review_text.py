@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from iostrata_server.analysis.columns import HEADINGS, cells_of, columns_for, direction_cells
+from iostrata_server.analysis.cost_tables import cost_tables
 from iostrata_server.analysis.layouts.cells import RANKING_HEADINGS, RANKING_NOTE, ranking_cells
 from iostrata_server.analysis.result import Scenario
 from iostrata_server.analysis.trials.figures import Metric, metrics_in
@@ -34,6 +35,13 @@ def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) 
     ]
     for direction, cells in direction_cells(row.figures, columns).items():
         yield [f"↳ {direction}", *cells, "", "", "", ""]
+
+
+def _costs(entries: list[Entry], is_sweep: bool) -> Iterator[str]:
+    for table in cost_tables([(row.title, row.cost) for _, row, _ in entries if row.cost], is_sweep):
+        lines = [list(map(plain, line)) for line in table.lines]
+        yield markdown_table(list(map(plain, table.heads)), lines, range(1, len(table.heads)))
+        yield plain(" ".join(table.notes))
 
 
 def _clients(scenario: Scenario) -> list[str]:
@@ -125,6 +133,8 @@ def _blocks(report: Report) -> list[str]:
                 f"**{plain(name)}**",
                 markdown_table(["Measured", *figures, "Verdict"], rows, range(1, len(figures) + 1)),
             ]
+        if report.run and not comparison:
+            blocks += _costs(entries, is_sweep=report.run.result.sweep is not None)
     if contention and contention.total and contention.scenarios:
         blocks += _clients(contention.scenarios[-1])
     blocks += configuration.markdown_blocks(report.run.result) if report.run else []
