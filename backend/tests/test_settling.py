@@ -46,7 +46,7 @@ def test_a_clear_loss_is_settled_on_one_build_in_short_turns():
     assert counts(done, "build") == counts(done, "remove") == {"d1": 1, "volume-group": 1, "linear-lv": 1}
     assert counts(done, "fill") == {"d1": 1, "linear-lv": 1}
     trials = [step for step in done.steps if step.kind == "trial"]
-    assert {(step.round == 1, step.runtime_s) for step in trials} == {(True, None), (False, 2)}
+    assert {(step.round == 1, step.runtime_s) for step in trials} == {(True, None), (False, 1)}
     assert done.seconds < run(LV, [READ, WRITE], noisy({}), rounds=3).seconds / 2.5
 
 
@@ -176,7 +176,7 @@ def test_a_run_until_settled_goes_through_the_dashboard_and_its_bundle(host):
     worker = Worker(host)
     run_id = worker.launch(workload=READ | {"runtime_s": 1}, rounds=None, budget_s="10 min")
     result = worker.carry_out(run_id, lambda step: (1000 if step["layers"] == ["d1"] else 500) + step["round"])
-    assert [(row["valid_trials"], row["against"]) for row in result["rows"]] == [(5, None), (5, "d1")]
+    assert [(row["valid_trials"], row["against"]) for row in result["rows"]] == [(3, None), (3, "d1")]
     assert [step["kind"] for step in host.server.get(f"/runs/{run_id}")["steps"][-4:]] == ["trial", *["remove"] * 3]
     bundle = host.server.http.get(f"/runs/{run_id}/bundle").content
     host.server.call("DELETE", f"/runs/{run_id}")

@@ -84,3 +84,30 @@ def test_the_nested_template_settles_iscsi_on_one_build(lab, device):
         found = change["verdict"]
         assert found == "worse" if device == RAM_DISK else found in ("worse", "no-difference")
     assert sum(step["kind"] == "build" and step["layers"] == ["initiator"] for step in outcome.run["steps"]) == 1
+
+
+def test_a_run_that_is_killed_among_its_turns_is_cleaned_up_and_resumes(lab):
+    write = workload("write", read_percent=0, depth=8, runtime_s=6, ramp_s=1)
+    run_id = lab.launch(chain(layer("disk", "d1"), *NESTED[:2]), write, rounds=None)
+    lab.dashboard.wait_for_activity(run_id, "Turn of LV")
+    lab.sh("systemctl kill --signal=KILL --kill-who=main iostrata-worker")
+    lab.guest.await_online()
+    run = lab.outcome(run_id).run
+    assert (run["state"], run["hosts"][0]["leftovers"]) == ("interrupted", [])
+    overwrite = [device["identity"] for device in run["remainder"]["overwrites"]]
+    lab.dashboard.call("POST", f"/runs/{run_id}/resume", {"overwrite": overwrite})
+    outcome = lab.outcome(run_id)
+    assert outcome.run["state"] == "succeeded", outcome.failure
+    assert outcome.change("lv", "write")["verdict"] == "no-difference"
+
+
+def test_udev_does_not_probe_a_device_after_each_write_trial(lab):
+    loads = [workload(f"write {number}", read_percent=0, runtime_s=1) for number in range(4)]
+    monitor = "systemd-run --collect --unit=events sh -c 'udevadm monitor --kernel >/tmp/events'"
+    with lab.changed(monitor, "systemctl stop events; rm /tmp/events"):
+        outcome = lab.measure([layer("disk", "ram"), layer("crypt", on=["ram"])], *loads, measure=["crypt"])
+        changes = lab.sh("grep -c 'change.*/dm-' /tmp/events")
+    assert 0 < int(changes) < len(loads)
+    detail = str(lab.dashboard.get(f"/runs/{outcome.run['id']}/trials/{outcome.result['trials'][0]['step']}"))
+    assert ("filename=/dev/" in detail, "/proc/" in detail) == (True, False)
+    assert lab.sh("ls -A /dev | grep '^[.]iostrata' || true") == ""

@@ -67,6 +67,19 @@ def test_across_two_hosts(lab, second, protocol, leaving):
         assert min(series[title]["metrics"][column]) > least
 
 
+def test_layers_on_two_hosts_take_turns_on_one_build(lab, second):
+    stack = chain(disks(1), "iscsi_target", "iscsi_initiator")
+    load = workload("write", read_percent=0, depth=8, runtime_s=6, ramp_s=1)
+    outcome = lab.measure(stack, load, rounds=None, bindings={"iscsi-initiator": "lab-2"})
+    assert {trial["layer"] for trial in outcome.result["trials"] if trial["turn"] and trial["valid"]} == {
+        "d1",
+        "iscsi-initiator",
+    }
+    assert outcome.iops("iscsi-initiator", "write") == pytest.approx(DISK_IOPS, rel=0.15)
+    assert sum(step["kind"] == "build" and step["layers"] == ["iscsi-initiator"] for step in outcome.run["steps"]) == 1
+    assert_initiator_left_first(lab.dashboard, outcome.run["id"], "--logout")
+
+
 def test_cancel_across_hosts_takes_the_initiator_down_first(lab, second):
     stack = chain(disks(1), "iscsi_target", "iscsi_initiator", "ext4")
     load = workload(read_percent=50, runtime_s=300)

@@ -50,7 +50,8 @@ _TEXTS = {
     "sync-ended": ("The sync ended too soon", "Make the volume larger, the trial shorter or the sync's cap lower."),
     "turns-differ": (
         "Short turns gave other figures than a whole trial",
-        "A cache or a burst allowance may favour short trials. The run goes on with turns of the full length.",
+        "A cache or a burst allowance may favour short trials, or the storage has drifted. "
+        "The run goes on with turns of the full length.",
     ),
     "rebuild-ended": ("The rebuild went too fast", "Use larger disks or a shorter trial, or cap the sync's rate."),
     "cpu-bound": ("fio was CPU-bound", "Add jobs and lower the depth of each, so that the load spreads over cores."),

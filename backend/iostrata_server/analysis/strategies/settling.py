@@ -1,6 +1,6 @@
 """Measures what is still open, until every primary comparison has a verdict or the budget is spent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -16,7 +16,8 @@ from iostrata_spec.planning.rounds import Round
 from iostrata_spec.planning.run_definition import BUDGET_IN_FIRST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS, RunDefinition
 from iostrata_spec.planning.turns import Cell, can_be_shortened, turn_cells
 
-SHORTEST_TURN_S = 2
+# The first settle a large loss. A small one needs more seconds of I/O for each start and ramp.
+_SHORTEST_FIRST_TURN_S, _SHORTEST_TURN_S = 1, 2
 # The requests that are in flight as the ramp ends count in full, which adds up to one latency's worth to a turn's IOPS.
 _LATENCIES_IN_A_TURN = 40
 _FEWEST_REQUESTS = 100
@@ -41,7 +42,7 @@ class UntilSettled:
         only_turns = cells <= self._turn_cells
         # Each answer costs the worker a wait for the dashboard, so several rounds of turns are asked for at once.
         # Short ones must be enough by themselves to be checked against the first round.
-        are_short = any(self._turn_runtime_s(cell.workload, so_far.result) for cell in cells)
+        are_short = any(self._turn_runtime_s(cell.workload, so_far.result, last + 1) for cell in cells)
         first_look = 1 + FEWEST_TRIALS if are_short else FEWEST_TRIALS
         wanted = max(first_look - last, last // 6, 1) if only_turns else 1
         count = min(wanted, MOST_ROUNDS - last, self._rounds_left(so_far, only_turns))
@@ -57,18 +58,19 @@ class UntilSettled:
             fitting = left // max(like_the_next, timedelta(seconds=1))
         return max(fitting, 0 if self.definition.budget_s else FEWEST_TRIALS - so_far.last_pass.round, 0)
 
-    def rounds_of(self, cells: frozenset[Cell], result: Result | None, numbers: Iterable[int]) -> list[Round]:
-        runtimes = {index: self._turn_runtime_s(index, result) for index in self.plan.baseline.groups}
+    def rounds_of(self, cells: frozenset[Cell], result: Result | None, numbers: range) -> list[Round]:
+        runtimes = {index: self._turn_runtime_s(index, result, numbers.start) for index in self.plan.baseline.groups}
         turns = {cell: runtimes[cell.workload] for cell in cells & self._turn_cells}
         rebuilt = cells - self._turn_cells
         return [Round(number, cells=rebuilt, turns=turns, leaves_standing=not rebuilt) for number in numbers]
 
-    def _turn_runtime_s(self, index: int, result: Result | None) -> int | None:
+    def _turn_runtime_s(self, index: int, result: Result | None, first_round: int) -> int | None:
         """None for the workload's own."""
         group = self.plan.baseline.groups[index]
         if not self._turn_cells or not can_be_shortened(group):
             return None
-        seconds = max([SHORTEST_TURN_S, *(_least_seconds(group.name, result) if result else ())])
+        shortest_s = _SHORTEST_FIRST_TURN_S if first_round <= FEWEST_TRIALS else _SHORTEST_TURN_S
+        seconds = max([shortest_s, *(_least_seconds(group.name, result) if result else ())])
         return ceil(seconds) if seconds <= group.workloads[0].runtime_s / 2 else None
 
     def may_go_on(self, last_pass: Pass) -> bool:
