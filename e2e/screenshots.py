@@ -1,14 +1,16 @@
-"""`make screenshots`: the manual's pictures, from real runs in the lab."""
+"""`make screenshots`: the manual's pictures and the home page's examples, from real runs in the lab."""
 
 import sys
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 from e2e.instance import Dashboard
 from e2e.lab import studies
 from e2e.lab.guest import Guest
 from e2e.lab_tests.watching import DATABASE, LIGHT, deep_stack
 from e2e.pages import chromium, signed_in
+from iostrata_server.reports.examples.routes import BUNDLES, Example
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 
@@ -55,3 +57,5 @@ if __name__ == "__main__":
             run_id = dashboard.launch(PICTURES[name][0](dashboard)) if name in PICTURES else diagnosed(guest)
             assert dashboard.ended(run_id)["state"] == "succeeded"
             photograph(dashboard, name, run_id)
+            if name in get_args(Example):
+                (BUNDLES / f"{name}.zip").write_bytes(dashboard.http.get(f"/runs/{run_id}/bundle").content)

@@ -33,6 +33,7 @@ from iostrata_server.library.workloads import routes as workloads
 from iostrata_server.limits import MOST_REQUEST_BYTES, refusing_dense_json, within_limits
 from iostrata_server.reports.bundles import routes as bundles
 from iostrata_server.reports.comparisons import routes as comparisons
+from iostrata_server.reports.examples import routes as examples
 from iostrata_server.reports.history import routes as history
 from iostrata_server.reports.sharing import public
 from iostrata_server.reports.sharing import routes as sharing
@@ -167,5 +168,6 @@ def create_app(settings: Settings) -> FastAPI:
         api.include_router(module.router, dependencies=[Depends(permitted), Depends(within_limits)])
     app.include_router(api)
     app.include_router(public.pages)
+    app.include_router(examples.pages)
     app.frontend("/", directory=BUNDLED / "ui", fallback="index.html", check_dir=False)
     return app

@@ -63,6 +63,19 @@ def test_a_sweep_of_a_paced_workload_recommends_the_shortest_wait():
     assert "25% lower mean sync time" in advice.text
 
 
+def test_a_paced_workload_with_an_objective_on_its_p99_is_ranked_by_that():
+    def with_a_tail(variant, _):
+        """The second has the lower mean, and the longer tail."""
+        mean_us, tail_us = ((2000, 3000), (1500, 9000))[variant]
+        histogram = {1000_000: 2900, 1000 * tail_us: 100}
+        return logging(100, mean_us).model_copy(update={"sync_histogram": histogram})
+
+    result = swept([LOG], with_a_tail, objectives=[{"metric": "lat_p99_us", "at_most": "50 ms"}])
+    (advice,) = result.sweep.recommendations
+    assert (advice.status, advice.variants, result.workloads[0].primary_metric) == ("best", [0], "sync_p99_us")
+    assert "67% lower p99 sync time" in advice.text
+
+
 def test_a_sweep_of_the_rate_itself_does_not_favour_the_lightest_load():
     rates = {"axes": [{"setting": "rate_iops", "values": [300, 600]}]}
     result = swept([DATABASE], lambda variant, _: reading(*((300, 500), (600, 900))[variant]), rates)

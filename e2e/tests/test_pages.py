@@ -16,6 +16,7 @@ from e2e.pages import (
     edit_workload,
     expect_state,
     raw_job,
+    region,
     run_id,
     shown_number,
     unfold,
@@ -281,10 +282,27 @@ def test_sizing_shows_its_reading_and_turns_into_a_run(page):
     expect(page.get_by_role("group", name="Peak of 3,600 IOPS")).to_be_visible()
 
 
-def test_the_gallery_says_why_a_host_cannot_run_a_template(page):
+def test_the_gallery_leads_with_what_runs_here_and_says_once_what_the_rest_needs(page):
     page.goto("/launch")
-    expect(page.get_by_role("region", name="Mirror sync")).to_contain_text("cannot run it")
     expect(page.get_by_role("region", name="Quick start")).to_contain_text("Takes about")
+    locked = region(page, "Templates that need more")
+    expect(locked.get_by_role("link", name="Set up Mirror sync")).to_be_visible()
+    assert locked.text_content().count("It allows no unused") == 1
+    assert region(page, "Quick start").bounding_box()["y"] < locked.bounding_box()["y"]
+    assert_accessible(page)
+
+
+@pytest.mark.parametrize(
+    ("link", "says"), [("What LVM and iSCSI cost", "iSCSI"), ("Why a server is slow", "Where the time goes")]
+)
+def test_an_example_opens_and_stays_out_of_the_history(page, dashboard, link, says):
+    before = dashboard.get("/runs")["total"]
+    page.goto("/launch")
+    page.get_by_role("link", name=link).click()
+    expect(page.get_by_role("note")).to_contain_text("An example")
+    expect(page.get_by_role("main")).to_contain_text(says)
+    assert "21474836" not in page.get_by_role("main").inner_text()
+    assert dashboard.get("/runs")["total"] == before
 
 
 def test_an_invited_viewer_sets_a_password_and_is_offered_only_reading(page, browser, dashboard):

@@ -8,10 +8,12 @@ from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER, Metric
 from iostrata_spec.findings import Finding
 
 
-def paced_metric(rate_metric: Metric, rows: Iterable[Row]) -> Metric:
-    """The mean latency. Where that is not the whole wait, the rate can still show a stack that fell behind."""
+def paced_metric(rate_metric: Metric, rows: Iterable[Row], by_p99: bool = False) -> Metric:
+    """The mean latency or the p99. Where that is not the whole wait, the rate can show a stack that fell behind."""
     measured = [row for row in rows if row.figures]
     is_timed = all("lat_mean_us" in row.figures and row.overlaps_fsync is not False for row in measured)
+    if is_timed and by_p99 and all(row.limiting_p99 for row in measured):
+        return "lat_p99_us"
     return "lat_mean_us" if is_timed else rate_metric
 
 

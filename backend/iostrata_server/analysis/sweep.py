@@ -73,7 +73,8 @@ def analyse_sweep(observed: Observations) -> Result:
     cells = [(variant, workload) for workload in metrics for variant in plan.planned_variants]
     tabled = [_entry_and_row(variant, workload, details[variant.index], observed) for variant, workload in cells]
     entries, rows = [entry for entry, _ in filter(None, tabled)], [row for _, row in filter(None, tabled)]
-    result = result_with(rows, entries, metrics, observed.standard, has_rounds=True, paced=_paced_alike(plan))
+    paced, by_p99 = _paced_alike(plan), _limited_in_p99(observed)
+    result = result_with(rows, entries, metrics, observed.standard, has_rounds=True, paced=paced, by_p99=by_p99)
     result.syncs = list({sync.step: sync for detail in details for sync in detail.syncs}.values())
     result.trials = [
         observed.memo.get(("shown", trial.step, trial.key.workload), trial, partial(_shown_in_sweep, trial, observed))
@@ -176,6 +177,12 @@ def _paced_alike(plan: Plan) -> list[str]:
     ]
 
 
+def _limited_in_p99(observed: Observations) -> list[str]:
+    """The workloads whose p99 has an objective, and is therefore what the user wants low."""
+    objectives = [own for own in observed.objectives if own.metric.endswith("p99_us")]
+    return [own.name for own in observed.plan.baseline.own_workloads if any(one.applies_to(own) for one in objectives)]
+
+
 def _entry_and_row(
     variant: PlannedVariant, workload: str, detail: Result, observed: Observations
 ) -> tuple[Entry, Row] | None:
@@ -253,18 +260,21 @@ def _contests(
     def scores(trials: Iterable[Measurement], workload: str, metric: Metric) -> Scores:
         found: dict[int, dict[int, float]] = defaultdict(dict)
         for trial in trials:
-            if trial.valid and trial.key.workload == workload and trial.key.variant not in repeats:
+            is_entered = trial.valid and trial.key.workload == workload and trial.key.variant not in repeats
+            if is_entered and metric in trial.figures:
                 found[trial.key.variant][trial.round] = trial.figures[longer_wait(metric, trial.figures)]
         return found
 
     contests = []
     for workload in (own for own in result.workloads if own.name not in neighbours):
         by_rate = workload.primary_metric in HIGHER_IS_BETTER
-        metric = workload.primary_metric if by_rate else "lat_mean_us"
+        wait: Metric = "lat_p99_us" if workload.primary_metric.endswith("p99_us") else "lat_mean_us"
+        metric = workload.primary_metric if by_rate else wait
         waits = {
             longer_wait(metric, row.figures) for row in result.rows if row.workload == workload.name and row.figures
         }
-        what = METRIC_NAMES[workload.primary_metric] if len(waits) < 2 else "mean wait (for the write or its sync)"
+        either = f"{'p99' if metric == 'lat_p99_us' else 'mean'} wait (for the write or its sync)"
+        what = METRIC_NAMES[workload.primary_metric] if len(waits) < 2 else either
         planned, again = (scores(trials, workload.name, metric) for trials in (first, fresh))
         contests.append(
             Contest(workload.name, what, labels, planned, again, observed.standard, higher_is_better=by_rate)

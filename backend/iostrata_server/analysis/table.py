@@ -116,12 +116,13 @@ def result_with(
     standard: Standard,
     has_rounds: bool,
     paced: Container[str] = (),
+    by_p99: Container[str] = (),
 ) -> Result:
     """The entries' rows with their changes. `metrics` gives the primary one of each workload that is not `paced`."""
     workloads, primary = [], {}
     for name, metric in metrics.items():
         measured = [row for row in rows if row.workload == name]
-        primary[name] = paced_metric(metric, measured) if name in paced else metric
+        primary[name] = paced_metric(metric, measured, name in by_p99) if name in paced else metric
         shown = longer_wait(primary[name], *(row.figures for row in measured))
         workloads.append(WorkloadResult(name=name, primary_metric=shown, rate_metric=metric if name in paced else None))
     changes, drifts = compare_rows(_as_compared(rows, entries), primary, standard, has_rounds)

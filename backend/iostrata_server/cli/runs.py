@@ -80,6 +80,8 @@ def run(
         str | None, typer.Option(help="Those to rank, such as raid10,raid6+crypt, or saved topologies' names.")
     ] = None,
     survive: Annotated[int | None, typer.Option(help="How many disk failures a layout must survive.")] = None,
+    iops: Annotated[str | None, typer.Option(help="The IOPS that a volume should give, such as 16k.")] = None,
+    throughput: Annotated[str | None, typer.Option(help="What a volume should stream, such as 250MiB/s.")] = None,
     group: GroupName = None,
     model: Model = "",
     least_size: Least = None,
@@ -92,9 +94,9 @@ def run(
     """Launch a template or a run file, and wait for its result. Ctrl-C cancels the run."""
     api, messages = Api(), Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     parameters = {"size_bytes": size, "runtime_s": runtime, "disks": disks, "clients": clients}
-    parameters |= {"layouts": layouts, "survive": survive}
+    parameters |= {"layouts": layouts, "survive": survive, "iops": iops, "bytes_per_s": throughput}
     if Path(what).is_file() and any(value is not None for value in parameters.values()):
-        options = "--size, --runtime, --disks, --clients, --layouts and --survive"
+        options = "--size, --runtime, --disks, --clients, --layouts, --survive, --iops and --throughput"
         fail(f"{options} are for templates. A run file holds its own values.")
     definition = load_definition(api, what, parameters | {"host": host}, messages)
     given = {"host": host, "rounds": rounds, "budget_s": budget, "name": name}

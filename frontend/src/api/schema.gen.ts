@@ -7967,6 +7967,11 @@ export interface components {
             usable_bytes: number;
             /** Failures Survived */
             failures_survived: number;
+            /**
+             * Has Array
+             * @default true
+             */
+            has_array: boolean;
             /** Figures */
             figures: components["schemas"]["LayoutFigure"][];
             /** Rebuild Seconds */
@@ -9245,6 +9250,11 @@ export interface components {
              * @default false
              */
             in_progress: boolean;
+            /**
+             * Is Example
+             * @default false
+             */
+            is_example: boolean;
             /** Exports Path */
             exports_path: string | null;
         };
@@ -13934,6 +13944,8 @@ export interface operations {
                 clients?: string | null;
                 layouts?: string | null;
                 survive?: string | null;
+                iops?: string | null;
+                bytes_per_s?: string | null;
             };
             header?: never;
             path: {

@@ -1,4 +1,4 @@
-import { Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
+import { Button, Card, Group, NativeSelect, SimpleGrid, Stack, Text, Title } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { type CSSProperties, Fragment, useState } from "react";
 import { api, unwrap } from "../api/client";
@@ -7,11 +7,15 @@ import { useRole } from "../api/roles";
 import type { Schemas } from "../api/types";
 import { FAMILY_COLOURS } from "../lib/colours";
 import { duration } from "../lib/format";
+import { ForOperators } from "./ForOperators";
 import { ButtonLink } from "./Links";
+import { LockedTemplates } from "./LockedTemplates";
 import { OnceButton } from "./OnceButton";
 import { Failure, Loaded } from "./Page";
 
 type Template = Schemas["TemplateView"];
+
+const CARDS_IN_A_ROW = 3;
 
 export function TemplateCards() {
   const hosts = useQuery(hostsQuery).data ?? [];
@@ -48,23 +52,13 @@ export function TemplateCards() {
         />
       )}
       <Loaded query={templates}>
-        {(list) =>
-          [...new Set(list.map(({ topic }) => topic))].map((topic) => (
-            <Stack key={topic} gap="xs" mt="xs">
-              <Title order={2} c="bright">
-                {topic}
-              </Title>
-              <SimpleGrid cols={{ base: 1, sm: 2, md: 3 }}>
-                {list
-                  .filter((template) => template.topic === topic)
-                  .toSorted((a, b) => Math.sign(a.reasons.length) - Math.sign(b.reasons.length))
-                  .map((template) => (
-                    <TemplateCard key={template.name} template={template} />
-                  ))}
-              </SimpleGrid>
-            </Stack>
-          ))
-        }
+        {(list) => (
+          <>
+            <Runnable templates={list.filter(({ reasons }) => reasons.length === 0)} />
+            <Examples />
+            <LockedTemplates templates={list.filter(({ reasons }) => reasons.length > 0)} />
+          </>
+        )}
       </Loaded>
       <Card>
         <Group justify="space-between">
@@ -74,18 +68,60 @@ export function TemplateCards() {
             </Title>
             <Text size="sm">Draw it from disks, LVM, RAID, ZFS, encryption, iSCSI, NVMe/TCP, NFS and filesystems.</Text>
           </div>
-          <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }} variant="default">
-            Draw a topology
-          </ButtonLink>
+          <ForOperators>
+            <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }} variant="default">
+              Draw a topology
+            </ButtonLink>
+          </ForOperators>
         </Group>
       </Card>
     </Stack>
   );
 }
 
+function Runnable({ templates }: { templates: Template[] }) {
+  const topicOf = ({ topic }: Template) => (templates.length > CARDS_IN_A_ROW ? topic : "Ready to run here");
+  return [...new Set(templates.map(topicOf))].map((topic) => (
+    <Stack key={topic} gap="xs" mt="xs">
+      <Title order={2} c="bright">
+        {topic}
+      </Title>
+      <SimpleGrid cols={{ base: 1, sm: 2, md: CARDS_IN_A_ROW }}>
+        {templates
+          .filter((template) => topicOf(template) === topic)
+          .map((template) => (
+            <TemplateCard key={template.name} template={template} />
+          ))}
+      </SimpleGrid>
+    </Stack>
+  ));
+}
+
+function Examples() {
+  return (
+    <Card component="section" aria-label="Examples">
+      <Group justify="space-between">
+        <div style={{ flex: "1 1 20rem" }}>
+          <Title order={2} c="bright">
+            See an answer first
+          </Title>
+          <Text size="sm">Two examples, recorded on deep stacks. They add nothing to your history.</Text>
+        </div>
+        <Group gap="xs">
+          <Button component="a" href="/examples/result" variant="default">
+            What LVM and iSCSI cost
+          </Button>
+          <Button component="a" href="/examples/diagnosis" variant="default">
+            Why a server is slow
+          </Button>
+        </Group>
+      </Group>
+    </Card>
+  );
+}
+
 function TemplateCard({ template }: { template: Template }) {
-  const { name, title, host, reasons, seconds } = template;
-  const [first, ...others] = reasons;
+  const { name, title, host, seconds } = template;
   return (
     <Card component="section" aria-label={title}>
       <Stack gap={6} h="100%">
@@ -114,14 +150,6 @@ function TemplateCard({ template }: { template: Template }) {
             ))}
           </Stack>
         </Group>
-        {first && (
-          <Text component={others.length ? "details" : "p"} size="sm" c="var(--caution)" className="wraps">
-            <Text inherit component={others.length ? "summary" : "span"}>
-              {host} cannot run it. {first}
-            </Text>
-            {others.join(" ")}
-          </Text>
-        )}
         <Stack mt="auto" pt="xs" gap="xs">
           {name === "quick-start" ? (
             <QuickStart host={host ?? undefined} />
@@ -129,7 +157,7 @@ function TemplateCard({ template }: { template: Template }) {
             <ButtonLink
               to="/launch"
               search={{ template: name, host: host ?? undefined }}
-              variant={first ? "default" : "light"}
+              variant="light"
               mr="auto"
               aria-label={`Set up ${title}`}
             >

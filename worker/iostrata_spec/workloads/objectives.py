@@ -12,6 +12,11 @@ from iostrata_spec.workloads.workload import Workload
 Limit = Annotated[float, Field(gt=0, lt=1e15), WithJsonSchema({"type": ["number", "string"]}, mode="validation")]
 
 
+def parse_iops(value: object) -> object:
+    units = {"": 1, "iops": 1, "k": 1000, "kiops": 1000}
+    return parse_amount(value, units, "5000 or 20k") if isinstance(value, str) else value
+
+
 class Objective(Spec):
     workload: Name | None = Field(None, description="Or a name under which several run together. If empty, all.")
     job: Name | None = Field(None, description="Each job of a job file is a workload of the same name.")
@@ -26,7 +31,7 @@ class Objective(Spec):
         if not isinstance(value, str) or metric is None:
             return value
         if metric.endswith("iops"):
-            return parse_amount(value, {"": 1, "iops": 1, "k": 1000, "kiops": 1000}, "5000 or 20k")
+            return parse_iops(value)
         return parse_latency(value) if metric.endswith("_us") else parse_rate(value)
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from iostrata_server.library.templates.contention import CONTENTION
 from iostrata_server.library.templates.layouts import LAYOUTS
 from iostrata_server.library.templates.studies import STUDIES
 from iostrata_server.library.templates.template import Template
+from iostrata_server.library.templates.volumes import CHECK_MY_VOLUME
 from iostrata_spec.inventory import Allowed, Inventory
 from iostrata_spec.layers.base import PORTAL_BINDS, Layer
 from iostrata_spec.model import Refusal
@@ -32,13 +33,21 @@ _BY_TOPIC = {
         "iscsi-vs-nfs",
         "lvm-vs-zfs",
         "filesystems",
+        "commits-beside-a-backup",
         "raid-levels",
         "stripe-size",
     ),
-    "How much will it carry?": ("check-my-san", "job-scaling", "iscsi-tuning", "many-clients", "noisy-neighbour"),
+    "How much will it carry?": (
+        "check-my-volume",
+        "check-my-san",
+        "job-scaling",
+        "iscsi-tuning",
+        "many-clients",
+        "noisy-neighbour",
+    ),
 }
 TOPICS = {name: topic for topic, names in _BY_TOPIC.items() for name in names}
-TEMPLATES = {template.name: template for template in (*STUDIES, *LAYOUTS, *COMPARISONS, *CONTENTION)}
+TEMPLATES = {template.name: template for template in (*STUDIES, *LAYOUTS, *COMPARISONS, *CONTENTION, CHECK_MY_VOLUME)}
 
 
 @dataclass(frozen=True)

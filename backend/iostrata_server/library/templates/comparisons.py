@@ -76,11 +76,26 @@ def _check_my_san(filling: Filling) -> Fields:
     return {"topology": chain("SAN", lun), "workloads": workloads}
 
 
+def _on_a_disk(**names: str) -> Fields:
+    """A sweep over these kinds of filesystem."""
+    return _alternatives(*(chain(name, layer("disk"), layer(kind, atime="noatime")) for kind, name in names.items()))
+
+
+def _commits_beside_a_backup(filling: Filling) -> Fields:
+    together = {"together": "Commits beside a backup"}
+    # A pace that a hard disk can keep beside the backup, with the hundreds of commits in a trial that a p99 needs.
+    commits = filling.workload("log", name="Commits", block_size_bytes="8k", rate_iops=20, **together)
+    backup = filling.workload("sequential-read", name="Backup", block_size_bytes="128k", depth=2, **together)
+    return _on_a_disk(ext4="ext4", xfs="XFS") | {
+        "workloads": [commits, backup],
+        "measure": ["ext4", "xfs"],
+        "objectives": [{"workload": "Commits", "metric": "lat_p99_us", "at_most": "100 ms"}],
+    }
+
+
 def _filesystems(filling: Filling) -> Fields:
-    names = {"ext4": "ext4", "xfs": "XFS", "btrfs": "Btrfs"}
-    topologies = (chain(name, layer("disk"), layer(kind, atime="noatime")) for kind, name in names.items())
     workloads = [filling.workload(preset) for preset in ("innodb", "sequential-write", "log")]
-    return _alternatives(*topologies) | {"workloads": workloads}
+    return _on_a_disk(ext4="ext4", xfs="XFS", btrfs="Btrfs") | {"workloads": workloads}
 
 
 def _encryption(filling: Filling) -> Fields:
@@ -160,6 +175,15 @@ COMPARISONS = (
         needs="A spare disk; the three filesystems' tools.",
         make=_filesystems,
         defaults=_USUAL,
+    ),
+    Template(
+        name="commits-beside-a-backup",
+        title="Commits beside a backup",
+        question="Does ext4 or XFS keep the p99 of a database's commits lower while a backup reads the same disk?",
+        needs="A spare disk; XFS's tools.",
+        make=_commits_beside_a_backup,
+        defaults=_USUAL,
+        emulated={"size_bytes": "16M", "runtime_s": 8},
     ),
     Template(
         name="encryption",

@@ -91,13 +91,15 @@ def fill_template(
     clients: Typed = None,
     layouts: Annotated[str | None, Query(max_length=2000)] = None,
     survive: Typed = None,
+    iops: Typed = None,
+    bytes_per_s: Typed = None,
 ) -> FilledTemplate:
     """The template's run definition for a host: by default, the one that suits it best."""
     if name not in TEMPLATES:
         raise HTTPException(404, f"There is no such template. The templates are: {', '.join(TEMPLATES)}.")
     template, hosts = TEMPLATES[name], inventories(session)
     given = {"size_bytes": size_bytes, "runtime_s": runtime_s, "disks": disks, "clients": clients}
-    given |= {"layouts": layouts, "survive": survive}
+    given |= {"layouts": layouts, "survive": survive, "iops": iops, "bytes_per_s": bytes_per_s}
     chosen = {key: value for key, value in given.items() if value}
     refuse_any(
         Problem(path=(key,), message=f"{name} has no such parameter.") for key in chosen.keys() - template.defaults

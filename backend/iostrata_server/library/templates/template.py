@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from iostrata_server.library.workloads.presets import PRESETS
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import MOST_MEMBERS
 from iostrata_spec.model import Spec
 from iostrata_spec.planning.run_definition import MOST_LOADS, RunDefinition
-from iostrata_spec.units import Seconds, VolumeSize
+from iostrata_spec.units import GIB, KIB, BytesPerS, Seconds, VolumeSize, rate_between
 from iostrata_spec.validation import validated
+from iostrata_spec.workloads.objectives import Limit, parse_iops
 
 Fields = dict[str, Any]
 
@@ -27,6 +28,8 @@ class Parameters(Spec):
     clients: int | None = Field(None, ge=2, le=MOST_LOADS, title="Clients")
     layouts: str | None = Field(None, max_length=2000, title="Layouts", description="Their names, with commas between.")
     survive: int | None = Field(None, ge=0, le=8, title="Disk failures to survive")
+    iops: Annotated[Limit, BeforeValidator(parse_iops)] | None = Field(None, title="IOPS paid for")
+    bytes_per_s: Annotated[BytesPerS, rate_between(KIB, 1024 * GIB)] | None = Field(None, title="Throughput paid for")
 
 
 @dataclass(frozen=True)

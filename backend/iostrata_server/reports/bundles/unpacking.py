@@ -38,10 +38,10 @@ MOST_BUNDLE_BYTES = 500_000_000
 _DAMAGE = (ValueError, LookupError, ArithmeticError, TypeError, AssertionError, StopIteration, RuntimeError, EOFError)
 
 
-def unpack(session: Session, file: IO[bytes]) -> tuple[Run, bool]:
-    """The run, and whether it was there already."""
+def unpack(session: Session, file: IO[bytes], run_id: int | None = None) -> tuple[Run, bool]:
+    """The run, and whether it was there already. It takes the next number, unless it is given one."""
     try:
-        return _unpack(session, Archive(file))
+        return _unpack(session, Archive(file), run_id)
     except BadZipFile:
         raise refusal("This is not a zip archive, or it is cut short.") from None
     except ValidationError as error:
@@ -51,7 +51,7 @@ def unpack(session: Session, file: IO[bytes]) -> tuple[Run, bool]:
         raise refusal("This bundle is damaged: a file of it is missing, or does not fit the others.") from error
 
 
-def _unpack(session: Session, archive: Archive) -> tuple[Run, bool]:
+def _unpack(session: Session, archive: Archive, run_id: int | None) -> tuple[Run, bool]:
     bundle = _manifest_in(archive)
     token = bundle.token
     while earlier := session.scalar(select(Run).where(Run.token == token)):
@@ -61,7 +61,7 @@ def _unpack(session: Session, archive: Archive) -> tuple[Run, bool]:
             return earlier, True
         # Both are kept. The next token follows from this one, so that the same bundle finds its run again.
         token = hashlib.sha256(token.encode()).hexdigest()[:16]
-    run = Run(**bundle.model_dump(include=manifest.OWN_FIELDS) | {"token": token}, summary={})
+    run = Run(**bundle.model_dump(include=manifest.OWN_FIELDS) | {"token": token}, id=run_id, summary={})
     session.add(run)
     session.flush()
     if isinstance(bundle.source, FromText):

@@ -17,6 +17,8 @@ class Shared(View):
     # The analysis has changed since the figures were frozen.
     corrected: bool
     in_progress: bool = False
+    # One that comes with iostrata.
+    is_example: bool = False
     # Where the page can fetch exports. A file has nowhere.
     exports_path: str | None = None
 

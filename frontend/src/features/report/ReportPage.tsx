@@ -33,7 +33,7 @@ function useFollowing(first: Shared): Shared {
 
 /** A run, a comparison or a write-up, for someone with no account. */
 export function ReportPage(first: Shared) {
-  const { report, corrected, in_progress, exports_path } = useFollowing(first);
+  const { report, corrected, in_progress, is_example, exports_path } = useFollowing(first);
   const { run } = report;
   return (
     <Container component="main" size={1400} pt="lg" pb={48}>
@@ -51,8 +51,17 @@ export function ReportPage(first: Shared) {
             )
           )
         }
-        lead={run && describeRun(run.run)}
+        lead={run && !is_example && describeRun(run.run)}
       >
+        {is_example && (
+          <Alert role="note" title="An example">
+            It was recorded on a real kernel in a virtual machine with emulated disks, and is not among your runs.{" "}
+            <Anchor href="/" inherit underline="always">
+              Measure or diagnose your own
+            </Anchor>
+            .
+          </Alert>
+        )}
         <Warnings warnings={corrected ? [CORRECTED] : []} />
         {in_progress && (
           <Alert role="note">

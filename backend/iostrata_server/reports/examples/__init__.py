@@ -1,0 +1,1 @@
+"""Real recordings that a newcomer can open before measuring anything."""
