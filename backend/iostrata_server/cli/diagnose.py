@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from iostrata_server.cli.groups import follow_group
 from iostrata_server.cli.report import print_result
 from iostrata_server.cli.runs import wait_for_end
 from iostrata_spec.diagnosis.messages import PATH_HELP
+from iostrata_spec.diagnosis.period import AT_HELP, FROM_HELP, TO_HELP, period_of
 from iostrata_spec.diagnosis.recording import WHOLE_HOST
 
 commands = typer.Typer()
@@ -27,11 +29,32 @@ def diagnose(
     probe: Annotated[bool, typer.Option("--probe", help="Then read a little from each allowed layer.")] = False,
     tail: Annotated[bool, typer.Option("--tail", help="Trace each layer's p99, if the host allows it.")] = False,
     save: Annotated[Path | None, typer.Option(help="Also write a bundle, which a dashboard can import.")] = None,
+    at: Annotated[str | None, typer.Option(help=AT_HELP)] = None,
+    since: Annotated[str | None, typer.Option("--from", help=FROM_HELP)] = None,
+    until: Annotated[str | None, typer.Option("--to", help=TO_HELP)] = None,
+    prometheus: Annotated[str | None, typer.Option(help="Read node_exporter's series from this Prometheus.")] = None,
+    instance: Annotated[str | None, typer.Option(help="The host's instance label in Prometheus.")] = None,
+    lsblk: Annotated[Path | None, typer.Option(help="That host's lsblk output, for its tree of devices.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Watch the storage beneath PATH, and say why it is slow. With no --host, on this machine."""
     if host and group:
         fail("Give --host or --group, and not both.")
+    try:
+        period = period_of(at, since, until, datetime.now(UTC))
+    except ValueError as error:
+        fail(str(error))
+    if prometheus:
+        if host or group or probe or tail:
+            fail("--prometheus reads stored series, so it cannot go with --host, --group, --probe or --tail.")
+        if not (period and instance):
+            fail("--prometheus needs --instance, and a time: --at, or --from and --to.")
+        from iostrata_server.cli.prometheus import diagnose_series  # noqa: PLC0415
+
+        diagnose_series(prometheus, instance, period, path, lsblk, save, as_json)
+        return
+    if instance or lsblk:
+        fail("--instance and --lsblk go with --prometheus.")
     if host is None and group is None:
         flags = [*["--probe"] * probe, *["--tail"] * tail, *["--json"] * as_json, *[f"--save={save}"] * bool(save)]
         worker = [sys.executable, "-m", "iostrata_worker", "diagnose", f"--seconds={seconds}", *flags]
