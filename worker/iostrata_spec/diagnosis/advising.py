@@ -6,6 +6,7 @@ from iostrata_spec.findings import Finding
 _KEEP_THE_OLD = "To go back, keep the old storage as it is until the new has proved itself."
 _RESTORE_THE_SETTING = "Note the application's present settings first, and restore them to go back."
 _ONLY_LOOKS = "Looking changes nothing, so there is nothing to undo."
+_WHAT_RAN = "Look for what ran at that time, in the journal and among the timers and cron jobs."
 _LIFT_THE_CAP = "To lift a cap, set it to infinity."
 
 # By code, for a finding whose rule has no more particular advice.
@@ -21,6 +22,8 @@ _CHANGES = {
     "write-throttling": "Set wbt_lat_usec of that disk to 0. Reads may then wait longer behind writes.",
     "busy-thread": "Spread the load over several such devices, each of which has its own thread, or use a faster CPU.",
     "spike": "Look for what ran at that moment, in the journal and among the timers and cron jobs.",
+    "slow-spell": _WHAT_RAN,
+    "light-spell": _WHAT_RAN,
     "long-tail": "Look in the kernel's log for retries and timeouts at this layer, and at what else uses it.",
     "kernel-messages": "Read the rest with journalctl -k, and check the named device's cable, link and health.",
 }
@@ -53,6 +56,8 @@ _WAYS_BACK = {
     "syncing": "That needs no undo.",
     "uneven-members": _ONLY_LOOKS,
     "spike": _ONLY_LOOKS,
+    "slow-spell": _ONLY_LOOKS,
+    "light-spell": _ONLY_LOOKS,
     "long-tail": _ONLY_LOOKS,
     "kernel-messages": _ONLY_LOOKS,
 }

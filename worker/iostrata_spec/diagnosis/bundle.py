@@ -42,6 +42,9 @@ def name_of(path: str, host: str) -> str:
 def write_bundle(file: IO[bytes], watch: BundledWatch, author: str, emulated: bool) -> None:
     ended = datetime.now(UTC)
     began = ended - timedelta(seconds=watch.recording.seconds if watch.recording else 0)
+    if watch.recording and watch.recording.started_ms is not None and watch.recording.intervals:
+        began = datetime.fromtimestamp(watch.recording.started_ms / 1000, UTC)
+        ended = began + timedelta(seconds=watch.recording.intervals[-1].end_s)
     manifest = {
         "format": DIAGNOSIS_FORMAT,
         "token": secrets.token_hex(8),

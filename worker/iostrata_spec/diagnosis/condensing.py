@@ -20,11 +20,12 @@ def condensed(intervals: Sequence[Interval], most: int, tops: Collection[str]) -
 
 
 def joined_up_to(intervals: Sequence[Interval], seconds: float, apart: Collection[int] = ()) -> Iterator[Interval]:
-    """Each is at least so long, except those `apart`, by their index, and those that they cut short."""
+    """Each is at least so long, except those `apart`, by their index, and those that they or a gap cut short."""
     first, so_far_s = 0, 0.0
     for index, interval in enumerate(intervals, 1):
         so_far_s += interval.seconds
-        if so_far_s >= seconds or index == len(intervals) or index in apart or index - 1 in apart:
+        is_last = index == len(intervals) or intervals[index].is_apart_from(interval)
+        if so_far_s >= seconds or is_last or index in apart or index - 1 in apart:
             yield Interval.joining(intervals[first:index])
             first, so_far_s = index, 0
 

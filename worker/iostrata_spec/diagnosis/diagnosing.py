@@ -8,6 +8,7 @@ from iostrata_spec.diagnosis.findings import (
     caps,
     changes,
     extra_work,
+    gaps,
     health,
     host,
     members,
@@ -19,6 +20,7 @@ from iostrata_spec.diagnosis.findings import (
     requests,
     settings,
     slow_layers,
+    spells,
     stalls,
     tails,
     timing,
@@ -75,11 +77,13 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
     explained = {finding.device for finding in (*of_members, *of_queues)}
     explained.update(queues.queueing_beside(window, of_queues))
     stalled = list(stalls.findings(window))
+    in_time = spells.findings if recording.is_another_tools and window.clock else spikes
     # A stall lengthens the means of the layers above it, which are not to blame.
-    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *spikes(window, reasons)]
+    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *in_time(window, reasons)]
     findings = [
         *stalled,
         *(finding for finding in answers if not (stalled and finding.code == "cannot-tell")),
+        *gaps.findings(window),
         *changes.findings(window),
         *timing.stand_ins(window),
         *of_members,
@@ -100,6 +104,9 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
         path=recording.path,
         seconds=None if recording.pasted_tables else window.whole.seconds,
         span=window.span,
+        clock=window.clock,
+        period=window.period,
+        gaps=window.gaps,
         layers=layers,
         table=table,
         waterfalls={direction: steps_of(shares) for direction, shares in window.waterfalls.items()},

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from iostrata_spec.diagnosis.findings.timing import SLOW_LAYER_US, is_far_more, largest_share
-from iostrata_spec.diagnosis.own_time import tick_error_us, uncertainty_us
+from iostrata_spec.diagnosis.findings.timing import is_spike, largest_share
+from iostrata_spec.diagnosis.own_time import uncertainty_us
 from iostrata_spec.diagnosis.reasons import Reasons
 from iostrata_spec.diagnosis.report import DISKS, TOO_LITTLE, TimeShare, WatchedMoment
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
@@ -13,8 +13,6 @@ from iostrata_spec.findings import Finding, cause
 from iostrata_spec.tails import DIRECTIONS, Direction
 from iostrata_spec.units import format_duration
 from iostrata_spec.wording import duration
-
-_SPIKE_TIMES = 5
 
 
 def steps_of(shares: Sequence[Share]) -> list[TimeShare]:
@@ -75,11 +73,9 @@ def spikes(window: Window, reasons: Reasons) -> Iterator[Finding]:
         (usual_us, _), (worst_us, index) = timed[len(timed) // 2], timed[-1]
         worst = moments[index]
         requests, start_s = worst.of(window.stack.top, direction), worst.interval.start_s
-        surely_us = worst_us - tick_error_us(requests)
-        is_spike = worst_us >= max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US) or is_far_more(surely_us, usual_us)
-        if is_spike and (shares := window.waterfall_in(worst, direction)):
+        if is_spike(requests, usual_us) and (shares := window.waterfall_in(worst, direction)):
             device, _, where = largest_share(shares, reasons)
-            text = f"After {format_duration(start_s)}, {direction}s took {duration(worst_us)} "
+            text = f"{window.at(start_s)}, {direction}s took {duration(worst_us)} "
             text += f"for {format_duration(worst.seconds)}, against the usual {duration(usual_us)}. {where}"
             figures = {"start_s": start_s, "await_us": worst_us, "usual_us": usual_us}
             extra_ms = (worst_us - usual_us) * requests.count / 1000

@@ -17,7 +17,10 @@ WAIT_HEADINGS = ["Process", "Waiting for", "In", "On", "Threads"]
 
 
 def as_text(diagnosis: Diagnosis) -> str:
-    lines = [line for number, cause in enumerate(diagnosis.causes, 1) for line in (*_finding(cause, f"{number}. "), "")]
+    lines = [f"From {diagnosis.period}", ""] if diagnosis.period else []
+    lines += [
+        line for number, cause in enumerate(diagnosis.causes, 1) for line in (*_finding(cause, f"{number}. "), "")
+    ]
     lines += [line for finding in diagnosis.findings if finding.group == "answer" for line in _wrapped(finding.text)]
     if diagnosis.waits:
         lines += ["", *_aligned([WAIT_HEADINGS, *wait_rows_of(diagnosis)], len(WAIT_HEADINGS) - 1)]

@@ -18,7 +18,7 @@ _FROM_ROOT_TO_SYMPTOM = (
 )
 _LEAST_SHARE_PERCENT = 10
 # They need attention, however little of this watch's waiting they explain.
-_ALWAYS_LISTED = ("stalled", "degraded")
+_ALWAYS_LISTED = ("stalled", "degraded", "slow-spell")
 _OF_SEVERAL_DEVICES = ("slow-member", "slow-layer", "degraded", "syncing", "cgroup-cap")
 
 

@@ -7,13 +7,16 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from iostrata_spec.diagnosis.activity import Activity
+from iostrata_spec.diagnosis.clock import Zone
 from iostrata_spec.diagnosis.stack import MOST_FOUND_LAYERS, FoundLayer, Neighbour, checked_layers
 from iostrata_spec.inventory import Message
 from iostrata_spec.protocol.events import COUNTERS, Moment
-from iostrata_spec.tails import Amount, Tracing
+from iostrata_spec.tails import Amount, Direction, Tracing
 
 # The order of a device's counters. Each is its change over an interval.
 WATCHED_COUNTERS = COUNTERS["watched"][:-1]
+# Less than this between two intervals is the rounding of their moments.
+_SHORTEST_GAP_S = 0.5
 
 # They are whole, unless they were worked out from rates.
 _Count = Annotated[int, Field(ge=0, lt=2**64)] | Amount
@@ -40,6 +43,14 @@ class Interval(Message):
     counters: dict[str, _Counts]
     # By device, the most requests that a reading found in flight.
     peak_in_flight: dict[str, int] = {}
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.seconds
+
+    def is_apart_from(self, earlier: "Interval") -> bool:
+        """Whether there is a gap between the two, in which nothing was recorded."""
+        return self.start_s - earlier.end_s >= _SHORTEST_GAP_S
 
     @classmethod
     def joining(cls, parts: Sequence["Interval"]) -> "Interval":
@@ -114,6 +125,8 @@ class ArrayState(Message):
     action: str | None = None
     # False when the action ended before the recording did.
     running: bool = False
+    # From when to when it was seen at work, where that is known and was not throughout.
+    active_s: tuple[Amount, Amount] | None = None
     done_bytes: int = 0
     total_bytes: int = 0
     bytes_per_s: Amount | None = None
@@ -173,6 +186,7 @@ class Recording(Message):
     in_place_of: str | None = None
     # On the dashboard's clock, if there is one.
     started_ms: Moment | None = None
+    zone: Zone = Zone()
     # All that were part of the stack at any time.
     layers: FoundLayers = Field(min_length=1)
     neighbours: list[Neighbour] = []
@@ -194,6 +208,12 @@ class Recording(Message):
     pasted_tables: int | None = None
     # Before sysstat 9.1.2 there is one await, which then stands for both reads and writes.
     has_one_await: bool = False
+    # The tool that kept it, if that is neither iostrata nor iostat.
+    read_from: Literal["sysstat", "Prometheus"] | None = None
+    # What that tool leaves unknown, in sentences.
+    caveats: list[Annotated[str, Field(max_length=2000)]] = Field([], max_length=20)
+    # By device, its await in the rest of that tool's history.
+    usual_await_us: dict[str, dict[Direction, Amount]] = {}
     # Each interval is a whole trial, which began and ended with no request in flight.
     is_of_trials: bool = False
 
@@ -207,6 +227,11 @@ class Recording(Message):
         if any(group.caps.keys() - group.rates.keys() for group in self.host.cgroups or ()):
             raise ValueError("a cgroup has a cap on a rate that it lacks")
         return self
+
+    @property
+    def is_another_tools(self) -> bool:
+        """It then has counters, and none of the queues' limits."""
+        return bool(self.pasted_tables or self.read_from)
 
     @property
     def seconds(self) -> float:

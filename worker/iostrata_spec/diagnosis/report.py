@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from iostrata_spec.codes import Code, Coded
+from iostrata_spec.diagnosis.clock import Clock
 from iostrata_spec.diagnosis.kernel_waits import Wait
 from iostrata_spec.diagnosis.recording import HostSignals
 from iostrata_spec.findings import Finding
@@ -97,6 +98,13 @@ class WatchedMoment(Message):
     text: str
 
 
+class Gap(Message):
+    """Nothing was recorded in it."""
+
+    start_s: float
+    seconds: float
+
+
 class WaitRow(Message):
     process: str
     pid: int
@@ -121,6 +129,10 @@ class Diagnosis(Message):
     seconds: float | None
     # What the means are over, such as "60 s" or "3 iostat tables".
     span: str
+    # Where it is known when second 0 was. `period` says it in words, such as "2027-01-04 03:05:00 to 03:15:00 CET".
+    clock: Clock | None = None
+    period: str | None = None
+    gaps: list[Gap] = []
     # The weightiest first. Each is among `findings` too.
     causes: list[Finding] = []
     waits: list[WaitRow] = []

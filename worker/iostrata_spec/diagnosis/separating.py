@@ -25,8 +25,12 @@ def stacks_in(recording: Recording) -> Iterator[Recording]:
 def any_stack(recording: Recording) -> Recording:
     """For a host on which none had any I/O: the root filesystem's, if it is there."""
     whole = FoundStack(recording.layers)
-    top = next((layer for layer in whole.layers if layer.device == "/"), whole.top)
-    ids = {top.id, *(lower.id for lower in whole.all_beneath(top))}
+    return stack_under(recording, next((layer for layer in whole.layers if layer.device == "/"), whole.top).id)
+
+
+def stack_under(recording: Recording, top_id: str) -> Recording:
+    whole = FoundStack(recording.layers)
+    ids = {top_id, *(lower.id for lower in whole.all_beneath(whole[top_id]))}
     return _part(recording, Traffic(whole, Interval.joining(recording.intervals)), ids)
 
 

@@ -36,9 +36,9 @@ def table_of(layers: list[LayerRow], window: Window, reasons: Reasons) -> LayerT
             yield from rows(by_id[lower], trunk + ("└─" if is_last else "├─"), trunk + ("  " if is_last else "│ "))
 
     legend = f"Means over {span}. “own” is the part of a layer's await that is not spent beneath it."
-    legend += (
-        " This iostat gives one await for reads and writes together, so both show it." * window.recording.has_one_await
-    )
+    if window.recording.has_one_await:
+        tool = window.recording.read_from or "This iostat"
+        legend += f" {tool} gives one await for reads and writes together, so both show it."
     legend += " “probe” is the median of the direct reads, and “adds” is that less the median beneath." * probed
     return LayerTable(
         headings=[*headings, "in flight", *["probe", "adds"] * probed],

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from iostrata_spec.diagnosis.kernel_waits import Wait
-from iostrata_spec.diagnosis.recording import GroupIo, Recording
+from iostrata_spec.diagnosis.recording import GroupIo, Interval, Recording
 from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
 from iostrata_spec.diagnosis.users import Users
@@ -27,6 +27,11 @@ class UncountedWait:
     reason: str
     # A sync holds up the array itself too.
     includes_layer: bool = False
+    # From when to when, if not throughout.
+    during_s: tuple[float, float] | None = None
+
+    def touches(self, interval: Interval) -> bool:
+        return not self.during_s or (interval.start_s <= self.during_s[1] and self.during_s[0] <= interval.end_s)
 
 
 class Waits:
@@ -84,7 +89,8 @@ def _waits_that_text_cannot_rule_out(traffic: Traffic) -> Iterator[UncountedWait
         if depth_while_busy(traffic, disk) >= _LEAST_FILL_IN_BURSTS * _SHALLOW_QUEUE:
             yield UncountedWait(disk, DIRECTIONS, f"the queue of {disk.device}, whose size is not known, may be full")
         elif _is_as_busy_as_the_top(traffic, disk):
-            yield UncountedWait(disk, ("write",), f"{disk.device} may be throttling writes, which iostat does not show")
+            reason = f"{disk.device} may be throttling writes, which {traffic.stack.counted_by} does not show"
+            yield UncountedWait(disk, ("write",), reason)
 
 
 def controller_waits(users: Users, disks: Iterable[FoundLayer]) -> Iterator[UncountedWait]:
@@ -97,7 +103,7 @@ def controller_waits(users: Users, disks: Iterable[FoundLayer]) -> Iterator[Unco
 
 def uncounted_waits(recording: Recording, traffic: Traffic) -> Iterator[UncountedWait]:
     stack = traffic.stack
-    if recording.pasted_tables:
+    if recording.is_another_tools:
         yield from _waits_that_text_cannot_rule_out(traffic)
     for layer in stack.layers:
         if layer.queue and depth_while_busy(traffic, layer) >= _LEAST_FILL_IN_BURSTS * layer.queue.nr_requests:
@@ -117,4 +123,5 @@ def uncounted_waits(recording: Recording, traffic: Traffic) -> Iterator[Uncounte
     for array in recording.arrays:
         if array.action:
             layer = stack[array.layer]
-            yield UncountedWait(layer, DIRECTIONS, f"requests wait for the sync of {layer.device}", includes_layer=True)
+            reason = f"requests wait for the sync of {layer.device}"
+            yield UncountedWait(layer, DIRECTIONS, reason, includes_layer=True, during_s=array.active_s)

@@ -4,12 +4,16 @@ A watch is a window, and so are pasted iostat tables and the trials of a benchma
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
+from iostrata_spec.diagnosis.clock import Clock
 from iostrata_spec.diagnosis.condensing import condensed, joined_up_to
 from iostrata_spec.diagnosis.own_time import OwnTime, own_time
 from iostrata_spec.diagnosis.recording import Interval, Recording
 from iostrata_spec.diagnosis.recounting import Recounting
+from iostrata_spec.diagnosis.report import Gap
 from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack, Neighbour
 from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Traffic
 from iostrata_spec.diagnosis.users import Users
@@ -27,7 +31,8 @@ _FELT_WAITING = 0.4
 class Window:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self.stack = FoundStack(recording.layers, "iostat" if recording.pasted_tables else "the kernel")
+        counted_by = recording.read_from or ("iostat" if recording.pasted_tables else "the kernel")
+        self.stack = FoundStack(recording.layers, counted_by)
         most = min(_MOST_PARTS, max(_FEWEST_PARTS, _MOST_PARTS_OF_LAYERS // len(recording.layers)))
         tops = {device.id for device in self.stack.counting_for(self.stack.top)}
         self._parts = condensed(recording.intervals, most, tops)
@@ -45,6 +50,52 @@ class Window:
     def holds_up(waiting: float) -> bool:
         """Whether so many threads or requests, on average, are enough for an application to feel it."""
         return waiting >= _FELT_WAITING
+
+    @property
+    def end_s(self) -> float:
+        return self._parts[-1].end_s
+
+    @cached_property
+    def clock(self) -> Clock | None:
+        started_ms = self.recording.started_ms
+        return None if started_ms is None else Clock.of(started_ms, self.end_s, self.recording.zone)
+
+    @property
+    def period(self) -> str | None:
+        if self.clock is None:
+            return None
+        period = self.clock.between(self._parts[0].start_s, self.end_s, dated=True)
+        return period if self.clock.zone else f"{period}, in a zone that the text does not name"
+
+    def at(self, at_s: float) -> str:
+        """It begins a sentence."""
+        return f"At {self.clock.at(at_s)}" if self.clock else f"After {format_duration(at_s)}"
+
+    def during(self, from_s: float, seconds: float) -> str:
+        if self.clock:
+            return f"from {self.clock.between(from_s, from_s + max(1, seconds))}"
+        return f"for {format_duration(seconds)}, from {format_duration(from_s)} into the watch"
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        return [
+            Gap(start_s=earlier.end_s, seconds=later.start_s - earlier.end_s)
+            for earlier, later in pairwise(self._parts)
+            if later.is_apart_from(earlier)
+        ]
+
+    @cached_property
+    def unbroken(self) -> list[list[Traffic]]:
+        """`over_time`, parted at its gaps."""
+        stretches = [self.over_time[:1]]
+        for earlier, later in pairwise(self.over_time):
+            if later.interval.is_apart_from(earlier.interval):
+                stretches.append([])
+            stretches[-1].append(later)
+        return stretches
+
+    def traffic_in(self, parts: Sequence[Interval]) -> Traffic:
+        return self._recounting.of(Interval.joining(parts), is_a_part=True)
 
     @cached_property
     def directions(self) -> list[Direction]:
@@ -82,7 +133,7 @@ class Window:
     def span(self) -> str:
         if self.recording.is_of_trials:
             return counted(len(self.recording.intervals), "trial")
-        tables = self.recording.pasted_tables
+        tables = None if self.recording.read_from and self.clock else self.recording.pasted_tables
         return counted(tables, "iostat table") if tables else format_duration(self.whole.seconds)
 
     @cached_property
@@ -90,8 +141,9 @@ class Window:
         return {direction: self._moments(direction) for direction in DIRECTIONS}
 
     def _moments(self, direction: Direction) -> list[Traffic]:
-        """Parts, joined until most have enough requests for a mean. Tables and trials are not one stretch of time."""
-        if not self.waterfalls[direction] or self.recording.pasted_tables or self.recording.is_of_trials:
+        """Parts, joined until most have enough requests for a mean. Trials and tables without times have no moments."""
+        is_untimed = self.recording.pasted_tables and not self.clock
+        if not self.waterfalls[direction] or is_untimed or self.recording.is_of_trials:
             return []
         seconds = 1.5 * FEWEST_REQUESTS * self.whole.seconds / self.whole.of(self.stack.top, direction).count
         return [self._recounting.of(interval, is_a_part=True) for interval in joined_up_to(self._parts, seconds)]
@@ -100,5 +152,5 @@ class Window:
         reason = "the two hosts' counters are not read at the same moments"
         initiators = (layer for layer in self.stack.layers if layer.export and layer.on)
         between_hosts = (UncountedWait(layer, DIRECTIONS, reason, includes_layer=True) for layer in initiators)
-        waits = Waits([*self.waits.all, *uncounted_waits(self.recording, moment), *between_hosts])
-        return waterfall(moment, direction, waits)
+        waits = [*self.waits.all, *uncounted_waits(self.recording, moment), *between_hosts]
+        return waterfall(moment, direction, Waits(wait for wait in waits if wait.touches(moment.interval)))

@@ -27,6 +27,8 @@ def markdown_blocks(report: Report) -> Iterator[str]:
 def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
     if diagnosis.caption:
         yield f"**{plain(diagnosis.caption)}**"
+    if diagnosis.period:
+        yield plain(f"From {diagnosis.period}")
     if waits := [[plain(cell) for cell in row] for row in wait_rows_of(diagnosis)]:
         yield markdown_table(WAIT_HEADINGS, waits, range(len(WAIT_HEADINGS) - 1, len(WAIT_HEADINGS)))
     heads, *rows = ([plain(cell) for cell in row] for row in rows_of(diagnosis, with_tree=False))

@@ -27,7 +27,7 @@ def findings(window: Window) -> Iterator[Finding]:
     for array in window.recording.arrays:
         layer = window.stack[array.layer]
         if array.action:
-            finding = _syncing(layer, array, _ACTIONS.get(array.action, array.action))
+            finding = _syncing(window, layer, array, _ACTIONS.get(array.action, array.action))
             # The sync's part of what the members move.
             own, members = window.whole.both(layer), window.whole.both(*window.stack.members(layer))
             finding.share_percent = (
@@ -39,8 +39,10 @@ def findings(window: Window) -> Iterator[Finding]:
             yield cause("degraded", layer.device, text, share=0, advice="Replace the missing member.")
 
 
-def _syncing(layer: FoundLayer, array: ArrayState, doing: str) -> Finding:
-    finding = cause("syncing", layer.device, f"{layer.device} was {doing} for part of the time.")
+def _syncing(window: Window, layer: FoundLayer, array: ArrayState, doing: str) -> Finding:
+    active_s = array.active_s
+    when = window.during(active_s[0], active_s[1] - active_s[0]) if active_s else "for part of the time"
+    finding = cause("syncing", layer.device, f"{layer.device} was {doing} {when}.")
     if not array.running:
         return finding
     finding.text = f"{layer.device} is {doing}"

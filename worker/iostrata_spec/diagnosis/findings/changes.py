@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iostrata_spec.diagnosis.recording import StackChange
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding
-from iostrata_spec.units import format_duration, format_size
+from iostrata_spec.units import format_size
 from iostrata_spec.wording import counted, some
 
 _MOST_TOLD = 10
@@ -22,7 +22,7 @@ def findings(window: Window) -> Iterator[Finding]:
     together: dict[tuple[float, str], list[StackChange]] = defaultdict(list)
     for change in window.recording.changes:
         if change.layer == window.stack.top.id and change.what != "was resized":
-            text = f"After {format_duration(change.at_s)}, the storage under {window.recording.path} "
+            text = f"{window.at(change.at_s)}, the storage under {window.recording.path} "
             text += f"{'went away' if change.what == 'went' else change.what}. The watch ended there, "
             text += "and its figures are of the time before."
             yield Finding(code="stack-gone", tone="warning", text=text, figures={"at_s": change.at_s})
@@ -31,7 +31,7 @@ def findings(window: Window) -> Iterator[Finding]:
     for (at_s, what), (first, *others) in list(together.items())[:_MOST_TOLD]:
         names = some([change.device for change in (first, *others)])
         verb = {"came": "came into use", "went": "went out of use"}.get(what, what)
-        text = f"After {format_duration(at_s)}, {names} {verb.replace('was', 'were') if others else verb}"
+        text = f"{window.at(at_s)}, {names} {verb.replace('was', 'were') if others else verb}"
         if first.sizes_bytes and not others:
             text += ", from {} to {}".format(*map(format_size, first.sizes_bytes))
         text = f"{text}. {'' if others else _WHAT_IS_COUNTED[what]}".rstrip()

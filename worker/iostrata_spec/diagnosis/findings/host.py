@@ -87,8 +87,9 @@ def _pressure(window: Window) -> Iterator[Finding]:
         unseen.insert(
             0, "what most threads wait for, since their waits were too brief or this kernel's functions unknown"
         )
-    if window.recording.pasted_tables:
-        unseen += ["queue limits"] + ["a RAID sync"] * (not window.recording.arrays)
+    if window.recording.is_another_tools:
+        shows_arrays = window.recording.arrays or not window.recording.pasted_tables
+        unseen += ["queue limits"] + ["a RAID sync"] * (not shows_arrays)
     unseen += ["cgroups' I/O"] * (host.cgroups is None) + ["the kernel's log"] * (host.kernel_messages is None)
     unseen += ["device-mapper's tables, which need root"] * (not window.recording.tables_read)
     yield Finding(code="not-seen", group="context", text=f"Not seen: {'; '.join(unseen)}.")

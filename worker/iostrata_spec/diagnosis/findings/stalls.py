@@ -49,8 +49,12 @@ class _Silence:
 
 def findings(window: Window) -> Iterator[Finding]:
     top = window.stack.top
-    by_silence = groupby(window.over_time, key=lambda part: not part.both(top).count)
-    silences = [_Silence(list(parts)) for is_silent, parts in by_silence if is_silent]
+    silences = [
+        _Silence(list(parts))
+        for stretch in window.unbroken
+        for is_silent, parts in groupby(stretch, key=lambda part: not part.both(top).count)
+        if is_silent
+    ]
     found = _by_condition(window, silences) or _frozen(window) or _by_counters(window, silences)
     if found := found or _by_threads(window, silences):
         yield found
@@ -74,6 +78,8 @@ def _stalled(window: Window, device: str, text: str, from_s: float, seconds: flo
 def _when(window: Window, from_s: float, seconds: float) -> str:
     if seconds >= window.whole.seconds - _SHORTEST_S:
         return f"throughout the {window.span}"
+    if window.clock:
+        return f"for at least {format_duration(int(seconds) or 1)}, from {window.clock.at(from_s)}"
     if window.recording.pasted_tables:
         return f"in {counted(round(window.recording.pasted_tables * seconds / window.whole.seconds), 'table')} in a row"
     return f"for at least {format_duration(int(seconds) or 1)}, from {format_duration(round(from_s))} into the watch"
@@ -103,7 +109,7 @@ def _by_condition(window: Window, silences: Sequence[_Silence]) -> Finding | Non
         return None
     device = window.stack[worst.layer].device
     felt = [silence for silence in silences if silence.overlap_s(worst.from_s, worst.seconds) >= 0]
-    from_s, seconds = worst.from_s, worst.seconds if worst.has_ended else window.whole.seconds - worst.from_s
+    from_s, seconds = worst.from_s, worst.seconds if worst.has_ended else window.end_s - worst.from_s
     if worst.has_ended:
         text = f"{device} was {worst.what} {_when(window, from_s, seconds)}."
         # The readings that showed it come after the second in which requests stopped.
@@ -127,7 +133,7 @@ def _frozen(window: Window) -> Finding | None:
     if longest is None or longest.longest_s < 1:
         return None
     device, from_s, seconds = window.stack.top.device, longest.longest_from_s, longest.longest_s
-    is_over = from_s + seconds < window.whole.seconds - _SHORTEST_S
+    is_over = from_s + seconds < window.end_s - _SHORTEST_S
     text = f"{device} {'was' if is_over else 'is'} frozen, and took no writes {_when(window, from_s, seconds)}."
     advice = "A snapshot or backup tool freezes a filesystem. If none is at work, fsfreeze --unfreeze thaws it, "
     advice += "and fsfreeze --freeze undoes that."

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from iostrata_spec.diagnosis.own_time import tick_error_us
 from iostrata_spec.diagnosis.reasons import Reasons
 from iostrata_spec.diagnosis.stack import FoundLayer
-from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS
+from iostrata_spec.diagnosis.traffic import FEWEST_REQUESTS, Requests
 from iostrata_spec.diagnosis.waterfall import Share
 from iostrata_spec.diagnosis.window import Window
 from iostrata_spec.findings import Finding
@@ -18,10 +19,18 @@ SLOW_LAYER_SHARE = 0.3
 SLOW_DISK_US = 50_000
 # On quicker storage it is the ratio that tells. Encryption may well double the 100 µs of a good SSD.
 _MANY_TIMES, _LEAST_US = 10, 500
+_SPIKE_TIMES = 5
 
 
 def is_far_more(us: float, usual_us: float) -> bool:
     return us >= max(_MANY_TIMES * usual_us, _LEAST_US)
+
+
+def is_spike(requests: Requests, usual_us: float) -> bool:
+    if not (await_us := requests.await_us):
+        return False
+    surely_us = await_us - tick_error_us(requests)
+    return await_us >= max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US) or is_far_more(surely_us, usual_us)
 
 
 def subject_of(window: Window) -> str:
@@ -57,7 +66,7 @@ def _why_no_answer(window: Window) -> str | None:
         return f"{top.device} is {top.title}, which has no block device beneath it that the kernel shows."
     if not traffic.is_counted(top):
         uncounted = [device.device for device in window.stack.counting_for(top) if not traffic.is_counted(device)]
-        why = "" if window.recording.pasted_tables else " It has never been used, or its iostats is off."
+        why = "" if window.recording.is_another_tools else " It has never been used, or its iostats is off."
         return f"{window.stack.counted_by} has no counts for {some(uncounted)}.{why}"
     reads, writes = (int(traffic.of(top, direction).count) for direction in DIRECTIONS)
     if max(reads, writes) >= FEWEST_REQUESTS:
