@@ -18,6 +18,8 @@ ENV IOSTRATA_IN_CONTAINER=1
 CMD ["iostrata-worker", "run"]
 
 FROM common AS dashboard
+# Its sadf reads the sa files that people import.
+RUN apt-get update && apt-get install -y --no-install-recommends sysstat && rm -rf /var/lib/apt/lists/*
 RUN useradd --system --create-home --home-dir /var/lib/iostrata iostrata && install -d -o iostrata /scratch /enrolment
 USER iostrata
 EXPOSE 8640

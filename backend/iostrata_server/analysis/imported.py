@@ -37,6 +37,8 @@ class Measured(View):
     overlaps_fsync: bool | None = None
     # Tells apart two runs whose figures came out the same.
     pid: int | None = None
+    # It is from one of fio's clat logs.
+    mean_lacks_submission: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,8 +116,12 @@ def _without_repeats(assigned: Sequence[Assigned]) -> tuple[list[Assigned], list
 
 
 def _primary_metric(measured: Sequence[Measured]) -> Metric:
-    if {metric for trial in measured for metric in trial.figures} == {"lat_mean_us"}:  # fio's latency logs
-        return "lat_mean_us"
+    present = {metric for trial in measured for metric in trial.figures}
+    if present and all(metric.endswith("_us") for metric in present):  # fio's latency logs
+        # Without counts a mix has no mean of both directions, so the slower one stands for it.
+        means = [metric for metric in sorted(present) if metric.endswith("lat_mean_us")] or sorted(present)
+        slower = max(means, key=lambda metric: max(trial.figures.get(metric, 0) for trial in measured))
+        return "lat_mean_us" if "lat_mean_us" in present else slower
     sizes = {trial.shape.block_size_bytes for trial in measured} - {None}
     if len(sizes) > 1 or any(
         trial.from_iostat or (trial.figures and "iops" not in trial.figures) for trial in measured
@@ -176,4 +182,6 @@ def _unchecked(result: Result, assigned: Sequence[Assigned]) -> Iterator[Finding
         text += (
             f" For {counted(tables, 'trial')} they are iostat's, which counts all I/O on a device and not only fio's."
         )
+    if logs := sum(item.measured.mean_lacks_submission for item in assigned):
+        text += f" For {counted(logs, 'trial')} the mean latency is from a clat log, and leaves out submission."
     yield Finding(code="imported", tone="warning", text=text, workload=result.workloads[0].name if assigned else None)

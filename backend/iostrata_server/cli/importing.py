@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
+from iostrata_server.cli.history_options import At, Lsblk, Since, Until, lsblk_in
 from iostrata_server.cli.report import print_result
 from iostrata_server.formats.pasted import MOST_BYTES
 from iostrata_spec.wording import counted
@@ -27,23 +28,32 @@ class Grouping(StrEnum):
 def import_files(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE…", help="fio or iostat output, fio jobs, or a bundle. - is standard input."),
+        typer.Argument(metavar="FILE…", help="fio or iostat output, fio jobs, an sa file or a bundle. - is stdin."),
     ],
     name: Annotated[str, typer.Option(help="The run's name.")] = "",
     groups_are: Annotated[Grouping | None, typer.Option("--as", help="What the groups of results are.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Names the groups that were found, in order.")] = None,
     again: Annotated[bool, typer.Option("--again", help="Make a new run even if this has been imported.")] = False,
+    at: At = None,
+    since: Since = None,
+    until: Until = None,
+    lsblk: Lsblk = None,
     as_json: AsJson = False,
 ) -> None:
     """Store results as a run, or fio jobs as workloads."""
+    amendment = {"at": at, "since": since, "until": until, "lsblk": lsblk_in(lsblk)[0]}
     api, uploads = Api(), []
     for file in files:
         data = _read(file)
         if data.startswith(_ZIP_SIGNATURE) and len(files) == 1:
+            if any(amendment.values()):
+                fail("A bundle is imported whole, so it cannot go with --at, --from, --to or --lsblk.")
             return _report(api, api.call("POST", "/bundles", content=data), as_json)
         if len(data) > MOST_BYTES:
             fail(f"{file} is larger than {MOST_BYTES // 1_000_000} MB, the limit for one file. Split it.")
         upload = api.call("POST", "/uploads", content=data, params={"name": _printable(Path(file).name)}, about=file)
+        if any(amendment.values()):
+            upload = api.call("POST", f"/uploads/{upload['digest']}/amended", json=amendment, about=file)
         uploads.append(upload | {"name": "Standard input" if file == "-" else _printable(_name_of(file, files))})
         for problem in upload["contents"]["problems"]:
             print(f"{file}:{problem['line'] or ''}: {problem['message']}", file=sys.stderr)

@@ -14,10 +14,14 @@ from rich.table import Column, Table
 
 from iostrata_server.analysis.checks.pasted import checks_of, sync_times
 from iostrata_server.cli.client import AsJson, plain_console
-from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, read_bytes
+from iostrata_server.cli.history_options import At, Lsblk, Since, Until, lsblk_in
+from iostrata_server.formats.pasted import MOST_BYTES, Reading, average_devices, decode, read_bytes
+from iostrata_server.formats.pasted.chosen_time import ChosenTime, amended
 from iostrata_server.formats.pasted.iostat_columns import by_row, columns_of
 from iostrata_server.formats.pasted.model import Figures, FioResult, IostatReport, PastedWorkload, Problem
 from iostrata_server.formats.pasted.recordings import diagnosed
+from iostrata_server.formats.pasted.table_times import times_of
+from iostrata_server.store.uploads import sa_files
 from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.units import KIB, format_size
 from iostrata_spec.wording import counted, duration, number
@@ -31,12 +35,16 @@ _MISSING = "–"
 @commands.command()
 def inspect(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="fio or iostat output, or fio jobs. - is standard input.")
+        str, typer.Argument(metavar="FILE", help="fio or iostat output, fio jobs or an sa file. - is standard input.")
     ],
+    at: At = None,
+    since: Since = None,
+    until: Until = None,
+    lsblk: Lsblk = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a file of fio or iostat output holds. Needs no server."""
-    reading = _reading_of(file)
+    """Show what a file of fio, iostat or sysstat holds. Needs no server."""
+    reading = _reading_of(file, lsblk_in(lsblk)[0], ChosenTime(at, since, until))
     if as_json:
         print(json.dumps(_document_of(reading)))
     else:
@@ -46,14 +54,17 @@ def inspect(
         raise typer.Exit(1)
 
 
-def _reading_of(file: str) -> Reading:
+def _reading_of(file: str, lsblk: str, choice: ChosenTime) -> Reading:
     try:
-        if file == "-":
-            return read_bytes(sys.stdin.buffer.read(MOST_BYTES + 1))
-        with Path(file).open("rb") as stream:
-            return read_bytes(stream.read(MOST_BYTES + 1), file_name=Path(file).name)
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+            data = sa_files.as_text(stream.read(MOST_BYTES + 1))
+        if (lsblk or choice != ChosenTime()) and len(data) <= MOST_BYTES:
+            data = amended(decode(data), lsblk, choice).encode(errors="replace")
     except OSError as error:
         return Reading(problems=[Problem(None, f"Cannot read {file}: {error.strerror}.")])
+    except ValueError as error:
+        return Reading(problems=[Problem(None, str(error))])
+    return read_bytes(data, file_name=Path(file).name)
 
 
 def _document_of(reading: Reading) -> dict[str, Any]:
@@ -106,7 +117,8 @@ def _device_entry(name: str, values: dict[str, float]) -> dict[str, Any]:
 
 def _report_entry(report: IostatReport, values: Iterator[dict[str, float]]) -> dict[str, Any]:
     devices = [_device_entry(row.name, next(values)) for row in report.devices]
-    return {"devices": devices, "since_boot": report.since_boot, "host": report.host, "elapsed_s": report.elapsed_s}
+    when = {"timestamp": report.timestamp, "elapsed_s": report.elapsed_s}
+    return {"devices": devices, "since_boot": report.since_boot, "host": report.host} | when
 
 
 def _workload_entry(pasted: PastedWorkload) -> dict[str, Any]:
@@ -182,7 +194,10 @@ def _print_stretch(reports: list[IostatReport], console: Console) -> None:
         scope = f"mean of {counted(intervals, 'table')}" + (", without the one since boot" if first.since_boot else "")
     else:
         devices, scope = [(row.name, row.values()) for row in first.devices], "since boot"
-    console.print(f"Line {first.first_line}: iostat{f' on {first.host}' if first.host else ''}, {scope}", style="bold")
+    if times := times_of([report for report in reports if not report.since_boot]):
+        scope += f", from {times.clock.between(0, times.ends_s[-1], dated=True)}"
+    source = ("sysstat" if first.is_sysstats else "iostat") + (f" on {first.host}" if first.host else "")
+    console.print(f"Line {first.first_line}: {source}, {scope}", style="bold", soft_wrap=True)
     table = _table(("Device",), ("IOPS", "Throughput", "Request", "Wait", "Queue", "Busy"))
     for name, values in devices:
         table.add_row(

@@ -83,7 +83,7 @@ def _result_of(transcript: Transcript, rows: list[int], figure: str) -> FioResul
         if figures != Figures():
             result.directions[direction] = figures
     if figure == "clat":
-        notes.append("This log has completion latency. The mean latency that is compared is in the _lat log.")
+        notes.append("This log has completion latency, which leaves out submission. The _lat log has the whole.")
     # The column of priorities is newer than the change of unit.
     if figure.endswith("lat") and transcript.lines[rows[0]].count(",") == 3:
         notes.append("Latencies were taken as nanoseconds. Before fio 2.99, a log like this one held microseconds.")

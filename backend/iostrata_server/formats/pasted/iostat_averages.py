@@ -1,6 +1,6 @@
 """Means over iostat's tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,11 +36,12 @@ class DeviceTable:
         self._stretches = np.array([report.stretch for report in counted], np.int64)
         self._columns = columns_of([row for report in counted for row in report.devices])
 
-    def averages(self, tables_per_part: int = 2**31) -> dict[int, list[DeviceAverage]]:
-        """By part. A device missing from some of a stretch was idle there: `iostat -z` hides it."""
+    def averages(self, tables_in_parts: Sequence[int] = ()) -> dict[int, list[DeviceAverage]]:
+        """By part, or all as part 0. A device missing from some of a stretch was idle there: `iostat -z` hides it."""
         if not self._devices:
             return {}
-        parts = np.arange(len(self._stretches)) // tables_per_part
+        counts = tables_in_parts or [len(self._stretches)]
+        parts = np.repeat(np.arange(len(counts)), counts)
         # A cell is one device in one part, and a piece is one stretch in one part.
         cells, cell_of_row = np.unique(parts[self._tables] * len(self._devices) + self._owners, return_inverse=True)
         _, piece_of_table, lengths = np.unique(

@@ -13,11 +13,12 @@ from iostrata_server.formats.pasted.iostat_text import skips_boot
 from iostrata_server.formats.pasted.json_objects import JsonObject, mapping, mappings, words
 from iostrata_server.formats.pasted.model import IostatReport
 from iostrata_server.formats.pasted.numbers import measure
+from iostrata_server.formats.pasted.sadf import HEADINGS, stamp_of
 from iostrata_server.formats.pasted.transcript import Passage, Transcript
 
 _HOST = re.compile(r'"nodename"\s*+:\s*+("[^"\n]{1,255}")')
 _CLOSING = re.compile(r"(?:\s*+[\]}]){1,5}")
-_HEADINGS = {"util": "%util", "rrqm": "%rrqm", "wrqm": "%wrqm", "drqm": "%drqm"}
+_HEADINGS = {"util": "%util", "rrqm": "%rrqm", "wrqm": "%wrqm", "drqm": "%drqm"} | HEADINGS
 # sysstat 11.5 left "/s" off its rates.
 _EARLY_HEADINGS = {"util": "%util"} | {
     key: f"{key}/s" for key in ("r", "w", "rkB", "wkB", "rMB", "wMB", "rsec", "wsec", "rrqm", "wrqm")
@@ -74,16 +75,20 @@ class IostatJsonReader:
                 return
         if self._stretch is None:
             self._stretch, self._stopwatch = next(self._stretches), Stopwatch()
-        timestamp = words(interval.get("timestamp"))
+        of_sadf = mapping(interval.get("timestamp"))
+        timestamp = words(stamp_of(of_sadf) if of_sadf else interval.get("timestamp"))
         elapsed_s = self._stopwatch.elapsed_s(seconds_of_day(timestamp) if timestamp else None)
         shares = mapping(interval.get("avg-cpu"))
         cpu = {f"%{words(state)}": share for state in shares if (share := measure(shares[state])) is not None} or None
-        self.reports.append(
-            IostatReport(first_line, last_line, rows, self._stretch, since_boot, self._host, timestamp, elapsed_s, cpu)
+        report = IostatReport(
+            first_line, last_line, rows, self._stretch, since_boot, self._host, timestamp, elapsed_s, cpu
         )
+        if of_sadf:
+            report.since_boot, report.is_sysstats, report.length_s = False, True, measure(of_sadf.get("interval"))
+        self.reports.append(report)
 
     def _row_of(self, disk: dict[str, Any]) -> DeviceRow | None:
-        name, keys = words(disk.pop("disk_device", None)), tuple(disk)
+        name, keys = words(disk.pop("disk_device", None) or disk.pop("disk-device", None)), tuple(disk)
         if not (layout := self._layouts.get(keys)):
             headings = _EARLY_HEADINGS if "r" in disk else _HEADINGS
             layout = self._layouts[keys] = Layout([headings.get(key, key) for key in keys])

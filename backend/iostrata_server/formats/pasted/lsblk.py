@@ -16,7 +16,7 @@ _ROW = re.compile(
 # Further mount points of the device on the line before.
 _CONTINUED = re.compile(r"[│| \t]*+/(?!dev/).*+|[│| \t]++")
 _TYPE = re.compile(r"\s(disk|part|lvm|crypt|mpath|loop|rom|dm|md|linear|raid\d{1,2})(?=\s|$)")
-_NUMBER = re.compile(r"\s\d{1,4}:(\d{1,8})(?=\s|$)")
+_NUMBER = re.compile(r"\s(\d{1,4}):(\d{1,8})(?=\s|$)")
 _KERNEL_NAME = re.compile(r"\b(dm-\d{1,8})\b")
 _MOUNT_POINT = re.compile(r"\s(/(?!dev/)\S*+|\[SWAP\])$")
 _ELLIPSIS = re.compile(r"[│| \t]*+[\[(<]?(?:\.{2,20}+|…|snip|truncated)[\])>]?", re.IGNORECASE)
@@ -106,8 +106,9 @@ def _devices(lines: Sequence[str]) -> tuple[dict[str, ListedDevice], int]:
 def _device(name: str, rest: str) -> ListedDevice:
     kind, number, known, mounted = (form.search(rest) for form in (_TYPE, _NUMBER, _KERNEL_NAME, _MOUNT_POINT))
     device = ListedDevice(name, kind[1] if kind else None, mount_point=mounted[1] if mounted else None)
+    device.numbered_name = f"dev{number[1]}-{number[2]}" if number else None
     if known:
         device.kernel_name = known[1]
     elif number and device.type in ("lvm", "crypt", "mpath", "dm"):
-        device.kernel_name = f"dm-{number[1]}"
+        device.kernel_name = f"dm-{number[2]}"
     return device

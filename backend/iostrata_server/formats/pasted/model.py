@@ -148,6 +148,8 @@ class FioResult:
     pid: int | None = None
     version: str | None = None
     host: str | None = None
+    # That of the prompt above it.
+    prompt_host: str | None = None
     state: State = "complete"
     # An errno of the system that fio ran on.
     error: int | None = None
@@ -196,6 +198,11 @@ class IostatReport:
     setup: str | None = None
     # As its command gives it.
     interval_s: float | None = None
+    # Of this very table, where the text says it.
+    length_s: float | None = None
+    # From sar or sadf.
+    is_sysstats: bool = False
+    prompt_host: str | None = None
 
 
 @dataclass(slots=True)
@@ -205,6 +212,8 @@ class ListedDevice:
     type: str | None
     # Where it differs from the name, as device-mapper's do.
     kernel_name: str | None = None
+    # As sar calls it, such as dev253-0.
+    numbered_name: str | None = None
     mount_point: str | None = None
     on: list[str] = field(default_factory=list)
 
@@ -216,6 +225,11 @@ class DeviceTree:
     devices: dict[str, ListedDevice]
     # Only /proc/mdstat has these.
     arrays: dict[str, ArrayState] = field(default_factory=dict)
+
+    @property
+    def is_flat(self) -> bool:
+        """`lsblk -l` lists volumes without what they sit on."""
+        return any(not device.on and device.type in ("lvm", "crypt", "part") for device in self.devices.values())
 
 
 @dataclass(slots=True, frozen=True)
@@ -244,6 +258,9 @@ class PastedWorkload:
 class Reading:
     results: list[FioResult] = field(default_factory=list)
     reports: list[IostatReport] = field(default_factory=list)
+    # Where a time was chosen: that in words, and the tables of all times, which show what is usual.
+    chosen_time: str | None = None
+    all_reports: list[IostatReport] = field(default_factory=list)
     # Read only from a text that has iostat tables.
     trees: list[DeviceTree] = field(default_factory=list)
     workloads: list[PastedWorkload] = field(default_factory=list)

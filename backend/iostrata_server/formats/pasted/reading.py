@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from iostrata_server.formats.pasted.bsd_iostat import ExtendedTables, SideBySideTables
+from iostrata_server.formats.pasted.chosen_time import split_off_choice, tables_within
 from iostrata_server.formats.pasted.cleaning import clean
 from iostrata_server.formats.pasted.decoding import decode
 from iostrata_server.formats.pasted.fio_invocations import invocations_of
@@ -16,7 +17,7 @@ from iostrata_server.formats.pasted.fio_summaries import read_kubestr, read_yabs
 from iostrata_server.formats.pasted.fio_terse import read_fio_terse
 from iostrata_server.formats.pasted.fio_text import FioTextReader
 from iostrata_server.formats.pasted.fio_workloads import workloads_of
-from iostrata_server.formats.pasted.host_names import host_names_in
+from iostrata_server.formats.pasted.host_names import Prompts, host_names_in
 from iostrata_server.formats.pasted.iostat_json import IostatJsonReader
 from iostrata_server.formats.pasted.iostat_text import read_iostat_text
 from iostrata_server.formats.pasted.json_objects import json_objects
@@ -25,6 +26,7 @@ from iostrata_server.formats.pasted.lsblk import is_header, read_lsblk
 from iostrata_server.formats.pasted.mdstat import read_mdstat
 from iostrata_server.formats.pasted.model import IostatReport, Problem, Reading
 from iostrata_server.formats.pasted.other_tools import other_tools_in
+from iostrata_server.formats.pasted.sadf import HAS_SADF, SadfTables
 from iostrata_server.formats.pasted.sar import SarTables
 from iostrata_server.formats.pasted.setups import Setups
 from iostrata_server.formats.pasted.tally import Tally, TooManyResults
@@ -46,6 +48,7 @@ _SIGNATURES = {
     b"\xff\xd8\xff": "is a picture. Paste the text itself",
 }
 _NO_DIRECTION = re.compile(r"IOPS=\S{1,30}+ BW=")
+_OTHER_SADF = re.compile(r'hostname;interval;|<sysdata-version>|"file-date"|; DEV; |\t\d+\t[\d-]{10} [\d:]{8} UTC\t')
 _MONITORS = (SarTables, ExtendedTables, SideBySideTables, ZpoolTables)
 
 
@@ -65,6 +68,7 @@ def read_text(text: str, most_results: int | None = None, file_name: str = "") -
     sample = text[:_SAMPLE_CHARACTERS]
     if len(_NOT_TEXT.findall(sample)) > max(1, _MOST_NOT_TEXT * len(sample)):
         return _refusal("This is binary data, or UTF-16 that is cut off or has no byte order mark. Give UTF-8 text.")
+    text, choice = split_off_choice(text)
     text = clean(text)
     transcript, reading = Transcript(text), Reading()
     if (undecoded := text.find("\ufffd")) >= 0:
@@ -85,6 +89,12 @@ def read_text(text: str, most_results: int | None = None, file_name: str = "") -
     reading.host_names = host_names_in(text)
     if not reading.usable:
         reading.problems.append(Problem(None, _why_nothing(text, reading)))
+    elif choice:
+        reading.chosen_time, reading.all_reports = str(choice), reading.reports
+        try:
+            reading.reports = tables_within(reading.reports, choice)
+        except ValueError as error:
+            return _refusal(str(error))
     return reading
 
 
@@ -108,6 +118,8 @@ def _why_nothing(text: str, reading: Reading) -> str:
         return "This headline of fio's does not say whether it read or wrote. Put “read:” or “write:” before it."
     if any(is_header(line.strip()) for line in text[:_SAMPLE_CHARACTERS].splitlines()):
         return "This is lsblk's output alone. For a diagnosis, give it in one text with the tables of iostat -x."
+    if _OTHER_SADF.search(text, 0, _SAMPLE_CHARACTERS):
+        return "This is sadf's output, but not its disk figures as -d, -p, -j or -x give them. Run: sadf -d FILE -- -d"
     if "Personalities :" in text[:_SAMPLE_CHARACTERS]:
         return "This is /proc/mdstat alone. For a diagnosis, give it in one text with the tables of iostat -x."
     return "No fio result, iostat device table, fio job file or fio command line with a job was found."
@@ -139,15 +151,17 @@ def _read_stream(
     if not printouts and not reports:
         return
     labels, setups = Labels(transcript.lines, prose), Setups(transcript.lines, prose)
+    prompts = Prompts(transcript.lines, transcript.streams[host])
     for first_line, results in invocations_of(transcript, printouts, text_reader.signals, job_lists, prose):
         invocation, (label, heading) = next(invocations), labels.before(first_line)
         for result in results:
             result.invocation, result.label, result.heading = invocation, label, heading
-            result.setup = setups.at(first_line, heading)
+            result.setup, result.prompt_host = setups.at(first_line, heading), prompts.host_at(first_line)
         reading.results += results
     named: dict[int, tuple[str | None, str | None, str | None]] = {}
     for report in reports:
         if report.stretch not in named:
+            report.prompt_host = prompts.host_at(report.first_line)
             label, heading = labels.before(report.first_line)
             named[report.stretch] = label, heading, setups.at(report.first_line, heading)
         report.label, report.heading, report.setup = named[report.stretch]
@@ -165,6 +179,8 @@ def _read_rarer_forms(
 ) -> None:
     """Each reader walks the text only if what is still unread shows a sign of its form."""
     unread = "\n".join([transcript.lines[number] for number in transcript.unread(host)])
+    if "tps" in unread and HAS_SADF.search(unread):
+        reports += SadfTables(transcript, host, stretches).read()
     for monitor in _MONITORS:
         if any(word in unread for word in monitor.header_words):
             reports += monitor(transcript, host, stretches).read()

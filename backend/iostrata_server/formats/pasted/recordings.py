@@ -1,6 +1,6 @@
 """Diagnoses each stretch of iostat tables, on the stacks that lsblk or /proc/mdstat shows beside it."""
 
-import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from iostrata_server.formats.pasted.found_layers import layers_of, unlisted_layers
 from iostrata_server.formats.pasted.iostat_averages import DeviceTable
 from iostrata_server.formats.pasted.model import DeviceTree, IostatReport, ListedDevice, Problem, Reading
+from iostrata_server.formats.pasted.table_times import TableTimes, even_parts, times_of
 from iostrata_spec.diagnosis.diagnosing import slowest_first
+from iostrata_spec.diagnosis.findings.spells import usual_awaits_us
 from iostrata_spec.diagnosis.recording import Interval, Recording
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.diagnosis.stack import MOST_FOUND_LAYERS, FoundLayer
@@ -18,6 +20,17 @@ from iostrata_spec.wording import some
 
 MOST_DIAGNOSES = 20
 _MOST_PARTS = 60
+# Tables with times are kept apart for longer, so that a slow spell has its own.
+_MOST_TIMED_PARTS, _MOST_TIMED_ROWS = 600, 12_000
+_NUMBERED = re.compile(r"dev\d+-\d+")
+_ONE_AWAIT = (
+    "sysstat keeps one count of requests and one await, so it cannot tell whether reads or writes were slow. "
+    "The table shares the requests out between them by their bytes."
+)
+_NO_NAMES = (
+    "sysstat keeps only device numbers, so {} cannot be named, nor told to be a disk or a volume. "
+    "Give that host's lsblk with it, from the same boot, since a reboot can change the numbers."
+)
 _AWAITS = frozenset(("await", "r_await", "w_await"))
 _WHAT_TO_PASTE = "For a diagnosis, paste lsblk and iostat -x 1 30, taken while the application is slow."
 _NO_TREE = "The text does not show what sits on what. Paste lsblk with it to see which layer takes the time."
@@ -42,7 +55,7 @@ def diagnosed(reading: Reading) -> Diagnosed:
     reasons = [] if stretches else ["its only table covers the time since boot"]
     for tables in list(stretches.values())[:MOST_DIAGNOSES]:
         if len(found.diagnoses) < MOST_DIAGNOSES and (
-            reason := _add_stretch(found, _tree_for(reading, tables[0]), tables)
+            reason := _add_stretch(found, _tree_for(reading, tables[0]), tables, reading.all_reports)
         ):
             reasons.append(reason)
     if not found.diagnoses:
@@ -58,16 +71,17 @@ def _tree_for(reading: Reading, first: IostatReport) -> DeviceTree:
         trees = [own for own in reading.trees if own.host in (None, first.host) and bool(own.arrays) == is_mdstat]
         before = [tree for tree in trees if tree.first_line < first.first_line]
         for tree in before[-1:] or trees[:1]:
-            # `lsblk -l` lists volumes without what they sit on.
-            is_flat = any(not own.on and own.type in ("lvm", "crypt", "part") for own in tree.devices.values())
-            whole.devices.update({} if is_flat else tree.devices)
+            whole.devices.update({} if tree.is_flat else tree.devices)
             whole.arrays.update(tree.arrays)
     return whole
 
 
-def _add_stretch(found: Diagnosed, tree: DeviceTree, tables: Sequence[IostatReport]) -> str | None:
+def _add_stretch(
+    found: Diagnosed, tree: DeviceTree, tables: Sequence[IostatReport], of_all_times: Sequence[IostatReport]
+) -> str | None:
     """Returns why it gave no diagnosis."""
-    intervals, has_one_await = _intervals(tree.devices, tables)
+    times = times_of(tables)
+    intervals, has_one_await = _intervals(tree.devices, tables, times)
     counters = Interval.joining(intervals).counters
     if not counters:
         return "its tables have no await, which iostat shows with -x"
@@ -76,10 +90,11 @@ def _add_stretch(found: Diagnosed, tree: DeviceTree, tables: Sequence[IostatRepo
         for name, counts in counters.items()
         if name not in tree.devices
     }
-    nameless = [name for name in unlisted if name.startswith("dm-") and unlisted[name].count]
+    nameless = [name for name in unlisted if _is_nameless(name) and unlisted[name].count]
     if tree.devices and nameless:
         message = f"The tree does not say which of its devices {some(nameless)} {'are' if nameless[1:] else 'is'}. "
-        found.problems.append(Problem(tables[0].first_line, f"{message}Paste plain lsblk, or iostat -xN."))
+        advice = "Paste plain lsblk, " + ("from the same boot." if tables[0].is_sysstats else "or iostat -xN.")
+        found.problems.append(Problem(tables[0].first_line, message + advice))
     try:
         layers = [*layers_of(tree.devices, counters), *unlisted_layers(unlisted)]
     except ValueError:
@@ -90,6 +105,13 @@ def _add_stretch(found: Diagnosed, tree: DeviceTree, tables: Sequence[IostatRepo
         path="", layers=layers, intervals=intervals, arrays=list(tree.arrays.values()), pasted_tables=len(tables)
     )
     recording.has_one_await = has_one_await
+    if times:
+        recording.started_ms, recording.zone = times.started_ms, times.zone
+    if around := [table for table in of_all_times if table.stretch == tables[0].stretch and not table.since_boot]:
+        recording.usual_await_us = usual_awaits_us(_intervals(tree.devices, around, times_of(around))[0])
+    if tables[0].is_sysstats:
+        recording.read_from = "sysstat"
+        recording.caveats = [_ONE_AWAIT, *[_NO_NAMES.format(some(nameless))] * bool(nameless)]
     stacks = list(_worth_showing(slowest_first(recording), tree.devices, layers))
     for diagnosis in stacks:
         if nameless:  # the slow layer may be one of them
@@ -101,6 +123,10 @@ def _add_stretch(found: Diagnosed, tree: DeviceTree, tables: Sequence[IostatRepo
     return None if stacks else "no device in it has any I/O"
 
 
+def _is_nameless(name: str) -> bool:
+    return name.startswith("dm-") or bool(_NUMBERED.fullmatch(name))
+
+
 def _worth_showing(
     diagnoses: Sequence[Diagnosis], listed: Mapping[str, ListedDevice], layers: Sequence[FoundLayer]
 ) -> Iterator[Diagnosis]:
@@ -108,10 +134,12 @@ def _worth_showing(
     disks = {layer.id for layer in layers if layer.passing == "end"}
     # What sits on a slow disk is slow too.
     slow_disks = [own for own in diagnoses if own.causes and own.layers[-1].id in disks]
-    for place, diagnosis in enumerate(diagnoses):
-        is_hung = any(cause.code == "stalled" for cause in diagnosis.causes)
+    unlisted_slow = [own for own in slow_disks if own.layers[-1].id not in listed and own.clock]
+    for place, diagnosis in enumerate([*unlisted_slow, *(own for own in diagnoses if own not in unlisted_slow)]):
+        # Each of these has its own time, which need not be that of the others.
+        has_its_time = any(cause.code in ("stalled", "slow-spell") for cause in diagnosis.causes)
         if diagnosis.layers[-1].id not in listed:
-            if not (diagnosis in slow_disks or is_hung or (place == 0 and not slow_disks)):
+            if not (diagnosis in slow_disks or has_its_time or (place == 0 and not slow_disks)):
                 continue
             diagnosis.findings.append(Finding(code="no-tree", group="context", text=_NO_TREE))
         yield diagnosis
@@ -125,13 +153,16 @@ def _table_s(tables: Sequence[IostatReport]) -> float:
     return tables[0].interval_s or 1
 
 
-def _intervals(devices: Mapping[str, ListedDevice], tables: Sequence[IostatReport]) -> tuple[list[Interval], bool]:
+def _intervals(
+    devices: Mapping[str, ListedDevice], tables: Sequence[IostatReport], times: TableTimes | None
+) -> tuple[list[Interval], bool]:
     """With whether they have one await for both reads and writes."""
-    names = {device.kernel_name: name for name, device in devices.items() if device.kernel_name}
-    length, table_s = math.ceil(len(tables) / _MOST_PARTS), _table_s(tables)
-    parts, intervals, has_one_await = DeviceTable(tables).averages(length), [], False
-    for part, start in enumerate(range(0, len(tables), length)):
-        seconds = table_s * min(length, len(tables) - start)
+    names = {own: name for name, device in devices.items() for own in (device.kernel_name, device.numbered_name) if own}
+    most = max(_MOST_PARTS, min(_MOST_TIMED_PARTS, _MOST_TIMED_ROWS // (len(tables[0].devices) or 1)))
+    spans = times.parts(most) if times else even_parts(len(tables), _MOST_PARTS, _table_s(tables))
+    parts, intervals, has_one_await = DeviceTable(tables).averages([span.tables for span in spans]), [], False
+    for part, span in enumerate(spans):
+        seconds = span.seconds
         timed = [own for own in parts.get(part, []) if not _AWAITS.isdisjoint(own.values) or own.values.get("%util")]
         has_one_await |= any(
             "await" in own.values and _AWAITS.isdisjoint(own.values.keys() - {"await"}) for own in timed
@@ -139,7 +170,7 @@ def _intervals(devices: Mapping[str, ListedDevice], tables: Sequence[IostatRepor
         counters = {names.get(own.name, own.name): _counters(own.values, seconds) for own in timed}
         idle = (own for own in parts.get(part, []) if not (own.values.get("r/s", 1) or own.values.get("w/s", 1)))
         counters = {names.get(own.name, own.name): _counters({}, seconds) for own in idle} | counters
-        intervals.append(Interval.model_construct(start_s=start * table_s, seconds=seconds, counters=counters))
+        intervals.append(Interval.model_construct(start_s=span.start_s, seconds=seconds, counters=counters))
     return intervals, has_one_await
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from iostrata_server.formats.pasted.iostat_clock import DAY_S, seconds_of_day
 from iostrata_server.formats.pasted.iostat_columns import Layout, is_heading
 from iostrata_server.formats.pasted.iostat_text import BANNER, cells_of, ends_mid_figure, values_of
 from iostrata_server.formats.pasted.monitor_tables import MonitorTables
 from iostrata_server.formats.pasted.numbers import measure
+from iostrata_server.formats.pasted.sadf import HEADINGS
 
-_HEADINGS = {"rd_sec/s": "rsec/s", "wr_sec/s": "wsec/s"}
 # Each line begins with a time, or with the locale's word for “Average:”.
 _BEGINNING = re.compile(
     r"(?:(\d\d?[:.时時시] ?\d\d[:.分분] ?\d\d[秒초]?(?: [APap]\.?[Mm]\.?)?(?: [A-Z]{3,5}(?<!DEV))?)"
@@ -26,6 +27,8 @@ class SarTables(MonitorTables):
 
     _name_last = _in_other_table = False
     _last_time: str | None = None
+    # A header has the time at which the next table began.
+    _header_time: str | None = None
     _header: Sequence[str] = ()
     _begun_row: tuple[str | None, str | None, list[str]] | None = None
 
@@ -35,6 +38,7 @@ class SarTables(MonitorTables):
         cells = cells_of(line[beginning.end() :] if beginning else line)
         if "tps" in cells and "DEV" in (cells[0], cells[-1]):
             self._take_header(cells)
+            self._header_time = time
             return True
         # A mail client wraps the header and each row.
         if self.layout and not beginning and cells:
@@ -64,7 +68,7 @@ class SarTables(MonitorTables):
     def _take_header(self, cells: list[str]) -> None:
         self._header = cells
         self._name_last, self._in_other_table, self.table = cells[0] != "DEV", False, None
-        layout = Layout([_HEADINGS.get(cell, cell) for cell in cells if cell != "DEV"])
+        layout = Layout([HEADINGS.get(cell, cell) for cell in cells if cell != "DEV"])
         if not self.layout or layout.headings != self.layout.headings:
             self.layout = layout
 
@@ -82,6 +86,11 @@ class SarTables(MonitorTables):
         self.timestamp = self._last_time = time
         self.add_row(number, name, layout, values)
         self.timestamp = None
+        table = self.stretch_tables[-1]
+        table.is_sysstats = True
+        if time and self._header_time and table is self.stretch_tables[0]:
+            table.length_s = ((seconds_of_day(time) or 0) - (seconds_of_day(self._header_time) or 0)) % DAY_S or None
+        self._header_time = None
         return True
 
     def pass_over(self, line: str) -> None:

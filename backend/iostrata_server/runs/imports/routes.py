@@ -2,11 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from iostrata_server.accounts.access.permissions import CurrentUser
 from iostrata_server.accounts.audit.recording import Audit
 from iostrata_server.database import Database, Id, get_or_404
 from iostrata_server.formats.pasted import MOST_BYTES, clean
+from iostrata_server.formats.pasted.chosen_time import ChosenTime, amended
 from iostrata_server.runs.imports import service
 from iostrata_server.schema import RAW_BODY, View
 from iostrata_server.settings import BaseUrl
@@ -15,6 +17,7 @@ from iostrata_server.store.uploads import texts
 from iostrata_server.store.uploads.arrangement import Arrangement
 from iostrata_server.store.uploads.contents import Contents
 from iostrata_server.store.uploads.models import Upload
+from iostrata_spec.model import Spec, refusal
 
 router = APIRouter(tags=["imports"])
 
@@ -26,6 +29,13 @@ _LONGEST_LINE_SHOWN = 2000
 class UploadView(View):
     digest: str
     contents: Contents
+
+
+class Amendment(Spec):
+    at: str | None = Field(None, max_length=100, description="Reads the ten minutes around it. If empty, all.")
+    since: str | None = Field(None, max_length=100, description="Reads only from this time on.")
+    until: str | None = Field(None, max_length=100)
+    lsblk: str = Field("", max_length=1_000_000, description="Its output, from the host that the tables are of.")
 
 
 class FileView(UploadView):
@@ -55,7 +65,7 @@ async def upload_text(
     session: Database,
     name: Annotated[str, Query(max_length=500, description="The file's name, which tells what a fio log holds.")] = "",
 ) -> UploadView:
-    """Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day."""
+    """Reads fio or iostat output, fio jobs or an `sa` file. A text that no run is made of is forgotten after a day."""
     digest, contents = await run_in_threadpool(texts.store, session, await request.body(), name)
     return UploadView(digest=digest, contents=contents)
 
@@ -64,6 +74,20 @@ def _upload(session: Database, digest: str) -> Upload:
     if (upload := session.get(Upload, digest)) is None:
         raise HTTPException(404, "This text is no longer on the server.")
     return upload
+
+
+@router.post("/uploads/{digest}/amended", status_code=201)
+def amend_text(digest: Digest, amendment: Amendment, session: Database) -> UploadView:
+    """Makes another upload of this text, for one time of it or with a tree of its devices."""
+    choice = ChosenTime(amendment.at, amendment.since, amendment.until)
+    try:
+        text = amended(texts.text_of(_upload(session, digest).data), amendment.lsblk, choice)
+    except ValueError as error:
+        raise refusal(str(error)) from None
+    digest, contents = texts.store(session, text.encode(errors="replace"), "")
+    if amendment.lsblk.strip() and all(span.kind != "lsblk" for span in contents.understood):
+        raise refusal("No tree of devices was found in that. Give the output of plain lsblk, with its header.", "lsblk")
+    return UploadView(digest=digest, contents=contents)
 
 
 @router.get("/uploads/{digest}/contents")

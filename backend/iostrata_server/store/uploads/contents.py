@@ -1,6 +1,5 @@
 """What a text holds, in the units that a user assigns: one fio run, or one stretch of iostat tables."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,12 +21,15 @@ from iostrata_server.formats.pasted.model import (
     Span,
 )
 from iostrata_server.formats.pasted.recordings import diagnosed
+from iostrata_server.formats.pasted.table_times import even_parts, times_of
 from iostrata_server.schema import View
 from iostrata_spec.codes import Code
+from iostrata_spec.diagnosis.clock import Clock
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.units import KIB
 
 _MOST_MOMENTS = 240
+_ROUNDING_S = 0.001
 _MOST_CHARTED_DEVICES = 12
 _CHARTED_COLUMNS = ("tps", "kB/s", "await", "aqu-sz", "areq-sz", "rqm/s", "%util")
 _PATTERNS = {
@@ -50,9 +52,11 @@ class Stretch(View):
     # With no other table, the means are since boot.
     has_since_boot: bool
     devices: list[DeviceMeans]
-    # Where each mean over time starts: in seconds if the tables have timestamps, otherwise a table's number.
+    # Where each mean over time ends, in seconds, if the tables have timestamps. Otherwise, its first table's number.
+    # A gap has a moment too, with no means.
     moments: list[float] = []
     timed: bool = False
+    clock: Clock | None = None
 
 
 class Item(View):
@@ -87,6 +91,8 @@ class Contents(View):
     diagnoses: list[Diagnosis] = []
     # For one of fio's logs, a name under which it reads the same again.
     log_name: str = ""
+    # Such as "around 03:10", if only the tables of that time were read.
+    chosen_time: str | None = None
 
 
 def contents_of(reading: Reading) -> Contents:
@@ -99,6 +105,7 @@ def contents_of(reading: Reading) -> Contents:
         understood=reading.understood,
         host_names=reading.host_names,
         diagnoses=found.diagnoses,
+        chosen_time=reading.chosen_time,
     )
 
 
@@ -135,7 +142,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
         setup=first.setup,
         target=first.target,
         devices=[disk.name for disk in first.disks],
-        hosts=sorted({job.host for job in jobs if job.host}),
+        hosts=sorted({host for job in jobs if (host := job.host or job.prompt_host)}),
         job=first.job,
         fio_version=first.version,
         engine=first.settings.engine,
@@ -153,6 +160,7 @@ def _fio_item(jobs: Sequence[FioResult], beside_others: bool) -> Item:
             device_read_share=device_read_share(first),
             overlaps_fsync=fsync_overlap(first),
             pid=first.pid,
+            mean_lacks_submission=_is_clat_log(first),
         ),
     )
 
@@ -189,6 +197,8 @@ def _figures(jobs: Sequence[FioResult]) -> Figures:
         figures = _summed(parts)
         if len(parts) == 1:
             figures |= {"lat_p99_us": parts[0].lat_p99_us, "clat_p99_us": parts[0].clat_p99_us}
+            # A log of windows has no counts to weigh it by, and one mean needs none.
+            figures["lat_mean_us"] = parts[0].lat_mean_us or (parts[0].clat_mean_us if _is_clat_log(jobs[0]) else None)
         return _usable(figures)
 
     figures = basic([part for job in jobs for part in job.directions.values()])
@@ -202,6 +212,11 @@ def _figures(jobs: Sequence[FioResult]) -> Figures:
         p99_us = sync_times(jobs[0])[1].get(99) if len(jobs) == 1 else None
         figures |= _usable({"sync_mean_us": mean_us, "sync_p99_us": p99_us})
     return figures
+
+
+def _is_clat_log(job: FioResult) -> bool:
+    """Of windows. Its mean of completion is all that it has."""
+    return job.logged == "clat" and not any(part.iops or part.clat_percentiles_us for part in job.directions.values())
 
 
 def _curve(percentiles: dict[float, float]) -> list[tuple[float, float]]:
@@ -254,7 +269,7 @@ def _iostat_items(reports: Sequence[IostatReport]) -> Iterator[Item]:
             heading=own[0].heading,
             label=own[0].label,
             setup=own[0].setup,
-            hosts=[own[0].host] if own[0].host else [],
+            hosts=[host] if (host := own[0].host or own[0].prompt_host) else [],
             workload=_iostat_workload(top, own[0]),
             measured=measured_on(top) if stretch.tables else None,
             stretch=stretch,
@@ -285,13 +300,18 @@ def _stretch(reports: Sequence[IostatReport]) -> Stretch:
     table = DeviceTable(tables)
     devices = [DeviceMeans(name=device.name, values=device.values) for device in table.averages().get(0, [])]
     stretch = Stretch(tables=len(tables), has_since_boot=len(tables) < len(reports), devices=devices)
+    if times := times_of(tables):
+        stretch.timed, stretch.clock = True, times.clock
     if len(tables) > 2:
-        length = math.ceil(len(tables) / _MOST_MOMENTS)
-        starts = range(0, len(tables), length)
-        stretch.timed = all(report.elapsed_s is not None for report in tables)
-        stretch.moments = [(tables[start].elapsed_s or 0) if stretch.timed else start + 1 for start in starts]
-        parts = table.averages(length)
-        means = [{device.name: device.values for device in parts.get(part, [])} for part in range(len(starts))]
+        parts = times.parts(_MOST_MOMENTS) if times else even_parts(len(tables), _MOST_MOMENTS, 1)
+        averages = table.averages([part.tables for part in parts])
+        means: list[dict[str, dict[str, float]]] = []
+        for index, part in enumerate(parts):
+            if times and index and part.start_s > stretch.moments[-1] + _ROUNDING_S:
+                stretch.moments.append((stretch.moments[-1] + part.start_s) / 2)
+                means.append({})
+            stretch.moments.append(part.start_s + (part.seconds if times else 1))
+            means.append({device.name: device.values for device in averages.get(index, [])})
         for device in busiest(devices)[:_MOST_CHARTED_DEVICES]:
             device.over_time = {
                 column: [mean.get(device.name, {}).get(column) for mean in means]

@@ -8,7 +8,7 @@ from iostrata_server.store.runs import run_key
 
 
 class Upload(Base):
-    """A text, byte for byte as it was given."""
+    """A text, byte for byte as it was given. Of a binary `sa` file it is what sadf printed."""
 
     __tablename__ = "uploads"
 

@@ -11,6 +11,7 @@ from iostrata_server.analysis.version import ANALYSIS_VERSION
 from iostrata_server.database import now, without_nul
 from iostrata_server.formats.pasted import decode, read_bytes
 from iostrata_server.formats.pasted.fio_logs import logged_figure
+from iostrata_server.store.uploads import sa_files
 from iostrata_server.store.uploads.arrangement import MOST_ITEMS
 from iostrata_server.store.uploads.contents import Contents, contents_of
 from iostrata_server.store.uploads.models import ImportedFile, Upload
@@ -41,6 +42,10 @@ def _require_few(results: int) -> None:
 
 def store(session: Session, data: bytes, file_name: str) -> tuple[str, Contents]:
     """Returns the text's digest and contents, or refuses it with the cause."""
+    try:
+        data = sa_files.as_text(data)
+    except ValueError as error:
+        raise refusal(str(error)) from None
     reading = read_bytes(data, MOST_ITEMS, file_name)
     if not (reading.usable or reading.results):
         raise refusal(reading.problems[-1].message)
