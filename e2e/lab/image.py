@@ -72,5 +72,18 @@ def ensure_own_kernel() -> Path:
     return kernel
 
 
+def ensure_program(package: str) -> Path:
+    """Debian's, unpacked in the cache. Installed, it would start a service that listens on every address."""
+    program = CACHE / package
+    if not program.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            subprocess.run([*SUDO, "apt-get", "update", "-qq"], check=False)
+            subprocess.run(["apt-get", "download", "-qq", package], cwd=work, check=True)
+            subprocess.run(["dpkg-deb", "--extract", *Path(work).glob("*.deb"), work], check=True)
+            Path(work, "usr/bin", package).rename(program)
+    return program
+
+
 if __name__ == "__main__":
     ensure_image()

@@ -49,7 +49,7 @@ def diagnose(
             fail("--prometheus reads stored series, so it cannot go with --host, --group, --probe or --tail.")
         if not (period and instance):
             fail("--prometheus needs --instance, and a time: --at, or --from and --to.")
-        from iostrata_server.cli.prometheus import diagnose_series  # noqa: PLC0415
+        from iostrata_server.cli.prometheus import diagnose_series
 
         diagnose_series(prometheus, instance, period, path, lsblk, save, as_json)
         return
