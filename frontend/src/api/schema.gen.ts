@@ -1483,9 +1483,29 @@ export interface paths {
         put?: never;
         /**
          * Upload Text
-         * @description Reads fio or iostat output, or fio jobs. A text that no run is made of is forgotten after a day.
+         * @description Reads fio or iostat output, fio jobs or an `sa` file. A text that no run is made of is forgotten after a day.
          */
         post: operations["upload_text"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/uploads/{digest}/amended": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Amend Text
+         * @description Makes another upload of this text, for one time of it or with a tree of its devices.
+         */
+        post: operations["amend_text"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2082,6 +2102,27 @@ export interface components {
              */
             problems: string[];
         };
+        /** Amendment */
+        Amendment: {
+            /**
+             * At
+             * @description Reads the ten minutes around it. If empty, all.
+             */
+            at?: string | null;
+            /**
+             * Since
+             * @description Reads only from this time on.
+             */
+            since?: string | null;
+            /** Until */
+            until?: string | null;
+            /**
+             * Lsblk
+             * @description Its output, from the host that the tables are of.
+             * @default
+             */
+            lsblk?: string;
+        };
         /** Answer */
         Answer: {
             /** Volumes */
@@ -2149,6 +2190,11 @@ export interface components {
              * @default false
              */
             running?: boolean;
+            /** Active S */
+            active_s?: [
+                number,
+                number
+            ] | null;
             /**
              * Done Bytes
              * @default 0
@@ -2801,6 +2847,17 @@ export interface components {
             /** Next Pass */
             next_pass: number | null;
         };
+        /** Clock */
+        Clock: {
+            /** Local Ms */
+            local_ms: number;
+            /** Seconds */
+            seconds: number;
+            /** Zone */
+            zone: string | null;
+            /** Has Date */
+            has_date: boolean;
+        };
         /** Comparison */
         Comparison: {
             /** Runs */
@@ -3025,6 +3082,8 @@ export interface components {
              * @default
              */
             log_name: string;
+            /** Chosen Time */
+            chosen_time: string | null;
         };
         /** Convergence */
         Convergence: {
@@ -3280,6 +3339,14 @@ export interface components {
             seconds: number | null;
             /** Span */
             span: string;
+            clock: components["schemas"]["Clock"] | null;
+            /** Period */
+            period: string | null;
+            /**
+             * Gaps
+             * @default []
+             */
+            gaps: components["schemas"]["Gap"][];
             /**
              * Causes
              * @default []
@@ -4158,6 +4225,16 @@ export interface components {
             export?: components["schemas"]["Export"] | null;
             /** Host */
             host?: string | null;
+        };
+        /**
+         * Gap
+         * @description Nothing was recorded in it.
+         */
+        Gap: {
+            /** Start S */
+            start_s: number;
+            /** Seconds */
+            seconds: number;
         };
         /** GivenFile */
         GivenFile: {
@@ -8071,6 +8148,14 @@ export interface components {
             in_place_of?: string | null;
             /** Started Ms */
             started_ms?: number | null;
+            /**
+             * @default {
+             *       "name": "UTC",
+             *       "utc_offset_s": 0,
+             *       "has_date": true
+             *     }
+             */
+            zone?: components["schemas"]["Zone"];
             /** Layers */
             layers: components["schemas"]["FoundLayer"][];
             /**
@@ -8126,6 +8211,22 @@ export interface components {
              * @default false
              */
             has_one_await?: boolean;
+            /** Read From */
+            read_from?: ("sysstat" | "Prometheus") | null;
+            /**
+             * Caveats
+             * @default []
+             */
+            caveats?: string[];
+            /**
+             * Usual Await Us
+             * @default {}
+             */
+            usual_await_us?: {
+                [key: string]: {
+                    [key: string]: number;
+                };
+            };
             /**
              * Is Of Trials
              * @default false
@@ -9595,6 +9696,7 @@ export interface components {
              * @default false
              */
             timed: boolean;
+            clock: components["schemas"]["Clock"] | null;
         };
         /** StripedLv */
         "StripedLv-Input": {
@@ -11863,6 +11965,27 @@ export interface components {
              */
             record_bytes: number;
         };
+        /**
+         * Zone
+         * @description How a recording's times are shown.
+         */
+        Zone: {
+            /**
+             * Name
+             * @default UTC
+             */
+            name?: string | null;
+            /**
+             * Utc Offset S
+             * @default 0
+             */
+            utc_offset_s?: number;
+            /**
+             * Has Date
+             * @default true
+             */
+            has_date?: boolean;
+        };
         /** Zpool */
         "Zpool-Input": {
             /**
@@ -12091,6 +12214,11 @@ export interface components {
             overlaps_fsync: boolean | null;
             /** Pid */
             pid: number | null;
+            /**
+             * Mean Lacks Submission
+             * @default false
+             */
+            mean_lacks_submission: boolean;
         };
         /** Problem */
         iostrata_server__formats__pasted__model__Problem: {
@@ -16009,6 +16137,50 @@ export interface operations {
         requestBody: {
             content: {
                 "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    amend_text: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                digest: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Amendment"];
             };
         };
         responses: {

@@ -26,9 +26,9 @@ export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis
     <Stack>
       <Card component="section" aria-label="Findings">
         <Stack gap="xs">
-          {diagnosis.caption && (
+          {(diagnosis.caption || diagnosis.period) && (
             <Text size="sm" c="dimmed" className="wraps">
-              {diagnosis.caption}
+              {[diagnosis.caption, diagnosis.period && `From ${diagnosis.period}`].filter(Boolean).join(" · ")}
             </Text>
           )}
           {causes.map((finding, place) => (
@@ -68,7 +68,7 @@ export function DiagnosisView({ diagnosis, afterRemedy }: { diagnosis: Diagnosis
               {timed.map((direction) => (
                 <div key={direction}>
                   {changing.includes(direction) && (
-                    <OverTime direction={direction} moments={diagnosis.over_time[direction] ?? []} bands={bands} />
+                    <OverTime direction={direction} diagnosis={diagnosis} bands={bands} />
                   )}
                 </div>
               ))}

@@ -1,7 +1,8 @@
 import { ActionIcon, Group, Stack, Text } from "@mantine/core";
 import { IconChevronLeft, IconChevronRight } from "@tabler/icons-react";
 import { Area, AreaChart, CartesianGrid, ReferenceArea, Tooltip, XAxis, YAxis } from "recharts";
-import type { Direction, Schemas } from "../../api/types";
+import type { Diagnosis, Direction, Schemas } from "../../api/types";
+import { type Clock, clockAxis, clockSpan } from "../../lib/clock";
 import { seriesColour } from "../../lib/colours";
 import { inUnit, number, short, stopwatch, ticksUpTo, timeUnit } from "../../lib/format";
 import { ChartFigure } from "../result/ChartFigure";
@@ -11,18 +12,28 @@ import { useView } from "../result/view";
 import { type Band, bandIdOf, TITLES } from "./shares";
 
 type Moment = Schemas["WatchedMoment"];
-type Props = { direction: Direction; moments: Moment[]; bands: Band[] };
+type Props = { direction: Direction; diagnosis: Diagnosis; bands: Band[] };
+type Span = Schemas["Gap"];
+type Point = { at: number; moment?: Moment; gap?: Span };
 
-const endOf = (moment: Moment) => moment.start_s + moment.seconds;
+const endOf = (span: Span) => span.start_s + span.seconds;
 /** A moment of under a second can begin and end in the same one. */
-const spanOf = (moment: Moment) =>
-  [...new Set([moment.start_s, endOf(moment)].map((seconds) => stopwatch(1000 * seconds)))].join(" to ");
+const spanOf = (span: Span, clock?: Clock | null) =>
+  clock
+    ? clockSpan(clock, span.start_s, endOf(span))
+    : [...new Set([span.start_s, endOf(span)].map((seconds) => stopwatch(1000 * seconds)))].join(" to ");
+const edgesOf = (span: Span) => [span.start_s + span.seconds / 1000, endOf(span) - span.seconds / 1000];
+const MOST_SHADED_GAPS = 40;
+const LEAST_LABELLED_SHARE = 0.07;
 const usOf = (moment: Moment, band: Band) =>
   moment.await_us === null
     ? null
     : moment.steps.reduce((sum, share) => sum + (bandIdOf(share) === band.id ? share.us : 0), 0);
 
-export function OverTime({ direction, moments, bands: all }: Props) {
+export function OverTime({ direction, diagnosis, bands: all }: Props) {
+  // A link that an earlier release made has neither a clock nor gaps.
+  const { clock, gaps = [] } = diagnosis;
+  const moments = diagnosis.over_time[direction] ?? [];
   const [view, show] = useView();
   const bands = all.filter((band) => moments.some((moment) => usOf(moment, band)));
   const largest = Math.max(0, ...moments.map((moment) => moment.await_us ?? 0));
@@ -32,10 +43,11 @@ export function OverTime({ direction, moments, bands: all }: Props) {
   const picked = moments.find((moment) => moment.start_s <= pickedS && pickedS < endOf(moment)) ?? slowest;
   if (!first || !last || !picked) return null;
   const pick = (moment?: Moment) => moment && show({ direction, at: (moment.start_s + moment.seconds / 2).toFixed(1) });
-  // Each moment is drawn flat, from its start to its end.
-  const points = moments.flatMap((moment) =>
-    [moment.start_s + moment.seconds / 1000, endOf(moment) - moment.seconds / 1000].map((at) => ({ at, moment })),
-  );
+  // Each moment is drawn flat, from its start to its end. A gap's points have no values, so the areas break there.
+  const points: Point[] = [
+    ...moments.flatMap((moment) => edgesOf(moment).map((at) => ({ at, moment }))),
+    ...gaps.flatMap((gap) => edgesOf(gap).map((at) => ({ at, gap }))),
+  ].sort((a, b) => a.at - b.at);
   const ticks = ticksUpTo(largest, unit.size);
   const place = moments.indexOf(picked);
   const title = `${TITLES[direction]} over time`;
@@ -55,7 +67,7 @@ export function OverTime({ direction, moments, bands: all }: Props) {
         <AreaChart
           responsive
           data={points}
-          style={{ height: 190, cursor: "pointer" }}
+          style={{ height: clock ? 210 : 190, cursor: "pointer" }}
           margin={{ top: 8, right: 16 }}
           aria-label={title}
           onClick={({ activeIndex }) => pick(points[Number(activeIndex ?? -1)]?.moment)}
@@ -69,6 +81,7 @@ export function OverTime({ direction, moments, bands: all }: Props) {
             ticks={timeTicks(1000 * first.start_s, 1000 * endOf(last), 0).map((ms) => ms / 1000)}
             tickFormatter={(seconds) => stopwatch(1000 * seconds)}
             height={22}
+            {...(clock && clockAxis(clock, first.start_s, endOf(last)))}
           />
           <YAxis
             {...AXIS}
@@ -79,13 +92,31 @@ export function OverTime({ direction, moments, bands: all }: Props) {
             tickFormatter={(value) => short(value / unit.size)}
             width={42}
           />
+          {gaps
+            .toSorted((a, b) => b.seconds - a.seconds)
+            .slice(0, MOST_SHADED_GAPS)
+            .map((gap) => (
+              <ReferenceArea
+                key={gap.start_s}
+                x1={gap.start_s}
+                x2={endOf(gap)}
+                fill="none"
+                stroke={AXIS.stroke}
+                strokeDasharray="3 3"
+                label={
+                  gap.seconds >= LEAST_LABELLED_SHARE * (endOf(last) - first.start_s)
+                    ? { value: "gap", fill: AXIS.stroke }
+                    : undefined
+                }
+              />
+            ))}
           <ReferenceArea x1={picked.start_s} x2={endOf(picked)} fill="var(--mantine-color-dimmed)" fillOpacity={0.2} />
           {bands.toReversed().map((band) => (
             <Area
               key={band.id}
               name={band.title}
               stackId="await"
-              dataKey={({ moment }: { moment: Moment }) => usOf(moment, band)}
+              dataKey={({ moment }: Point) => (moment ? usOf(moment, band) : null)}
               stroke="none"
               fill={seriesColour(band.index)}
               fillOpacity={0.85}
@@ -98,12 +129,13 @@ export function OverTime({ direction, moments, bands: all }: Props) {
             filterNull={false}
             wrapperStyle={{ zIndex: 2 }}
             content={({ payload }) => {
-              const moment: Moment | undefined = payload[0]?.payload.moment;
+              const { moment, gap }: Partial<Point> = payload[0]?.payload ?? {};
+              if (gap) return <Tip title={`${spanOf(gap, clock)} · nothing was recorded`} />;
               const values = bands.flatMap((band) => {
                 const us = moment && usOf(moment, band);
                 return us ? { ...band, value: inUnit(us, unit) } : [];
               });
-              return moment && <Tip title={`${spanOf(moment)} · ${number(moment.iops)} IOPS`} values={values} />;
+              return moment && <Tip title={`${spanOf(moment, clock)} · ${number(moment.iops)} IOPS`} values={values} />;
             }}
           />
         </AreaChart>
@@ -113,7 +145,7 @@ export function OverTime({ direction, moments, bands: all }: Props) {
         <Text size="sm" className="wraps" mr="auto" aria-live="polite">
           <b>
             {picked === slowest && "The slowest moment, "}
-            {spanOf(picked)}, at {number(picked.iops)} IOPS.
+            {spanOf(picked, clock)}, at {number(picked.iops)} IOPS.
           </b>{" "}
           {picked.text}
         </Text>

@@ -1,4 +1,5 @@
 import { CartesianGrid, LineChart, Tooltip, XAxis, YAxis } from "recharts";
+import { type Clock, clockAxis, clockSpan } from "../../lib/clock";
 import { inUnit, number, short, ticksUpTo } from "../../lib/format";
 import { ChartFigure } from "./ChartFigure";
 import { AXIS, type Entry, GRID, Legend, Tip } from "./ChartParts";
@@ -7,8 +8,10 @@ import { Lines } from "./Lines";
 
 export type PlainTrace = Entry & { xs: number[]; metrics: Record<string, (number | null)[]> };
 
-/** One of iostat's columns, for traces that share no clock. */
-export function ColumnChart({ column, traces, xTitle }: { column: string; traces: PlainTrace[]; xTitle: string }) {
+type Props = { column: string; traces: PlainTrace[]; xTitle: string; clock?: Clock | null };
+
+/** One of iostat's columns. With a clock, each x is a second of it. */
+export function ColumnChart({ column, traces, xTitle, clock }: Props) {
   const chart = DEVICE_CHARTS.find((each) => each.columns[0] === column);
   const shown = traces.filter((trace) => trace.metrics[column]?.some((value) => value !== null));
   if (!chart || shown.length === 0) return null;
@@ -39,6 +42,7 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
           tickFormatter={short}
           height={42}
           label={{ value: xTitle, position: "insideBottom" }}
+          {...(clock && { ...clockAxis(clock, 0, clock.seconds), interval: "preserveStart" })}
         />
         <YAxis
           {...AXIS}
@@ -56,7 +60,8 @@ export function ColumnChart({ column, traces, xTitle }: { column: string; traces
               const value = nearest(trace, Number(label));
               return value === null ? [] : { ...trace, value: inUnit(value, unit) };
             });
-            return <Tip title={`${xTitle}: ${number(Number(label))}`} values={values} />;
+            const title = clock ? clockSpan(clock, Number(label)) : `${xTitle}: ${number(Number(label))}`;
+            return <Tip title={clock && values.length === 0 ? `${title} · no figures` : title} values={values} />;
           }}
         />
         <Lines lines={shown.map((trace) => ({ index: trace.index, points: points(trace) }))} />

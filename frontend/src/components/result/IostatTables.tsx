@@ -1,6 +1,7 @@
 import { Button, SimpleGrid, Stack, Table, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Item } from "../../api/types";
+import { clockSpan } from "../../lib/clock";
 import { counted, latency, MISSING, number, size } from "../../lib/format";
 import { Section } from "../Page";
 import { ColumnChart } from "./ColumnChart";
@@ -41,7 +42,8 @@ export function IostatTables({ items }: { items: Item[] }) {
 
 function Stretch({ item: { stretch, heading, label, hosts, first_line } }: { item: Item }) {
   if (!stretch) return null;
-  const { devices, tables, has_since_boot } = stretch;
+  const { devices, tables, has_since_boot, clock } = stretch;
+  const period = clock && clockSpan(clock, 0, clock.seconds, true);
   const scope = tables
     ? `${tables > 1 ? "means of " : ""}${counted(tables, "table")}${has_since_boot ? ", leaving out the one since boot" : ""}`
     : "since boot, so no measurement of a workload";
@@ -52,7 +54,7 @@ function Stretch({ item: { stretch, heading, label, hosts, first_line } }: { ite
   return (
     <Section
       title={`${heading ?? "iostat"}, line ${first_line}`}
-      lead={[label !== heading && label, hosts[0] && `on ${hosts[0]}`, scope].filter(Boolean).join(" · ")}
+      lead={[label !== heading && label, hosts[0] && `on ${hosts[0]}`, period, scope].filter(Boolean).join(" · ")}
     >
       <Table.ScrollContainer minWidth={820} type="native" tabIndex={0}>
         <Table verticalSpacing={4}>
@@ -90,7 +92,13 @@ function Stretch({ item: { stretch, heading, label, hosts, first_line } }: { ite
       {traces.length > 0 && (
         <SimpleGrid cols={{ base: 1, sm: 2, lg: 3 }} mt="md">
           {["tps", "kB/s", "await", "aqu-sz", "areq-sz", "rqm/s"].map((column) => (
-            <ColumnChart key={column} column={column} traces={traces} xTitle={stretch.timed ? "Seconds" : "Table"} />
+            <ColumnChart
+              key={column}
+              column={column}
+              traces={traces}
+              xTitle={stretch.timed ? "Seconds" : "Table"}
+              clock={clock}
+            />
           ))}
         </SimpleGrid>
       )}

@@ -31,7 +31,9 @@ export const Lines = memo(({ lines, floor = 0, dots = true, clipped }: Props) =>
             const placed = points.map(({ x, y }) => ({ x: across(x) ?? null, y: y === null ? null : (up(y) ?? null) }));
             const edge = (end: 0 | 1) =>
               points.map(({ x, range }) => ({ x: across(x) ?? null, y: range ? (up(range[end]) ?? null) : null }));
-            const dotted = dots && placed.length < FEWEST_WITHOUT_DOTS ? placed : [];
+            // No line leads to a point between two gaps.
+            const isAlone = (at: number) => [at - 1, at + 1].every((other) => (placed[other]?.y ?? null) === null);
+            const dotted = placed.filter((_, at) => dots && (placed.length < FEWEST_WITHOUT_DOTS || isAlone(at)));
             return (
               <g key={index} clipPath={clipped ? `url("#${clip}")` : undefined}>
                 {points.some(({ range }) => range) && (

@@ -10,13 +10,19 @@ import { OnceButton } from "../../components/OnceButton";
 import { Failure, Section } from "../../components/Page";
 import { SourceText } from "../../components/SourceText";
 import { counted } from "../../lib/format";
+import { Amend } from "./Amend";
 import type { GivenFile } from "./draft";
 
 const PROBLEMS_IN_VIEW = 8;
 
-type Props = { file: GivenFile; contents: Contents; onRemove: () => void };
+type Props = {
+  file: GivenFile;
+  contents: Contents;
+  onRemove: () => void;
+  onAmended: (digest: string, contents: Contents) => void;
+};
 
-export function FileCard({ file, contents, onRemove }: Props) {
+export function FileCard({ file, contents, onRemove, onAmended }: Props) {
   const [line, setLine] = useState<number>();
   const { items, workloads, problems } = contents;
   const tables = items.reduce(
@@ -25,7 +31,7 @@ export function FileCard({ file, contents, onRemove }: Props) {
   );
   const counts = {
     "fio result": items.filter((item) => !item.stretch).length,
-    "iostat table": tables,
+    [contents.understood.some(({ kind }) => kind === "sar") ? "sysstat table" : "iostat table"]: tables,
     "fio job": workloads.length,
     "diagnosed stack": contents.diagnoses.length,
     problem: problems.length,
@@ -69,6 +75,7 @@ export function FileCard({ file, contents, onRemove }: Props) {
             The other {problems.length - PROBLEMS_IN_VIEW} are marked in the text.
           </Text>
         )}
+        <Amend digest={file.digest} contents={contents} onAmended={onAmended} />
         {line && <SourceText key={line} digest={file.digest} contents={contents} line={line} />}
         {workloads.length > 0 && (
           <details open={items.length === 0}>

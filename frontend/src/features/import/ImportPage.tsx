@@ -8,7 +8,7 @@ import { TextLink } from "../../components/Links";
 import { Loaded, Page } from "../../components/Page";
 import { useDraft } from "../../lib/useDraft";
 import { Arrange } from "./Arrange";
-import { type ImportDraft, withFile, withoutFile } from "./draft";
+import { type ImportDraft, withAmended, withFile, withoutFile } from "./draft";
 import { FileCard } from "./FileCard";
 import { Intake } from "./Intake";
 
@@ -111,9 +111,17 @@ export function ImportPage() {
         }
         return (
           file && (
-            <Loaded key={file.digest} query={query}>
+            <Loaded key={file.name} query={query}>
               {(data) => (
-                <FileCard file={file} contents={data} onRemove={() => draft.set(withoutFile(draft.value, index))} />
+                <FileCard
+                  file={file}
+                  contents={data}
+                  onRemove={() => draft.set(withoutFile(draft.value, index))}
+                  onAmended={(digest, amended) => {
+                    queryClient.setQueryData(contentsQuery(digest).queryKey, amended);
+                    draft.set(withAmended(draft.latest(), index, digest, amended.items));
+                  }}
+                />
               )}
             </Loaded>
           )

@@ -28,7 +28,7 @@ export function Intake({ first, busy, read }: Props) {
       <Stack gap="xs">
         <Textarea
           aria-label="fio or iostat output"
-          placeholder="Paste fio or iostat output, a fio job file or a command line. Prompts, prose and Markdown around it do no harm. With lsblk beside iostat -x, you get a diagnosis too."
+          placeholder="Paste fio or iostat output, a fio job file or a command line. Prompts, prose and Markdown around it do no harm. With lsblk beside iostat -x, you get a diagnosis too. sar -d, sadf and dropped sa files give one of the past."
           rows={first ? 14 : 2}
           autoFocus={first}
           classNames={{ input: "mono" }}

@@ -29,6 +29,12 @@ export function withFile(draft: ImportDraft, wanted: string, digest: string, ite
   };
 }
 
+/** The file keeps its name and place. What the user arranged stands while it has as many items as before. */
+export function withAmended(draft: ImportDraft, index: number, digest: string, items: Item[]): ImportDraft {
+  const files = draft.files.map((file, at) => (at === index ? { ...file, digest, items: items.length } : file));
+  return { ...draft, files, arrangement: draft.files[index]?.items === items.length ? draft.arrangement : null };
+}
+
 /** Groups that held only this file's items go with it. */
 export function withoutFile(draft: ImportDraft, index: number): ImportDraft {
   const files = draft.files.toSpliced(index, 1);
