@@ -10,6 +10,7 @@ from pydantic import Field
 from iostrata_server.analysis.imported import Assigned
 from iostrata_server.analysis.trials.shape import listed
 from iostrata_server.store.uploads.contents import Item, measured_on
+from iostrata_server.store.uploads.repeats import without_running_numbers
 from iostrata_server.store.uploads.sweeps import sweep_of
 from iostrata_spec.model import Name, Problem, Spec, refuse_any
 
@@ -38,15 +39,27 @@ def _as_name(text: str | None) -> str | None:
     return " ".join("".join(c if c.isprintable() else " " for c in text or "").split())[:120].strip() or None
 
 
+# People number their repeats in these, and the Import page numbers pastes.
+_TITLES: tuple[Callable[[str, Item], str | None], ...] = (lambda file, item: file, lambda file, item: item.heading)
 _GROUPINGS: tuple[Callable[[str, Item], str | None], ...] = (
-    lambda file, item: file,
-    lambda file, item: item.heading,
     lambda file, item: item.target,
     lambda file, item: ", ".join(item.hosts),
     lambda file, item: item.job,
     # Prose says what a table is. Above a fio command it is as often a prompt, which may differ between repeats.
     lambda file, item: item.label if item.stretch else None,
 )
+
+
+def _groupings(used: Mapping[int, Found]) -> Iterator[dict[int, str]]:
+    """The likeliest first. Titles that differ only in a running number say least."""
+
+    def names_by(grouping: Callable[[str, Item], str | None]) -> dict[int, str]:
+        return {index: _as_name(grouping(*found)) or "Other" for index, found in used.items()}
+
+    titles = list(map(names_by, _TITLES))
+    yield from (without_running_numbers(own, {index: item for index, (_, item) in used.items()}) for own in titles)
+    yield from map(names_by, _GROUPINGS)
+    yield from titles
 
 
 def _comparisons(names: Mapping[int, str], workloads: Mapping[int, str]) -> int:
@@ -90,8 +103,7 @@ def suggest(found: Sequence[Found]) -> Arrangement:
         if item.measured and (item.stretch is None) == has_fio
     }
     workloads = {index: item.workload for index, (_, item) in enumerate(found)}
-    tried = ({index: _as_name(grouping(*item)) or "Other" for index, item in used.items()} for grouping in _GROUPINGS)
-    names = next((own for own in tried if _comparisons(own, workloads)), dict.fromkeys(used, UNGROUPED))
+    names = next((own for own in _groupings(used) if _comparisons(own, workloads)), dict.fromkeys(used, UNGROUPED))
     are_layers = has_fio
     setups = {index: _as_name(item.setup) or "Other" for index, (_, item) in used.items()}
     if _says_more(setups, names, workloads):
