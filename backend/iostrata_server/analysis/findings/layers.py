@@ -130,10 +130,11 @@ def plain_figures(result: Result) -> Iterator[Finding]:
         latencies = _latencies_to_tell(row)
         text = f"{row.title} gives {amount(metric, row.figures[metric])} on {row.workload}"
         text += ", which sets its own pace" * (workload.rate_metric is not None)
-        if latencies:
-            text += ", at " + " and ".join(
-                f"a {METRIC_NAMES[name]} of {duration(row.figures[name])}" for name in latencies
-            )
+        told = " and ".join(f"a {METRIC_NAMES[name]} of {duration(row.figures[name])}" for name in latencies)
+        if metric in latencies:  # fio's latency logs have no rate
+            text = f"{row.title} has {told} on {row.workload}"
+        elif told:
+            text += f", at {told}"
         figures: dict[str, float] = {name: row.figures[name] for name in (metric, *latencies)}
         yield Finding(code="figure", text=f"{text}.", workload=row.workload, layer=row.layer, figures=figures)
 

@@ -84,6 +84,10 @@ class Shape(View):
         return {name: value for name, value in self.fio_options.items() if not any(way.fullmatch(name) for way in ways)}
 
     @property
+    def options_without_habits(self) -> dict[str, str]:
+        return {name: value for name, value in self.fio_options.items() if not _HABITS.fullmatch(name)}
+
+    @property
     def kind(self) -> tuple[object, ...]:
         return self.block_size_bytes, self.pattern, self.read_percent
 

@@ -18,7 +18,7 @@ from iostrata_server.analysis.statistics.estimates import Standard
 from iostrata_server.analysis.trials.figures import Metric, longer_wait, metrics_in
 from iostrata_server.analysis.wording import METRIC_NAMES, between, excludes_zero, more_or_less, percent, signed, span
 from iostrata_server.reports.comparisons.pairing import pair_layers, pair_workloads
-from iostrata_server.reports.comparisons.setup import Difference, differences, workload_section
+from iostrata_server.reports.comparisons.setup import Difference, differences, in_common_terms, workload_section
 from iostrata_server.reports.comparisons.subjects import Subject
 from iostrata_server.results.listing import RunRow
 from iostrata_server.schema import View
@@ -123,7 +123,7 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
     tables: dict[tuple[int | None, str], WorkloadLines] = {}
     lines: dict[tuple[str, str], Line] = {}
     layers: list[LayerPair] = []
-    setups = {}
+    setups, is_mixed = {}, len({subject.run.imported for subject in subjects}) > 1
     pending: list[_Pending] = []
     for subject in [base, *(other for other in subjects if other is not base)]:
         run = subject.run.id
@@ -135,7 +135,8 @@ def compare(subjects: Sequence[Subject], base: Subject, by_hand: Mapping[int, Ma
             names, partners = pair_workloads(subject, base), pair_layers(subject, base, by_hand.get(run, {}))
         layers += [LayerPair(run=run, layer=key, title=titles[key], base_layer=partners.get(key)) for key in titles]
         sections = {workload_section(name): workload_section(other) for name, other in names.items()}
-        setups[run] = {sections.get(section, section): facts for section, facts in subject.setup.items()}
+        setup = in_common_terms(subject.setup, subject.shapes, subject.run.imported) if is_mixed else subject.setup
+        setups[run] = {sections.get(section, section): facts for section, facts in setup.items()}
         for row in subject.result.rows:
             name = names.get(row.workload, row.workload)
             fresh = WorkloadLines(name=name, primary_metric=metrics[row.workload], lines=[])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from iostrata_server.analysis.trials.shape import FIO_OPTIONS
+from iostrata_server.analysis.trials.shape import FIO_OPTIONS, Shape, listed
 from iostrata_server.schema import View
 from iostrata_server.store.uploads.arrangement import UNGROUPED, Arrangement, Placement
 from iostrata_server.store.uploads.contents import Item, busiest
@@ -158,6 +158,18 @@ def setup_of_import(arrangement: Arrangement, placed: Sequence[tuple[Placement, 
     return setup | {"Method": {"source": "imported text"}}
 
 
+def in_common_terms(setup: Setup, shapes: Mapping[str, Shape], is_imported: bool) -> Setup:
+    """For a launched run beside an import: each has its own names for a workload's settings."""
+    common = dict(setup)
+    for name, shape in shapes.items():
+        facts = dict(setup.get(workload_section(name), {})) if is_imported else shape.described()
+        facts.pop(FIO_OPTIONS, None)
+        # iostrata chooses fio's habits itself, and does not list them.
+        options = listed(shape.options_without_habits)
+        common[workload_section(name)] = facts | ({FIO_OPTIONS: options} if options else {})
+    return common
+
+
 def _devices(placement: Placement, item: Item) -> str:
     if item.stretch:
         return placement.device or busiest(item.stretch.devices)[0].name
@@ -185,7 +197,8 @@ def _differences(setups: Sequence[Setup], partial: Sequence[bool]) -> Iterator[D
             yield Difference(section=section, name="", values=["present" if has else None for has in present])
         for name in dict.fromkeys(name for setup in setups for name in setup.get(section, {})):
             values = [setup.get(section, {}).get(name) for setup in setups]
-            told = zip(values, present, partial, strict=True)
+            # Beside an import, a launched run's workload has only what an import could tell too.
+            told = zip(values, present, [any(partial)] * len(partial) if is_workload else partial, strict=True)
             if len({value for value, has, unsure in told if has and (value or not unsure or name == FIO_OPTIONS)}) > 1:
                 yield Difference(section=section, name=name, values=values)
 
