@@ -47,6 +47,7 @@ def test_a_slow_disk_and_a_scrub_are_named(history):
     assert ["slow-layer", history.truth["slow disk"]] in causes(history.diagnosed("slow disk"))
     scrubbed = history.diagnosed("all", "/srv/db", *history.lsblk)
     assert texts(scrubbed, "syncing").startswith("/dev/md50 was being scrubbed from ")
+    assert causes(scrubbed)[0] == ["slow-spell", "/dev/mapper/middle"]
     assert "some task waited for I/O" in texts(scrubbed, "pressure")
 
 
@@ -150,6 +151,13 @@ def test_a_time_that_is_slow_throughout_is_set_against_the_day_before():
     samples = made_up(steady(range(0, 40_000, 60), range(36_000, 40_000), 20))
     (cause,) = diagnosed(samples, 37_020, 37_620)["causes"]
     assert "took 20 ms for each read, against its usual 1 ms" in cause["text"]
+
+
+def test_a_spell_that_hovers_at_five_times_the_usual_is_one_spell():
+    awaits_ms = [12] * 12 + [62, 55, 63, 54, 58, 61] + [12] * 12
+    scrapes = [(15 * at, disk("sda", 1500 * at + 1, 1.5 * sum(awaits_ms[:at]))) for at in range(len(awaits_ms) + 1)]
+    (cause,) = diagnosed(made_up(scrapes), 0, 450)["causes"]
+    assert (cause["figures"]["start_s"], cause["figures"]["seconds"]) == (180, 90)
 
 
 def test_a_reboot_that_swaps_two_disks_letters_is_a_gap_and_mixes_nothing_up():

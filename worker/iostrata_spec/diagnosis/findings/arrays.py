@@ -33,10 +33,19 @@ def findings(window: Window) -> Iterator[Finding]:
             finding.share_percent = (
                 100 * window.share_at(layer) * max(0.1, 1 - 2 * own.sectors / (members.sectors or 1))
             )
+            finding.share_percent *= _share_of_waiting_during(window, array)
             yield finding
         if array.missing_members:
             text = f"{layer.device} is degraded: it lacks {counted(array.missing_members, 'member')} in sync."
             yield cause("degraded", layer.device, text, share=0, advice="Replace the missing member.")
+
+
+def _share_of_waiting_during(window: Window, array: ArrayState) -> float:
+    if not array.active_s:
+        return 1
+    (from_s, to_s), top = array.active_s, window.stack.top
+    during = (part for part in window.over_time if part.interval.start_s <= to_s and from_s <= part.interval.end_s)
+    return sum(part.waited_ms(top) for part in during) / (window.whole.waited_ms(top) or 1)
 
 
 def _syncing(window: Window, layer: FoundLayer, array: ArrayState, doing: str) -> Finding:

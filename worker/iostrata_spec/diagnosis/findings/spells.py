@@ -4,6 +4,7 @@ A mean over a day hides ten bad minutes, and a mean over eight disks hides the o
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from statistics import median
 
@@ -51,12 +52,8 @@ class _Spells:
     def __init__(self, window: Window, layer: FoundLayer, direction: Direction) -> None:
         self._window, self._layer, self._direction = window, layer, direction
         self._usual_us = self._usual()
-        joined = (
-            window.traffic_in([part.interval for part in parts])
-            for stretch in window.unbroken
-            for is_slow, parts in groupby(stretch, key=self._is_slow)
-            if is_slow
-        )
+        raised = (list(run) for own in window.unbroken for is_up, run in groupby(own, key=self._is_raised) if is_up)
+        joined = (window.traffic_in([part.interval for part in run]) for run in raised if any(map(self._is_slow, run)))
         self.all = sorted((own for own in joined if self._requests(own).are_enough), key=self._extra_ms, reverse=True)
         self.worst_extra_ms = self._extra_ms(self.all[0]) if self.all else 0
 
@@ -75,6 +72,11 @@ class _Spells:
 
     def _is_slow(self, traffic: Traffic) -> bool:
         return bool(self._usual_us and is_spike(self._requests(traffic), self._usual_us))
+
+    def _is_raised(self, traffic: Traffic) -> bool:
+        """Less keeps a spell going than begins one, or one that hovers at the limit would fall into pieces."""
+        requests = self._requests(traffic)
+        return bool(self._usual_us and is_spike(replace(requests, waited_ms=2 * requests.waited_ms), self._usual_us))
 
     def _extra_ms(self, traffic: Traffic) -> float:
         requests = self._requests(traffic)
