@@ -46,6 +46,7 @@ def test_with_lsblk_and_a_time_it_names_the_layer_that_a_live_watch_did(history)
     began_s, ended_s = history.truth["spans"]["slow layer"]
     seen = document("inspect", history.folder / "sa", *history.lsblk, "--from", iso(began_s), "--to", iso(ended_s))
     assert causes(seen["diagnoses"][0])[:1] == history.truth["live"]
+    assert "to each request. A request takes" in seen["diagnoses"][0]["causes"][0]["text"]
 
 
 @pytest.mark.parametrize("form", ["-d -U", "-dh", "-p", "-p -U", "-j", "-x", "-d -T", "-j -T"])

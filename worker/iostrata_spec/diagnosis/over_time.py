@@ -48,7 +48,8 @@ def _moment(
     if disks_us := sum(share.us for share in shares if share.layer.passing == "end"):
         steps.append(TimeShare(layer=DISKS, us=disks_us, includes_beneath=False))
     if shares:
-        text = f"{direction.capitalize()}s took {duration(requests.await_us or 0)}. {largest_share(shares, reasons)[2]}"
+        noun = window.noun_for(direction).capitalize()
+        text = f"{noun}s took {duration(requests.await_us or 0)}. {largest_share(shares, reasons)[2]}"
     elif requests.count < FEWEST_REQUESTS:
         text = f"There were fewer than {FEWEST_REQUESTS} {direction}s, which is too few for a mean."
     else:

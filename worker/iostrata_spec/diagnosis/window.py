@@ -101,6 +101,10 @@ class Window:
     def directions(self) -> list[Direction]:
         return sorted(DIRECTIONS, key=lambda direction: -self.whole.of(self.stack.top, direction).waited_ms)
 
+    def noun_for(self, direction: Direction) -> str:
+        """With one await, it is not known which of the two was slow."""
+        return "request" if self.recording.has_one_await else direction
+
     def share_at(self, layer: FoundLayer, only: Direction | None = None, each_us: float | None = None) -> float:
         """About how much of the waiting at the top is spent in a layer and beneath it, or for `each_us` there."""
         spent_ms = 0.0

@@ -56,6 +56,7 @@ export function ColumnChart({ column, traces, xTitle, clock }: Props) {
         <Tooltip
           isAnimationActive={false}
           content={({ label }) => {
+            if (label === undefined) return null;
             const values = shown.flatMap((trace) => {
               const value = nearest(trace, Number(label));
               return value === null ? [] : { ...trace, value: inUnit(value, unit) };

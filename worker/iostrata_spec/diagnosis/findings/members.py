@@ -77,7 +77,7 @@ def _finding(
     traffic, source = window.whole, _source_of_delay(window, member, direction)
     own_us, peers_us = (traffic.of(own, direction).await_us or 0 for own in (source, peers[0]))
     others = "the other member" if len(peers) == 1 else "the slowest other member"
-    text = f"{source.device} takes {duration(own_us)} for each {direction}, "
+    text = f"{source.device} takes {duration(own_us)} for each {window.noun_for(direction)}, "
     text += f"where {others} of {layer.device} takes {duration(peers_us)}."
     load, peers_load = traffic.both(source).count, max(traffic.both(peer).count for peer in peers)
     if load > _MOST_LOAD_RATIO * peers_load:

@@ -42,15 +42,15 @@ def _by_counters(window: Window) -> Iterator[Finding]:
         for direction in slow:
             own = window.own[layer.id, direction]
             amount = duration(own.us) if own.us else f"at least {duration(own.at_least_us)}"
-            parts.append(f"{amount} {'for' if layer.passing == 'end' else 'to'} each {direction}")
+            parts.append(f"{amount} {'for' if layer.passing == 'end' else 'to'} each {window.noun_for(direction)}")
             figures[f"{direction}_own_us"] = own.us or own.at_least_us
             each_us = None if layer.passing == "end" else own.us or own.at_least_us
             share += window.share_at(layer, direction, each_us)
         verb = "takes" if layer.passing == "end" else "adds"
-        text = f"{name_of(layer)} {verb} {' and '.join(parts)}."
+        text = f"{name_of(layer)} {verb} {' and '.join(parts[:1] if window.recording.has_one_await else parts)}."
         if layer.passing != "end" and layer.on:
             at_top_us = window.whole.of(window.stack.top, slow[0]).await_us or 0
-            text += f" A {slow[0]} takes {duration(at_top_us)} in all."
+            text += f" A {window.noun_for(slow[0])} takes {duration(at_top_us)} in all."
         yield cause("slow-layer", layer.device, text, figures, share=share)
 
 

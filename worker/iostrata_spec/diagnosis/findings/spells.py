@@ -86,7 +86,7 @@ class _Spells:
         window, (worst, *others) = self._window, self.all
         requests, usual_us = self._requests(worst), self._usual_us or 0
         when = window.during(worst.interval.start_s, worst.seconds)
-        noun = "request" if window.recording.has_one_await else self._direction
+        noun = window.noun_for(self._direction)
         took, usual = duration(requests.await_us or 0), duration(usual_us)
         shares = window.waterfall_in(worst, self._direction) if self._layer is window.stack.top else []
         device: str | None = self._layer.device
