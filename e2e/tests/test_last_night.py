@@ -25,4 +25,4 @@ def test_from_an_sa_file_to_the_layer_that_was_slow_at_a_time(page, tmp_path):
     expect(page.get_by_text("Only the time")).to_be_hidden()
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("Nothing was recorded from").first).to_be_visible()
-    expect(page.get_by_text("gap", exact=True).first).to_be_visible()
+    expect(page.locator(".recharts-reference-area-rect[stroke-dasharray]").first).to_be_attached()
