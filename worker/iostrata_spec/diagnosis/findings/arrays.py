@@ -27,20 +27,31 @@ def findings(window: Window) -> Iterator[Finding]:
     for array in window.recording.arrays:
         layer = window.stack[array.layer]
         if array.action:
-            finding = _syncing(layer, array, _ACTIONS.get(array.action, array.action))
+            finding = _syncing(window, layer, array, _ACTIONS.get(array.action, array.action))
             # The sync's part of what the members move.
             own, members = window.whole.both(layer), window.whole.both(*window.stack.members(layer))
             finding.share_percent = (
                 100 * window.share_at(layer) * max(0.1, 1 - 2 * own.sectors / (members.sectors or 1))
             )
+            finding.share_percent *= _share_of_waiting_during(window, array)
             yield finding
         if array.missing_members:
             text = f"{layer.device} is degraded: it lacks {counted(array.missing_members, 'member')} in sync."
             yield cause("degraded", layer.device, text, share=0, advice="Replace the missing member.")
 
 
-def _syncing(layer: FoundLayer, array: ArrayState, doing: str) -> Finding:
-    finding = cause("syncing", layer.device, f"{layer.device} was {doing} for part of the time.")
+def _share_of_waiting_during(window: Window, array: ArrayState) -> float:
+    if not array.active_s:
+        return 1
+    (from_s, to_s), top = array.active_s, window.stack.top
+    during = (part for part in window.over_time if part.interval.start_s <= to_s and from_s <= part.interval.end_s)
+    return sum(part.waited_ms(top) for part in during) / (window.whole.waited_ms(top) or 1)
+
+
+def _syncing(window: Window, layer: FoundLayer, array: ArrayState, doing: str) -> Finding:
+    active_s = array.active_s
+    when = window.during(active_s[0], active_s[1] - active_s[0]) if active_s else "for part of the time"
+    finding = cause("syncing", layer.device, f"{layer.device} was {doing} {when}.")
     if not array.running:
         return finding
     finding.text = f"{layer.device} is {doing}"
