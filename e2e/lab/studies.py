@@ -38,7 +38,7 @@ def job_scaling(dashboard: Dashboard) -> Definition:
 
 
 def raid1_sync(dashboard: Dashboard) -> Definition:
-    return template(dashboard, "raid1-sync")
+    return template(dashboard, "raid1-sync", rounds=1)
 
 
 def striping(dashboard: Dashboard) -> Definition:
