@@ -8,6 +8,8 @@ from iostrata_spec.diagnosis.recording import Interval, Recording
 from iostrata_spec.diagnosis.stack import FoundLayer, FoundStack, Neighbour
 from iostrata_spec.diagnosis.traffic import Traffic
 
+_COVERING_SHARE = 0.1
+
 
 def stacks_in(recording: Recording) -> Iterator[Recording]:
     """Those with any I/O, each seen from its top that waits most. The one with the most waiting comes first."""
@@ -38,13 +40,23 @@ def _tops(traffic: Traffic) -> list[FoundLayer]:
     """The highest layers that are counted, each with the filesystem or partition that stands for it alone."""
     stack = traffic.stack
     counted = [layer for layer in stack.layers if layer.id in traffic.interval.counters]
-    covered = {lower.id for layer in counted for lower in stack.all_beneath(layer)}
+    covered = {lower.id for layer in counted for lower in _covered_by(traffic, layer)}
     tops = {}
     for layer in (layer for layer in counted if layer.id not in covered):
         while len(above := stack.above(layer)) == 1 and above[0].passing == "same":
             layer = above[0]
         tops[layer.id] = layer
     return list(tops.values())
+
+
+def _covered_by(traffic: Traffic, layer: FoundLayer) -> list[FoundLayer]:
+    """A loop device that is all but idle, as a snap's is, must not hide the filesystem that holds its file."""
+    beneath = traffic.stack.all_beneath(layer)
+    holder = next((lower for lower in beneath if lower.holds_files), None)
+    if holder is None or traffic.waited_ms(layer) > _COVERING_SHARE * traffic.waited_ms(holder):
+        return beneath
+    spared = {holder.id, *(lower.id for lower in traffic.stack.all_beneath(holder))}
+    return [lower for lower in beneath if lower.id not in spared]
 
 
 def _weights(recording: Recording, traffic: Traffic) -> Callable[[FoundLayer], tuple[bool, float, float]]:
@@ -90,6 +102,7 @@ def _part(recording: Recording, traffic: Traffic, ids: set[str]) -> Recording:
             "host": host,
             "changes": [change for change in recording.changes if change.layer in known],
             "arrays": [array for array in recording.arrays if array.layer in ids],
+            "allocated_bytes": {pool: size for pool, size in recording.allocated_bytes.items() if pool in ids},
             "conditions": [condition for condition in recording.conditions if condition.layer in ids],
             "activity": recording.activity and _activity_on(recording.activity, traffic.stack, known),
         }
