@@ -7,6 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from backend.tests.test_passes import OVERWRITE, Worker, rounds_of, unsteady
+from iostrata_spec.diagnosis.incidents import IncidentReport, RecorderReport
 from iostrata_spec.diagnosis.messages import Survey, WatchOrders, WatchReport
 from iostrata_spec.protocol.messages import PROTOCOL_VERSION, Batch, Claim, Hello, Orders
 
@@ -22,12 +23,14 @@ def shape_of(schema):
 
 
 def test_the_protocols_number_is_raised_when_its_messages_change():
-    messages = TypeAdapter(Hello | Claim | Orders | Batch | WatchOrders | WatchReport | Survey).json_schema()
+    messages = TypeAdapter(
+        Hello | Claim | Orders | Batch | WatchOrders | WatchReport | Survey | IncidentReport | RecorderReport
+    ).json_schema()
     digest = hashlib.sha256(json.dumps(shape_of(messages), sort_keys=True).encode()).hexdigest()[:12]
-    assert (PROTOCOL_VERSION, digest) == (4, "08b4ecd760d6")
+    assert (PROTOCOL_VERSION, digest) == (5, "69c9512d4847")
 
 
-@pytest.mark.parametrize("protocol", [1, 2, 3, 99])
+@pytest.mark.parametrize("protocol", [1, 2, 3, 4, 99])
 def test_a_worker_of_another_protocol_needs_upgrading_and_is_refused_work(server, host, protocol):
     host.report(protocol)
     shown = server.host(host.name)

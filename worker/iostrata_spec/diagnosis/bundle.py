@@ -8,6 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from pydantic import Field
 
+from iostrata_spec.diagnosis.clock import Clock
 from iostrata_spec.diagnosis.messages import WatchOrder
 from iostrata_spec.diagnosis.recording import Recording
 from iostrata_spec.inventory import Inventory, Message
@@ -34,8 +35,11 @@ class Watched(Message):
     watches: list[BundledWatch] = Field(min_length=1, max_length=100)
 
 
-def name_of(path: str, host: str) -> str:
-    name = f"{path} on {host}"
+def name_of(order: WatchOrder, host: str) -> str:
+    name = f"{order.path} on {host}"
+    if past := order.past:
+        moment = Clock.of(past.at_ms or past.began_ms, 0, past.zone).between(0, 0, dated=True)
+        name += f", {'around' if past.at_ms else 'from'} {moment}"
     return name if len(name) <= 120 else f"…{name[-119:]}"
 
 
@@ -48,7 +52,7 @@ def write_bundle(file: IO[bytes], watch: BundledWatch, author: str, emulated: bo
     manifest = {
         "format": DIAGNOSIS_FORMAT,
         "token": secrets.token_hex(8),
-        "name": name_of(watch.order.path, watch.host),
+        "name": name_of(watch.order, watch.host),
         "author": author,
         "state": "succeeded",
         "emulated": emulated,

@@ -13,6 +13,7 @@ from iostrata_spec.diagnosis.findings import (
     host,
     members,
     neighbours,
+    normal,
     pieces,
     probes,
     processes,
@@ -78,10 +79,12 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
     explained.update(queues.queueing_beside(window, of_queues))
     stalled = list(stalls.findings(window))
     in_time = spells.findings if recording.is_another_tools and window.clock else spikes
+    of_moments = () if recording.past else in_time(window, reasons)
     # A stall lengthens the means of the layers above it, which are not to blame.
-    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *in_time(window, reasons)]
+    of_means = [] if stalled else [*slow_layers.findings(window, probed, explained), *of_moments]
     findings = [
         *stalled,
+        *normal.findings(window),
         *(finding for finding in answers if not (stalled and finding.code == "cannot-tell")),
         *gaps.findings(window),
         *changes.findings(window),
@@ -95,6 +98,10 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
     capped = {finding.device for finding in findings if finding.code == "rate-cap"}
     findings = [finding for finding in findings if not (finding.code == "saturated" and finding.device in capped)]
     causes = ranked(window, [finding for finding in findings if finding.group == "cause"])
+    if recording.past and not stalled:
+        causes = causes or _far_from_normal(window, reasons, findings)
+    for finding in findings if normal.renamed_in(window) else ():
+        finding.remedy = None  # it could reach another device
     others = [finding for finding in findings if all(finding is not own for own in causes)]
     # An answer from the probes goes before one that the counters cannot give.
     others.sort(key=lambda finding: (_GROUPS.index(finding.group), finding.code == "cannot-tell"))
@@ -117,6 +124,12 @@ def _of_one_stack(recording: Recording) -> Diagnosis:
         findings=[*(causes or health.findings(window)), *others],
         host=recording.host,
     )
+
+
+def _far_from_normal(window: Window, reasons: Reasons, findings: list[Finding]) -> list[Finding]:
+    """A device can be ten times slower than usual, and too quick for any other rule. It adds to `findings`."""
+    findings += (slow := list(spells.findings(window, reasons)))
+    return ranked(window, slow)
 
 
 def _row(window: Window, layer: FoundLayer, probe: Probe | None, traced: dict[tuple[str, Direction], Tail]) -> LayerRow:

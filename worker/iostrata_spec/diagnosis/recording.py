@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from iostrata_spec.diagnosis.activity import Activity
 from iostrata_spec.diagnosis.clock import Zone
+from iostrata_spec.diagnosis.past import Past
 from iostrata_spec.diagnosis.stack import MOST_FOUND_LAYERS, FoundLayer, Neighbour, checked_layers
 from iostrata_spec.inventory import Message
 from iostrata_spec.protocol.events import COUNTERS, Moment
@@ -216,6 +217,8 @@ class Recording(Message):
     usual_await_us: dict[str, dict[Direction, Amount]] = {}
     # Each interval is a whole trial, which began and ended with no request in flight.
     is_of_trials: bool = False
+    # Of one that the host's recorder kept.
+    past: Past | None = None
 
     @model_validator(mode="after")
     def _names_only_its_own_layers(self) -> Self:

@@ -65,7 +65,11 @@ def reaches(traffic: Traffic, layer: FoundLayer, limit: int) -> bool:
 
 def caps_reached(recording: Recording) -> Iterator[tuple[GroupIo, str]]:
     """With the key of io.max."""
-    for group in recording.host.cgroups or ():
+    return caps_reached_in(recording.host.cgroups)
+
+
+def caps_reached_in(groups: Iterable[GroupIo] | None) -> Iterator[tuple[GroupIo, str]]:
+    for group in groups or ():
         for key, cap in group.caps.items():
             if group.rates[key] >= _NEAR_LIMIT * cap:
                 yield group, key

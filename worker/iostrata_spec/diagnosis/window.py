@@ -26,6 +26,7 @@ from iostrata_spec.wording import counted
 # Each part's await is shared out among all the layers, so a large stack is given fewer parts.
 _MOST_PARTS, _FEWEST_PARTS, _MOST_PARTS_OF_LAYERS = 600, 32, 20_000
 _FELT_WAITING = 0.4
+_LATEST_READING_S = 2
 
 
 class Window:
@@ -78,11 +79,20 @@ class Window:
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        return [
+        gaps = [
             Gap(start_s=earlier.end_s, seconds=later.start_s - earlier.end_s)
             for earlier, later in pairwise(self._parts)
             if later.is_apart_from(earlier)
         ]
+        if past := self.recording.past:
+            first, last = (
+                Gap(start_s=0, seconds=self._parts[0].start_s),
+                Gap(start_s=self.end_s, seconds=past.seconds - self.end_s),
+            )
+            # A coarse step that lies mostly outside is left out, and that is no gap.
+            least_s = _LATEST_READING_S + past.kept_step_s / 2
+            return [*[first] * (first.seconds > least_s), *gaps, *[last] * (last.seconds > least_s)]
+        return gaps
 
     @cached_property
     def unbroken(self) -> list[list[Traffic]]:

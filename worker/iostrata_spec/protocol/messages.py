@@ -8,7 +8,7 @@ from iostrata_spec.planning.plan import Pass, Plan
 from iostrata_spec.protocol.events import Event, Moment, Proposed
 
 # A worker of any other protocol takes no run. `Hello`, `Welcome` and `Heartbeat` must stay readable to it.
-PROTOCOL_VERSION = 4
+PROTOCOL_VERSION = 5
 RUN_TASK = "iostrata.run"
 RUN_QUEUE = "runs"
 
@@ -78,7 +78,7 @@ class Orders(Message):
     refresh_inventory: bool = False
     # The host has watches to claim.
     claim_watches: bool = False
-    # Someone is looking at the host's page, which shows its stacks with their I/O.
+    # Someone is looking at the host's page, which shows its stacks with their I/O, and its timeline.
     send_survey: bool = False
     # How often to send samples and heartbeats. Other events go at once.
     report_every_s: float = Field(1, ge=1, le=10)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, StringConstraints
 
+from iostrata_spec.diagnosis.period import TimeZone
 from iostrata_spec.model import Spec
 
 _SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
@@ -27,20 +27,9 @@ def _cron_line(text: str) -> str:
     return line
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
-
-
-def _time_zone(text: str) -> str:
-    if (name := _zones().get(text.strip().lower().replace(" ", "_"))) is None:
-        raise ValueError("Give a time zone by its name, such as Europe/Berlin or UTC.")
-    return name
-
-
 class Timing(Spec):
     cron: Annotated[str, StringConstraints(max_length=200), AfterValidator(_cron_line)]
-    time_zone: Annotated[str, StringConstraints(max_length=100), AfterValidator(_time_zone)] = Field("UTC")
+    time_zone: TimeZone = Field("UTC")
 
     def times_after(self, moment: datetime) -> Iterator[datetime]:
         """In the second pass of a repeated hour, CronSim gives times of the first pass, which are over."""

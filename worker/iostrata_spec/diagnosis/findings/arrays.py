@@ -20,6 +20,7 @@ _ACTIONS = {
 }
 # md's own default for the lowest rate, in KiB/s.
 _LOWEST_RATE = 1000
+_SCRUB_ADVICE = "Have scrubs run when the load is lowest. A watch during one gives a command that slows it."
 _FLOOR = "sync_speed_min"
 
 
@@ -34,9 +35,13 @@ def findings(window: Window) -> Iterator[Finding]:
                 100 * window.share_at(layer) * max(0.1, 1 - 2 * own.sectors / (members.sectors or 1))
             )
             finding.share_percent *= _share_of_waiting_during(window, array)
+            if window.recording.past and array.action in ("check", "repair"):
+                finding.advice = _SCRUB_ADVICE
             yield finding
         if array.missing_members:
             text = f"{layer.device} is degraded: it lacks {counted(array.missing_members, 'member')} in sync."
+            if window.recording.past:
+                text = f"{layer.device} was degraded: it lacked {counted(array.missing_members, 'member')} in sync."
             yield cause("degraded", layer.device, text, share=0, advice="Replace the missing member.")
 
 
@@ -53,6 +58,10 @@ def _syncing(window: Window, layer: FoundLayer, array: ArrayState, doing: str) -
     when = window.during(active_s[0], active_s[1] - active_s[0]) if active_s else "for part of the time"
     finding = cause("syncing", layer.device, f"{layer.device} was {doing} {when}.")
     if not array.running:
+        return finding
+    if window.recording.past:
+        pace = f", at {rate(array.bytes_per_s)}" if array.bytes_per_s else ""
+        finding.text = f"{layer.device} was {doing}{pace}."
         return finding
     finding.text = f"{layer.device} is {doing}"
     if array.total_bytes:

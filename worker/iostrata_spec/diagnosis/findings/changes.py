@@ -21,7 +21,7 @@ _WHAT_IS_COUNTED = {
 def findings(window: Window) -> Iterator[Finding]:
     together: dict[tuple[float, str], list[StackChange]] = defaultdict(list)
     for change in window.recording.changes:
-        if change.layer == window.stack.top.id and change.what != "was resized":
+        if change.layer == window.stack.top.id and change.what != "was resized" and not window.recording.past:
             text = f"{window.at(change.at_s)}, the storage under {window.recording.path} "
             text += f"{'went away' if change.what == 'went' else change.what}. The watch ended there, "
             text += "and its figures are of the time before."

@@ -18,7 +18,7 @@ from iostrata_spec.wording import counted
 _SHORTEST_S = 2.5
 _NEVER_IDLE = 0.9
 # These can be long while all is well, or are another finding's.
-_NO_STALLS: tuple[Wait, ...] = ("file-lock", "discards", "io.cost", "io.latency", "reclaim", "swapping")
+NO_STALLS: tuple[Wait, ...] = ("file-lock", "discards", "io.cost", "io.latency", "reclaim", "swapping")
 _ADVICE: dict[Halt, str] = {
     "suspended": "See whether an LVM, cryptsetup or backup command that suspended it is still running. "
     "If none is, dmsetup resume lets the requests go on, and dmsetup suspend holds them again.",
@@ -91,7 +91,7 @@ def _longest_stuck(window: Window) -> tuple[User, Wait, float, float] | None:
         (user, wait, blocked.longest_from_s, blocked.longest_s)
         for user in window.users.of_the_path
         for wait, blocked in user.waits
-        if wait not in _NO_STALLS and blocked.longest_s >= _SHORTEST_S
+        if wait not in NO_STALLS and blocked.longest_s >= _SHORTEST_S
     )
     return max(stuck, key=lambda own: own[3], default=None)
 
@@ -133,7 +133,7 @@ def _frozen(window: Window) -> Finding | None:
     if longest is None or longest.longest_s < 1:
         return None
     device, from_s, seconds = window.stack.top.device, longest.longest_from_s, longest.longest_s
-    is_over = from_s + seconds < window.end_s - _SHORTEST_S
+    is_over = window.recording.past or from_s + seconds < window.end_s - _SHORTEST_S
     text = f"{device} {'was' if is_over else 'is'} frozen, and took no writes {_when(window, from_s, seconds)}."
     advice = "A snapshot or backup tool freezes a filesystem. If none is at work, fsfreeze --unfreeze thaws it, "
     advice += "and fsfreeze --freeze undoes that."

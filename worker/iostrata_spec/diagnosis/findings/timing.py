@@ -26,6 +26,11 @@ def is_far_more(us: float, usual_us: float) -> bool:
     return us >= max(_MANY_TIMES * usual_us, _LEAST_US)
 
 
+def least_spike_us(usual_us: float) -> float:
+    """The await from which `is_spike` holds, for requests that are timed exactly."""
+    return min(max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US), max(_MANY_TIMES * usual_us, _LEAST_US))
+
+
 def is_spike(requests: Requests, usual_us: float) -> bool:
     if not (await_us := requests.await_us):
         return False
