@@ -4,6 +4,7 @@ import ssl
 
 import httpx
 
+from iostrata_spec.diagnosis.incidents import IncidentReport, RecorderReport
 from iostrata_spec.diagnosis.messages import RunningWatches, Survey, WatchAnswer, WatchOrder, WatchOrders, WatchReport
 from iostrata_spec.inventory import Inventory, Message
 from iostrata_spec.protocol.messages import PROTOCOL_VERSION, Credentials, Enrolment, Heartbeat, Hello, Orders, Welcome
@@ -52,6 +53,12 @@ class Client:
 
     def report_watch(self, watch_id: int, report: WatchReport) -> WatchAnswer:
         return WatchAnswer.model_validate_json(self._post(f"/watches/{watch_id}", report))
+
+    def report_incident(self, report: IncidentReport) -> None:
+        self._post("/incidents", report)
+
+    def report_recorder(self, report: RecorderReport) -> None:
+        self._post("/recorder", report)
 
     def send_survey(self, survey: Survey) -> None:
         self._post("/survey", survey)

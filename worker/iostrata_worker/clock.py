@@ -5,6 +5,7 @@ import time
 
 # A measurement of the offset loses its worth at about the rate that crystals drift.
 _DRIFT = 1e-4
+_AGREEING_MS = 250
 
 
 class Clock:
@@ -25,3 +26,8 @@ class Clock:
 
     def now(self) -> int:
         return self.at(time.monotonic())
+
+    def ahead_ms(self) -> int:
+        """Of this host's own clock, by which the recorder dates its seconds. 0 where the two agree well enough."""
+        ahead_ms = self.now() - round(1000 * time.time())
+        return ahead_ms if abs(ahead_ms) > max(_AGREEING_MS, 1000 * self._error_s) else 0

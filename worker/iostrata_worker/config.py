@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import tomlkit
-from pydantic import AfterValidator, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from iostrata_spec.model import HostPath, Spec
@@ -58,8 +58,15 @@ class Allowances(Spec):
     portals: list[PortalEntry] = []
 
 
+class RecordingLimits(Spec):
+    enabled: bool = True
+    size: VolumeSize = 200_000_000
+    days: float = Field(14, gt=0, le=3650)
+
+
 class Config(Spec):
     emulated: bool = False
+    record: RecordingLimits = RecordingLimits()
     allow: Allowances = Allowances()
 
 
@@ -117,6 +124,13 @@ def allow_tracing(path: Path) -> None:
     load_config(path)
     document = tomlkit.parse(_text(path))
     document.setdefault("allow", tomlkit.table())["tracing"] = True
+    _save(document, path)
+
+
+def set_recording(path: Path, **settings: bool | str | float) -> None:
+    load_config(path)
+    document = tomlkit.parse(_text(path))
+    document.setdefault("record", tomlkit.table()).update(settings)
     _save(document, path)
 
 

@@ -7,13 +7,14 @@ from operator import itemgetter, mod, sub
 from iostrata_spec.protocol.events import COUNTERS, MOUNT_PREFIX, SeriesKind
 from iostrata_worker import blockdev
 from iostrata_worker.kernel_root import procfs
-from iostrata_worker.kernel_text import read_lines
+from iostrata_worker.kernel_text import read_lines, read_whole
 from iostrata_worker.mountstats import read_mounts
 
 # Fields of /proc/diskstats, in the order of a watched device's counters. Discards are counted from
 # Linux 4.18, and flushes from 5.5.
-_FIELDS = itemgetter(*range(8), 9, 10, 15, 16, 11, 13, 14, 8)
-_NEWER_FIELDS = ["0"] * 6
+_PLACES = (*range(8), 9, 10, 15, 16, 11, 13, 14, 8)
+_FIELDS, _OF_A_LINE = itemgetter(*_PLACES), itemgetter(*(3 + place for place in _PLACES))
+_WORDS = 20
 _WRAPS_AT = [2**32 if name.endswith("_ms") else 2**64 for name in COUNTERS["watched"][:-1]]
 _SAMPLED = len(COUNTERS["device"])
 
@@ -51,16 +52,26 @@ Reading = dict[Source, list[int]]
 
 def read_diskstats(devices: Collection[str]) -> dict[str, list[int]]:
     """As `COUNTERS["watched"]` has them."""
-    lines = (line.split(None, 3) for line in read_lines(procfs("diskstats")))
-    fields = {name: rest.split() for _, _, name, rest in lines if name in devices} | read_mounts(devices)
-    return {name: list(map(int, _FIELDS([*own, *_NEWER_FIELDS]))) for name, own in fields.items()}
+    return diskstats_in(read_whole(procfs("diskstats")), devices, read_mounts(devices))
+
+
+def diskstats_in(text: str, devices: Collection[str], mounts: dict[str, list[int]]) -> dict[str, list[int]]:
+    lines = [
+        words if len(words) >= _WORDS else words + ["0"] * 6 for words in map(str.split, text.split("\n")) if words
+    ]
+    found = {words[2]: list(map(int, _OF_A_LINE(words))) for words in lines if words[2] in devices}
+    return found | {name: list(_FIELDS([*own, *[0] * 6])) for name, own in mounts.items()} if mounts else found
 
 
 def device_change(before: list[int], after: list[int]) -> list[int] | None:
     """None for a device that was made again, or that never counts, as brd does, which is not the same as idle."""
-    if not any(after) or any(after[place] < before[place] for place in (0, 2, 4, 6)):
+    if not any(after):
         return None
-    return list(map(mod, map(sub, after, before), _WRAPS_AT))
+    # Without the requests in flight, which are no counter.
+    changes = list(map(sub, after, before[: len(_WRAPS_AT)]))
+    if min(changes) >= 0:
+        return changes
+    return None if any(changes[place] < 0 for place in (0, 2, 4, 6)) else list(map(mod, changes, _WRAPS_AT))
 
 
 def read_counters(sources: Collection[Source]) -> Reading:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -63,6 +63,8 @@ class Control:
     # Asks the heartbeat to be quick, while the run waits on another host.
     waiting: bool = False
     wants_pass: int | None = None
+    # Tells the recorder the kernel names and the bound paths in use. It writes to their disks only during this call.
+    before_step: Callable[[Collection[str]], None] = lambda _: None
 
 
 class Execution:
@@ -156,6 +158,7 @@ class Execution:
                     if variant.build is not self._variant.build:
                         self._turn_to(variant)
                     self._variant = variant
+                    self._control.before_step({*self._sampler.devices.values(), *variant.stack.bindings.values()})
                     if variant.loads_with(first):
                         self._perform_together(steps)
                     else:

@@ -1,4 +1,4 @@
-"""The worker's folder: its configuration, credentials, journal and spool."""
+"""The worker's folder: its configuration, credentials, journal, spool and recording."""
 
 import fcntl
 import os
@@ -39,6 +39,10 @@ class Home:
         return self.path / "spool.sqlite"
 
     @property
+    def recording(self) -> Path:
+        return self.path / "recording"
+
+    @property
     def cancel_request(self) -> Path:
         return self.path / "cancel"
 
@@ -50,7 +54,7 @@ class Home:
 
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[None]:
-        """`service` is held by a running worker; `devices` by whatever is changing or probing them."""
+        """A running worker holds `service`, a recorder `recorder`, and whatever changes or probes them `devices`."""
         with (self.path / f"{name}.lock").open("a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -59,11 +63,11 @@ class Home:
             yield
 
 
-def write_durably(path: Path, text: str) -> None:
+def write_durably(path: Path, content: str | bytes) -> None:
     """After a crash the file is either the old one or the new one. Only its owner can read it."""
     draft = path.with_suffix(".draft")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(text)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

@@ -17,6 +17,8 @@ from iostrata_worker.execution import Control
 from iostrata_worker.home import Busy, Home
 from iostrata_worker.inventory import take_inventory
 from iostrata_worker.journal import Journal
+from iostrata_worker.past.reporting import PastReporter
+from iostrata_worker.past.service import RecorderService
 from iostrata_worker.recovery import recover
 from iostrata_worker.spool import Pending, Spool
 from iostrata_worker.watching.exports import export_folders
@@ -46,11 +48,14 @@ class Link:
         self._unreachable = False
         self._report_every_s = 1.0
         self._upload_lock = threading.Lock()
-        self._watches = Watches(home, client, self.clock)
+        self.recorder = RecorderService(home)
+        self._watches = Watches(home, client, self.clock, self.recorder)
+        self._past = PastReporter(self.recorder, client, self.clock)
         self._surveyor, self._survey_wanted = Surveyor(), threading.Event()
 
     def start(self) -> None:
-        for work in (self._beat, self._upload, self._report, self._watches.claim, self._survey):
+        of_the_past = self._past.report, self._past.send_timeline
+        for work in (self._beat, self._upload, self._report, self._watches.claim, self._survey, *of_the_past):
             threading.Thread(target=self._forever, args=(work,), name=work.__name__, daemon=True).start()
 
     def _forever(self, work: Callable[[], None]) -> None:
@@ -127,6 +132,7 @@ class Link:
             self.inventory_wanted.set()
         if orders.claim_watches:
             self._watches.wanted.set()
+        self._past.hear(orders.send_survey and not self.active)
         # During a run it would take CPU from fio, and the run's own page shows the I/O.
         if orders.send_survey and not self.active:
             self._survey_wanted.set()

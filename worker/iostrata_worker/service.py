@@ -38,6 +38,11 @@ class Service:
 
     def serve(self) -> None:
         raise_file_limit()
+        # Before the dashboard answers, which it may not for a long time.
+        with self._link.recorder:
+            self._serve()
+
+    def _serve(self) -> None:
         with self._home.lock("devices"):
             for leftover in recover(self._home, self._spool, lambda line, *_: logger.info("Cleaning up: %s", line)):
                 logger.error("%s", leftover)
@@ -122,7 +127,7 @@ class Service:
 
     def _execute(self, run_id: int, answer: bytes) -> None:
         attempt = json.loads(answer)["attempt"]
-        control = Control(shutting_down=self._shutting_down)
+        control = Control(shutting_down=self._shutting_down, before_step=self._link.recorder.before_step)
 
         def emit(event: Event) -> None:
             control.spool_error = self._spool.append(run_id, attempt, event) or control.spool_error
@@ -140,6 +145,7 @@ class Service:
             Execution(run_id, claim, self._home, emit, self._link.clock, control).run()
         finally:
             self._link.active = None
+            self._link.recorder.after_run()
 
 
 def _keep_our_logging(**_: Any) -> None:

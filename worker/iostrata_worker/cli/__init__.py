@@ -18,6 +18,7 @@ COMMANDS: Catalogue = {
     },
     "iostrata_worker.cli.allow": {"allow": "Add to the list of what iostrata may touch on this host."},
     "iostrata_worker.cli.diagnose": {"diagnose": "Watch a running stack, and say why it is slow."},
+    "iostrata_worker.cli.record": {"record": "Record this host's stacks, so that the past can be diagnosed."},
     "iostrata_worker.cli.upkeep": {
         "doctor": "Explain what this host can build and may touch.",
         "cancel": "Stop the run on this host, and take its stack down.",

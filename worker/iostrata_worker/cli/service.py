@@ -14,6 +14,7 @@ from iostrata_worker.cli.context import home_of
 from iostrata_worker.client import Client
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Busy, Enrolled, write_durably
+from iostrata_worker.own_command import own_command
 from iostrata_worker.systemd import install_unit
 
 commands = typer.Typer()
@@ -43,6 +44,8 @@ def enrol(
             file.unlink()  # its run numbers are another dashboard's
         config.mark_emulated(home.config, emulated)
         print(f"Enrolled as {credentials.host}. It may touch only what {home.config} lists.")
+        if config.load_config(home.config).record.enabled:
+            print(f"It records its storage's counters in {home.recording}. To end that: {own_command()} record off")
 
 
 @commands.command()

@@ -15,6 +15,7 @@ _KTHREADD = 2
 # In /proc/PID/stat, after the name.
 _PARENT_FIELD, _SYSTEM_TICKS_FIELD = 1, 12
 _LEAST_CPU_PERCENT = 20
+_PAGE_COUNTS = re.compile(r"\n(nr_dirty|nr_written|pswpin|pswpout|workingset_refault)(?:_file)? (\d+)")
 
 
 def _counter(file: str, pattern: str) -> int | None:
@@ -28,11 +29,7 @@ def _stalled_us() -> dict[str, int | None]:
 
 
 def _page_bytes() -> dict[str, int]:
-    pages = re.findall(
-        r"^(nr_dirty|nr_written|pswpin|pswpout|workingset_refault)(?:_file)? (\d+)",
-        read(procfs("vmstat")) or "",
-        re.MULTILINE,
-    )
+    pages = _PAGE_COUNTS.findall(read(procfs("vmstat")) or "")
     return {name: int(count) * os.sysconf("SC_PAGE_SIZE") for name, count in pages}
 
 
@@ -47,8 +44,9 @@ def _kernel_threads() -> dict[int, tuple[str, float]]:
 
 
 class HostWatch:
-    def __init__(self) -> None:
-        self._threads = _kernel_threads()
+    def __init__(self, with_threads: bool = True) -> None:
+        self._read_threads = _kernel_threads if with_threads else dict
+        self._threads = self._read_threads()
         self._stalled, self._bytes, self._began = _stalled_us(), _page_bytes(), time.monotonic()
 
     def so_far(self) -> HostSignals:
@@ -75,7 +73,7 @@ class HostWatch:
             swapped_out_bytes=moved_bytes("pswpout"),
             refaulted_bytes=moved_bytes("workingset_refault"),
         )
-        for pid, (name, cpu_s) in _kernel_threads().items():
+        for pid, (name, cpu_s) in self._read_threads().items():
             percent = min(100, 100 * (cpu_s - self._threads.get(pid, ("", 0))[1]) / seconds)
             if percent >= _LEAST_CPU_PERCENT:
                 signals.kernel_threads.append(BusyThread(name=name, cpu_percent=percent))

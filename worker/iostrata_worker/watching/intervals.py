@@ -19,7 +19,10 @@ class IntervalReader:
         self.began = self._read_at = time.monotonic()
 
     def read(self) -> Interval:
-        after, now = read_diskstats(self._ids), time.monotonic()
+        return self.until(read_diskstats(self._ids), time.monotonic())
+
+    def until(self, after: dict[str, list[int]], now: float) -> Interval:
+        """From the last reading to this one, which was taken at `now`."""
         changes: dict[str, Any] = {
             name: _IDLE if after[name] == before and any(before) else device_change(before, after[name])
             for name, before in self._before.items()

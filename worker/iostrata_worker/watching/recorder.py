@@ -31,7 +31,7 @@ _STORAGE = re.compile(r"\b(sd[a-z]*|scsi|ata|nvme|virtio_blk|md|dm-|dev|connecti
 _TROUBLE = re.compile(r"reset|time(d )?out|timing out|abort|I/O error|conn error|link down", re.IGNORECASE)
 
 
-def _is_storage_trouble(level: int, text: str) -> bool:
+def is_storage_trouble(level: int, text: str) -> bool:
     return bool(_STORAGE.search(text) and _TROUBLE.search(text))
 
 
@@ -132,7 +132,7 @@ def recording(order: WatchOrder, config: Config, names_private_files: bool) -> I
     found = stack.first
     tracer = Tracer({layer.id: layer.id for layer in found.layers if layer.number}, config) if order.tail else None
     threads = ThreadSampler(OpenFiles(lambda: stack.ids, names_private_files), order.seconds)
-    with tracer or nullcontext(), KernelLog(_is_storage_trouble) as kernel_log:
+    with tracer or nullcontext(), KernelLog(is_storage_trouble) as kernel_log:
         recorder = Recorder(stack, printable(order.path), threads, kernel_log, tracer)
         with threads:
             yield recorder

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from iostrata_spec.diagnosis.messages import WatchOrder, WatchReport
+from iostrata_spec.diagnosis.messages import PastOrder, WatchOrder, WatchReport
 from iostrata_spec.diagnosis.recording import WHOLE_HOST, Recording
 from iostrata_worker.client import Client, Rejected
 from iostrata_worker.clock import Clock
@@ -16,6 +16,7 @@ from iostrata_worker.config import Config, load_config
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Home
 from iostrata_worker.kernel_text import unescaped
+from iostrata_worker.past.service import RecorderService
 from iostrata_worker.watching.exports import served_exports
 from iostrata_worker.watching.lost_servers import unanswering_mount
 from iostrata_worker.watching.probing import probe
@@ -34,8 +35,8 @@ _NEAR_ENOUGH_S = 0.05
 
 
 class Watches:
-    def __init__(self, home: Home, client: Client, clock: Clock) -> None:
-        self._home, self._client, self._clock = home, client, clock
+    def __init__(self, home: Home, client: Client, clock: Clock, recorder: RecorderService) -> None:
+        self._home, self._client, self._clock, self._recorder = home, client, clock, recorder
         self._threads: dict[int, threading.Thread] = {}
         # At the start too, so that the dashboard ends those that an earlier process had.
         self.wanted = threading.Event()
@@ -53,9 +54,11 @@ class Watches:
             self.wanted.set()
             raise
         for watch_id in orders.keys() - self._threads.keys():
-            quiet_s = min(orders[watch_id].seconds, _LONGEST_QUIET_S) + _REPORT_GAPS_S[0]
+            quiet_s = (
+                0 if orders[watch_id].past else min(orders[watch_id].seconds, _LONGEST_QUIET_S) + _REPORT_GAPS_S[0]
+            )
             self.quiet_until = max(self.quiet_until, time.monotonic() + quiet_s)
-            watch = _Watch(watch_id, orders[watch_id], self._home, self._client, self._clock)
+            watch = _Watch(watch_id, orders[watch_id], self._home, self._client, self._clock, self._recorder)
             self._threads[watch_id] = threading.Thread(target=watch.run, name=f"watch {watch_id}", daemon=True)
             self._threads[watch_id].start()
 
@@ -70,7 +73,10 @@ def _permitted(path: Path, config: Config) -> Path:
 
 
 class _Watch:
-    def __init__(self, watch_id: int, order: WatchOrder, home: Home, client: Client, clock: Clock) -> None:
+    def __init__(
+        self, watch_id: int, order: WatchOrder, home: Home, client: Client, clock: Clock, past: RecorderService
+    ) -> None:
+        self._past = past
         self._id, self._order, self._home, self._client, self._clock = watch_id, order, home, client, clock
         self._until = 0.0
         self._in_place_of: str | None = None
@@ -95,12 +101,26 @@ class _Watch:
         watched = _permitted(asked, config)
         order = self._order.model_copy(update={"path": str(watched)})
         self._in_place_of = None if watched == asked else self._order.path
+        if order.past:
+            return self._remembered(order.past, order.path)
         with recording(order, config, names_private_files=False) as recorder:
             self._follow(recorder)
             seen = self._dated(recorder.finish(), recorder)
         if self._order.probe:
             self._send(WatchReport(recording=seen, probing=True))
             seen.probing = probe(recorder.with_all_intervals(seen), load_config(self._home.config), self._is_cancelled)
+        return seen
+
+    def _remembered(self, asked: PastOrder, path: str) -> Recording:
+        ahead_ms = self._clock.ahead_ms()
+        seen = self._past.past_of(asked.later_by(-ahead_ms), path)
+        seen.started_ms, seen.in_place_of = (seen.started_ms or 0) + ahead_ms, self._in_place_of
+        if any(layer.export for layer in seen.layers):
+            # The dashboard then asks the hosts of its targets, and the run lasts until they have answered.
+            self._send(WatchReport(recording=seen))
+            while self._until > time.monotonic():
+                time.sleep(1)
+                self._send(WatchReport())
         return seen
 
     def _dated(self, seen: Recording, recorder: Recorder) -> Recording:
