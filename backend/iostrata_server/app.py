@@ -22,6 +22,8 @@ from iostrata_server.errors import Error, error_response, handle_errors
 from iostrata_server.hosts import installing, listing
 from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.groups import routes as groups
+from iostrata_server.hosts.incidents import routes as incidents
+from iostrata_server.hosts.incidents import worker_routes as recorders
 from iostrata_server.hosts.notices import routes as notices
 from iostrata_server.hosts.schedules import routes as schedules
 from iostrata_server.jobs.running import running_jobs
@@ -145,7 +147,14 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(prefix="/api", responses={"4XX": {"model": Error}, 422: {"model": Error}})
     api.get("/health", tags=["health"])(get_health)
     # These check their callers themselves, or are open to all.
-    for router in (accounts.router, ingest.router, watch_routes.router, installing.router, public.router):
+    for router in (
+        accounts.router,
+        ingest.router,
+        watch_routes.router,
+        recorders.router,
+        installing.router,
+        public.router,
+    ):
         api.include_router(router)
     launching = (
         hosts,
@@ -162,6 +171,7 @@ def create_app(settings: Settings) -> FastAPI:
         groups,
         schedules,
         notices,
+        incidents,
     )
     for module in (*launching, history, imports, comparisons, sharing, bundles, users, audit):
         api.include_router(module.router, dependencies=[Depends(permitted), Depends(within_limits)])

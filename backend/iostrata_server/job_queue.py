@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 JobName = Literal["plan_next_passes", "analyse_run", "digest_samples", "announce_run"]
 # A receiver that hangs must not keep a host waiting, so notices have workers of their own.
 NOTICE_QUEUE, DELIVER_NOTICE = "notices", "deliver_notice"
-CLOSE_GROUP = "close_group"
+CLOSE_GROUP, ASSESS_INCIDENT = "close_group", "assess_incident"
 # Procrastinate's table. A job is deleted when it ends.
 UNENDED_JOBS = table("procrastinate_jobs", column("task_name", Text), column("args", JSONB))
 
@@ -32,6 +32,10 @@ def enqueue(session: Session, name: JobName, run_id: int) -> None:
 def enqueue_closing(session: Session, group_id: int) -> None:
     task = _QUEUE.configure_task(CLOSE_GROUP, connection=_driver_connection(session), priority=-1)
     task.defer(group_id=group_id)
+
+
+def enqueue_assessment(session: Session, incident_id: int) -> None:
+    _QUEUE.configure_task(ASSESS_INCIDENT, connection=_driver_connection(session)).defer(incident_id=incident_id)
 
 
 def enqueue_delivery(session: Session, notice_id: int, after_s: int = 0) -> None:

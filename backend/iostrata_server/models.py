@@ -7,6 +7,7 @@ from iostrata_server.database import Base
 for module in (
     "accounts.access.models",
     "accounts.audit.models",
+    "hosts.incidents.models",
     "hosts.notices.models",
     "hosts.schedules.models",
     "jobs.restores.models",

@@ -18,6 +18,7 @@ COMMANDS: Catalogue = {
         "restore": "Put a backup into an empty database.",
     },
     "iostrata_server.cli.diagnose": {"diagnose": "Watch a running stack, and say where its time goes."},
+    "iostrata_server.cli.incidents": {"incidents": "List the stalls and slow spells that hosts have recorded."},
     "iostrata_server.cli.runs": {
         "templates": "List the ready run definitions.",
         "run": "Launch a template or a run file, and wait for its result.",

@@ -3,18 +3,18 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
+from tzlocal import get_localzone_name
 
 from iostrata_server.cli.client import Api, AsJson, fail, plain_console
-from iostrata_server.cli.groups import follow_group
-from iostrata_server.cli.report import print_result
-from iostrata_server.cli.runs import wait_for_end
 from iostrata_spec.diagnosis.messages import PATH_HELP
-from iostrata_spec.diagnosis.period import AT_HELP, FROM_HELP, TO_HELP, period_of
+from iostrata_spec.diagnosis.period import AT_HELP, FROM_HELP, TO_HELP, Period, period_of
 from iostrata_spec.diagnosis.recording import WHOLE_HOST
 
 commands = typer.Typer()
@@ -37,7 +37,7 @@ def diagnose(
     lsblk: Annotated[Path | None, typer.Option(help="That host's lsblk output, for its tree of devices.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch the storage beneath PATH, and say why it is slow. With no --host, on this machine."""
+    """Watch the storage beneath PATH, or read its past, and say why it is slow. With no --host, on this machine."""
     if host and group:
         fail("Give --host or --group, and not both.")
     try:
@@ -57,12 +57,25 @@ def diagnose(
         fail("--instance and --lsblk go with --prometheus.")
     if host is None and group is None:
         flags = [*["--probe"] * probe, *["--tail"] * tail, *["--json"] * as_json, *[f"--save={save}"] * bool(save)]
+        times = {"at": at, "from": since, "to": until}
+        flags += [f"--{name}={value}" for name, value in times.items() if value is not None]
         worker = [sys.executable, "-m", "iostrata_worker", "diagnose", f"--seconds={seconds}", *flags]
         os.execv(sys.executable, [*worker, "--", path] if path else worker)
     if save:
         fail("The dashboard keeps this diagnosis. For its bundle, use: iostrata export RUN -o FILE.zip")
-    api, messages = Api(), plain_console(stderr=True)
     request = {"host": host, "path": path or WHOLE_HOST, "seconds": seconds, "probe": probe, "tail": tail}
+    if period:
+        request |= _times_of(period)
+    _through_the_dashboard(request, group, as_json)
+
+
+def _through_the_dashboard(request: dict[str, str | bool | None], group: str | None, as_json: bool) -> None:
+    # They take longer to import than a diagnosis of this machine's past takes in all.
+    from iostrata_server.cli.groups import follow_group
+    from iostrata_server.cli.report import print_result
+    from iostrata_server.cli.runs import wait_for_end
+
+    api, messages = Api(), plain_console(stderr=True)
     if group:
         begun = api.call("POST", "/group-diagnoses", json={"diagnosis": request, "label": group})
         for left_out in begun["left_out"]:
@@ -70,7 +83,8 @@ def diagnose(
         follow_group(api, begun["id"], messages, as_json)
         return
     begun = api.call("POST", "/diagnoses", json=request)
-    messages.print(f"Run {begun['id']}: {begun['url']}. Ctrl-C ends it early.", soft_wrap=True)
+    hint = "" if begun["watch"]["past"] else ". Ctrl-C ends it early."
+    messages.print(f"Run {begun['id']}: {begun['url']}{hint}", soft_wrap=True)
     run = wait_for_end(api, begun["id"], messages)
     result = api.call("GET", f"/runs/{run['id']}/result")
     if as_json:
@@ -79,3 +93,12 @@ def diagnose(
     print_result(run, result, plain_console(stderr=as_json), messages)
     if not result["diagnoses"] or run["state"] in ("failed", "interrupted"):
         raise typer.Exit(1)
+
+
+def _times_of(period: Period) -> dict[str, str | bool | None]:
+    """With this machine's zone, in which they were typed and are shown."""
+    times: dict[str, str | bool | None] = {"since": period.began.isoformat(), "until": period.ended.isoformat()}
+    times = {"at": period.at.isoformat()} if period.at else times
+    with suppress(LookupError, ValueError, TypeError):  # TZ may be a rule, such as CET-1CEST, and no zone's name
+        times["time_zone"] = ZoneInfo(get_localzone_name()).key
+    return times

@@ -101,7 +101,7 @@ def remove_schedule(number: Number, as_json: AsJson = False) -> None:
 @notices.command("add")
 def add_destination(
     url: Annotated[str, typer.Argument(metavar="APPRISE-URL")],
-    on: Annotated[list[str], typer.Option(help="ended, failed, regression, objective-missed or host-lost.")],
+    on: Annotated[list[str], typer.Option(help="ended, failed, regression, objective-missed, host-lost or incident.")],
     name: Annotated[str, typer.Option(help="What to call it, since its address is not shown again.")] = "",
     as_json: AsJson = False,
 ) -> None:

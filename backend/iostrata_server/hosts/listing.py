@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 
 from iostrata_server.accounts.audit.recording import Audit
 from iostrata_server.database import Database, without_nul
+from iostrata_server.hosts.incidents.routes import RecentIncidents, had_one_lately, recent_by_host
 from iostrata_server.hosts.routes import HostState, HostView, host_state, host_views
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
@@ -30,6 +31,8 @@ class HostPage(View):
     # Over the whole fleet: how many hosts have each label, and the last to be enrolled.
     labels: dict[str, int]
     newest: HostView | None
+    # By the id of each host on this page that has had one in the last week.
+    incidents: dict[int, RecentIncidents]
 
 
 class Labelling(Spec):
@@ -45,6 +48,7 @@ def page_hosts(
     text: Annotated[str, Query(max_length=200, description="In the name, a label or the kernel.")] = "",
     label: Annotated[str | None, Query(max_length=200)] = None,
     state: HostState | None = None,
+    had_incident: Annotated[bool, Query(description="In the last week.")] = False,
     page: Annotated[int, Query(ge=1, le=10**6)] = 1,
 ) -> HostPage:
     active = Host.retired_at.is_(None)
@@ -54,6 +58,7 @@ def page_hosts(
     ]
     filters += [Host.labels.contains([without_nul(label).lower()])] if label else []
     filters += [host_state() == state] if state else []
+    filters += [had_one_lately()] * had_incident
     matching = session.scalars(select(Host.id).where(active, *filters).order_by(Host.name)).all()
     shown = active_hosts(session, Host.id.in_(matching[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]))
     newest = session.scalars(select(Host).where(active).order_by(Host.id.desc()).limit(1)).all()
@@ -64,6 +69,7 @@ def page_hosts(
         total=len(matching),
         labels=dict(session.execute(counts).tuples().all()),
         newest=next(iter(host_views(session, list(newest), url)), None),
+        incidents=recent_by_host(session, [host.id for host in shown], url),
     )
 
 

@@ -1,13 +1,14 @@
-"""What is done each minute for schedules and silent hosts, the closing of groups, and the delivery of notices."""
+"""What is done each minute for schedules and silent hosts, and the jobs of groups, incidents and notices."""
 
 from procrastinate import App, JobContext
 from sqlalchemy import Engine, or_, select
 from sqlalchemy.orm import Session
 
 from iostrata_server.database import get_or_404, now, open_session
+from iostrata_server.hosts.incidents.assessing import assess, forget_old
 from iostrata_server.hosts.notices.delivery import deliver, tell
 from iostrata_server.hosts.schedules.firing import fire_due
-from iostrata_server.job_queue import CLOSE_GROUP, DELIVER_NOTICE, NOTICE_QUEUE
+from iostrata_server.job_queue import ASSESS_INCIDENT, CLOSE_GROUP, DELIVER_NOTICE, NOTICE_QUEUE
 from iostrata_server.jobs.announcing import close_group_if_done
 from iostrata_server.jobs.retrying import RETRYING, attempting
 from iostrata_server.runs import lifecycle
@@ -25,6 +26,8 @@ def register_fleet_jobs(app: App, engine: Engine) -> None:
     def keep_watch(context: JobContext, timestamp: int) -> None:
         with attempting(engine, context.job), open_session(engine) as session:
             fire_due(session)
+            forget_old(session)
+            session.commit()
             # Until then a host is silent only because nobody was listening.
             if now() - started_at > LOST_AFTER:
                 see_to_lost_hosts(session)
@@ -33,6 +36,12 @@ def register_fleet_jobs(app: App, engine: Engine) -> None:
     def close_group(context: JobContext, group_id: int) -> None:
         with attempting(engine, context.job), open_session(engine) as session:
             close_group_if_done(session, group_id)
+            session.commit()
+
+    @app.task(name=ASSESS_INCIDENT, pass_context=True, retry=RETRYING)
+    def assess_incident(context: JobContext, incident_id: int) -> None:
+        with attempting(engine, context.job), open_session(engine) as session:
+            assess(session, incident_id)
             session.commit()
 
     @app.task(name=DELIVER_NOTICE, queue=NOTICE_QUEUE, pass_context=True, retry=RETRYING)

@@ -42,8 +42,11 @@ def is_of(watch: Watch, series: Series) -> bool:
 
 def append(session: Session, watch: Watch, recording: Recording) -> None:
     """Keeps the rest of the recording with the watch. Intervals that are sent again are left out."""
-    watch.recording = recording.model_dump_json(exclude={"intervals"})
     watch.run.revision += 1
+    if recording.past:  # it comes whole, in steps that its host has chosen around its stalls
+        watch.recording = recording.model_dump_json()
+        return
+    watch.recording = recording.model_dump_json(exclude={"intervals"})
     devices = {CLOCK, *(own.id for own in recording.layers), *(own.id for own in recording.neighbours)}
     samples = []
     for interval in recording.intervals:
@@ -69,7 +72,9 @@ def _sample(watch: Watch, interval: Interval, devices: set[str]) -> Sampled:
 
 
 def with_intervals(session: Session, run: Run, recordings: dict[Watch, Recording]) -> None:
-    """Those that a release before the chunk store kept have theirs already."""
+    """Those of the past, and those that a release before the chunk store kept, have theirs already."""
+    if all(recording.intervals for recording in recordings.values()):
+        return
     device_count = sum(len(own.layers) + len(own.neighbours) for own in recordings.values())
     most = min(_MOST_SECONDS, max(_FEWEST_SECONDS, _MOST_SECONDS_OF_DEVICES // max(1, device_count)))
     stretch = stretch_of(session, run, None, None, most, ("max",), most_spans_each=most)

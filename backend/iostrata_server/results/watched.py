@@ -54,6 +54,8 @@ def _unfollowed(recording: Recording, targets: Sequence[Watch]) -> Iterator[Find
         watch = next((target for target in targets if layer.id in target.serves), None)
         if layer.host:
             reason = "a stack is followed across one network only."
+        elif recording.past and recording.past.is_of_an_incident:
+            reason = "an incident has only its own host's evidence. Diagnose its time to follow it to the target."
         elif watch is None:
             reason = "no enrolled host that is online is known to serve it."
         elif watch.failure:

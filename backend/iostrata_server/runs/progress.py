@@ -68,6 +68,8 @@ def _without_steps(run: Run) -> Progress:
     if watch.host and not watch.host.online:
         progress.silent_host_id = watch.host_id
         progress.activity = f"{watch.host_name} has gone silent. If its worker still runs, it goes on watching."
+    elif watch.order.get("past"):
+        progress.fraction, progress.activity = 0, f"Reading the recording on {watch.host_name}."
     elif watch.state == "watching":
         hosts = dict.fromkeys(own.host_name for own in run.watches if own.state == "watching")
         progress.activity, progress.seconds_left = f"Watching on {' and '.join(hosts)}.", left_s

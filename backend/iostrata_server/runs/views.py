@@ -17,6 +17,7 @@ from iostrata_server.schema import View
 from iostrata_server.store.passes import schedule_of
 from iostrata_server.store.plans import definition_of, inventories_of, plan_of
 from iostrata_server.store.runs import Run, StepRecord, StepState
+from iostrata_spec.diagnosis.messages import PastOrder
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.planning.plan import Plan, Step, StepKind
 from iostrata_spec.planning.run_definition import RunDefinition
@@ -66,6 +67,8 @@ class WatchView(View):
     seconds: float
     probe: bool
     tail: bool
+    # Of a diagnosis from the host's recording.
+    past: PastOrder | None = None
     failure: str | None
     # The diagnosis of the same path on the same host before this one.
     earlier_id: int | None

@@ -1,11 +1,12 @@
 """How a diagnosis begins, hears from its hosts and ends. It reserves no host. Callers hold its run's row lock."""
 
 import secrets
-from datetime import timedelta
+from datetime import UTC, timedelta
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from fastapi import HTTPException
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StringConstraints
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import flag_modified
@@ -20,13 +21,16 @@ from iostrata_server.store.hosts import Host
 from iostrata_server.store.runs import Run, RunState, Watch
 from iostrata_spec.diagnosis.bundle import name_of
 from iostrata_spec.diagnosis.messages import (
+    PAST_IS_OVER,
     PATH_HELP,
     PROBES_NEED_A_PATH,
+    PastOrder,
     WatchedPath,
     WatchOrder,
     WatchReport,
     watchable_seconds,
 )
+from iostrata_spec.diagnosis.period import AT_HELP, FROM_HELP, TimeZone, period_of
 from iostrata_spec.diagnosis.recording import WHOLE_HOST, Recording
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Name, Spec, refusal, refuse_any
@@ -39,17 +43,38 @@ _MOST_TARGETS = 64
 _PATIENCE = timedelta(seconds=30)
 
 
+Time = Annotated[str, StringConstraints(max_length=64)]
+
+
 class DiagnosisRequest(Spec):
     host: Name | None = Field(None, description="If empty, the only host.")
     path: WatchedPath = Field(WHOLE_HOST, description=PATH_HELP)
     seconds: Annotated[Seconds, AfterValidator(watchable_seconds)] = 60
     probe: bool = Field(False, description="Then sends a few direct reads to each layer that the host allows.")
     tail: bool = Field(False, description="Traces each layer's p99, if the host allows that.")
+    at: Time | None = Field(None, description=AT_HELP)
+    since: Time | None = Field(None, description=FROM_HELP)
+    until: Time | None = Field(None, description="Where `since` ends. The default is now.")
+    time_zone: TimeZone | None = Field(None, description="Times are read and shown in it. By default, UTC.")
+
+
+def _order_of(request: DiagnosisRequest) -> WatchOrder:
+    zone = ZoneInfo(request.time_zone) if request.time_zone else None
+    try:
+        period = period_of(request.at, request.since, request.until, now(), zone or UTC)
+        past = PastOrder.of(period, zone) if period else None
+    except ValueError as error:
+        raise refusal(str(error), "at" if request.at else "since") from None
+    if past and (request.probe or request.tail):
+        raise refusal(PAST_IS_OVER, "probe" if request.probe else "tail")
+    seconds = past.seconds if past else request.seconds
+    return WatchOrder(path=request.path, seconds=seconds, probe=request.probe, tail=request.tail, past=past)
 
 
 def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
     host = chosen_host(session, request.host)
     require_upgraded([host])
+    order = _order_of(request)
     inventory = Inventory.model_validate(host.inventory)
     refuse_any(tracing_problems([host.name] if request.tail else [], {host.name: inventory}))
     if request.probe and request.path == WHOLE_HOST:
@@ -60,18 +85,38 @@ def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
     unfinished = select(func.count()).where(Watch.host_id == host.id, Watch.state != "ended")
     if (session.scalar(unfinished) or 0) >= MOST_WATCHES_ON_A_HOST:
         raise refusal(f"{host.name} has {MOST_WATCHES_ON_A_HOST} watches going, which is the limit. Stop one.", "host")
+    run = _add_run(session, host, order, author)
+    _add_watch(session, run, host, order, [])
+    session.flush()
+    return run
+
+
+def _add_run(session: Session, host: Host, order: WatchOrder, author: str) -> Run:
     run = Run(
         token=secrets.token_hex(8),
-        name=name_of(request.path, host.name),
+        name=name_of(order, host.name),
         author=author,
-        emulated=inventory.emulated,
+        emulated=bool(host.inventory and host.inventory.get("emulated")),
         diagnosis=True,
-        series=watch_key_of(host.name, request.path),
+        series=watch_key_of(host.name, order.path),
     )
     list_run(run, Summary.of_diagnosis([host.name], []))
     session.add(run)
-    _add_watch(session, run, host, WatchOrder(**request.model_dump(exclude={"host"})), [])
+    return run
+
+
+def keep(session: Session, host: Host, recording: Recording, author: str) -> Run:
+    """A run of a stretch of the past that the dashboard has already. Its host may be gone."""
+    began_ms, seconds = recording.started_ms or 0, max(1, recording.intervals[-1].end_s)
+    past = PastOrder(began_ms=began_ms, ended_ms=began_ms + round(1000 * seconds), zone=recording.zone)
+    order = WatchOrder.model_construct(path=recording.path, seconds=seconds, past=past)
+    run = _add_run(session, host, order, author)
+    fields = {"host_name": host.name, "inventory": host.inventory, "order": order.model_dump()}
+    session.add(watch := Watch(run=run, host=host, state="ended", **fields))
     session.flush()
+    watches.append(session, watch, recording)
+    run.state, run.started_at, run.ended_at = "succeeded", run.created_at, run.created_at
+    enqueue(session, "analyse_run", run.id)
     return run
 
 
@@ -160,15 +205,24 @@ def _follow_to_targets(session: Session, run: Run, recording: Recording) -> None
         # Hosts that were cloned, or stand by for each other, give one name to different devices.
         if len(serving) == 1:
             served.setdefault(serving.pop(), []).append(layer.id)
+    # The first host may have cut the stretch down to a slow spell.
+    began_ms = recording.started_ms or 0
+    stretch = (
+        {"began_ms": began_ms, "ended_ms": began_ms + round(1000 * recording.past.seconds)} if recording.past else {}
+    )
+    past = order.past and order.past.model_copy(update=stretch | {"at_ms": None})
     for (host, path), layers in list(served.items())[:_MOST_TARGETS]:
         tail = order.tail and not inventories[host].tracing_problems
-        _add_watch(session, run, host, WatchOrder(path=path, seconds=order.seconds, tail=tail), layers)
+        _add_watch(session, run, host, WatchOrder(path=path, seconds=order.seconds, tail=tail, past=past), layers)
         run.emulated = run.emulated or inventories[host].emulated
 
 
 def seconds_left(watch: Watch) -> float:
     """All of a run's hosts stop together, once the last to begin has been watched for the whole time."""
     first, *targets = watch.run.watches
+    if first.order.get("past"):
+        awaited = (own for own in targets if own.state != "ended" and now() < own.created_at + _PATIENCE)
+        return 2 * (watch is first and any(awaited))
     length = timedelta(seconds=first.order["seconds"])
     starting = [target for target in targets if target.state == "waiting" and now() < target.created_at + _PATIENCE]
     begun = [own.started_at for own in (first, *targets) if own.started_at and not own.failure]

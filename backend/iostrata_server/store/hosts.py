@@ -44,6 +44,11 @@ class Host(Base):
     viewed_at: Mapped[datetime | None]
     survey: Mapped[str | None] = mapped_column(deferred=True)
     survey_at: Mapped[datetime | None]
+    # What its recorder last said. The timeline is a `RecorderReport`, which it too sends only while it is viewed.
+    is_recording: Mapped[bool | None]
+    recorder_problem: Mapped[str | None]
+    timeline: Mapped[str | None] = mapped_column(deferred=True)
+    timeline_at: Mapped[datetime | None]
     leftovers: Mapped[list[str]] = mapped_column(default=list)
     # Each label names a group.
     labels: Mapped[list[str]] = mapped_column(ARRAY(Text), default=list, server_default="{}")

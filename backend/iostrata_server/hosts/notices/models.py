@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from iostrata_server.database import Base, now
 
-NoticeEvent = Literal["ended", "failed", "regression", "objective-missed", "host-lost"]
+NoticeEvent = Literal["ended", "failed", "regression", "objective-missed", "host-lost", "incident"]
 NoticeState = Literal["waiting", "sent", "failed"]
 
 

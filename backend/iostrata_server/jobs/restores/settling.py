@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from iostrata_server.accounts.audit.recording import record
 from iostrata_server.database import MIGRATING, hold_lock, now
+from iostrata_server.hosts.incidents.models import Incident
 from iostrata_server.hosts.notices.delivery import give_up
 from iostrata_server.hosts.schedules.models import Schedule
 from iostrata_server.job_queue import DELIVER_NOTICE, UNENDED_JOBS
@@ -53,6 +54,10 @@ def _settle(session: Session) -> str:
     schedules = session.scalars(select(Schedule).where(Schedule.next_at.is_not(None)).order_by(Schedule.id)).all()
     for schedule in schedules:
         schedule.pause(_SCHEDULE_PAUSE)
+
+    # They may have been told of, and have ended, since. A worker's next report says if one still lasts.
+    session.execute(update(Incident).values(is_told=True))
+    session.execute(update(Incident).where(Incident.state == "lasting").values(state="cut short"))
 
     held_back = give_up(session, _NOTICE_FAILURE)
     # Announcing a run sends notices, and repeats a scheduled run that regressed.

@@ -1,0 +1,1 @@
+"""Stalls and slow spells that hosts' recorders have found."""
