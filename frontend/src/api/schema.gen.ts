@@ -277,6 +277,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/worker/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Report Incident
+         * @description Can be repeated.
+         */
+        post: operations["report_incident"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/worker/recorder": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Report Recorder */
+        post: operations["report_recorder"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/downloads/": {
         parameters: {
             query?: never;
@@ -1446,6 +1483,80 @@ export interface paths {
         put?: never;
         /** Retry Notice */
         post: operations["retry_notice"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Incidents
+         * @description Up to 500, the latest first. Those of retired hosts are among them.
+         */
+        get: operations["list_incidents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{incident_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Incident */
+        get: operations["get_incident"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{incident_id}/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Keep Incident
+         * @description Makes a run of its evidence, which can be shared and compared, and stays. An ended one is kept only once.
+         */
+        post: operations["keep_incident"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/hosts/{host_id}/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Host Timeline */
+        get: operations["get_host_timeline"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -3260,7 +3371,7 @@ export interface components {
             /** Service */
             service: string;
             /** Events */
-            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost" | "incident")[];
             /**
              * Created At
              * Format: date-time
@@ -3411,6 +3522,26 @@ export interface components {
              * @default false
              */
             tail?: boolean;
+            /**
+             * At
+             * @description Diagnose the past around this time: ISO 8601, or a clock time such as 03:10, for its latest occurrence.
+             */
+            at?: string | null;
+            /**
+             * Since
+             * @description Diagnose the past from this time.
+             */
+            since?: string | null;
+            /**
+             * Until
+             * @description Where `since` ends. The default is now.
+             */
+            until?: string | null;
+            /**
+             * Time Zone
+             * @description Times are read and shown in it. By default, UTC.
+             */
+            time_zone?: string | null;
         };
         /** Difference */
         Difference: {
@@ -4538,6 +4669,10 @@ export interface components {
                 [key: string]: number;
             };
             newest: components["schemas"]["HostView"] | null;
+            /** Incidents */
+            incidents: {
+                [key: string]: components["schemas"]["RecentIncidents"];
+            };
         };
         /**
          * HostSignals
@@ -4707,6 +4842,75 @@ export interface components {
             url: string;
             /** Duplicate */
             duplicate: boolean;
+        };
+        /** IncidentDetails */
+        IncidentDetails: {
+            incident: components["schemas"]["IncidentView"];
+            diagnosis: components["schemas"]["Diagnosis"];
+            /** Occurrences */
+            occurrences: components["schemas"]["IncidentView"][];
+            /** Run Id */
+            run_id: number | null;
+        };
+        /**
+         * IncidentReport
+         * @description It is sent again while the incident lasts. Times are on the dashboard's clock.
+         */
+        IncidentReport: {
+            /** Token */
+            token: string;
+            /** Began Ms */
+            began_ms: number;
+            /** Last Ms */
+            last_ms: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "lasting" | "ended" | "cut short";
+            recording?: components["schemas"]["Recording"] | null;
+        };
+        /** IncidentView */
+        IncidentView: {
+            /** Id */
+            id: number;
+            /** Host */
+            host: string;
+            /** Host Id */
+            host_id: number;
+            /** Path */
+            path: string;
+            /**
+             * Began
+             * Format: date-time
+             */
+            began: string;
+            /** Ended */
+            ended: string | null;
+            /**
+             * Last Seen
+             * Format: date-time
+             */
+            last_seen: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "lasting" | "ended" | "cut short";
+            /** Causes */
+            causes: components["schemas"]["Finding"][];
+            /** Url */
+            url: string;
+            /**
+             * Times
+             * @default 1
+             */
+            times: number;
+            /**
+             * First Began
+             * Format: date-time
+             */
+            first_began: string;
         };
         /** Interval */
         Interval: {
@@ -5367,7 +5571,7 @@ export interface components {
             /** Workload */
             workload: string;
             measured: components["schemas"]["iostrata_server__analysis__imported__Measured"] | null;
-            stretch: components["schemas"]["Stretch"] | null;
+            stretch: components["schemas"]["iostrata_server__store__uploads__contents__Stretch"] | null;
         };
         /** JobText */
         JobText: {
@@ -6008,6 +6212,23 @@ export interface components {
              */
             direct_io: boolean;
         };
+        /**
+         * MarkedSpell
+         * @description A stall or slow spell that the recorder noticed.
+         */
+        MarkedSpell: {
+            /** Tops */
+            tops: string[];
+            /** From S */
+            from_s: number;
+            /** Seconds */
+            seconds: number;
+            /**
+             * Began Here
+             * @default true
+             */
+            began_here?: boolean;
+        };
         /** MdRaid */
         "MdRaid-Input": {
             /**
@@ -6443,7 +6664,7 @@ export interface components {
             /** Url */
             url: string;
             /** Events */
-            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost" | "incident")[];
             /**
              * Name
              * @description If empty, the service's name.
@@ -7354,6 +7575,79 @@ export interface components {
             /** New */
             new: string;
         };
+        /** Past */
+        Past: {
+            /** Seconds */
+            seconds: number;
+            /**
+             * Usual
+             * @default {}
+             */
+            usual?: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Usual"];
+                };
+            };
+            /**
+             * Spells
+             * @default []
+             */
+            spells?: components["schemas"]["MarkedSpell"][];
+            /**
+             * Sync Starts
+             * @default []
+             */
+            sync_starts?: components["schemas"]["SyncStart"][];
+            /**
+             * Renamed
+             * @default {}
+             */
+            renamed?: {
+                [key: string]: string | null;
+            };
+            /** Asked At S */
+            asked_at_s?: number | null;
+            /**
+             * Sampled S
+             * @default 0
+             */
+            sampled_s?: number;
+            /**
+             * Own Runs S
+             * @default 0
+             */
+            own_runs_s?: number;
+            /**
+             * Kept Step S
+             * @default 1
+             */
+            kept_step_s?: number;
+            /**
+             * Is Of An Incident
+             * @default false
+             */
+            is_of_an_incident?: boolean;
+        };
+        /**
+         * PastOrder
+         * @description A stretch of a host's recording.
+         */
+        PastOrder: {
+            /** Began Ms */
+            began_ms: number;
+            /** Ended Ms */
+            ended_ms: number;
+            /** At Ms */
+            at_ms: number | null;
+            /**
+             * @default {
+             *       "name": "UTC",
+             *       "utc_offset_s": 0,
+             *       "has_date": true
+             *     }
+             */
+            zone: components["schemas"]["Zone-Output"];
+        };
         /** PastedWorkload */
         PastedWorkload: {
             /** First Line */
@@ -8108,6 +8402,12 @@ export interface components {
              */
             on: string[];
         };
+        /** RecentIncidents */
+        RecentIncidents: {
+            /** Count */
+            count: number;
+            latest: components["schemas"]["IncidentView"];
+        };
         /** Recommendation */
         Recommendation: {
             /** Workload */
@@ -8140,6 +8440,20 @@ export interface components {
             /** Text */
             text: string;
         };
+        /** RecorderReport */
+        RecorderReport: {
+            /** Is On */
+            is_on: boolean;
+            /** Problem */
+            problem?: string | null;
+            /**
+             * Unfinished
+             * @default []
+             */
+            unfinished?: string[];
+            /** Timeline */
+            timeline?: components["schemas"]["Stretch-Input"][] | null;
+        };
         /** Recording */
         Recording: {
             /** Path */
@@ -8155,7 +8469,7 @@ export interface components {
              *       "has_date": true
              *     }
              */
-            zone?: components["schemas"]["Zone"];
+            zone?: components["schemas"]["Zone-Input"];
             /** Layers */
             layers: components["schemas"]["FoundLayer"][];
             /**
@@ -8232,6 +8546,7 @@ export interface components {
              * @default false
              */
             is_of_trials?: boolean;
+            past?: components["schemas"]["Past"] | null;
         };
         /**
          * RecoveryRates
@@ -9678,25 +9993,17 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** Stretch */
-        Stretch: {
-            /** Tables */
-            tables: number;
-            /** Has Since Boot */
-            has_since_boot: boolean;
-            /** Devices */
-            devices: components["schemas"]["DeviceMeans"][];
-            /**
-             * Moments
-             * @default []
-             */
-            moments: number[];
-            /**
-             * Timed
-             * @default false
-             */
-            timed: boolean;
-            clock: components["schemas"]["Clock"] | null;
+        /**
+         * Stretch
+         * @description A time that the host has recorded.
+         */
+        "Stretch-Input": {
+            /** Start Ms */
+            start_ms: number;
+            /** Seconds */
+            seconds: number;
+            /** Await Us */
+            await_us: number;
         };
         /** StripedLv */
         "StripedLv-Input": {
@@ -10007,6 +10314,15 @@ export interface components {
             members: components["schemas"]["SyncMember"][];
             /** Busy Members */
             busy_members: number | null;
+        };
+        /** SyncStart */
+        SyncStart: {
+            /** Layer */
+            layer: string;
+            /** Action */
+            action: string;
+            /** At S */
+            at_s: number;
         };
         /**
          * SyncStudy
@@ -10319,6 +10635,24 @@ export interface components {
             us: number;
             /** Includes Beneath */
             includes_beneath: boolean;
+        };
+        /** Timeline */
+        Timeline: {
+            /** Is Recording */
+            is_recording: boolean | null;
+            /** Problem */
+            problem: string | null;
+            /** Stretches */
+            stretches: components["schemas"]["iostrata_spec__diagnosis__incidents__Stretch"][];
+            /** Stretches At */
+            stretches_at: string | null;
+            /** Marks */
+            marks: components["schemas"]["IncidentView"][];
+            /**
+             * Now
+             * Format: date-time
+             */
+            now: string;
         };
         /** Times */
         Times: {
@@ -10922,6 +11256,22 @@ export interface components {
             created_at: string;
         };
         /**
+         * Usual
+         * @description One direction of one device, in the host's normal.
+         */
+        Usual: {
+            /** Await Us */
+            await_us: number;
+            /** Size Bytes */
+            size_bytes: number;
+            /** Iops */
+            iops: number;
+            /** Most Iops */
+            most_iops: number;
+            /** Most Bytes Per S */
+            most_bytes_per_s: number;
+        };
+        /**
          * Variant
          * @description One build under one set of workloads. A run with no sweep has one variant.
          */
@@ -11052,6 +11402,7 @@ export interface components {
              * @default false
              */
             tail: boolean;
+            past: components["schemas"]["PastOrder"] | null;
         };
         /** WatchOrders */
         WatchOrders: {
@@ -11088,6 +11439,7 @@ export interface components {
             probe: boolean;
             /** Tail */
             tail: boolean;
+            past: components["schemas"]["PastOrder"] | null;
             /** Failure */
             failure: string | null;
             /** Earlier Id */
@@ -11969,7 +12321,7 @@ export interface components {
          * Zone
          * @description How a recording's times are shown.
          */
-        Zone: {
+        "Zone-Input": {
             /**
              * Name
              * @default UTC
@@ -11985,6 +12337,27 @@ export interface components {
              * @default true
              */
             has_date?: boolean;
+        };
+        /**
+         * Zone
+         * @description How a recording's times are shown.
+         */
+        "Zone-Output": {
+            /**
+             * Name
+             * @default UTC
+             */
+            name: string | null;
+            /**
+             * Utc Offset S
+             * @default 0
+             */
+            utc_offset_s: number;
+            /**
+             * Has Date
+             * @default true
+             */
+            has_date: boolean;
         };
         /** Zpool */
         "Zpool-Input": {
@@ -12250,6 +12623,38 @@ export interface components {
             sync_bytes_per_s: number | null;
             /** Efficiencies */
             efficiencies: components["schemas"]["Efficiency"][];
+        };
+        /** Stretch */
+        iostrata_server__store__uploads__contents__Stretch: {
+            /** Tables */
+            tables: number;
+            /** Has Since Boot */
+            has_since_boot: boolean;
+            /** Devices */
+            devices: components["schemas"]["DeviceMeans"][];
+            /**
+             * Moments
+             * @default []
+             */
+            moments: number[];
+            /**
+             * Timed
+             * @default false
+             */
+            timed: boolean;
+            clock: components["schemas"]["Clock"] | null;
+        };
+        /**
+         * Stretch
+         * @description A time that the host has recorded.
+         */
+        iostrata_spec__diagnosis__incidents__Stretch: {
+            /** Start Ms */
+            start_ms: number;
+            /** Seconds */
+            seconds: number;
+            /** Await Us */
+            await_us: number;
         };
         /**
          * Problem
@@ -12979,6 +13384,86 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["Survey"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["IncidentReport"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_recorder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RecorderReport"];
             };
         };
         responses: {
@@ -15247,6 +15732,8 @@ export interface operations {
                 text?: string;
                 label?: string | null;
                 state?: ("online" | "busy" | "offline" | "lost" | "needs clean-up" | "needs upgrading") | null;
+                /** @description In the last week. */
+                had_incident?: boolean;
                 page?: number;
             };
             header?: never;
@@ -16063,6 +16550,166 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_incidents: {
+        parameters: {
+            query?: {
+                host?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IncidentView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                incident_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IncidentDetails"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    keep_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                incident_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_host_timeline: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                host_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timeline"];
+                };
             };
             /** @description Unprocessable Entity */
             422: {

@@ -13,7 +13,7 @@ const SECTIONS = [
   { to: "/topologies", label: "Topologies", paths: /^\/topologies/ },
   { to: "/workloads", label: "Workloads", paths: /^\/workloads/ },
   { to: "/sizing", label: "Sizing", paths: /^\/sizing/ },
-  { to: "/hosts", label: "Hosts", paths: /^\/(hosts|schedules|groups)/ },
+  { to: "/hosts", label: "Hosts", paths: /^\/(hosts|incidents|schedules|groups)/ },
 ] as const;
 
 export function Shell() {

@@ -108,6 +108,12 @@ const routeTree = root.addChildren([
     getParentRoute,
     path: "/hosts/$hostId",
     component: lazyRouteComponent(() => import("../features/hosts/HostPage"), "HostPage"),
+    validateSearch: search({ hours: "number" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/incidents/$incidentId",
+    component: lazyRouteComponent(() => import("../features/hosts/IncidentPage"), "IncidentPage"),
   }),
   createRoute({
     getParentRoute,

@@ -99,3 +99,13 @@ export function logTicks(lowest: number, highest: number): number[] {
     all.findIndex((tick) => tick > highest) + 1,
   );
 }
+
+/** To the second and with its zone, for a time that will be looked up in a log. */
+export const exactMoment = (time: string | number): string =>
+  new Date(1000 * Math.round(new Date(time).getTime() / 1000)).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "long",
+    hourCycle: "h23",
+  });
+
+export const OWN_TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;

@@ -18,6 +18,7 @@ const EVENTS: Record<Event, string> = {
   regression: "A regression",
   "objective-missed": "A missed objective",
   "host-lost": "A lost host",
+  incident: "A stall or slow spell",
 };
 const COLOURS = { sent: "teal", waiting: "yellow", failed: "red" };
 const SENT_IN_VIEW = 5;

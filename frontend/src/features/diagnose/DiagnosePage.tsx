@@ -10,6 +10,7 @@ import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section } from "../../components/Page";
 import { ScheduleButton } from "../../components/ScheduleButton";
+import { OWN_TIME_ZONE } from "../../lib/format";
 import { messageAt } from "../../lib/problems";
 import { useDraft } from "../../lib/useDraft";
 
@@ -45,11 +46,14 @@ export function DiagnosePage() {
 
 function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
   const given = useSearch({ from: "/diagnose" });
-  const blank = { host: given.host ?? "", path: given.path ?? "", seconds: "60 s", probe: false, tail: false };
+  const blank = { host: given.host ?? "", path: given.path ?? "", seconds: "60 s", probe: false, tail: false, at: "" };
   const { value: draft, set, forget } = useDraft(`diagnose ${JSON.stringify(given)}`, blank);
   const host = hosts.find(({ name }) => name === draft.host) ?? first;
   const devices = useQuery(hostStacksQuery(host.id)).data?.devices ?? [];
-  const request = { ...draft, path: draft.path.trim() || undefined };
+  // A draft from before the field existed lacks it.
+  const at = (draft.at ?? "").trim();
+  const when = at ? { at, time_zone: OWN_TIME_ZONE, probe: false, tail: false } : { at: undefined };
+  const request = { ...draft, path: draft.path.trim() || undefined, ...when };
   const diagnosing = useDiagnosing();
   const onGroup = useDiagnosingGroup();
   const problems = problemsOf(diagnosing.error);
@@ -86,35 +90,48 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
                 description="Such as 60 s, 2 h or 3 days"
                 inputWrapperOrder={["label", "input", "description", "error"]}
                 w={200}
+                disabled={!!at}
                 value={draft.seconds}
                 error={messageAt(problems, "seconds")}
                 onChange={({ target }) => set({ ...draft, seconds: target.value })}
+              />
+              <TextInput
+                label="Or at a time in the past"
+                description="Such as 03:10, from the recording"
+                inputWrapperOrder={["label", "input", "description", "error"]}
+                w={220}
+                maxLength={64}
+                value={draft.at ?? ""}
+                error={messageAt(problems, "at")}
+                onChange={({ target }) => set({ ...draft, at: target.value })}
               />
             </Group>
             <Checkbox
               label="Then probe each layer"
               description="Sends at most 50 small reads a second to the devices that the host allows to be read, and stops if the application slows. It never writes."
-              checked={draft.probe}
+              disabled={!!at}
+              checked={request.probe}
               error={messageAt(problems, "probe")}
               onChange={({ target }) => set({ ...draft, probe: target.checked })}
             />
             <Checkbox
               label="Trace each layer's p99"
               description="Times every request in the first ten minutes, which takes CPU time. The host must allow it."
-              checked={draft.tail}
+              disabled={!!at}
+              checked={request.tail}
               error={messageAt(problems, "tail")}
               onChange={({ target }) => set({ ...draft, tail: target.checked })}
             />
             {problems.length === 0 && <Failure error={diagnosing.error ?? onGroup.error} />}
             <Group>
               <OnceButton type="submit" disabled={!operator} loading={diagnosing.isPending}>
-                Start watching
+                {at ? "Diagnose that time" : "Start watching"}
               </OnceButton>
               {host.labels.length > 0 && (
                 <Menu>
                   <Menu.Target>
                     <Button variant="default" disabled={!operator} loading={onGroup.isPending}>
-                      Watch on a group
+                      {at ? "Diagnose on a group" : "Watch on a group"}
                     </Button>
                   </Menu.Target>
                   <Menu.Dropdown>
@@ -137,7 +154,7 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
                 disabled={!operator}
               />
               <Text size="sm" c="dimmed">
-                {operator ? "Start it while the application is slow." : "This needs the operator role."}
+                {operator ? !at && "Start it while the application is slow." : "This needs the operator role."}
               </Text>
             </Group>
           </Stack>

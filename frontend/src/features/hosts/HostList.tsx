@@ -8,10 +8,12 @@ import type { Host, Schemas } from "../../api/types";
 import { EmulatedBadge, StateBadge, Tags } from "../../components/Badges";
 import { TextLink } from "../../components/Links";
 import { Empty } from "../../components/Page";
-import { counted, MISSING } from "../../lib/format";
+import { counted, MISSING, moment } from "../../lib/format";
 import { messageAt } from "../../lib/problems";
+import { IncidentBadge } from "./IncidentTable";
 
 export const HOST_STATES: Host["state"][] = ["online", "busy", "offline", "lost", "needs clean-up", "needs upgrading"];
+export const HAD_AN_INCIDENT = "had an incident";
 
 export function HostList({ fleet }: { fleet: Schemas["HostPage"] }) {
   const search = useSearch({ from: "/hosts" });
@@ -45,14 +47,14 @@ export function HostList({ fleet }: { fleet: Schemas["HostPage"] }) {
         />
         <NativeSelect
           aria-label="Filter by state"
-          data={[{ value: "", label: "Any state" }, ...HOST_STATES]}
+          data={[{ value: "", label: "Any state" }, ...HOST_STATES, HAD_AN_INCIDENT]}
           value={search.state ?? ""}
           onChange={({ target }) => filter("state", target.value)}
         />
       </Group>
       {picked.length > 0 && <Labelling hosts={picked} onDone={() => pick([])} />}
       {fleet.hosts.length > 0 ? (
-        <HostTable hosts={fleet.hosts} picked={picked} pick={pick} />
+        <HostTable fleet={fleet} picked={picked} pick={pick} />
       ) : (
         <Empty title="No host matches">Try fewer words or filters, or an earlier page.</Empty>
       )}
@@ -105,9 +107,23 @@ function Labelling({ hosts, onDone }: { hosts: number[]; onDone: () => void }) {
   );
 }
 
-type TableProps = { hosts: Host[]; picked: number[]; pick: (ids: number[]) => void };
+function Recent({ recent }: { recent?: Schemas["RecentIncidents"] }) {
+  if (!recent) return MISSING;
+  const { latest, count } = recent;
+  return (
+    <Group gap={6}>
+      <IncidentBadge incident={latest} />
+      <TextLink to="/incidents/$incidentId" params={{ incidentId: String(latest.id) }}>
+        {moment(latest.began)}
+      </TextLink>
+      {count > 1 && `and ${count - 1} more`}
+    </Group>
+  );
+}
 
-function HostTable({ hosts, picked, pick }: TableProps) {
+type TableProps = { fleet: Schemas["HostPage"]; picked: number[]; pick: (ids: number[]) => void };
+
+function HostTable({ fleet: { hosts, incidents }, picked, pick }: TableProps) {
   const operator = useRole("operator");
   const box = (label: string, ids: number[]) => (
     <Checkbox
@@ -129,8 +145,11 @@ function HostTable({ hosts, picked, pick }: TableProps) {
                 )}
               </Table.Th>
             )}
-            {["Host", "State", "Kernel", "CPU", "May use", "Layer kinds"].map((name) => (
-              <Table.Th key={name} visibleFrom={["Kernel", "CPU", "Layer kinds"].includes(name) ? "sm" : undefined}>
+            {["Host", "State", "Incidents this week", "Kernel", "CPU", "May use", "Layer kinds"].map((name) => (
+              <Table.Th
+                key={name}
+                visibleFrom={["Kernel", "CPU", "May use", "Layer kinds"].includes(name) ? "sm" : undefined}
+              >
                 {name}
               </Table.Th>
             ))}
@@ -155,11 +174,14 @@ function HostTable({ hosts, picked, pick }: TableProps) {
                     <Tags tags={labels} />
                   </Group>
                 </Table.Td>
+                <Table.Td>
+                  <Recent recent={incidents[id]} />
+                </Table.Td>
                 <Table.Td visibleFrom="sm">{inventory?.kernel ?? MISSING}</Table.Td>
                 <Table.Td visibleFrom="sm">
                   {inventory ? `${inventory.cpu_count} × ${inventory.cpu_model}` : MISSING}
                 </Table.Td>
-                <Table.Td>
+                <Table.Td visibleFrom="sm">
                   {inventory?.allowed.length ? `${usable} of ${inventory.allowed.length} listed` : "nothing yet"}
                 </Table.Td>
                 <Table.Td visibleFrom="sm">

@@ -14,6 +14,7 @@ import { HostStacks } from "../../components/diagnosis/HostStacks";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Facts, Loaded, Page, Section } from "../../components/Page";
 import { moment, size } from "../../lib/format";
+import { HostTimeline } from "./HostTimeline";
 
 const USES: Record<Allowed["binds"], string> = {
   disk: "overwrite",
@@ -114,6 +115,7 @@ function Details({ host }: { host: Host }) {
       )}
       {inventory ? (
         <>
+          <HostTimeline host={host} />
           <Stacks host={host} />
           <InventorySections inventory={inventory} />
         </>

@@ -9,13 +9,14 @@ import { Code } from "../../components/Code";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Failure, Loaded, Page, Section, Warnings } from "../../components/Page";
-import { HOST_STATES, HostList } from "./HostList";
+import { HAD_AN_INCIDENT, HOST_STATES, HostList } from "./HostList";
 
 export function HostsPage() {
   const search = useSearch({ from: "/hosts" });
   const query = {
     ...search,
     state: HOST_STATES.find((each) => each === search.state),
+    had_incident: search.state === HAD_AN_INCIDENT,
     page: Math.max(1, search.page ?? 1),
   };
   const hosts = useQuery({
@@ -86,6 +87,14 @@ function Enrolment({ enrolment, newcomer }: { enrolment: Schemas["EnrolmentView"
           onChange={(event) => setSystem(event.currentTarget.value)}
         />
         <Code label="Enrolment commands" text={commands.join("\n")} />
+        <Text size="sm">
+          The worker also records the host's storage counters each second, so that{" "}
+          <TextLink to="/manual/$page" params={{ page: "past" }}>
+            the past can be diagnosed
+          </TextLink>
+          . The recording stays on the host, within 200 MB and 14 days, and the evidence of each stall or slow spell
+          comes here. To end that, run there: <code>sudo iostrata-worker record off</code>
+        </Text>
         {newcomer?.inventory ? (
           <Alert color="teal">
             <TextLink to="/hosts/$hostId" params={{ hostId: String(newcomer.id) }}>

@@ -16,7 +16,7 @@ const IMAGES = import.meta.glob<string>("../../../../docs/images/*.png", {
 });
 // In the README's order. A page that is not named here comes first, where it is noticed.
 const ORDER =
-  "diagnosing questions costs stacks workloads sweeps together tuning advice sizing import reviews fleets method checks safety hosts systems layers access deployment performance cli development".split(
+  "diagnosing past questions costs stacks workloads sweeps together tuning advice sizing import reviews fleets method checks safety hosts systems layers access deployment performance cli development".split(
     " ",
   );
 const PAGES = Object.entries(FILES)

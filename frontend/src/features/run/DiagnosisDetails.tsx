@@ -44,7 +44,8 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       await navigate({ to: "/topologies/$topologyId", params: { topologyId: String(id) } });
     },
   });
-  const { host, path, seconds, probe, tail } = watch;
+  const { host, path, probe, tail, past } = watch;
+  const seconds = past ? 60 : watch.seconds;
   const watchAgain = (label: string, look: ButtonProps = {}) => (
     <OnceButton
       variant="default"
@@ -67,7 +68,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
   );
   const afterwards = (
     <>
-      {operator && watchAgain("Watch again")}
+      {operator && watchAgain(past ? "Watch it now" : "Watch again")}
       <RunActions run={run} />
     </>
   );
@@ -89,7 +90,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       {watch.failure && (
         <Alert
           color="red"
-          title={`The watch ${run.state === "failed" ? "failed" : "was interrupted"}`}
+          title={`The ${past ? "diagnosis" : "watch"} ${run.state === "failed" ? "failed" : "was interrupted"}`}
           className="wraps"
         >
           {watch.failure} {diagnosis && "This is what it had reported."}
