@@ -81,7 +81,7 @@ recordings: setup packages-test packages-lab packages-full .venv/installed-test
 screenshots: setup packages-test packages-lab .venv/installed-test
 	$(BIN)/python -m e2e.screenshots $(ARGS)
 
-bench: setup packages-test .venv/installed-test .venv/rivals/installed
+bench: setup packages-test packages-bench .venv/installed-test .venv/rivals/installed
 	$(BIN)/python -m e2e.bench $(ARGS)
 
 packages-%:

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from backend.tests.fleets import RUN, healthy, identities, keep_online, member, preview
+from backend.tests.test_incidents import NOW_MS, report
 from e2e.instance import Dashboard, wait_for
 from e2e.receivers import Webhook
 from iostrata_server.cli.local.children import find_program
@@ -45,6 +46,7 @@ def backup(tmp_path_factory, webhook):
                 "INSERT INTO procrastinate_jobs (queue_name, task_name, args, scheduled_at)"
                 """ VALUES ('default', 'announce_run', '{"run_id": 1}', now() + '1 day')"""
             )
+        report(host, NOW_MS, state="lasting")
         assert server.command("backup", str(file)).returncode == 0
     webhook.mood = "accept"
     return file
@@ -71,6 +73,7 @@ def test_a_restored_dashboard_starts_nothing_and_sends_nothing(backup, webhook, 
         wait_for(lambda: not jobs_left(restored), 60, "the jobs")
         assert [run["state"] for run in restored.get("/runs")["runs"]] == ["interrupted", "succeeded"]
         assert all(group["ended_at"] for group in restored.get("/group-runs"))
+        assert [incident["state"] for incident in restored.get("/incidents")] == ["cut short"]
         (notice,) = restored.get("/notices")
         assert (notice["state"], "restored from a backup" in notice["error"], webhook.received) == ("failed", True, [])
 

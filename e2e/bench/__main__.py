@@ -19,6 +19,7 @@ from e2e.bench import (
     observer,
     overhead,
     pages,
+    recorder,
     starting,
     tuning,
     verdicts,
@@ -44,6 +45,8 @@ PARTS: dict[str, Callable[[Dashboard, Path], Figures]] = {
     "verdict": verdicts.measure,
     "watch": watching.measure,
     "diagnosis": large_diagnosis.measure,
+    "recorder": recorder.measure,
+    "weeks": recorder.healthy_weeks,
     "observer": observer.measure,
 }
 

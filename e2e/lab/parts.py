@@ -10,6 +10,7 @@ PARTS = {
     "turns": ("turns",),
     "diagnosis": ("diagnosis", "journey"),
     "causes": ("causes",),
+    "recorder": ("recorder",),
     "combined": ("combined",),
     "advice": ("advice", "tuning"),
     "remote": ("portals", "nfs"),
