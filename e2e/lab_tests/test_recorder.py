@@ -158,9 +158,8 @@ def test_nothing_is_written_during_a_trial_on_the_recordings_disk_and_it_is_no_i
     size = f"cat {HOME}/recording/* | wc -c"
     before = dashboard.get("/incidents")
     wait_for(lambda: lab.sh(f"ls {HOME}/recording 2>/dev/null || true"), 90, "the first write")
-    folder = {"folder": "/srv/scratch"}
     heavy = workload("heavy", read_percent=0, depth=64, runtime_s=100)
-    run_id = lab.launch([layer("folder", "directory")], heavy, bindings=folder)
+    run_id = lab.launch([layer("directory")], heavy)
     dashboard.wait_for_activity(run_id, "Measure")
     lab.sh("until pgrep -x fio; do sleep 0.2; done")
     at_first = lab.sh(size)

@@ -100,11 +100,12 @@ def _joined_array(seen: Sequence[tuple[Span, ArrayState]], to_s: float) -> Array
 
 
 def sync_starts(spans: Sequence[Span]) -> Iterator[SyncStart]:
+    """A sync's start ends a span. The next begins once the stack has been found again, which can take seconds."""
     for earlier, later in pairwise(spans):
         before = {state.layer: state.action for state in earlier.signals.arrays}
-        for state in later.signals.arrays if later.from_s - earlier.to_s < _FOUND_AGAIN_S else ():
+        for state in later.signals.arrays if later.from_s - earlier.to_s < _LONGEST_PAUSE_S else ():
             if state.action and before.get(state.layer, state.action) != state.action:
-                yield SyncStart(layer=state.layer, action=state.action, at_s=later.from_s)
+                yield SyncStart(layer=state.layer, action=state.action, at_s=earlier.to_s)
 
 
 def joined_conditions(looks: Sequence[Span], to_s: float) -> list[Condition]:

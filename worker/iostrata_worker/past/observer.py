@@ -27,7 +27,7 @@ _ROUTINE_EVERY_S = 600
 # A spell is looked at without a pause at first, and then once a minute.
 _CLOSELY_FOR_S, _LATER_EVERY_S = 300, 60
 # Other looks are saved up, so that a restless load cannot make the recorder dear. Some are kept back for trouble.
-_MOST_SAVED, _KEPT_BACK, _SAVED_EVERY_S = 12, 4, 300
+_MOST_SAVED, _KEPT_BACK, _SAVED_EVERY_S = 12, 4, 600
 
 
 class Observer:

@@ -120,7 +120,7 @@ function Picker({ host, timeline, hours }: { host: Host; timeline: Timeline; hou
         </span>
         <span>
           <span className="timeline-key" data-gap />
-          Not recorded
+          Not recorded{isStale(timeline) && ", or not sent yet"}
         </span>
         {isStale(timeline) && host.state === "online" && <span role="status">Asking the host for its awaits…</span>}
       </Group>

@@ -23,7 +23,11 @@ export function ticksOf([from, to]: Span, most: number): { at: number; label: st
 }
 
 /** For each of `count` columns the highest await in it, or undefined where nothing was recorded. */
-export function columnsOf(stretches: Schemas["Timeline"]["stretches"], [from, to]: Span, count: number): (number | undefined)[] {
+export function columnsOf(
+  stretches: Schemas["Timeline"]["stretches"],
+  [from, to]: Span,
+  count: number,
+): (number | undefined)[] {
   const columns = new Array<number | undefined>(count).fill(undefined);
   const place = (time: number) => ((time - from) / (to - from)) * count;
   for (const { start_ms, seconds, await_us } of stretches) {
