@@ -42,7 +42,9 @@ def test_its_seconds_raise_the_three_incidents_again_at_their_times_and_no_other
                 yield interval
 
     incidents = host.live_through(as_they_came())
-    assert [spell.began_s for spell in incidents] == pytest.approx(faults_s, abs=5)
+    assert [spell.began_s for spell in incidents[1:]] == pytest.approx(faults_s[1:], abs=5)
+    # In this recording the first fault's time was taken after udev had settled, 10 s after its command began.
+    assert -10 <= incidents[0].began_s - faults_s[0] <= 5
     found = [diagnose(evidence_of(spell.mark(), spell.incident_at, lambda *_: kept)).causes[0] for spell in incidents]
     assert [(cause.code, cause.device) for cause in found] == CAUSES
 
@@ -63,7 +65,8 @@ def test_its_files_still_open_and_give_each_faults_cause(tmp_path):
     found = [asked("--at", iso(began_s + 10)) for began_s in faults_s]
     assert [(own["causes"][0]["code"], own["causes"][0]["device"]) for own in found] == CAUSES
     assert "when a check of /dev/md50 began, the await rose from the usual" in json.dumps(found[2])
-    assert asked("/srv/db", "--from", iso(faults_s[0] - 120), "--to", iso(faults_s[0] - 10))["causes"] == []
+    calm = asked("/srv/db", "--from", iso(faults_s[0] - 120), "--to", iso(faults_s[0] - 20))
+    assert {finding["code"] for finding in calm["findings"]} & {"as-usual", "differed", "slow-spell"} == {"as-usual"}
 
 
 def test_its_healthy_minutes_raise_no_incident_in_three_hours():

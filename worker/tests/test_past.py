@@ -167,6 +167,10 @@ def test_a_healthy_week_with_days_of_forty_minutes_raises_no_incident(name):
     assert RecordedHost(STACK).live_through(simulated(HEALTHY[name], 7 * 2400, day_s=2400)) == []
 
 
+def test_a_long_copy_is_no_incident_once_short_ones_have_been_learned():
+    assert RecordedHost(STACK).live_through(simulated(HEALTHY["file server"], 23_000)) == []
+
+
 @pytest.mark.parametrize("name", ["database", "file server", "cloud disk", "cached array"])
 def test_the_same_hosts_still_notice_a_disk_that_turns_slow(name):
     def faulty(at_s, day, chance):

@@ -26,7 +26,7 @@ _NEVER_THE_LOAD |= {"swapping", "memory-pressure"}
 _SYMPTOMS = {"slow-spell", "light-spell"}
 # Less than this, with no cause, may be only a read that missed a controller's cache.
 _LEAST_WITHOUT_A_CAUSE_US = 20_000
-_MORE_LOAD_TIMES, _OTHER_SIZE_TIMES = 1.25, 3
+_MORE_LOAD_TIMES, _FAR_MORE_LOAD_TIMES, _OTHER_SIZE_TIMES = 1.25, 3, 3
 
 
 def evidence_of(mark: SpellMark, top: str, source: Source) -> Recording:
@@ -70,5 +70,8 @@ def _is_slower_at_the_same_work(window: Window, direction: Direction, least_us: 
     service_us = 1e6 * traffic.busy_share_at_top * traffic.seconds / both.count
     if is_alike and service_us >= max(SLOW_DISK_US, _OTHER_SIZE_TIMES * usual.await_us):
         return True
+    # The most that it has carried may be of a few seconds, in which this direction happened to be quick.
+    if both.count > _FAR_MORE_LOAD_TIMES * usual.iops * traffic.seconds:
+        return False
     most = _MORE_LOAD_TIMES * traffic.seconds
     return is_alike and both.count <= most * usual.most_iops and 512 * both.sectors <= most * usual.most_bytes_per_s
