@@ -11,6 +11,7 @@ PARTS = {
     "diagnosis": ("diagnosis", "journey"),
     "causes": ("causes",),
     "recorder": ("recorder",),
+    "history": ("history",),
     "combined": ("combined",),
     "advice": ("advice", "tuning"),
     "remote": ("portals", "nfs"),

@@ -89,7 +89,7 @@ def test_the_nested_template_settles_iscsi_on_one_build(lab, device):
 def test_a_run_that_is_killed_among_its_turns_is_cleaned_up_and_resumes(lab):
     write = workload("write", read_percent=0, depth=8, runtime_s=6, ramp_s=1)
     run_id = lab.launch(chain(layer("disk", "d1"), *NESTED[:2]), write, rounds=None)
-    lab.dashboard.wait_for_activity(run_id, "Turn of LV")
+    lab.dashboard.wait_for_activity(run_id, "Turn of Linear LV")
     lab.sh("systemctl kill --signal=KILL --kill-who=main iostrata-worker")
     lab.guest.await_online()
     run = lab.outcome(run_id).run
