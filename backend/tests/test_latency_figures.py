@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from backend.tests.made_up import analysed, coded, report, trials_of
-from e2e.definitions import disks, plan, workload
+from e2e.definitions import chain, disks, plan, workload
 
 LOG = workload("log", read_percent=0, engine="sync", depth=1, direct=False, sync="fdatasync", runtime_s=10)
 PASTED_LOG = Path(__file__).parent / "pasted/log-writer.txt"
@@ -57,3 +57,31 @@ def test_an_imports_sync_time_reaches_the_exports_and_the_command_line(server, p
     assert float(values["sync_p99_us"]) == 5211
     assert "Sync p99" in markdown.text
     assert "5.21 ms" in server.command("inspect", str(PASTED_LOG)).stdout
+
+
+def tail_changes(lv_p99s_us):
+    """The disk's p99 is 208 µs in every round."""
+    planned = plan(
+        chain(disks(1), "volume_group", "linear_lv"), [workload("read", runtime_s=10)], rounds=len(lv_p99s_us)
+    )
+
+    def with_tail(_, step):
+        tail_us = lv_p99s_us[step.round - 1] if step.layers != ["d1"] else 208
+        return report(1000, 1, {"histogram": {100_000: 9500, tail_us * 1000: 500}})
+
+    result = analysed(planned, trials_of(planned, with_tail))
+    (change,) = (change for change in result.changes if change.metric == "lat_p99_us")
+    return change, [result.row(layer, "read").figures["lat_p99_us"] for layer in (change.against, change.layer)]
+
+
+def test_a_change_in_p99_is_that_between_the_two_figures_beside_it():
+    change, figures = tail_changes([2600, 2800, 3097])
+    assert figures == [208, 3097]
+    assert (round(change.change_percent), change.verdict) == (1389, "worse")
+    assert change.interval_percent[0] < change.change_percent <= change.interval_percent[1]
+
+
+def test_no_verdict_contradicts_the_p99_of_all_the_requests():
+    change, figures = tail_changes([104] * 19 + [230] * 6)
+    assert figures == [208, 230]
+    assert change.verdict == "too-little-evidence"

@@ -4,6 +4,7 @@ import pytest
 
 from e2e.lab.guest import DISK_IOPS, NVME_TWO_PATHS
 from e2e.lab_tests.watching import LINEAR, READS, STOP_ARRAY
+from iostrata_spec.wording import duration
 
 
 def array(level, members, options="--assume-clean"):
@@ -51,6 +52,11 @@ def test_a_throttled_disk_is_named_and_the_volume_on_it_is_not(watcher):
         seen = watcher.watch("/dev/mapper/volume", "--rw=randread --iodepth=16")
     assert (seen.named("saturated"), seen.blamed) == ({("saturated", "/dev/vdb")}, set())
     assert seen.one("saturated")["figures"]["iops"] == pytest.approx(DISK_IOPS, rel=0.1)
+    # The disk's counters can give a little more than the volume's, and the answer must then explain that.
+    answer = seen.one("where-time-goes")
+    above, own = (duration(answer["figures"][name]) for name in ("read_await_us", "spent_us"))
+    assert above in answer["text"]
+    assert own in answer["text"]
 
 
 def test_lvms_kinds_and_their_settings_worth_a_look(watcher):

@@ -150,6 +150,7 @@ def _contrasts(
                 estimate = by_round(before, after, standard.is_sequential)
             else:
                 estimate = welch(list(before.values()), list(after.values())) if before and after else None
+            estimate = estimate and estimate.between(base.figures.get(metric), row.figures.get(metric))
             within_drift = False
             if estimate and (drift := drifts.get(metric)):
                 from_control = _within_rounds(base.controls, row.rounds, metric)

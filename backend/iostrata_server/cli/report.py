@@ -106,7 +106,8 @@ def _where(row: dict[str, Any]) -> str | None:
 def _cost_tables(rows: list[dict[str, Any]], is_sweep: bool) -> Iterator[Table | str]:
     costs = [(row["title"], LayerCost.model_validate(row["cost"])) for row in rows if row.get("cost")]
     for table in cost_tables(costs, is_sweep):
-        yield from (_filled_columns(table.heads, table.lines), *table.notes, "")
+        yield _filled_columns(table.heads, table.lines)
+        yield from (*table.notes, "")
 
 
 def _filled_columns(heads: list[str], lines: list[list[str]]) -> Table:

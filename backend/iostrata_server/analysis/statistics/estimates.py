@@ -87,10 +87,21 @@ class Estimate:
     is_sequential: bool = False
     # How far the mean is from that of the pairs, which the standard error is of. Intervals are that much wider.
     slack: float = 0
+    # Between the two figures that are shown, where those are not means of the trials: a row's p99 is that of all its
+    # requests. This is then the change that is reported. The interval takes it in, and a verdict must hold for both.
+    shown: float | None = None
+
+    @property
+    def _reported(self) -> float:
+        return self.mean if self.shown is None else self.shown
 
     @property
     def percent(self) -> float:
-        return _percent(self.mean)
+        return _percent(self._reported)
+
+    def between(self, base: float | None, new: float | None) -> "Estimate":
+        """As it is reported beside these two figures."""
+        return replace(self, shown=math.log(new / base)) if base and new else self
 
     @property
     def half_width(self) -> float:
@@ -102,19 +113,24 @@ class Estimate:
 
     def largest_percent(self, alpha: float) -> float:
         """The far end of its interval at this level."""
+        return max(map(abs, self._ends_percent(alpha)))
+
+    def _ends_percent(self, alpha: float) -> tuple[float, float]:
         half_width = self._half_width_at(alpha)
-        return max(abs(_percent(self.mean - half_width)), abs(_percent(self.mean + half_width)))
+        low, high = min(self.mean - half_width, self._reported), max(self.mean + half_width, self._reported)
+        return _percent(low), _percent(high)
 
     @property
     def interval_percent(self) -> tuple[float, float] | None:
         if self.trials < FEWEST_TRIALS:
             return None
-        return _percent(self.mean - self.half_width), _percent(self.mean + self.half_width)
+        return self._ends_percent(ALPHA)
 
     @cached_property
     def p_value(self) -> float:
         beyond_margin = abs(self.mean) - self.slack - _MARGIN
-        if self.trials < FEWEST_TRIALS or beyond_margin <= 0:
+        is_shown_alike = math.copysign(1, self.mean) * self._reported > _MARGIN
+        if self.trials < FEWEST_TRIALS or beyond_margin <= 0 or not is_shown_alike:
             return 1
         if self.standard_error == 0:
             return 0
@@ -182,7 +198,8 @@ def verdict(estimate: Estimate, higher_is_better: bool, standard: Standard, shar
     """One of many comparisons gets only a `share` of the standard's level."""
     if estimate.trials < FEWEST_TRIALS:
         return "too-few-trials"
-    p_value = estimate.p_value if abs(estimate.percent) > standard.threshold_percent else 1
+    least_percent = min(abs(estimate.percent), abs(_percent(estimate.mean)))
+    p_value = estimate.p_value if least_percent > standard.threshold_percent else 1
     if p_value < standard.alpha * share:
         return "better" if (estimate.mean > 0) == higher_is_better else "worse"
     ruled_out_percent = max(_RULED_OUT_PERCENT, 2 * standard.threshold_percent)

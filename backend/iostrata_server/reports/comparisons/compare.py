@@ -226,6 +226,7 @@ def _set_against(
     for metric in metrics_in([row.figures, reference.figures]):
         comparable = not unlike and not lacks_figure(row, reference, metric)
         estimate = unpaired(base.trials(reference), own.trials(row), metric) if comparable else None
+        estimate = estimate and estimate.between(reference.figures.get(metric), row.figures.get(metric))
         contrast = Contrast(row.layer, reference.layer, line.workload, metric, metric == primary, estimate)
         yield _Pending(cell, contrast, comparable)
 

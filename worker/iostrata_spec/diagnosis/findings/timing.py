@@ -45,6 +45,8 @@ def answers(window: Window, reasons: Reasons) -> Iterator[Finding]:
             device, spent_us, where = largest_share(shares, reasons)
             requests = "Reads and writes" if window.recording.has_one_await else f"{direction.capitalize()}s"
             text = f"{requests} that reach {subject_of(window)} take {duration(await_us)}. {where}"
+            if device and spent_us > await_us and duration(spent_us) != duration(await_us):
+                text += f" Its own counters give {duration(spent_us)}, since the kernel times each layer separately."
             figures = {f"{direction}_await_us": await_us, "spent_us": spent_us}
             yield Finding(code="where-time-goes", device=device, text=text, figures=figures)
 
