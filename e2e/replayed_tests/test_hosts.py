@@ -10,6 +10,7 @@ from e2e.replayed_tests.tape import RECORDINGS
 from iostrata_spec.diagnosis.rebuilding import Rebuild
 from iostrata_spec.diagnosis.stack import FoundStack
 from iostrata_worker import blockdev, unused
+from iostrata_worker.cli.candidates import device_lines
 from iostrata_worker.commands import Runner
 from iostrata_worker.config import load_config
 from iostrata_worker.inventory import take_inventory
@@ -120,3 +121,15 @@ def test_a_device_in_use_is_refused_for_its_own_reason(path, reason):
 @pytest.mark.parametrize("path", ["/dev/vdg", "/dev/vde2", "/dev/data/logs", NVME_TWO_PATHS])
 def test_a_spare_device_is_proved_unused(path):
     assert unused.reasons_in_use(node(path), Runner()) == []
+
+
+@pytest.mark.parametrize(("path", "folder"), [("/dev/data/db", "/srv/db"), ("/dev/vde", "/srv/images")])
+def test_a_mounted_device_can_be_measured_through_its_folder(path, folder):
+    assert unused.reasons_in_use(node(path), Runner(), with_remedy=True)[-1].endswith(f" allow directory {folder}")
+
+
+def test_only_blank_devices_are_listed_for_overwriting():
+    offered = {line.partition("# ")[2].partition(",")[0]: line for line in device_lines("device", only_blank=True)}
+    assert "vdg" in offered
+    assert offered.keys().isdisjoint({"vda", "vdb", "vde", "vde1", "vdf", "md50", "data-db"})
+    assert " allow device /dev/disk/by-id/" in offered["vdg"]

@@ -1,5 +1,7 @@
 """What a worker reports about its host."""
 
+from collections.abc import Iterable, Iterator
+
 from pydantic import BaseModel, ConfigDict
 
 from iostrata_spec.layers.base import Binds
@@ -20,6 +22,12 @@ class BlockDevice(Message):
     content: str | None = None
     mount_points: list[str] = []
     children: list["BlockDevice"] = []
+
+
+def with_all_above(devices: Iterable[BlockDevice]) -> Iterator[BlockDevice]:
+    for device in devices:
+        yield device
+        yield from with_all_above(device.children)
 
 
 class Allowed(Message):

@@ -55,7 +55,7 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         worker_version=__version__,
         config_path=str(config_path),
         tools=capabilities.tool_versions(),
-        devices=_device_tree(runner),
+        devices=device_tree(runner),
         allowed=list(_allowed(config, runner)),
         layer_kinds={kind: list(DRIVERS[kind].lacking()) for kind in KINDS},
         control_kinds={kind: list(DRIVERS[kind].lacking()) for kind in CONTROL_KINDS},
@@ -76,7 +76,7 @@ def _os_release() -> dict[str, str]:
     return dict(word.split("=", 1) for word in shlex.split(text, comments=True) if "=" in word)
 
 
-def _device_tree(runner: Runner) -> list[BlockDevice]:
+def device_tree(runner: Runner) -> list[BlockDevice]:
     # Before util-linux 2.37, lsblk has no MOUNTPOINTS; before 2.33, it gives sizes as text.
     uses = [(mount.device, mount.folder) for mount in mount_table.mounts(blockdev.host_process())]
     uses += [(name, "[SWAP]") for name in blockdev.swap_devices()]

@@ -11,7 +11,7 @@ from iostrata_spec.inventory import Allowed
 from iostrata_worker import blockdev, capabilities, commands, doctor, queues, zfs
 from iostrata_worker.commands import Runner
 from iostrata_worker.errors import StepError
-from iostrata_worker.inventory import _device_tree
+from iostrata_worker.inventory import device_tree
 from iostrata_worker.layers import DRIVERS
 
 
@@ -38,7 +38,7 @@ def kernel_says(monkeypatch):
 def test_an_old_lsblk_still_gives_the_devices(program):
     row = '{"name":"sda","kname":"sda","type":"disk","size":"1024","model":"HDD  ","serial":null,"fstype":null}'
     program("lsblk", f"""case "$*" in *PTTYPE*|*MOUNTPOINTS*) exit 1;; esac; echo '{{"blockdevices":[{row}]}}'""")
-    assert [(each.name, each.size_bytes, each.model) for each in _device_tree(Runner())] == [("sda", 1024, "HDD")]
+    assert [(each.name, each.size_bytes, each.model) for each in device_tree(Runner())] == [("sda", 1024, "HDD")]
 
 
 def test_engines_are_tried_and_an_upgrade_needs_no_restart(program):

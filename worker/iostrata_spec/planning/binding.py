@@ -3,26 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from pathlib import PurePosixPath
 
-from iostrata_spec.inventory import Allowed, Inventory
+from iostrata_spec.inventory import Allowed, Inventory, with_all_above
 from iostrata_spec.layers.base import PORTAL_BINDS, Binds, Layer
 from iostrata_spec.model import Problem, Refusal, refuse_any
+from iostrata_spec.planning.allowances import ALLOWANCES as ALLOWANCES
+from iostrata_spec.planning.allowances import DEVICE_BINDS, how_to_allow
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.topology import layer_problem
 from iostrata_spec.stack.graph import Stack
-
-# What each is called, and the option of `iostrata-worker allow` that lists one.
-ALLOWANCES: dict[Binds, tuple[str, str]] = {
-    "disk": ("disk", "device /dev/disk/by-id/…"),
-    "lv": ("logical volume", "device /dev/GROUP/VOLUME"),
-    "read_only_device": ("device to read", "read-only /dev/disk/by-id/…"),
-    "iscsi_lun": ("LUN on a SAN", "iscsi-portal ADDRESS TARGET LUN"),
-    "nvme_namespace": ("namespace on a SAN", "nvme-portal ADDRESS SUBSYSTEM NAMESPACE"),
-    "group": ("volume group", "group NAME SIZE"),
-    "directory": ("directory", "directory PATH"),
-    "address": ("listening address", "address 127.0.0.1"),
-}
-DEVICE_BINDS: tuple[Binds, ...] = ("disk", "lv", "read_only_device")
 
 
 @dataclass
@@ -127,25 +117,39 @@ def _admit_clients(stack: Stack, inventories: Mapping[str, Inventory], bound: Bo
             bound.allowed[layer.id] = distances[min(distances)]
         else:
             message = f"The export is only for its client's address, and {host} allows none that can reach {server}. "
-            message += f"Run there: {inventories[host].command} allow address ADDRESS"
+            message += f"To list its addresses, run there: {inventories[host].command} allow address"
             yield Problem(path=("bindings", layer.id), message=message)
+
+
+def _way_forward(binds: Binds, value: str, inventory: Inventory) -> str:
+    """For a value that is not on the host's list. Nobody is told to let a mounted device be overwritten."""
+    name = PurePosixPath(value).name
+    for entry in inventory.allowed if binds in DEVICE_BINDS else ():
+        if entry.binds == binds and entry.description.partition(",")[0] == name:
+            return f"It allows {name} as {entry.value}. Choose that."
+    named = [device for device in with_all_above(inventory.devices) if device.name == name]
+    uses = [use for device in with_all_above(named) for use in device.mount_points]
+    if uses and binds in ("disk", "lv"):
+        reading = how_to_allow("read_only_device", inventory, value)
+        return f"It is in use for {uses[0]}, so it can only be measured as a “Device, read-only” layer. {reading}"
+    return how_to_allow(binds, inventory, value)
 
 
 def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, remote: bool) -> Allowed | str:
     """The allowed entry, or why there is none."""
-    noun, how = ALLOWANCES[binds]
+    noun, _ = ALLOWANCES[binds]
     offered = [entry for entry in inventory.allowed if entry.binds == binds]
     if binds == "address":
         offered.sort(key=lambda address: ip_address(address.value).is_loopback == remote)
     if not value:
         if not offered:
-            return f"{host} allows no {noun}. To allow one, run there: {inventory.command} allow {how}"
+            return f"{host} allows no {noun}. {how_to_allow(binds, inventory)}"
         if binds not in ("directory", "address"):  # what may hold data is never picked for the user
             return f"Choose a {noun}."
         value = offered[0].value
     choice = next((candidate for candidate in offered if candidate.value == value), None)
     if choice is None:
-        return f"{value} is not a {noun} that {host} allows. To allow it, run there: {inventory.command} allow {how}"
+        return f"{value} is not a {noun} that {host} allows. {_way_forward(binds, value, inventory)}"
     if choice.problems:
         return f"{value} cannot be used: {' '.join(choice.problems)}"
     if binds == "address" and remote and ip_address(value).is_loopback:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from iostrata_spec.planning.binding import DEVICE_BINDS
+from iostrata_spec.planning.allowances import DEVICE_BINDS
 from iostrata_spec.planning.plan import Plan, PlannedVariant, Step
 from iostrata_spec.units import GIB, format_size
 from iostrata_spec.wording import number

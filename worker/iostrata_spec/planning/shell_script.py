@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from iostrata_spec.actions import as_shell
 from iostrata_spec.layers.base import PORTAL_BINDS, Layer
 from iostrata_spec.layers.queues import tuning
-from iostrata_spec.planning.binding import ALLOWANCES
+from iostrata_spec.planning.allowances import ALLOWANCES
 from iostrata_spec.planning.sizing import Need, check_fit, size_layers
 from iostrata_spec.planning.step_commands import device_lookups, shell_naming, variable
 from iostrata_spec.stack.graph import Stack

@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 from pydantic import ValidationError
 
 from iostrata_worker import blockdev, config
+from iostrata_worker.cli.candidates import address_lines, device_lines
 from iostrata_worker.cli.context import home_of
 from iostrata_worker.errors import StepError
 from iostrata_worker.portals.allowing import examined
@@ -33,15 +34,30 @@ def _allow_devices(context: typer.Context, key: str, paths: list[Path]) -> None:
         _allow(context, key, path)
 
 
+def _offer(heading: str, lines: list[str]) -> NoReturn:
+    """It fails, as a script whose variable was empty must."""
+    sys.exit("\n".join([f"Nothing was allowed. {heading}", *(lines or ["There is none."])]))
+
+
+_Devices = Annotated[list[Path] | None, typer.Argument(help="With none, it lists those to choose from.")]
+
+
 @allow.command()
-def device(context: typer.Context, paths: list[Path]) -> None:
+def device(context: typer.Context, paths: _Devices = None) -> None:
     """Disks, partitions or logical volumes that it may OVERWRITE, once it has proved them unused."""
+    if not paths:
+        heading = (
+            "These let runs OVERWRITE a device on which lsblk shows nothing. Run one only if you know it is spare:"
+        )
+        _offer(heading, device_lines("device", only_blank=True))
     _allow_devices(context, "devices", paths)
 
 
 @allow.command()
-def read_only(context: typer.Context, paths: list[Path]) -> None:
+def read_only(context: typer.Context, paths: _Devices = None) -> None:
     """Devices that it may read, even while they are in use."""
+    if not paths:
+        _offer("These allow reading a device:", device_lines("read-only", only_blank=False))
     _allow_devices(context, "read_only_devices", paths)
 
 
@@ -58,8 +74,10 @@ def group(context: typer.Context, name: str, size: str) -> None:
 
 
 @allow.command()
-def address(context: typer.Context, address: str) -> None:
+def address(context: typer.Context, address: Annotated[str, typer.Argument()] = "") -> None:
     """An address on which its iSCSI, NVMe and NFS servers may listen, and from which it may mount their exports."""
+    if not address:
+        _offer("These allow an address:", address_lines())
     _allow(context, "addresses", address)
 
 

@@ -1,6 +1,7 @@
 """A SAN's LUN or namespace, as the host's own list holds it."""
 
 import re
+import shlex
 import uuid
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from pydantic import Field, IPvAnyAddress, StringConstraints
 from iostrata_spec.inventory import Allowed
 from iostrata_spec.layers.network import bracketed
 from iostrata_spec.model import Spec
+from iostrata_spec.planning.allowances import portal_arguments
 from iostrata_worker.own_command import own_command
 
 # It goes into commands, paths and a udev rule.
@@ -64,7 +66,10 @@ class PortalEntry(Spec):
 
     def as_allowed(self) -> Allowed:
         """An inventory never logs in, so only a run finds out whether the LUN is there and unused."""
-        unseen = f"It has never been seen. Run on the host: {own_command()} allow {self.protocol}-portal …"
+        login = {"--initiator": self.initiator, "--chap-user": self.chap_user}
+        words = [*portal_arguments(self.url), *(f"{option}={value}" for option, value in login.items() if value)]
+        allowing = f"{own_command()} allow {self.protocol}-portal {shlex.join(words)}"
+        unseen = f"It has never been seen. Run on the host: {allowing}"
         return Allowed(
             binds="iscsi_lun" if self.protocol == "iscsi" else "nvme_namespace",
             value=self.url,

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from iostrata_worker import blockdev, device_nodes
+from iostrata_worker import blockdev, device_nodes, mount_table
 from iostrata_worker.commands import Runner
 from iostrata_worker.device_nodes import Openers
 from iostrata_worker.errors import StepError
@@ -46,7 +46,31 @@ def survey(paths: Sequence[str], runner: Runner) -> dict[str, list[str]]:
 def _merged(path: str, reasons: list[str], held: list[str], with_remedy: bool) -> list[str]:
     if with_remedy and held and not reasons:
         return [*held, f"If that is no longer needed, run on the host: {own_command()} wipe {shlex.quote(path)}"]
-    return list(dict.fromkeys([*reasons, *held]))
+    remedy = _in_place_of_overwriting(path) if with_remedy and reasons else []
+    return list(dict.fromkeys([*reasons, *held, *remedy]))
+
+
+def _in_place_of_overwriting(path: str) -> list[str]:
+    """How a mounted device can be measured with its data in place."""
+    name = blockdev.kernel_name(path) or ""
+    devices = (name, *blockdev.partitions(name))
+    mounts = [mount for mount in mount_table.mounts(blockdev.host_process()) if mount.device in devices]
+    if not mounts:
+        return []
+    # The system's own folders are no place for test files, and a name that cannot be shown cannot be pasted.
+    folders = (
+        mount.folder
+        for mount in mounts
+        if "ro" not in mount.options.split(",")
+        and mount.path.parts[1:2] not in ((), ("boot",), ("efi",), ("etc",), ("usr",))
+        and mount.folder == str(mount.path)
+    )
+    if folder := next(folders, None):
+        layer, allowing = "Directory", f"directory {shlex.quote(folder)}"
+    else:
+        layer, allowing = "Device, read-only", f"read-only {shlex.quote(path)}"
+    measuring = f"To measure it with its data in place, use a “{layer}” layer"
+    return [f"{measuring}, and run on the host: {own_command()} allow {allowing}"]
 
 
 def reasons_not_to_wipe(path: str, runner: Runner, openers: Openers | None = None) -> list[str]:

@@ -13,7 +13,7 @@ from iostrata_server.store.hosts import Host
 from iostrata_spec.inventory import Allowed, Inventory
 from iostrata_spec.layers.base import PORTAL_BINDS
 from iostrata_spec.model import Label, Spec, refusal
-from iostrata_spec.planning.binding import ALLOWANCES, DEVICE_BINDS
+from iostrata_spec.planning.allowances import ALLOWANCES, DEVICE_BINDS
 from iostrata_spec.planning.loads import without_unbound_apart
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.units import VolumeSize, format_size
