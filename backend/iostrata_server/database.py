@@ -21,7 +21,7 @@ Json = dict[str, Any]
 Id = Annotated[int, Path(ge=0, lt=2**31)]
 
 # Advisory locks.
-MIGRATING, DISPATCHING, ACCOUNTS, PINNING = 1, 2, 3, 4
+MIGRATING, DISPATCHING, ACCOUNTS, PINNING, NAMING = 1, 2, 3, 4, 5
 
 
 class Base(DeclarativeBase):

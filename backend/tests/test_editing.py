@@ -26,3 +26,19 @@ def test_a_client_that_sends_no_version_still_saves(server, saved):
     path, key, body = saved
     answers = [server.call("PUT", path, body | {"name": name}) for name in ("First", "Second")]
     assert [(answer["version"], answer[key]["name"]) for answer in answers] == [(2, "First"), (3, "Second")]
+
+
+def test_no_two_are_saved_under_one_name(server, saved):
+    path, key, body = saved
+    listing = path.rpartition("/")[0]
+    names = ("Twin", "twin", "Twin (2)", "x" * 120, "x" * 120)
+    assert [server.call("POST", listing, body | {"name": name})[key]["name"] for name in names] == [
+        *("Twin", "twin (2)", "Twin (3)"),
+        *("x" * 120, "x" * 116 + " (2)"),
+    ]
+    assert "is taken" in server.http.put(path, json=body | {"name": "TWIN"}).json()["message"]
+
+
+def test_a_copy_of_a_preset_gets_a_name_of_its_own(server):
+    preset = server.get("/workloads")["presets"][0]["workload"]
+    assert server.call("POST", "/workloads", preset)["workload"]["name"] == f"{preset['name']} (2)"

@@ -1,6 +1,7 @@
 """`iostrata import`."""
 
 import json
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -91,11 +92,16 @@ def _report(api: Api, imported: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(imported))
 
 
+def _sameness(workload: dict[str, Any]) -> str:
+    """One that was saved under a name that was taken has a number after it."""
+    return json.dumps(workload | {"name": re.sub(r" \(\d+\)$", "", workload["name"])})
+
+
 def _save_workloads(api: Api, uploads: list[dict[str, Any]], as_json: bool) -> None:
-    known = {json.dumps(saved["workload"]): saved["id"] for saved in api.call("GET", "/workloads")["saved"]}
+    known = {_sameness(saved["workload"]): saved["id"] for saved in api.call("GET", "/workloads")["saved"]}
     ids, earlier = [], len(known)
     for pasted in (pasted for upload in uploads for pasted in upload["contents"]["workloads"]):
-        if (text := json.dumps(pasted["workload"])) not in known:
+        if (text := _sameness(pasted["workload"])) not in known:
             known[text] = api.call("POST", "/workloads", json=pasted["workload"])["id"]
         ids.append(known[text])
         for note in pasted["notes"]:

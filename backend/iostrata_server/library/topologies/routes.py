@@ -8,6 +8,7 @@ from sqlalchemy import select
 from iostrata_server.accounts.audit.recording import Audit
 from iostrata_server.database import Database, Id, Json, get_or_404
 from iostrata_server.library.editing import EditedVersion
+from iostrata_server.library.naming import Names
 from iostrata_server.library.topologies.models import SavedTopology
 from iostrata_server.library.topologies.outline import LayerOutline, outline
 from iostrata_server.schema import View
@@ -113,7 +114,9 @@ def _save(session: Database, saved: SavedTopology, topology: Topology) -> Topolo
 
 @router.post("/topologies", status_code=201)
 def create_topology(topology: Topology, session: Database) -> TopologyView:
-    return _save(session, SavedTopology(), topology)
+    """If its name is taken, it gets a number after it."""
+    name = Names(session, SavedTopology.topology).free(topology.name)
+    return _save(session, SavedTopology(), topology.model_copy(update={"name": name}))
 
 
 @router.get("/topologies/{topology_id}")
@@ -127,6 +130,7 @@ def update_topology(
 ) -> TopologyView:
     saved = get_or_404(session, SavedTopology, topology_id, lock=True)
     saved.advance(version, saved.topology, topology.model_dump(mode="json"))
+    Names(session, SavedTopology.topology).check_renaming(saved.topology["name"], topology.name)
     return _save(session, saved, topology)
 
 

@@ -11,6 +11,7 @@ from iostrata_server.formats.pasted import read_text
 from iostrata_server.formats.pasted.fio_phases import name_for_one_run
 from iostrata_server.formats.pasted.model import PastedWorkload
 from iostrata_server.library.editing import EditedVersion
+from iostrata_server.library.naming import Names
 from iostrata_server.library.workloads.models import SavedWorkload
 from iostrata_server.library.workloads.presets import PRESETS, Preset
 from iostrata_server.schema import View
@@ -96,6 +97,10 @@ def parse_jobs(request: JobText) -> ParsedJobs:
     return ParsedJobs(workloads=reading.workloads, problems=[*only_results, *problems])
 
 
+def _names(session: Database) -> Names:
+    return Names(session, SavedWorkload.workload, (preset.workload.name for preset in PRESETS.values()))
+
+
 def _save(session: Database, saved: SavedWorkload, workload: Workload) -> WorkloadView:
     saved.workload = workload.model_dump(mode="json")
     session.add(saved)
@@ -105,7 +110,8 @@ def _save(session: Database, saved: SavedWorkload, workload: Workload) -> Worklo
 
 @router.post("/workloads", status_code=201)
 def create_workload(workload: Workload, session: Database) -> WorkloadView:
-    return _save(session, SavedWorkload(), workload)
+    """If a preset or a saved workload has its name, it gets a number after it."""
+    return _save(session, SavedWorkload(), workload.model_copy(update={"name": _names(session).free(workload.name)}))
 
 
 @router.put("/workloads/{workload_id}")
@@ -114,6 +120,7 @@ def update_workload(
 ) -> WorkloadView:
     saved = get_or_404(session, SavedWorkload, workload_id, lock=True)
     saved.advance(version, saved.workload, workload.model_dump(mode="json"))
+    _names(session).check_renaming(saved.workload["name"], workload.name)
     return _save(session, saved, workload)
 
 

@@ -13,6 +13,10 @@ type Layout = Schemas["SizedLayout"];
 
 const LIMITS = { iops: "IOPS", throughput: "throughput", capacity: "capacity", layout: "its minimum" };
 
+/** One that was saved under a name that was taken has a number after it. */
+const isSavedCopy = (saved: { name: string }, made: { name: string }) =>
+  saved.name.startsWith(made.name) && same({ ...saved, name: made.name }, made);
+
 export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answer"] }) {
   const navigate = useNavigate();
   const testing = useMutation({
@@ -23,9 +27,9 @@ export function Layouts({ answer: { layouts, notes } }: { answer: Schemas["Answe
         unwrap(api.GET("/api/workloads")),
       ]);
       const [saved, load] = await Promise.all([
-        topologies.find((own) => same(own.topology, topology)) ??
+        topologies.find((own) => isSavedCopy(own.topology, topology)) ??
           unwrap(api.POST("/api/topologies", { body: topology })),
-        library.saved.find((own) => same(own.workload, workload)) ??
+        library.saved.find((own) => isSavedCopy(own.workload, workload)) ??
           unwrap(api.POST("/api/workloads", { body: workload })),
       ]);
       await navigate({ to: "/launch", search: { topology: saved.id, workload: load.id } });
