@@ -19,7 +19,7 @@ from iostrata_server.accounts.access.permissions import permitted
 from iostrata_server.accounts.audit import routes as audit
 from iostrata_server.database import Admission, Database, connect, prove_writable
 from iostrata_server.errors import Error, error_response, handle_errors
-from iostrata_server.hosts import installing, listing
+from iostrata_server.hosts import choices, installing, listing
 from iostrata_server.hosts import routes as hosts
 from iostrata_server.hosts.groups import routes as groups
 from iostrata_server.hosts.notices import routes as notices
@@ -159,6 +159,7 @@ def create_app(settings: Settings) -> FastAPI:
         sizing,
         forms,
         listing,
+        choices,
         groups,
         schedules,
         notices,

@@ -116,3 +116,29 @@ def test_the_command_line_labels_previews_and_schedules(server, tmp_path):
     made = json.loads(server.command(*scheduling, "--yes").stdout)
     assert made["consent"] == sorted(own["identity"] for own in host.allowed)
     assert server.command("schedule", "remove", str(made["id"])).returncode == 0
+
+
+def test_a_hosts_run_names_its_group_and_the_group_says_that_it_was_deleted(server):
+    hosts = [member(server, "deleting", f"deleting-{number}") for number in range(2)]
+    group = launch(server, "deleting")
+    runs = [host.perform(own["run_id"], healthy) for host, own in zip(hosts, group["members"], strict=True)]
+    ended(server, group)
+    assert server.get(f"/runs/{runs[0]}")["group_run"] == {"id": group["id"], "label": "deleting"}
+    server.call("DELETE", f"/runs/{runs[0]}")
+    result = ended(server, group)
+    assert result["findings"][-1]["text"] == "This result leaves out deleting-0, whose run was deleted."
+    (left_out,) = result["left_out"]
+    assert re.fullmatch(rf"Its run was deleted by admin on [\d-]+\. That was run {runs[0]}\.", left_out["reason"])
+
+
+def test_hosts_are_offered_without_their_inventories(server):
+    able, unable = (
+        member(server, "offered", emulated=True),
+        member(server, "offered", layer_kinds={"mdraid": ["No mdadm."]}),
+    )
+    offered = {host["name"]: host for host in server.get("/host-choices")}
+    assert set(offered[able.name]) == {"id", "name", "labels", "state", "emulated", "inventory_at"}
+    assert (offered[able.name]["emulated"], offered[unable.name]["emulated"]) == (True, False)
+    assert {able.name, unable.name} & {host["name"] for host in server.get("/host-choices?builds=mdraid")} == {
+        able.name
+    }

@@ -77,3 +77,23 @@ def test_a_note_is_not_saved_over_one_that_its_author_has_not_seen(server, paste
     answer = server.http.patch(path, json={"name": "Renamed", "note": "Second", "replaces_note": ""})
     assert answer.status_code == 409
     assert (server.get(path)["note"], server.get(path)["name"] == "Renamed") == ("First", False)
+
+
+def test_a_run_is_found_by_its_number_as_the_pages_write_it(server, host):
+    run_id = host.measure(1000, rounds=1, name="Nightly")
+    server.call("PATCH", f"/runs/{run_id}", {"archived": True})
+    for text in (f"run {run_id}", f"Run+%23{run_id}", f"run{run_id}", f"nightly run {run_id}"):
+        assert found(server, f"host={host.name}&text={text}") == [run_id], text
+    assert found(server, f"host={host.name}&text=weekly run {run_id}") == []
+
+
+def test_an_archived_baseline_stays_in_the_trend_and_among_the_baselines(server, host):
+    baseline, archived, latest = (host.measure(1000, rounds=1) for _ in range(3))
+    server.call("PATCH", f"/runs/{baseline}", {"baseline": True, "archived": True})
+    server.call("PATCH", f"/runs/{archived}", {"archived": True})
+
+    def over_time(run_id):
+        return [run["id"] for run in server.get(f"/runs/{run_id}/trend")["runs"]]
+
+    assert (over_time(latest), over_time(archived)) == ([baseline, latest], [baseline, archived, latest])
+    assert found(server, f"host={host.name}&state=baseline") == [baseline]

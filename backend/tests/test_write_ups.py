@@ -57,7 +57,9 @@ def test_a_write_up_has_each_part_as_its_own_link_would(server, host):
     assert text.count("\n### ") == 3
     assert "<script>alert" not in httpx.get(link["url"], timeout=60).text
     rows = csv.DictReader(io.StringIO(httpx.get(f"{exports}/csv", timeout=60).text.removeprefix("\ufeff")))
-    assert {int(row["run"]) for row in rows} == {before, after}
+    titles = {(int(row["part"]), int(row["run"])): row["part_title"] for row in rows}
+    assert list(titles) == [(1, before), (2, after), (3, before), (3, after)]
+    assert (titles[1, before], titles[3, after]) == (first["title"], compared["title"])
     assert server.http.delete(f"/runs/{after}").status_code == 409
 
 

@@ -14,6 +14,7 @@ from iostrata_server.runs.progress import Progress, progress_of
 from iostrata_server.runs.resuming import Remainder, remainder_of
 from iostrata_server.runs.timeline import Timeline
 from iostrata_server.schema import View
+from iostrata_server.store.origins import GroupRun, Origin
 from iostrata_server.store.passes import schedule_of
 from iostrata_server.store.plans import definition_of, inventories_of, plan_of
 from iostrata_server.store.runs import Run, StepRecord, StepState
@@ -71,9 +72,16 @@ class WatchView(View):
     earlier_id: int | None
 
 
+class GroupOfRun(View):
+    id: int
+    label: str
+
+
 class RunView(RunRow):
     url: str
     progress: Progress
+    # The run on a group that this is one host's part of.
+    group_run: GroupOfRun | None = None
     # Of a diagnosis.
     watch: WatchView | None = None
     # A diagnosis has only a baseline of the rest, and a run imported from text none of it.
@@ -121,6 +129,8 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
     if run.imported:
         return RunView(**own, progress=progress_of(session, run))
     own["baseline_id"] = session.scalar(select(Run.id).where(Run.series == run.series, Run.baseline, Run.id != run.id))
+    if group := session.scalar(select(GroupRun).join(Origin).where(Origin.run_id == run.id)):
+        own["group_run"] = GroupOfRun.model_validate(group)
     if run.diagnosis:
         return RunView(**own, progress=progress_of(session, run), watch=_watch_view(session, run))
     plan, timeline, inventories = plan_of(run), Timeline(session, run), inventories_of(run)

@@ -8,6 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from iostrata_server.database import Base, Json, now
 from iostrata_server.store.runs import Run, run_key
 
+_DELETED = "Its run was deleted"
+
 
 class GroupRun(Base):
     """One definition, as a run on each host of a group."""
@@ -24,6 +26,14 @@ class GroupRun(Base):
     left_out: Mapped[Json]
     created_at: Mapped[datetime] = mapped_column(default=now)
     ended_at: Mapped[datetime | None]
+
+    def note_deleted(self, member: "Origin", by: str) -> None:
+        reason = f"{_DELETED} by {by} on {now().date()}. That was run {member.run_id}."
+        self.left_out = self.left_out | {member.host_name: reason}
+
+    @property
+    def hosts_of_deleted_runs(self) -> list[str]:
+        return sorted(host for host, reason in self.left_out.items() if reason.startswith(_DELETED))
 
     def __str__(self) -> str:
         return f"group run {self.id}, {self.name}, on {self.label}"

@@ -41,11 +41,15 @@ def overlay_samples(request: ComparisonRequest, session: Database, line: Annotat
 
 @router.get("/runs/{run_id}/trend")
 def get_trend(run_id: Id, session: Database) -> Trend:
-    """Over the latest 200 runs of its definition, or watches of its path, that succeeded and are not archived."""
+    """Over the latest 200 runs of its definition, or watches of its path, that succeeded and are not archived.
+
+    The pinned baseline and the run itself are among them, however old they are and even if they are archived.
+    """
     run = get_or_404(session, Run, run_id)
     series = run.series
     if series is None:
         raise HTTPException(404, f"Run {run_id} was imported from text, so it has no definition to share with others.")
-    own = select(Run).where(Run.series == series, Run.state == "succeeded", ~Run.archived)
-    runs = session.scalars(own.order_by(Run.created_at.desc()).limit(_MOST_TREND_RUNS)).all()
-    return trend_of([subject_with_rows(session, run) for run in reversed(runs)])
+    is_kept = Run.baseline | (Run.id == run_id)
+    own = select(Run).where(Run.series == series, Run.state == "succeeded", is_kept | ~Run.archived)
+    runs = session.scalars(own.order_by(is_kept.desc(), Run.created_at.desc()).limit(_MOST_TREND_RUNS))
+    return trend_of([subject_with_rows(session, run) for run in sorted(runs, key=lambda run: run.created_at)])

@@ -221,6 +221,12 @@ def _findings(classes: Mapping[str, _Peers], unmeasured: Sequence[str]) -> Itera
         yield Finding(code="no-figure", tone="warning", text=text)
 
 
+def _deletions(hosts: Sequence[str]) -> Iterator[Finding]:
+    if hosts:
+        text = f"This result leaves out {some(hosts)}, whose {'runs were' if hosts[1:] else 'run was'} deleted."
+        yield Finding(code="runs-deleted", tone="warning", text=text)
+
+
 def members_of(session: Session, group: GroupRun) -> Sequence[Origin]:
     own = select(Origin).where(Origin.group_run_id == group.id).options(joinedload(Origin.run))
     return session.scalars(own.order_by(Origin.host_name)).all()
@@ -250,7 +256,11 @@ def group_result(session: Session, group: GroupRun) -> GroupResult:
         created_at=group.created_at,
         ended_at=group.ended_at,
         emulated=any(origin.run.emulated for origin in origins),
-        findings=[*_objective_findings(members), *_findings(classes, sorted(ended.keys() - digests.keys()))],
+        findings=[
+            *_objective_findings(members),
+            *_findings(classes, sorted(ended.keys() - digests.keys())),
+            *_deletions(group.hosts_of_deleted_runs),
+        ],
         columns=columns,
         members=members,
         left_out=[LeftOut(host=host, reason=reason) for host, reason in sorted(group.left_out.items())],

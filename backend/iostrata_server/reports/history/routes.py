@@ -1,19 +1,22 @@
 """Finding past runs, and keeping them in order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import AwareDatetime, Field
-from sqlalchemy import ColumnElement, delete, func, select, true, update
+from sqlalchemy import ColumnElement, and_, delete, func, select, true, update
 
+from iostrata_server.accounts.access.permissions import CurrentUser
 from iostrata_server.accounts.audit.recording import Audit
 from iostrata_server.database import PINNING, Database, Id, get_or_404, hold_lock
 from iostrata_server.reports.sharing.models import Share
 from iostrata_server.results.deriving import ensure_analysed
 from iostrata_server.results.listing import RunRow, Summary, list_run
 from iostrata_server.schema import View
+from iostrata_server.store.origins import GroupRun, Origin
 from iostrata_server.store.runs import Run, RunState
 from iostrata_server.store.uploads import texts
 from iostrata_server.store.uploads.models import ImportedFile, Upload
@@ -22,6 +25,8 @@ from iostrata_spec.model import Label, Name, Prose, Spec
 router = APIRouter(tags=["history"])
 
 _COUNTED_AHEAD = 1000
+# A run's number as the pages write it, or any other word.
+_SEARCH_TERM = re.compile(r"(?:run\s*)?#?([0-9]{1,9})(?!\S)|\S+")
 _RUNS_OFFERING_CHOICES = 1000
 _ORDERS: dict[str, tuple[Any, ...]] = {
     "newest": (Run.created_at.desc(), Run.id.desc()),
@@ -65,11 +70,15 @@ class RunEdit(Spec):
 
 
 def _conditions(wanted: Filter) -> Iterator[ColumnElement[bool]]:
-    yield Run.archived == (wanted.state == "archived")
-    for word in wanted.text.lower().split():
-        occurs = Run.searched.contains(word, autoescape=True)
-        number = word.lstrip("#")
-        yield occurs | (Run.id == int(number)) if number.isdecimal() and len(number) < 10 else occurs
+    terms = list(_SEARCH_TERM.finditer(wanted.text.lower()))
+    if wanted.state == "archived":
+        yield Run.archived == true()
+    elif wanted.state != "baseline":
+        numbers = [int(term[1]) for term in terms if term[1]]
+        yield ~Run.archived | Run.id.in_(numbers) if numbers else ~Run.archived
+    for term in terms:
+        occurs = and_(*(Run.searched.contains(word, autoescape=True) for word in term[0].split()))
+        yield occurs | (Run.id == int(term[1])) if term[1] else occurs
     names = ("host", "topology", "kind", "workload", "tag")
     if facets := [f"{name}:{value}" for name in names if (value := getattr(wanted, name))]:
         yield Run.facets.contains(facets)
@@ -87,7 +96,7 @@ def _conditions(wanted: Filter) -> Iterator[ColumnElement[bool]]:
 
 @router.get("/runs")
 def list_runs(wanted: Annotated[Filter, Query()], session: Database) -> RunPage:
-    """Archived runs are listed only for the state `archived`."""
+    """An archived run is listed only for the states `archived` and `baseline`, or if the text has its number."""
     skipped, ahead = (wanted.page - 1) * wanted.limit, wanted.limit + _COUNTED_AHEAD
     matching = select(Run.id).where(*_conditions(wanted))
     ids = session.scalars(matching.order_by(*_ORDERS[wanted.sort]).offset(skipped).limit(ahead)).all()
@@ -131,8 +140,11 @@ def edit_run(run_id: Id, edit: RunEdit, session: Database) -> RunRow:
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-def delete_run(run_id: Id, session: Database, audit: Audit, with_links: bool = False) -> None:
+def delete_run(run_id: Id, session: Database, user: CurrentUser, audit: Audit, with_links: bool = False) -> None:
     """A run that share links show is deleted only `with_links`, which ends them."""
+    # A group's lock is always taken before those of its runs.
+    origin = session.get(Origin, run_id)
+    group = get_or_404(session, GroupRun, origin.group_run_id, lock=True) if origin and origin.group_run_id else None
     run = get_or_404(session, Run, run_id, lock=True)
     if run.ended_at is None:
         raise HTTPException(409, f"Run {run_id} has not ended. Cancel it first.")
@@ -140,6 +152,8 @@ def delete_run(run_id: Id, session: Database, audit: Audit, with_links: bool = F
     if not with_links and (count := session.scalar(select(func.count()).where(showing, Share.live()))):
         raise HTTPException(409, f"Run {run_id} is shared. Deleting it ends {count} link{'s' * (count > 1)} to it.")
     audit("deleted", run)
+    if origin and group:
+        group.note_deleted(origin, user.name)
     digests = session.scalars(select(ImportedFile.digest).where(ImportedFile.run_id == run_id)).all()
     session.execute(delete(Share).where(showing))
     session.execute(delete(Run).where(Run.id == run_id))

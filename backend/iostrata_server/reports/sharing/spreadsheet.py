@@ -25,13 +25,20 @@ def to_csv(report: Report) -> str:
     """A line for each row and metric."""
     if report.group_result:
         rows = list(groups.csv_rows(report.group_result))
+    elif report.parts:
+        rows = [[*_COLUMNS, "part", "part_title"]]
+        for number, part in enumerate(report.parts, 1):
+            rows += [[*row, number, part.title] for row in _padded_rows(part)]
     else:
-        measured = (row for part in report.parts or [report] for row in _rows(part))
-        rows = [list(_COLUMNS), *(row + [None] * (len(_COLUMNS) - len(row)) for row in measured)]
+        rows = [list(_COLUMNS), *_padded_rows(report)]
     text = io.StringIO()
     # With every text quoted, a spreadsheet that splits at semicolons cannot start a cell within one.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
     return text.getvalue()
+
+
+def _padded_rows(report: Report) -> Iterator[list[object]]:
+    return (row + [None] * (len(_COLUMNS) - len(row)) for row in _rows(report))
 
 
 def _costs(row: Row) -> Iterator[tuple[str, float, tuple[float, float] | None]]:

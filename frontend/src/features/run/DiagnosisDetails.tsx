@@ -15,6 +15,7 @@ import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { RunNote } from "../../components/result/RunNote";
 import { ShareButton } from "../../components/ShareButton";
 import { duration } from "../../lib/format";
+import { GroupLink } from "./GroupLink";
 import { ManageMenu } from "./Manage";
 import { resultQuery } from "./queries";
 import { RunActions } from "./RunActions";
@@ -80,7 +81,12 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
           <Tags tags={run.tags} />
         </>
       }
-      lead={describeRun(run)}
+      lead={
+        <>
+          {describeRun(run)}
+          <GroupLink run={run} />
+        </>
+      }
       actions={active ? whileActive : afterwards}
     >
       <RunNote note={run.note} />

@@ -69,7 +69,13 @@ export function ManageMenu({ run }: { run: Run }) {
         close={close}
         label="Delete"
         question={`Delete ${run.name}?`}
-        consequence={`${links ? `It is shared: ${counted(links, "link")} will stop opening. ` : ""}Its figures, samples and raw output go for good. Archiving only hides it.`}
+        consequence={[
+          links > 0 && `It is shared: ${counted(links, "link")} will stop opening.`,
+          run.group_run && `The result of the run on ${run.group_run.label} will leave this host out, and say so.`,
+          "Its figures, samples and raw output go for good. Archiving only hides it.",
+        ]
+          .filter(Boolean)
+          .join(" ")}
         action={remove}
       />
     </>

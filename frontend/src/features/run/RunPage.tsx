@@ -15,6 +15,7 @@ import { firstTabOf, ViewTabs } from "../../components/ViewTabs";
 import { counted } from "../../lib/format";
 import { ArrangementTab } from "./ArrangementTab";
 import { DiagnosisDetails } from "./DiagnosisDetails";
+import { GroupLink } from "./GroupLink";
 import { ImportedEvidence, importQuery, itemsOf, OriginalTab } from "./ImportTabs";
 import { LiveTab } from "./LiveTab";
 import { isSweep, resultQuery, useRunStream } from "./queries";
@@ -80,7 +81,12 @@ function Details({ run }: { run: Run }) {
           <Tags tags={run.tags} />
         </>
       }
-      lead={[describeRun(run), ...method].filter(Boolean).join(" · ")}
+      lead={
+        <>
+          {[describeRun(run), ...method].filter(Boolean).join(" · ")}
+          <GroupLink run={run} />
+        </>
+      }
       actions={<RunActions run={run} />}
     >
       <RunNote note={run.note} />
