@@ -3,6 +3,7 @@ import { useDisclosure } from "@mantine/hooks";
 import type { Comparison } from "../../api/types";
 import { MISSING } from "../../lib/format";
 import { Section } from "../Page";
+import { PathText } from "../PathText";
 import { Swatch } from "../result/ChartParts";
 import { entryOf } from "./runs";
 
@@ -39,7 +40,7 @@ export function Differences({ comparison }: { comparison: Comparison }) {
               {differences.slice(0, all ? undefined : IN_VIEW).map(({ section, name, values }) => (
                 <Table.Tr key={`${section} ${name}`} className="wraps">
                   <Table.Th scope="row" fw={400}>
-                    {section}
+                    <PathText>{section}</PathText>
                     {name && (
                       <>
                         : <b>{name}</b>
@@ -48,7 +49,7 @@ export function Differences({ comparison }: { comparison: Comparison }) {
                   </Table.Th>
                   {runs.map(({ id }, index) => (
                     <Table.Td key={id} fw={values[index] === values[baseIndex] ? 400 : 600}>
-                      {values[index] ?? MISSING}
+                      <PathText>{values[index] ?? MISSING}</PathText>
                     </Table.Td>
                   ))}
                 </Table.Tr>

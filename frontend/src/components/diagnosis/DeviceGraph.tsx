@@ -1,6 +1,7 @@
 import { Stack, Text, Title } from "@mantine/core";
 import { type ReactNode, useMemo } from "react";
 import type { LayerKind } from "../../api/types";
+import { shortDeviceName } from "../../lib/deviceNames";
 import { latency, short } from "../../lib/format";
 import { Facts } from "../Page";
 import { type Line, StackDiagram } from "../StackDiagram";
@@ -45,7 +46,7 @@ export function DeviceGraph({ devices, selected, onSelect, actions }: Props) {
     return separateStacks(devices).map((stack) =>
       stack.map((device) => ({
         ...device,
-        title: device.device.replace(/\/dev\/(mapper\/)?/, ""),
+        title: shortDeviceName(device.device),
         measurable: true,
         lines: [
           { text: [device.title, device.settings.size].filter(Boolean).join(" · ") },

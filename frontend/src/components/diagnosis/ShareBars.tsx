@@ -2,6 +2,7 @@ import { Text } from "@mantine/core";
 import type { Diagnosis, Direction } from "../../api/types";
 import { seriesColour } from "../../lib/colours";
 import { inUnit, timeUnit } from "../../lib/format";
+import { PathText } from "../PathText";
 import { type Band, bandIdOf, isWithinNoise, sharesOf, titleOf } from "./shares";
 
 type Props = { diagnosis: Diagnosis; direction: Direction; bands: Band[] };
@@ -21,7 +22,7 @@ export function ShareBars({ diagnosis, direction, bands }: Props) {
           return (
             <tr key={share.layer}>
               <th scope="row" className="wraps">
-                {titleOf(diagnosis, share.layer)}
+                <PathText>{titleOf(diagnosis, share.layer)}</PathText>
                 {share.includes_beneath && (
                   <Text span inherit c="dimmed">
                     {" "}

@@ -1,5 +1,6 @@
 import { Table, Text } from "@mantine/core";
 import type { Diagnosis } from "../../api/types";
+import { PathText } from "../PathText";
 
 export function WaitTable({ waits }: { waits: Diagnosis["waits"] }) {
   return (
@@ -26,8 +27,10 @@ export function WaitTable({ waits }: { waits: Diagnosis["waits"] }) {
               </Table.Th>
               <Table.Td className="figure">{threads.toFixed(2)}</Table.Td>
               <Table.Td>{waits_for}</Table.Td>
-              <Table.Td className="mono">{call}</Table.Td>
-              <Table.Td className="mono wraps">{file}</Table.Td>
+              <Table.Td className="mono whole-words">{call}</Table.Td>
+              <Table.Td className="mono whole-words">
+                <PathText>{file}</PathText>
+              </Table.Td>
             </Table.Tr>
           ))}
         </Table.Tbody>

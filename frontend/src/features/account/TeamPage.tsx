@@ -35,15 +35,13 @@ export function TeamPage() {
               lead="Viewers read, compare and export. Operators also launch, import, share and delete. Admins also manage hosts, people and notices."
             >
               <Stack>
-                <Table.ScrollContainer minWidth={560} type="native">
-                  <Table>
-                    <Table.Tbody>
-                      {all.map((user) => (
-                        <Person key={user.id} user={user} onInvited={setInvited} />
-                      ))}
-                    </Table.Tbody>
-                  </Table>
-                </Table.ScrollContainer>
+                <Table className="stacks-on-phones">
+                  <Table.Tbody>
+                    {all.map((user) => (
+                      <Person key={user.id} user={user} onInvited={setInvited} />
+                    ))}
+                  </Table.Tbody>
+                </Table>
                 <Invite onInvited={setInvited} />
                 {invited && (
                   <>
@@ -84,7 +82,7 @@ function Person({ user, onInvited }: { user: Schemas["UserView"]; onInvited: (in
         )}
         <Failure error={changing.error} />
       </Table.Th>
-      <Table.Td w={140}>
+      <Table.Td w={{ base: 96, sm: 140 }}>
         <NativeSelect
           size="xs"
           aria-label={`Role of ${user.name}`}
@@ -98,7 +96,7 @@ function Person({ user, onInvited }: { user: Schemas["UserView"]; onInvited: (in
           </OnceButton>
         )}
       </Table.Td>
-      <Table.Td w={240} pr={0}>
+      <Table.Td w={{ sm: 240 }} pr={0}>
         <Group gap="xs" justify="flex-end" wrap="nowrap">
           <ConfirmButton
             size="xs"
