@@ -299,3 +299,21 @@ def test_a_notice_outlives_receivers_that_refuse_and_hang_and_a_killed_server(se
     for receiver in receivers:
         ((title, body),) = receiver.received
         assert (f"/runs/{run_id}" in body, "succeeded" in title, "@all" in title) == (True, True, False)
+
+
+def test_a_schedule_is_edited_in_place_and_overwrites_no_device_that_was_not_confirmed(server):
+    member(server, "edited")
+    path = f"/schedules/{schedule(server, 'edited')}"
+    timing = {"cron": "30 4 29 2 *", "time_zone": "Europe/Berlin"}
+    edited = server.call("PATCH", path, {"name": "Leap night", "timing": timing})
+    assert (edited["name"], edited["paused"], edited["next_times"][0][4:16]) == ("Leap night", False, "-02-29T04:30")
+    assert edited["work"]["run"]["rounds"] == 3
+
+    member(server, "edited")
+    request, members = preview(server, "edited")
+    work = {"run": RUN | {"rounds": 5}, "group": request["group"]}
+    assert server.http.patch(path, json={"work": work, "overwrite": edited["consent"]}).status_code == 409
+    assert server.get(path) == edited
+    server.call("PATCH", path, {"paused": True})
+    changed = server.call("PATCH", path, {"work": work, "overwrite": identities(members), "timing": {"cron": "@daily"}})
+    assert (changed["work"]["run"]["rounds"], len(changed["consent"]), changed["paused"]) == (5, 4, True)

@@ -199,6 +199,20 @@ def test_a_search_that_is_cancelled_keeps_its_best_and_quotes_no_gain(host, serv
     assert server.get(f"/runs/{run_id}")["remainder"] is None
 
 
+def test_a_search_that_was_told_to_stop_is_never_again_shown_as_searching(host, server):
+    worker, searching = IscsiHost(host), []
+    run_id = worker.tune()
+
+    def stop_at_the_first_change(step):
+        if step["purpose"] not in ("bare", "baseline"):
+            searching.append(server.get(f"/runs/{run_id}/progress")["searching"])
+            server.call("POST", f"/runs/{run_id}/release")
+
+    worker.on_trial = stop_at_the_first_change
+    worker.carry_out(run_id, None)
+    assert (searching[0], set(searching[1:])) == (True, {False})
+
+
 def test_a_search_with_no_time_to_try_anything_cannot_tell(host, server):
     worker = IscsiHost(host)
     run_id = worker.tune()

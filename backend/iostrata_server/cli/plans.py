@@ -16,7 +16,7 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     again = f", then {plan['confirming_rounds']} of the leaders" if plan["confirming_rounds"] else ""
     trials = f"{counted(plan['trial_count'], 'trial')} in {counted(plan['rounds'], 'round')}{variants}{again}"
     if plan.get("is_tuning"):
-        trials = f"Up to {counted(plan['trial_count'], 'trial')}"
+        trials = "As many trials as fit in the time"
     if any(dimension["setting"] == LOAD_SETTING for dimension in plan["dimensions"]):
         trials = f"About {counted(plan['trial_count'], 'trial')}, one load at a time"
     time = f"about {format_duration(plan['expected_seconds'])}"

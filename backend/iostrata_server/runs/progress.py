@@ -25,6 +25,8 @@ class Progress(View):
     activity: str
     # The stack is being kept up, until it is released.
     held: bool
+    # A search for better settings still tries new ones, and has not been told to stop.
+    searching: bool = False
     # A host that the run waits to hear from.
     silent_host_id: int | None = None
     # While the run lasts, its result is brought up to date at each multiple of this many trials.
@@ -53,8 +55,16 @@ def progress_of(session: Session, run: Run, timeline: Timeline | None = None) ->
         seconds_left=left if predictable else None,
         activity=_activity(session, run, timeline),
         held=held,
+        searching=_is_searching(run),
         silent_host_id=silent[0] if silent else None,
     )
+
+
+def _is_searching(run: Run) -> bool:
+    if run.state != "running" or not plan_of(run).knobs or run.execution.release_requested:
+        return False
+    last = schedule_of(run).passes[-1]
+    return not last.is_closing and all(step.purpose not in ("without", "confirm") for step in last.steps.values())
 
 
 def _without_steps(run: Run) -> Progress:

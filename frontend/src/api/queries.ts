@@ -2,7 +2,7 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
-import type { Fields, Host, RunState, Schemas } from "./types";
+import type { Fields, HostChoice, RunState, Schemas } from "./types";
 
 export const hostsQuery = queryOptions({
   queryKey: ["hosts"],
@@ -10,7 +10,22 @@ export const hostsQuery = queryOptions({
   refetchInterval: 3000,
 });
 
-export const labelsOf = (hosts: Host[]): string[] => [...new Set(hosts.flatMap(({ labels }) => labels))].toSorted();
+/** Every host, without its inventory. */
+export const hostChoicesQuery = queryOptions({
+  queryKey: ["hosts", "choices"],
+  queryFn: () => unwrap(api.GET("/api/host-choices")),
+  refetchInterval: ({ state }) => ((state.data?.length ?? 0) > 50 ? 15_000 : 3000),
+});
+
+export const hostQuery = (host_id: number) =>
+  queryOptions({
+    queryKey: ["hosts", host_id],
+    queryFn: () => unwrap(api.GET("/api/hosts/{host_id}", { params: { path: { host_id } } })),
+    refetchInterval: 3000,
+  });
+
+export const labelsOf = (hosts: Pick<HostChoice, "labels">[]): string[] =>
+  [...new Set(hosts.flatMap(({ labels }) => labels))].toSorted();
 
 export const hostStacksQuery = (host_id: number) =>
   queryOptions({
@@ -84,7 +99,7 @@ export const useWorkloadCheck = (draft: Fields) =>
 export function useDiagnosing() {
   const navigate = useNavigate();
   return useMutation({
-    mutationFn: (body: Schemas["DiagnosisRequest"]) => unwrap(api.POST("/api/diagnoses", { body })),
+    mutationFn: (body: Schemas["DiagnosisRequest-Input"]) => unwrap(api.POST("/api/diagnoses", { body })),
     onSuccess: (run) => navigate({ to: "/runs/$runId", params: { runId: String(run.id) } }),
   });
 }

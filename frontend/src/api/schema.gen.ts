@@ -530,7 +530,10 @@ export interface paths {
         /** List Topologies */
         get: operations["list_topologies"];
         put?: never;
-        /** Create Topology */
+        /**
+         * Create Topology
+         * @description If its name is taken, it gets a number after it.
+         */
         post: operations["create_topology"];
         delete?: never;
         options?: never;
@@ -567,7 +570,10 @@ export interface paths {
         /** List Workloads */
         get: operations["list_workloads"];
         put?: never;
-        /** Create Workload */
+        /**
+         * Create Workload
+         * @description If a preset or a saved workload has its name, it gets a number after it.
+         */
         post: operations["create_workload"];
         delete?: never;
         options?: never;
@@ -702,7 +708,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description Archived runs are listed only for the state `archived`.
+         * @description An archived run is listed only for the states `archived` and `baseline`, or if the text has its number.
          */
         get: operations["list_runs"];
         put?: never;
@@ -1169,6 +1175,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/host-choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Host Choices */
+        get: operations["list_host_choices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/group-runs/preview": {
         parameters: {
             query?: never;
@@ -1299,6 +1322,31 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/schedules/{schedule_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Schedule */
+        get: operations["get_schedule"];
+        put?: never;
+        post?: never;
+        /**
+         * Remove Schedule
+         * @description Its runs stay.
+         */
+        delete: operations["remove_schedule"];
+        options?: never;
+        head?: never;
+        /**
+         * Edit Schedule
+         * @description Whoever resumes a schedule, or changes what a running one does, becomes its owner. Its history stays.
+         */
+        patch: operations["edit_schedule"];
+        trace?: never;
+    };
     "/api/schedules/{schedule_id}/history": {
         parameters: {
             query?: never;
@@ -1317,30 +1365,6 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
-        trace?: never;
-    };
-    "/api/schedules/{schedule_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Remove Schedule
-         * @description Its runs stay.
-         */
-        delete: operations["remove_schedule"];
-        options?: never;
-        head?: never;
-        /**
-         * Edit Schedule
-         * @description Whoever resumes a schedule becomes its owner.
-         */
-        patch: operations["edit_schedule"];
         trace?: never;
     };
     "/api/schedules/{schedule_id}/run": {
@@ -1651,6 +1675,8 @@ export interface paths {
         /**
          * Get Trend
          * @description Over the latest 200 runs of its definition, or watches of its path, that succeeded and are not archived.
+         *
+         *     The pinned baseline and the run itself are among them, however old they are and even if they are archived.
          */
         get: operations["get_trend"];
         put?: never;
@@ -3254,7 +3280,7 @@ export interface components {
          * DeviceRule
          * @description Among the devices that a host allows and finds unused, in the order of their paths.
          */
-        DeviceRule: {
+        "DeviceRule-Input": {
             /**
              * Model
              * @description Part of it, in any letter case. * stands for anything.
@@ -3265,6 +3291,22 @@ export interface components {
             least_bytes?: (number | string) | null;
             /** At most */
             most_bytes?: (number | string) | null;
+        };
+        /**
+         * DeviceRule
+         * @description Among the devices that a host allows and finds unused, in the order of their paths.
+         */
+        "DeviceRule-Output": {
+            /**
+             * Model
+             * @description Part of it, in any letter case. * stands for anything.
+             * @default
+             */
+            model: string;
+            /** At least */
+            least_bytes: number | null;
+            /** At most */
+            most_bytes: number | null;
         };
         /** Diagnosis */
         Diagnosis: {
@@ -3314,7 +3356,7 @@ export interface components {
             host: components["schemas"]["HostSignals-Output"];
         };
         /** DiagnosisRequest */
-        DiagnosisRequest: {
+        "DiagnosisRequest-Input": {
             /**
              * Host
              * @description If empty, the only host.
@@ -3344,6 +3386,37 @@ export interface components {
              * @default false
              */
             tail?: boolean;
+        };
+        /** DiagnosisRequest */
+        "DiagnosisRequest-Output": {
+            /**
+             * Host
+             * @description If empty, the only host.
+             */
+            host: string | null;
+            /**
+             * Path
+             * @description A mount point, folder, file or block device. With none, the whole host.
+             * @default the whole host
+             */
+            path: string;
+            /**
+             * Seconds
+             * @default 60
+             */
+            seconds: number;
+            /**
+             * Probe
+             * @description Then sends a few direct reads to each layer that the host allows.
+             * @default false
+             */
+            probe: boolean;
+            /**
+             * Tail
+             * @description Traces each layer's p99, if the host allows that.
+             * @default false
+             */
+            tail: boolean;
         };
         /** Difference */
         Difference: {
@@ -4170,7 +4243,7 @@ export interface components {
             digest: string;
         };
         /** Group */
-        Group: {
+        "Group-Input": {
             /** Label */
             label: string;
             /**
@@ -4178,12 +4251,28 @@ export interface components {
              *       "model": ""
              *     }
              */
-            rule?: components["schemas"]["DeviceRule"];
+            rule?: components["schemas"]["DeviceRule-Input"];
             /**
              * At most at once
              * @default 10
              */
             most_at_once?: number;
+        };
+        /** Group */
+        "Group-Output": {
+            /** Label */
+            label: string;
+            /**
+             * @default {
+             *       "model": ""
+             *     }
+             */
+            rule: components["schemas"]["DeviceRule-Output"];
+            /**
+             * At most at once
+             * @default 10
+             */
+            most_at_once: number;
         };
         /** GroupCell */
         GroupCell: {
@@ -4211,7 +4300,7 @@ export interface components {
         /** GroupDiagnosis */
         GroupDiagnosis: {
             /** @description Its host is left out. */
-            diagnosis: components["schemas"]["DiagnosisRequest"];
+            diagnosis: components["schemas"]["DiagnosisRequest-Input"];
             /** Label */
             label: string;
         };
@@ -4278,7 +4367,7 @@ export interface components {
         /** GroupLaunch */
         GroupLaunch: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
             /** Token */
             token?: string | null;
             /**
@@ -4286,6 +4375,13 @@ export interface components {
              * @default []
              */
             overwrite?: string[];
+        };
+        /** GroupOfRun */
+        GroupOfRun: {
+            /** Id */
+            id: number;
+            /** Label */
+            label: string;
         };
         /** GroupPreview */
         GroupPreview: {
@@ -4297,7 +4393,7 @@ export interface components {
         /** GroupRequest */
         GroupRequest: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
         };
         /** GroupResult */
         GroupResult: {
@@ -4395,6 +4491,24 @@ export interface components {
             pick: number;
             /** Reason */
             reason: string;
+        };
+        /** HostChoice */
+        HostChoice: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Labels */
+            labels: string[];
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "online" | "busy" | "offline" | "lost" | "needs clean-up" | "needs upgrading";
+            /** Emulated */
+            emulated: boolean;
+            /** Inventory At */
+            inventory_at: string | null;
         };
         /** HostDevice */
         HostDevice: {
@@ -6388,7 +6502,7 @@ export interface components {
              * @default
              */
             name?: string;
-            work: components["schemas"]["Work"];
+            work: components["schemas"]["Work-Input"];
             /**
              * Overwrite
              * @default []
@@ -7663,6 +7777,11 @@ export interface components {
             activity: string;
             /** Held */
             held: boolean;
+            /**
+             * Searching
+             * @default false
+             */
+            searching: boolean;
             /** Silent Host Id */
             silent_host_id: number | null;
             /**
@@ -7967,6 +8086,11 @@ export interface components {
             usable_bytes: number;
             /** Failures Survived */
             failures_survived: number;
+            /**
+             * Has Array
+             * @default true
+             */
+            has_array: boolean;
             /** Figures */
             figures: components["schemas"]["LayoutFigure"][];
             /** Rebuild Seconds */
@@ -8890,6 +9014,7 @@ export interface components {
             /** Url */
             url: string;
             progress: components["schemas"]["Progress"];
+            group_run: components["schemas"]["GroupOfRun"] | null;
             watch: components["schemas"]["WatchView"] | null;
             definition: components["schemas"]["RunDefinition-Output"] | null;
             /**
@@ -8974,10 +9099,22 @@ export interface components {
             /** Worst Skew Ms */
             worst_skew_ms: number | null;
         };
-        /** ScheduleEdit */
+        /**
+         * ScheduleEdit
+         * @description What is left out stays as it is.
+         */
         ScheduleEdit: {
             /** Paused */
-            paused: boolean;
+            paused?: boolean | null;
+            /** Name */
+            name?: string | null;
+            timing?: components["schemas"]["Timing"] | null;
+            work?: components["schemas"]["Work-Input"] | null;
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
         };
         /** ScheduleView */
         ScheduleView: {
@@ -8999,6 +9136,7 @@ export interface components {
             host: string | null;
             /** Is Diagnosis */
             is_diagnosis: boolean;
+            work: components["schemas"]["Work-Output"];
             /** Owner */
             owner: string | null;
             /** Paused */
@@ -11040,10 +11178,19 @@ export interface components {
          * Work
          * @description A run or a diagnosis, on the host that it names or on a group.
          */
-        Work: {
+        "Work-Input": {
             run?: components["schemas"]["RunDefinition-Input"] | null;
-            diagnosis?: components["schemas"]["DiagnosisRequest"] | null;
-            group?: components["schemas"]["Group"] | null;
+            diagnosis?: components["schemas"]["DiagnosisRequest-Input"] | null;
+            group?: components["schemas"]["Group-Input"] | null;
+        };
+        /**
+         * Work
+         * @description A run or a diagnosis, on the host that it names or on a group.
+         */
+        "Work-Output": {
+            run: components["schemas"]["RunDefinition-Output"] | null;
+            diagnosis: components["schemas"]["DiagnosisRequest-Output"] | null;
+            group: components["schemas"]["Group-Output"] | null;
         };
         /** Workload */
         "Workload-Input": {
@@ -14877,7 +15024,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["DiagnosisRequest"];
+                "application/json": components["schemas"]["DiagnosisRequest-Input"];
             };
         };
         responses: {
@@ -15175,6 +15322,47 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_host_choices: {
+        parameters: {
+            query?: {
+                /** @description Layer kinds that it can build. */
+                builds?: string[] | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostChoice"][];
+                };
             };
             /** @description Unprocessable Entity */
             422: {
@@ -15560,7 +15748,7 @@ export interface operations {
             };
         };
     };
-    get_schedule_history: {
+    get_schedule: {
         parameters: {
             query?: never;
             header?: never;
@@ -15577,7 +15765,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["FiringView"][];
+                    "application/json": components["schemas"]["ScheduleView"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -15660,6 +15848,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ScheduleView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_schedule_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FiringView"][];
                 };
             };
             /** @description Unprocessable Entity */

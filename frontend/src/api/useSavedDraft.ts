@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { keepDraft, keptDraft } from "../lib/keptDrafts";
 import { same } from "../lib/same";
-import { useDraft } from "../lib/useDraft";
+import { useGuardedDraft } from "../lib/useDraft";
 
 export type Saved<T> = { id: number; version: number; value: T };
 export type Conflict = "changed" | "deleted";
@@ -29,7 +29,7 @@ export function useSavedDraft<T extends { name: string }, Body extends { name?: 
   const key = keyOf(id);
   // The saved version that the edits were made on.
   const [base, setBase] = useState(() => (keptDraft(key) ? keptDraft<Saved<T>>(baseKey(key)) : undefined) ?? listed);
-  const draft = useDraft(key, base?.value ?? blank);
+  const draft = useGuardedDraft(key, base?.value ?? blank);
   useEffect(() => keepDraft(baseKey(key), base), [key, base]);
 
   const saving = useMutation({

@@ -149,6 +149,7 @@ const routeTree = root.addChildren([
       workload: "number",
       run: "number",
       tune: "number",
+      schedule: "number",
       host: "text",
     }),
   }),

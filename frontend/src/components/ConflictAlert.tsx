@@ -1,4 +1,5 @@
 import { Alert, Button, Group } from "@mantine/core";
+import { useRole } from "../api/roles";
 import type { Conflict } from "../api/useSavedDraft";
 import { OnceButton } from "./OnceButton";
 
@@ -12,6 +13,7 @@ type Props = {
 };
 
 export function ConflictAlert({ conflict, name, busy, keepMine, takeTheirs }: Props) {
+  const operator = useRole("operator");
   if (!conflict) return null;
   const deleted = conflict === "deleted";
   return (
@@ -22,11 +24,13 @@ export function ConflictAlert({ conflict, name, busy, keepMine, takeTheirs }: Pr
     >
       {deleted
         ? "What you see here is not saved anywhere."
-        : "Your changes are still here. Save them as a copy to keep both."}
+        : `Your changes are still here. ${operator ? "Save them as a copy" : "Export them"} to keep both.`}
       <Group gap="xs" mt="xs">
-        <OnceButton size="xs" disabled={!keepMine} loading={busy} onClick={keepMine}>
-          {deleted ? "Save it again" : "Save mine as a copy"}
-        </OnceButton>
+        {operator && (
+          <OnceButton size="xs" disabled={!keepMine} loading={busy} onClick={keepMine}>
+            {deleted ? "Save it again" : "Save mine as a copy"}
+          </OnceButton>
+        )}
         {!deleted && (
           <Button size="xs" variant="default" onClick={takeTheirs}>
             Discard mine and show theirs

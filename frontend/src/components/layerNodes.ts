@@ -61,3 +61,13 @@ export function draftNodes(
     };
   });
 }
+
+/** Its kinds of layer, each with its count. */
+export function describeStack(layers: { kind: string }[], kinds: Kinds): string {
+  const counts = new Map<string, number>();
+  for (const { kind } of layers) {
+    const title = kinds[kind]?.title ?? kind;
+    counts.set(title, (counts.get(title) ?? 0) + 1);
+  }
+  return [...counts].map(([title, count]) => (count > 1 ? `${title} × ${count}` : title)).join(", ");
+}

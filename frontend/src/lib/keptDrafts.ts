@@ -21,3 +21,15 @@ export const lastingDrafts = <T>(shelf: string): Record<string, T> =>
 
 export const keepLastingDrafts = (shelf: string, drafts: Record<string, unknown>): void =>
   localStorage.setItem(lastingKey(shelf), JSON.stringify(drafts));
+
+const guarded = new Set<string>();
+
+function askBeforeLeaving(event: BeforeUnloadEvent): void {
+  if ([...guarded].some((key) => keptDraft(key) !== undefined)) event.preventDefault();
+}
+
+/** Has the browser ask before it closes a tab that holds this draft, whichever page is then shown. */
+export function guardDraft(key: string): void {
+  guarded.add(key);
+  window.addEventListener("beforeunload", askBeforeLeaving);
+}

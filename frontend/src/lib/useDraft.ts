@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "react";
-import { keepDraft, keptDraft } from "./keptDrafts";
+import { guardDraft, keepDraft, keptDraft } from "./keptDrafts";
 import { same } from "./same";
 
 const MOST_UNDOS = 200;
@@ -57,4 +57,10 @@ export function useDraft<T>(key: string, saved: T): Draft<T> {
     redo: shown.at < shown.states.length - 1 ? () => move({ ...shown, at: shown.at + 1 }) : undefined,
     forget: () => keepDraft(key, undefined),
   };
+}
+
+/** For edits that are meant to be saved. */
+export function useGuardedDraft<T>(key: string, saved: T): Draft<T> {
+  useEffect(() => guardDraft(key), [key]);
+  return useDraft(key, saved);
 }

@@ -14,7 +14,7 @@ from iostrata_server.hosts.schedules.timing import Timing
 from iostrata_server.runs import launch, watching
 from iostrata_server.runs.dispatch import CurrentDispatcher
 from iostrata_server.schema import View
-from iostrata_spec.model import Label, Refusal, Spec
+from iostrata_spec.model import Label, Name, Refusal, Spec
 
 router = APIRouter(tags=["schedules"])
 
@@ -29,7 +29,14 @@ class NewSchedule(Timing):
 
 
 class ScheduleEdit(Spec):
-    paused: bool
+    """What is left out stays as it is."""
+
+    paused: bool | None = None
+    name: Name | None = None
+    timing: Timing | None = None
+    work: Work | None = None
+    # With `work`, as for a new schedule. It replaces the earlier consent.
+    overwrite: list[str] = []
 
 
 class Times(View):
@@ -53,6 +60,7 @@ class ScheduleView(Times):
     group: str | None
     host: str | None
     is_diagnosis: bool
+    work: Work
     owner: str | None
     paused: bool
     # Unless a person paused it.
@@ -80,6 +88,7 @@ def _view(session: Database, schedule: Schedule) -> ScheduleView:
         group=work.group.label if work.group else None,
         host=subject.host if subject and not work.group else None,
         is_diagnosis=work.diagnosis is not None,
+        work=work,
         owner=schedule.owner.name if schedule.owner else None,
         paused=schedule.is_paused,
         paused_because=schedule.paused_because or (None if schedule.launching_owner else OWNER_IS_GONE),
@@ -111,11 +120,22 @@ def _checked(session: Database, work: Work) -> tuple[Work, set[str]]:
     return Work(diagnosis=work.diagnosis.model_copy(update={"host": host})), set()
 
 
+def _confirmed(session: Database, work: Work, overwrite: list[str]) -> tuple[Work, list[str]]:
+    """With the consent that it is stored with."""
+    work, identities = _checked(session, work)
+    if unconfirmed := identities - set(overwrite):
+        raise HTTPException(409, f"It overwrites {', '.join(sorted(unconfirmed))}, which was not confirmed.")
+    return work, sorted(identities)
+
+
+def _terms(schedule: Schedule) -> str:
+    overwritten = ", ".join(schedule.consent) or "nothing"
+    return f"{schedule}, {schedule.cron} in {schedule.time_zone}, overwriting {overwritten}"
+
+
 @router.post("/schedules", status_code=201)
 def create_schedule(request: NewSchedule, session: Database, user: CurrentUser, audit: Audit) -> ScheduleView:
-    work, identities = _checked(session, request.work)
-    if unconfirmed := identities - set(request.overwrite):
-        raise HTTPException(409, f"It overwrites {', '.join(sorted(unconfirmed))}, which was not confirmed.")
+    work, consent = _confirmed(session, request.work, request.overwrite)
     default_name = (
         work.run.name or work.run.topology.name if work.run else f"Watch {work.diagnosis and work.diagnosis.path}"
     )
@@ -124,22 +144,24 @@ def create_schedule(request: NewSchedule, session: Database, user: CurrentUser, 
         work=work.model_dump(mode="json"),
         cron=request.cron,
         time_zone=request.time_zone,
-        consent=sorted(identities),
+        consent=consent,
         owner=user,
         next_at=next(request.times_after(now())),
     )
     session.add(schedule)
     session.flush()
-    audit(
-        "added",
-        f"{schedule}, {request.cron} in {request.time_zone}, overwriting {', '.join(schedule.consent) or 'nothing'}",
-    )
+    audit("added", _terms(schedule))
     return _view(session, schedule)
 
 
 @router.get("/schedules")
 def list_schedules(session: Database) -> list[ScheduleView]:
     return [_view(session, schedule) for schedule in session.scalars(select(Schedule).order_by(Schedule.id)).all()]
+
+
+@router.get("/schedules/{schedule_id}")
+def get_schedule(schedule_id: Id, session: Database) -> ScheduleView:
+    return _view(session, get_or_404(session, Schedule, schedule_id))
 
 
 @router.get("/schedules/{schedule_id}/history")
@@ -152,8 +174,21 @@ def get_schedule_history(schedule_id: Id, session: Database) -> list[FiringView]
 def edit_schedule(
     schedule_id: Id, edit: ScheduleEdit, session: Database, user: CurrentUser, audit: Audit
 ) -> ScheduleView:
-    """Whoever resumes a schedule becomes its owner."""
+    """Whoever resumes a schedule, or changes what a running one does, becomes its owner. Its history stays."""
     schedule = get_or_404(session, Schedule, schedule_id, lock=True)
+    schedule.name = edit.name or schedule.name
+    if edit.work:
+        work, schedule.consent = _confirmed(session, edit.work, edit.overwrite)
+        schedule.work = work.model_dump(mode="json")
+        if not schedule.is_paused:
+            schedule.owner = user
+    if edit.timing and edit.timing != timing_of(schedule):
+        schedule.cron, schedule.time_zone = edit.timing.cron, edit.timing.time_zone
+        schedule.next_at = schedule.next_at and next(edit.timing.times_after(now()))
+    if edit.name or edit.work or edit.timing:
+        audit("changed", _terms(schedule))
+    if edit.paused is None:
+        return _view(session, schedule)
     if edit.paused:
         schedule.pause(schedule.paused_because)
     elif schedule.is_paused:

@@ -1,14 +1,19 @@
 import { Badge, Stack, Text } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { api, queryClient, unwrap } from "../../api/client";
+import { layerKindsQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Schemas } from "../../api/types";
 import { ConfirmButton } from "../../components/Confirm";
+import { describeWorkload } from "../../components/describe";
+import { ForOperators } from "../../components/ForOperators";
 import { ButtonLink, TextLink } from "../../components/Links";
+import { byKind, describeStack } from "../../components/layerNodes";
 import { OnceButton } from "../../components/OnceButton";
 import { Empty, Facts, Failure, Loaded, Page, Section } from "../../components/Page";
-import { counted, moment, momentIn } from "../../lib/format";
+import { counted, duration, moment, momentIn } from "../../lib/format";
+import { EditSchedule } from "./EditSchedule";
 
 const refresh = () => queryClient.invalidateQueries({ queryKey: ["fleet"] });
 
@@ -18,7 +23,11 @@ export function SchedulesPage() {
     queryFn: () => unwrap(api.GET("/api/schedules")),
     refetchInterval: 10_000,
   });
-  const groupRuns = useQuery({ queryKey: ["fleet", "group-runs"], queryFn: () => unwrap(api.GET("/api/group-runs")) });
+  const groupRuns = useQuery({
+    queryKey: ["fleet", "group-runs"],
+    queryFn: () => unwrap(api.GET("/api/group-runs")),
+    refetchInterval: 10_000,
+  });
   return (
     <Page title="Schedules and group runs">
       <Loaded query={schedules}>
@@ -26,7 +35,14 @@ export function SchedulesPage() {
           all.length > 0 ? (
             all.map((schedule) => <Schedule key={schedule.id} schedule={schedule} />)
           ) : (
-            <Empty title="Nothing is scheduled" actions={<ButtonLink to="/launch">Set up a run</ButtonLink>}>
+            <Empty
+              title="Nothing is scheduled"
+              actions={
+                <ForOperators>
+                  <ButtonLink to="/launch">Set up a run</ButtonLink>
+                </ForOperators>
+              }
+            >
               Set up a run or a diagnosis, and choose Schedule in place of starting it.
             </Empty>
           )
@@ -55,9 +71,10 @@ function Schedule({ schedule }: { schedule: Schemas["ScheduleView"] }) {
   const params = { path: { schedule_id: schedule.id } };
   const [showsHistory, { toggle }] = useDisclosure();
   const history = useQuery({
-    queryKey: ["fleet", "history", schedule.id],
+    queryKey: ["fleet", "history", schedule.id, schedule.last?.due_at],
     queryFn: () => unwrap(api.GET("/api/schedules/{schedule_id}/history", { params })),
     enabled: showsHistory,
+    placeholderData: keepPreviousData,
   });
   const pausing = useMutation({
     mutationFn: () => unwrap(api.PATCH("/api/schedules/{schedule_id}", { params, body: { paused: !schedule.paused } })),
@@ -75,6 +92,7 @@ function Schedule({ schedule }: { schedule: Schemas["ScheduleView"] }) {
       <OnceButton size="xs" variant="default" loading={pausing.isPending} onClick={() => pausing.mutate()}>
         {schedule.paused ? "Resume" : "Pause"}
       </OnceButton>
+      <EditSchedule schedule={schedule} onSaved={refresh} />
       <ConfirmButton
         size="xs"
         label="Remove"
@@ -90,6 +108,7 @@ function Schedule({ schedule }: { schedule: Schemas["ScheduleView"] }) {
       <Failure error={pausing.error ?? running.error} />
       <Facts
         facts={{
+          [schedule.is_diagnosis ? "Watches" : "Runs"]: <Work work={schedule.work} />,
           On: schedule.group ? `every host labelled ${schedule.group}` : schedule.host,
           Next: schedule.paused ? (
             <Paused because={schedule.paused_because} />
@@ -118,6 +137,31 @@ function Schedule({ schedule }: { schedule: Schemas["ScheduleView"] }) {
         }}
       />
     </Section>
+  );
+}
+
+function Work({ work: { run, diagnosis } }: Pick<Schemas["ScheduleView"], "work">) {
+  const kinds = useQuery(layerKindsQuery).data;
+  if (diagnosis) {
+    const { path, seconds, probe, tail } = diagnosis;
+    return [`${path}, for ${duration(seconds)}`, probe && "with probes", tail && "tracing each layer's p99"]
+      .filter(Boolean)
+      .join(", ");
+  }
+  return (
+    run && (
+      <>
+        <div>{kinds ? describeStack(run.topology.layers, byKind(kinds)) : run.topology.name}</div>
+        {run.workloads.map((workload) => (
+          <div key={workload.name}>
+            {workload.name}:{" "}
+            <Text span inherit c="dimmed">
+              {describeWorkload(workload)}
+            </Text>
+          </div>
+        ))}
+      </>
+    )
   );
 }
 

@@ -4,7 +4,7 @@ import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
 import { useRole } from "../../api/roles";
-import type { Host, PlanPreview, RunDefinition, Schemas } from "../../api/types";
+import type { HostChoice, PlanPreview, RunDefinition, Schedule, Schemas } from "../../api/types";
 import { EmulatedBadge } from "../../components/Badges";
 import { OnceButton } from "../../components/OnceButton";
 import { Facts, Failure, Section, Warnings } from "../../components/Page";
@@ -22,9 +22,11 @@ type Props = {
   problems: Problem[];
   /** The preview is of the form as it now stands. */
   current: boolean;
-  hosts: Host[];
+  hosts: HostChoice[];
   onGroup?: OnGroup;
-  onLaunched: () => void;
+  /** The schedule that is being changed, in place of a launch. */
+  schedule?: Schedule;
+  onDone: () => void;
 };
 
 const EXAMPLE_RATE = 100 * 1024 ** 2;
@@ -35,7 +37,7 @@ function describeWrites({ known_bytes, timed_seconds }: PlanPreview["writes"]): 
 }
 
 function describeTrials(plan: PlanPreview, definition?: RunDefinition | null): string {
-  if (plan.is_tuning) return `up to ${plan.trial_count}`;
+  if (plan.is_tuning) return "as many as fit in the time budget";
   if (definition?.search_load) return `about ${plan.trial_count}, one load at a time`;
   if (plan.budget_seconds) {
     return `about ${plan.trial_count}, until it is settled${plan.takes_turns ? ", with the layers taking turns" : ""}`;
@@ -49,7 +51,7 @@ function describeTime(plan: PlanPreview, definition?: RunDefinition | null): str
   return plan.is_tuning ? `up to ${about}` : `${about}${definition?.precision ? " or more" : ""}`;
 }
 
-export function Confirmation({ plan, definition, problems, current, hosts, onGroup, onLaunched }: Props) {
+export function Confirmation({ plan, definition, problems, current, hosts, onGroup, schedule, onDone }: Props) {
   const navigate = useNavigate();
   const isOperator = useRole("operator");
   const members = onGroup?.preview?.members ?? [];
@@ -61,6 +63,12 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
   const [confirmedFor, confirm] = useState<string>();
   const launching = useMutation({
     mutationFn: async (body: Schemas["Launch"]) => {
+      if (schedule) {
+        const edit = { work: { run: body.definition, group: onGroup?.group }, overwrite: body.overwrite };
+        const params = { path: { schedule_id: schedule.id } };
+        await unwrap(api.PATCH("/api/schedules/{schedule_id}", { params, body: edit }));
+        return navigate({ to: "/schedules" });
+      }
       if (!onGroup) {
         const run = await unwrap(api.POST("/api/runs", { body }));
         return navigate({ to: "/runs/$runId", params: { runId: String(run.id) } });
@@ -69,7 +77,7 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
       const made = await unwrap(api.POST("/api/group-runs", { body: { ...body, group, token: preview?.token } }));
       return navigate({ to: "/groups/$groupRunId", params: { groupRunId: String(made.id) } });
     },
-    onSuccess: onLaunched,
+    onSuccess: onDone,
   });
   const waits = hosts
     .filter((host) => host.state !== "online" && plan?.layers.some((layer) => layer.host === host.name))
@@ -124,7 +132,7 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
             <Checkbox
               mt="sm"
               color="red"
-              label="Destroy what is on them"
+              label={schedule ? "Destroy what is on them each time, without asking" : "Destroy what is on them"}
               checked={confirmedFor === devices}
               onChange={({ target }) => confirm(target.checked ? devices : undefined)}
             />
@@ -137,9 +145,11 @@ export function Confirmation({ plan, definition, problems, current, hosts, onGro
           loading={launching.isPending}
           onClick={() => ready && launching.mutate({ definition, token: plan.token, overwrite })}
         >
-          Launch
+          {schedule ? "Save the schedule" : "Launch"}
         </OnceButton>
-        <ScheduleButton work={{ run: definition, group: onGroup?.group }} overwrite={overwrite} disabled={!ready} />
+        {!schedule && (
+          <ScheduleButton work={{ run: definition, group: onGroup?.group }} overwrite={overwrite} disabled={!ready} />
+        )}
       </Stack>
     </Section>
   );

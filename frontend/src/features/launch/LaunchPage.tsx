@@ -3,8 +3,9 @@ import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { type CSSProperties, useState } from "react";
 import { api, unwrap } from "../../api/client";
-import { hostsQuery, layerKindsQuery, topologiesQuery, useCheck, useTopologyCheck } from "../../api/queries";
-import type { Fields, Host } from "../../api/types";
+import { hostChoicesQuery, layerKindsQuery, topologiesQuery, useCheck, useTopologyCheck } from "../../api/queries";
+import { useRole } from "../../api/roles";
+import type { Fields, HostChoice } from "../../api/types";
 import { LayerSettings } from "../../components/LayerSettings";
 import { ButtonLink } from "../../components/Links";
 import { byKind, draftNodes, draftTitle, type Kinds } from "../../components/layerNodes";
@@ -18,8 +19,9 @@ import { useDraft } from "../../lib/useDraft";
 import { Commands } from "./Commands";
 import { Confirmation } from "./Confirmation";
 import { ContentionChoice } from "./ContentionChoice";
-import { scaleOf, type Update, withLiveBindings } from "./draft";
-import { NO_GROUP, useGroupPreview } from "./group";
+import { type RunDraft, scaleOf, type Update, withLiveBindings } from "./draft";
+import { groupDraftOf, useGroupPreview } from "./group";
+import { useHostsInUse } from "./hosts";
 import { Method } from "./Method";
 import { ObjectiveChoice } from "./ObjectiveChoice";
 import { SweepChoice } from "./SweepChoice";
@@ -32,7 +34,7 @@ import { WorkloadChoice } from "./WorkloadChoice";
 
 export function LaunchPage() {
   const source = useSearch({ from: "/launch" });
-  const chosen = Boolean(source.template || source.topology || source.run || source.tune);
+  const chosen = Boolean(source.template || source.topology || source.run || source.tune || source.schedule);
   const start = useQuery({
     queryKey: ["launch", source],
     queryFn: () => startFrom(source),
@@ -40,11 +42,12 @@ export function LaunchPage() {
     gcTime: 0,
     staleTime: Number.POSITIVE_INFINITY,
   });
-  const [hosts, kinds] = [useQuery(hostsQuery), useQuery(layerKindsQuery)];
+  const [hosts, kinds] = [useQuery(hostChoicesQuery), useQuery(layerKindsQuery)];
+  const admin = useRole("admin");
   if (hosts.data?.length === 0) {
     return (
-      <Empty title="There is no host to run on" actions={<ButtonLink to="/hosts">Add a host</ButtonLink>}>
-        A run needs a machine with a worker.
+      <Empty title="There is no host to run on" actions={admin && <ButtonLink to="/hosts">Add a host</ButtonLink>}>
+        A run needs a machine with a worker{!admin && ", which an admin can add"}.
       </Empty>
     );
   }
@@ -90,17 +93,30 @@ function Chooser() {
   );
 }
 
-type FormProps = { draftKey: string; template?: string; start: Start; hosts: Host[]; kinds: Kinds };
+function titleOf({ schedule, definition: { name } }: Start, draft: RunDraft): string {
+  if (schedule) return `Change the schedule ${schedule.name}`;
+  return draft.tuning && name ? name : `Launch: ${name || draft.topology.name}`;
+}
+
+type FormProps = { draftKey: string; template?: string; start: Start; hosts: HostChoice[]; kinds: Kinds };
 
 function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
-  const { value: draft, set, forget } = useDraft(draftKey, start.definition);
+  const { value: typed, set, forget } = useDraft(draftKey, start.definition);
+  // A run that names no host is for the only one, and the form must show that.
+  const [only, second] = hosts.filter(({ inventory_at }) => inventory_at);
+  const draft = { ...typed, host: typed.host ?? (only && !second ? only.name : null) };
   const update: Update = (changes) => set(withLiveBindings({ ...draft, ...changes }));
   const [scale, setScale] = useState<Fields | null>(() => {
     if (!template) return {};
     return keptDraft<{ isPending?: boolean }>(`${draftKey} parameters`)?.isPending ? null : scaleOf(draft.workloads);
   });
-  const inventoryDates = hosts.map((host) => host.inventory_at);
-  const { value: group, set: setGroup, forget: forgetGroup } = useDraft(`${draftKey} group`, NO_GROUP);
+  const {
+    value: group,
+    set: setGroup,
+    forget: forgetGroup,
+  } = useDraft(`${draftKey} group`, groupDraftOf(start.schedule?.work.group));
+  const inUse = useHostsInUse(hosts, draft, group.label);
+  const inventoryDates = inUse.map((host) => host.inventory_at);
   const onGroup = useGroupPreview(draft, group);
   // A group's plan is shown as its first host would run it.
   const first = onGroup?.preview?.members.find(({ reason }) => !reason);
@@ -121,11 +137,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
   const shared = { draft, update, problems };
   return (
     <Page
-      title={
-        draft.tuning && start.definition.name
-          ? start.definition.name
-          : `Launch: ${start.definition.name || draft.topology.name}`
-      }
+      title={titleOf(start, draft)}
       actions={
         <>
           <ImportButton what="run" pick={(parsed) => parsed.run} onImport={set} />
@@ -142,7 +154,7 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
         <Stack>
           <Where
             {...shared}
-            {...{ hosts, kinds, group, setGroup }}
+            {...{ hosts, inUse, kinds, group, setGroup }}
             groupProblems={under(onGroup?.problems ?? [], "group")}
           />
           {template && start.parameters && (
@@ -176,7 +188,8 @@ function Form({ draftKey, template, start, hosts, kinds }: FormProps) {
             current={preview.current && scale !== null}
             hosts={hosts}
             onGroup={onGroup}
-            onLaunched={() => {
+            schedule={start.schedule}
+            onDone={() => {
               forget();
               forgetGroup();
               keepDraft(`${draftKey} parameters`, undefined);

@@ -53,7 +53,7 @@ export function TemplateParameters({ name, draftKey, defaults, original, draft, 
   return (
     <Section
       title={"layouts" in defaults ? "Layouts and scale" : "Scale"}
-      lead="A change here applies to the stack and to every workload below. Your other edits stay."
+      lead="It applies to the stack, the template's workloads and presets that you add. Your own workloads keep theirs."
     >
       {"layouts" in defaults && (
         <Stack gap="sm" mb="sm">

@@ -1,19 +1,23 @@
 import { Button, NativeSelect, SimpleGrid, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
 import { labelsOf } from "../../api/queries";
-import type { Allowed, Host, LayerDraft } from "../../api/types";
+import { useRole } from "../../api/roles";
+import type { Allowed, Host, HostChoice, LayerDraft } from "../../api/types";
 import { draftTitle, type Kinds, kindOf } from "../../components/layerNodes";
 import { MoreSettings } from "../../components/MoreSettings";
-import { Section } from "../../components/Page";
+import { Failure, Section } from "../../components/Page";
 import { size } from "../../lib/format";
 import { isPrompt, messageAt, type Problem } from "../../lib/problems";
 import { allLayers, type RunDraft, type Update } from "./draft";
 import type { GroupDraft } from "./group";
+import { lookedAgain } from "./hosts";
 
 type Props = {
   draft: RunDraft;
   update: Update;
   problems: Problem[];
-  hosts: Host[];
+  hosts: HostChoice[];
+  inUse: Host[];
   kinds: Kinds;
   group: GroupDraft;
   setGroup: (group: GroupDraft) => void;
@@ -53,17 +57,17 @@ function describeAllowed(allowed: Allowed): string {
     allowed.description,
     allowed.problems.length > 0 && "refused",
   ];
-  const name = allowed.value.replace("/dev/disk/by-id/", "");
+  const name = allowed.value.replace(/^\/dev\/disk\/by-id\//, "");
   // A list clips the end, and that is where disks of one model differ.
   const shown = name.length > LONGEST_NAME ? `${name.slice(0, 8)}…${name.slice(9 - LONGEST_NAME)}` : name;
   return `${shown} (${facts.filter(Boolean).join(", ")})`;
 }
 
-export function Where({ draft, update, problems, hosts, kinds, group, setGroup, groupProblems }: Props) {
+export function Where({ draft, update, problems, hosts, inUse, kinds, group, setGroup, groupProblems }: Props) {
   const layers = allLayers(draft);
-  const hostChoices = hosts.map(({ name, state, inventory }) => ({
+  const hostChoices = hosts.map(({ name, state, emulated }) => ({
     value: name,
-    label: `${name} (${state}${inventory?.emulated ? ", emulated" : ""})`,
+    label: `${name} (${state}${emulated ? ", emulated" : ""})`,
   }));
   const bindsOf = (layer: LayerDraft) =>
     layer.kind === "file" && layer.on.length > 0 ? null : kindOf(layer, kinds).binds;
@@ -77,8 +81,8 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
       )
     );
   };
-  const allowedFor = (layer: LayerDraft) =>
-    hosts
+  const allowedFor = (layer: LayerDraft, among = inUse) =>
+    among
       .filter((host) => (group.label ? host.labels.includes(group.label) : host.name === hostOf(layer)))
       .flatMap((host) => host.inventory?.allowed.filter((each) => each.binds === bindsOf(layer)) ?? []);
   const choicesFor = (layer: LayerDraft) =>
@@ -93,16 +97,25 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
   const emptyDisks = layers.filter(
     (layer) => bindsOf(layer) === "disk" && !draft.bindings[layer.id] && layer.id !== draft.contention?.apart,
   );
-  const takeInOrder = () => {
+  const takeInOrder = (fresh: Host[]) => {
     const bindings = { ...draft.bindings };
     for (const layer of emptyDisks) {
-      const free = allowedFor(layer).find(
+      const free = allowedFor(layer, fresh).find(
         (each) => each.problems.length === 0 && !Object.values(bindings).includes(each.value),
       );
       if (free) bindings[layer.id] = free.value;
     }
     update({ bindings });
   };
+  // A device may have been put to use since its host last reported.
+  const operator = useRole("operator");
+  const taking = useMutation({
+    mutationFn: () => {
+      const withDisks = hosts.filter(({ name }) => emptyDisks.some((layer) => hostOf(layer) === name));
+      return Promise.all(withDisks.map((host) => lookedAgain(host, operator)));
+    },
+    onSuccess: takeInOrder,
+  });
 
   const targets = layers.filter((layer) => bindsOf(layer) === "address");
   // Their addresses seldom need choosing.
@@ -137,7 +150,7 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
       actions={
         !group.label &&
         emptyDisks.length > 1 && (
-          <Button size="xs" variant="default" onClick={takeInOrder}>
+          <Button size="xs" variant="default" loading={taking.isPending} onClick={() => taking.mutate()}>
             Take free devices in order
           </Button>
         )
@@ -180,6 +193,7 @@ export function Where({ draft, update, problems, hosts, kinds, group, setGroup, 
             />
           ))}
       </SimpleGrid>
+      <Failure error={taking.error} />
       {tucked.length > 0 && (
         <MoreSettings hasProblem={tucked.some(({ id }) => messageAt(problems, "bindings", id))}>
           <SimpleGrid cols={{ base: 1, sm: 2 }} spacing="sm">

@@ -8,6 +8,7 @@ import { Section } from "../../components/Page";
 import { SchemaForm } from "../../components/SchemaForm";
 import { messageAt, type Problem, under } from "../../lib/problems";
 import type { RunDraft, Update } from "./draft";
+import { entriesOf } from "./libraryEntries";
 import { PasteJobs } from "./PasteJobs";
 import { Picker } from "./Picker";
 
@@ -16,35 +17,28 @@ type Props = {
   update: Update;
   problems: Problem[];
   understood?: Workload[];
-  /** Set in each workload that is added. */
+  /** Set in each preset that is added. */
   scale: Fields | null;
 };
 
 export function WorkloadChoice({ draft: { workloads, sync }, update, problems, understood, scale }: Props) {
   const library = useQuery(workloadsQuery).data;
   const [editing, setEditing] = useState<number>();
-  const offered = [
-    ...(library?.saved.map(({ id, workload }) => ({ key: id, group: "Saved", workload, stands_for: null })) ?? []),
-    ...(library?.presets ?? []),
-  ];
-  /** One entry adds all that run together. */
-  const partsOf = (entry: (typeof offered)[number]) =>
-    offered.filter(
-      (each) =>
-        each === entry ||
-        (each.group === entry.group && entry.workload.together && each.workload.together === entry.workload.together),
-    );
-  const entries = offered.filter((each) => partsOf(each)[0] === each);
+  const entries = library ? entriesOf(library) : [];
   const add = (added: Workload[], changes?: Fields | null) => {
     const all = [...workloads];
     for (const workload of added) {
       const taken = all.some(({ name }) => name === workload.name);
-      const joins = workload.together && workloads.some(({ together }) => together === workload.together);
+      // A whole set stays apart from one that is already there. A single part joins it.
+      const staysApart =
+        (added.length > 1 || taken) &&
+        workload.together &&
+        workloads.some(({ together }) => together === workload.together);
       all.push({
         ...workload,
         ...changes,
         name: taken ? `${workload.name} (${all.length + 1})` : workload.name,
-        together: joins ? `${workload.together} (${workloads.length + 1})` : workload.together,
+        together: staysApart ? `${workload.together} (${workloads.length + 1})` : workload.together,
       });
     }
     update({ workloads: all });
@@ -52,24 +46,20 @@ export function WorkloadChoice({ draft: { workloads, sync }, update, problems, u
   const menu = (
     <Picker label="Add a workload">
       {entries.map((entry, index) => (
-        <Fragment key={entry.key}>
+        // biome-ignore lint/suspicious/noArrayIndexKey: an earlier release could save two with one name
+        <Fragment key={index}>
           {entry.group !== entries[index - 1]?.group && <Menu.Label>{entry.group}</Menu.Label>}
           <Menu.Item
-            onClick={() =>
-              add(
-                partsOf(entry).map(({ workload }) => workload),
-                scale,
-              )
-            }
+            onClick={() => add(entry.workloads, entry.isPreset ? scale : null)}
             rightSection={
-              entry.stands_for && (
+              entry.note && (
                 <Text span size="xs" c="dimmed">
-                  {entry.stands_for}
+                  {entry.note}
                 </Text>
               )
             }
           >
-            {partsOf(entry).length > 1 ? entry.workload.together : entry.workload.name}
+            {entry.title}
           </Menu.Item>
         </Fragment>
       ))}

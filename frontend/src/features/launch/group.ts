@@ -1,6 +1,7 @@
 import { ApiError, api, unwrap } from "../../api/client";
 import { useCheck } from "../../api/queries";
-import type { Schemas } from "../../api/types";
+import type { Schedule, Schemas } from "../../api/types";
+import { exactSize } from "../../lib/format";
 import type { Problem } from "../../lib/problems";
 import type { RunDraft } from "./draft";
 
@@ -11,10 +12,17 @@ export type GroupDraft = {
   most_bytes: string;
   most_at_once: string;
 };
-export const NO_GROUP: GroupDraft = { label: "", model: "", least_bytes: "", most_bytes: "", most_at_once: "10" };
+
+export const groupDraftOf = (group?: Schedule["work"]["group"]): GroupDraft => ({
+  label: group?.label ?? "",
+  model: group?.rule.model ?? "",
+  least_bytes: group?.rule.least_bytes ? exactSize(group.rule.least_bytes) : "",
+  most_bytes: group?.rule.most_bytes ? exactSize(group.rule.most_bytes) : "",
+  most_at_once: String(group?.most_at_once ?? 10),
+});
 
 export type OnGroup = {
-  group: Schemas["Group"];
+  group: Schemas["Group-Input"];
   preview?: Schemas["GroupPreview"];
   problems: Problem[];
   current: boolean;

@@ -16,3 +16,11 @@ test.each([2, 3])("a new size or %i disks leave what the user edited", (disks) =
   wanted.workloads[0].runtime_s = 99;
   expect(rescaled(draft, filled(2, 100), filled(disks, 200))).toEqual(wanted);
 });
+
+test("a new size reaches an added preset, and no workload that has a scale of its own", () => {
+  const draft = filled(2, 100);
+  const own = { name: "Mine", region_bytes: 20 * 1024 ** 3, runtime_s: 600 };
+  draft.workloads.push({ ...draft.workloads[0], name: "Preset" }, own);
+  const [, preset, mine] = rescaled(draft, filled(2, 100), filled(2, 200)).workloads;
+  expect([preset.region_bytes, mine]).toEqual([200, own]);
+});

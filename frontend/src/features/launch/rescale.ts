@@ -1,4 +1,4 @@
-import type { Fields, LayerDraft } from "../../api/types";
+import type { Fields, LayerDraft, WorkloadDraft } from "../../api/types";
 import { same } from "../../lib/same";
 import { type RunDraft, scaleOf } from "./draft";
 
@@ -13,9 +13,17 @@ function rescaledLayers(own: LayerDraft[], before: LayerDraft[], after: LayerDra
   return after.map((layer) => merged(twin(own, layer) ?? layer));
 }
 
+/** One that was added follows only while it has the template's scale, as a preset has. Any other has its own. */
+function rescaledWorkload(own: WorkloadDraft, before: WorkloadDraft[], after: WorkloadDraft[]): WorkloadDraft {
+  const twins = (workloads: WorkloadDraft[]) => workloads.filter(({ name }) => name === own.name);
+  if (twins(before).length > 0 && twins(after).length > 0) {
+    return { ...own, ...changes(scaleOf(twins(before)), scaleOf(twins(after))) };
+  }
+  return same(scaleOf([own]), scaleOf(before)) ? { ...own, ...scaleOf(after) } : own;
+}
+
 /** Makes in the draft only those changes that other parameters made in its template, so that edits stay. */
 export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Partial<RunDraft> {
-  const scale = changes(scaleOf(before.workloads), scaleOf(after.workloads));
   return {
     topology:
       before.topology.name === after.topology.name
@@ -25,7 +33,7 @@ export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Pa
           }
         : after.topology,
     layouts: draft.layouts && after.layouts,
-    workloads: draft.workloads.map((each) => ({ ...each, ...scale })),
+    workloads: draft.workloads.map((each) => rescaledWorkload(each, before.workloads, after.workloads)),
     sync: draft.sync && { ...draft.sync, ...changes(before.sync ?? {}, after.sync ?? {}) },
     contention: draft.contention && {
       ...draft.contention,

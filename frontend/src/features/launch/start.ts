@@ -1,12 +1,26 @@
 import { ApiError, api, queryClient, unwrap } from "../../api/client";
-import { fillTemplate, hostsQuery, runQuery, workloadsQuery } from "../../api/queries";
-import type { Fields } from "../../api/types";
+import { fillTemplate, hostChoicesQuery, runQuery, workloadsQuery } from "../../api/queries";
+import type { Fields, Schedule } from "../../api/types";
 import type { RunDraft } from "./draft";
 
-type Source = { template?: string; topology?: number; workload?: number; run?: number; tune?: number; host?: string };
-export type Start = { definition: RunDraft; note?: string | null; parameters?: Fields };
+type Source = {
+  template?: string;
+  topology?: number;
+  workload?: number;
+  run?: number;
+  tune?: number;
+  schedule?: number;
+  host?: string;
+};
+export type Start = { definition: RunDraft; note?: string | null; parameters?: Fields; schedule?: Schedule };
 
-export async function startFrom({ template, topology, workload, run, tune, host }: Source): Promise<Start> {
+export async function startFrom({ template, topology, workload, run, tune, schedule, host }: Source): Promise<Start> {
+  if (schedule) {
+    const params = { path: { schedule_id: schedule } };
+    const saved = await unwrap(api.GET("/api/schedules/{schedule_id}", { params }));
+    if (!saved.work.run) throw new ApiError(`Schedule ${schedule} is of a diagnosis. Edit it under Schedules.`, 409);
+    return { definition: saved.work.run, schedule: saved };
+  }
   if (tune) {
     const definition = await unwrap(api.GET("/api/runs/{run_id}/tuning", { params: { path: { run_id: tune } } }));
     const differs = definition.tuning?.rebuilt;
@@ -21,13 +35,12 @@ export async function startFrom({ template, topology, workload, run, tune, host 
   const saved = await unwrap(
     api.GET("/api/topologies/{topology_id}", { params: { path: { topology_id: topology ?? 0 } } }),
   );
-  const [hosts, library] = await Promise.all([
-    queryClient.fetchQuery(hostsQuery),
+  const builds = [...new Set(saved.topology.layers.map(({ kind }) => kind))];
+  const [[able], hosts, library] = await Promise.all([
+    unwrap(api.GET("/api/host-choices", { params: { query: { builds } } })),
+    queryClient.fetchQuery(hostChoicesQuery),
     queryClient.fetchQuery(workloadsQuery),
   ]);
-  const able = hosts.find(({ inventory }) =>
-    saved.topology.layers.every((layer) => inventory?.layer_kinds[layer.kind]?.length === 0),
-  );
   const chosen = library.saved.filter(({ id }) => id === workload);
   const workloads = (workload === undefined ? library.presets.slice(0, 2) : chosen).map((each) => each.workload);
   return {

@@ -12,7 +12,7 @@ import { Failure, Loaded, Section } from "../../components/Page";
 import { useView } from "../../components/result/view";
 import { under } from "../../lib/problems";
 import { same } from "../../lib/same";
-import { useDraft } from "../../lib/useDraft";
+import { useGuardedDraft } from "../../lib/useDraft";
 import { importQuery, itemsOf } from "./ImportTabs";
 
 /** `began` is what was saved when the editing began. */
@@ -27,7 +27,7 @@ export function ArrangementTab({ run }: { run: Run }) {
 function Rearrange({ run, imported }: { run: Run; imported: Schemas["ImportView"] }) {
   const [, show] = useView();
   const saved = imported.arrangement;
-  const draft = useDraft<Edit>(`arrangement of run ${run.id}`, {});
+  const draft = useGuardedDraft<Edit>(`arrangement of run ${run.id}`, {});
   const { arrangement = saved, began = saved } = draft.value;
   const changed = !same(arrangement, saved);
   const overtaken = changed && !same(began, saved);

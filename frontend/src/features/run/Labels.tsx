@@ -6,7 +6,7 @@ import type { Run, Schemas } from "../../api/types";
 import { OnceButton } from "../../components/OnceButton";
 import { Failure } from "../../components/Page";
 import { messageAt } from "../../lib/problems";
-import { useDraft } from "../../lib/useDraft";
+import { useGuardedDraft } from "../../lib/useDraft";
 
 /** Only what was edited is sent, so that it undoes nobody else's change to another field. */
 type Edits = Partial<Pick<Run, "name" | "tags" | "note">> & { replacesNote?: string };
@@ -17,7 +17,7 @@ export async function editRun(id: number, body: Schemas["RunEdit"]): Promise<voi
 }
 
 export function Labels({ run, close }: { run: Run; close: () => void }) {
-  const draft = useDraft<Edits>(`labels of run ${run.id}`, {});
+  const draft = useGuardedDraft<Edits>(`labels of run ${run.id}`, {});
   const { replacesNote = run.note, ...edits } = draft.value;
   const edit = (change: Edits) => draft.set({ ...draft.latest(), ...change });
   const overtaken = edits.note !== undefined && ![replacesNote, edits.note].includes(run.note);

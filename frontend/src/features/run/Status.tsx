@@ -1,6 +1,7 @@
 import { Alert, Button, Card, Group, Progress, Stack, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { api, queryClient, unwrap } from "../../api/client";
+import { runQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Run } from "../../api/types";
 import { Code } from "../../components/Code";
@@ -15,6 +16,7 @@ export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
   const operator = useRole("operator");
   const releasing = useMutation({
     mutationFn: () => unwrap(api.POST("/api/runs/{run_id}/release", { params: { path: { run_id: run.id } } })),
+    onSuccess: () => queryClient.invalidateQueries(runQuery(run.id)),
   });
   const left = progress.seconds_left === null ? "" : ` · about ${duration(Math.max(10, progress.seconds_left))} left`;
   return (
@@ -40,17 +42,21 @@ export function RunProgress({ run, broken }: { run: Run; broken: boolean }) {
           )}
         </Group>
         <Progress value={Math.round(progress.fraction * 100)} aria-label="Progress" transitionDuration={0} />
-        {run.definition?.tuning && run.state === "running" && operator && (
+        {progress.searching && operator && (
           <Button
             size="xs"
             variant="default"
             mr="auto"
             loading={releasing.isPending}
-            disabled={releasing.isSuccess}
             onClick={() => releasing.mutate()}
           >
-            {releasing.isSuccess ? "It confirms the best so far next" : "Stop searching, and confirm the best so far"}
+            Stop searching, and confirm the best so far
           </Button>
+        )}
+        {run.definition?.tuning && run.state === "running" && !progress.searching && !progress.held && (
+          <Text size="sm" c="dimmed">
+            It tries no new settings. It confirms the best so far, and then ends.
+          </Text>
         )}
         {broken && (
           <Text size="sm" c="var(--caution)" role="status">

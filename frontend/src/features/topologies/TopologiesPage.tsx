@@ -6,6 +6,7 @@ import type { LayerKind, Schemas } from "../../api/types";
 import { ConfirmButton } from "../../components/Confirm";
 import { ForOperators } from "../../components/ForOperators";
 import { ButtonLink, TextLink } from "../../components/Links";
+import { byKind, describeStack } from "../../components/layerNodes";
 import { Empty, Loaded, Page } from "../../components/Page";
 import { moment } from "../../lib/format";
 
@@ -13,9 +14,11 @@ export function TopologiesPage() {
   const topologies = useQuery(topologiesQuery);
   const kinds = useQuery(layerKindsQuery).data ?? [];
   const draw = (
-    <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }}>
-      Draw a topology
-    </ButtonLink>
+    <ForOperators>
+      <ButtonLink to="/topologies/$topologyId" params={{ topologyId: "new" }}>
+        Draw a topology
+      </ButtonLink>
+    </ForOperators>
   );
   return (
     <Page
@@ -44,11 +47,6 @@ export function TopologiesPage() {
 
 function TopologyCard({ saved, kinds }: { saved: Schemas["TopologyView"]; kinds: LayerKind[] }) {
   const { id, topology } = saved;
-  const counts = new Map<string, number>();
-  for (const layer of topology.layers) {
-    const title = kinds.find((each) => each.kind === layer.kind)?.title ?? layer.kind;
-    counts.set(title, (counts.get(title) ?? 0) + 1);
-  }
   const remove = () =>
     unwrap(api.DELETE("/api/topologies/{topology_id}", { params: { path: { topology_id: id } } })).then(() =>
       queryClient.invalidateQueries(topologiesQuery),
@@ -64,7 +62,7 @@ function TopologyCard({ saved, kinds }: { saved: Schemas["TopologyView"]; kinds:
         {topology.description}
       </Text>
       <Text size="sm" c="dimmed" mt={4} mb="auto">
-        {[...counts].map(([title, count]) => (count > 1 ? `${title} × ${count}` : title)).join(", ")}
+        {describeStack(topology.layers, byKind(kinds))}
       </Text>
       <Group gap="xs" mt="md">
         <ForOperators>
