@@ -136,6 +136,13 @@ def test_a_target_that_is_not_enrolled_is_said_to_be_unwatched(server, host):
     assert "not-followed" in [finding["code"] for finding in diagnosis(server, run_id)["findings"]]
 
 
+@pytest.mark.parametrize("path", ["/srv/db/", "//srv//db/."])
+def test_a_folder_keeps_its_earlier_watches_however_its_slashes_are_typed(server, host, path):
+    before = watched(able(host), SLOW)
+    after, _ = begin(host, path=path)
+    assert server.get(f"/runs/{after}")["watch"]["earlier_id"] == before
+
+
 def test_before_and_after_are_compared_without_a_verdict(server, host):
     before, after, same = (watched(able(host), counters) for counters in (SLOW, MENDED, MENDED))
     assert server.get(f"/runs/{after}")["watch"]["earlier_id"] == before

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from iostrata_server.analysis.result import Result
@@ -143,7 +144,9 @@ def trend_key_of(definition: RunDefinition, hosts: Sequence[str]) -> str:
 
 
 def watch_key_of(host: str, path: str) -> str:
-    return hashlib.sha256(json.dumps(["watch", host, path]).encode()).hexdigest()[:24]
+    """A trailing or doubled slash makes no other series. `..` stays, since it may follow a symbolic link."""
+    tidied = str(PurePosixPath(path.replace("//", "/")))
+    return hashlib.sha256(json.dumps(["watch", host, tidied]).encode()).hexdigest()[:24]
 
 
 def list_run(run: Run, summary: Summary) -> None:
