@@ -9383,6 +9383,11 @@ export interface components {
              * @default false
              */
             in_progress: boolean;
+            /**
+             * Is Example
+             * @default false
+             */
+            is_example: boolean;
             /** Exports Path */
             exports_path: string | null;
         };
@@ -14081,6 +14086,8 @@ export interface operations {
                 clients?: string | null;
                 layouts?: string | null;
                 survive?: string | null;
+                iops?: string | null;
+                bytes_per_s?: string | null;
             };
             header?: never;
             path: {
