@@ -179,6 +179,15 @@ def test_passwords_sign_in_and_guessing_is_limited(server):
     assert browser.post("/session", json={"name": "Admin", "password": "long enough now"}).status_code == 200
     guesses = [browser.post("/session", json={"name": "admin", "password": "guess"}).status_code for _ in range(11)]
     assert guesses == [401] * 10 + [429]
+    assert browser.post("/session", json={"name": "ADMIN", "password": "long enough now"}).status_code == 429
+    assert browser.post("/session", json={"name": "colleague", "password": "guess"}).status_code == 401
+
+
+def test_guessing_at_many_names_is_limited_too(server, sql):
+    sql("INSERT INTO failed_sign_ins (address, at) SELECT '127.0.0.1', now() FROM generate_series(1, 100)")
+    answer = signed_in(server)[0].post("/session", json={"name": "another", "password": "guess"})
+    sql("DELETE FROM failed_sign_ins")
+    assert (answer.status_code, "from this address" in answer.json()["message"]) == (429, True)
 
 
 def test_an_api_token_works_until_revoked(server):

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pwdlib import PasswordHash
 from pydantic import Field
-from sqlalchemy import delete, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 
 from iostrata_server.accounts.access import tokens
 from iostrata_server.accounts.access.models import FailedSignIn, Role, Token, User
@@ -15,7 +15,9 @@ from iostrata_spec.model import Name, Problem, Refusal, Spec
 
 router = APIRouter(tags=["accounts"])
 
-MOST_FAILED_SIGN_INS = 10
+MOST_FAILURES_FOR_A_NAME = 10
+# A whole office may share one, or everyone that of a proxy.
+MOST_FAILURES_FOR_AN_ADDRESS = 100
 _SIGN_IN_WINDOW = timedelta(minutes=5)
 _PASSWORDS = PasswordHash.recommended()
 
@@ -82,22 +84,36 @@ def get_session(user: Visitor) -> SessionView:
     return _view(user)
 
 
+def _count_attempt(session: Database, address: str, name: str) -> ColumnElement[bool]:
+    """As a failure, before the slow check, so that parallel guesses count too. Returns what finds its rows."""
+    # A name may be a password that was typed into the wrong field.
+    limits = {
+        f"{address} {tokens.digest(name.lower())}": MOST_FAILURES_FOR_A_NAME,
+        address: MOST_FAILURES_FOR_AN_ADDRESS,
+    }
+    session.execute(delete(FailedSignIn).where(FailedSignIn.at < now() - _SIGN_IN_WINDOW))
+    session.add_all(rows := [FailedSignIn(key=key) for key in limits])
+    session.commit()
+    attempt = FailedSignIn.id.in_([row.id for row in rows])
+    for key, most in limits.items():
+        if (session.scalar(select(func.count()).where(FailedSignIn.key == key)) or 0) > most:
+            # It tried no password, so it uses up nobody else's attempts.
+            session.execute(delete(FailedSignIn).where(attempt))
+            session.commit()
+            whose = "from this address" if key == address else "for this name"
+            raise HTTPException(429, f"Too many failed sign-ins {whose}. Wait five minutes.", {"Retry-After": "300"})
+    return attempt
+
+
 @router.post("/session", dependencies=[Depends(require_own_page)])
 def sign_in(body: Password, session: Database, request: Request, response: Response) -> SessionView:
-    address = request.client.host if request.client else ""
-    session.execute(delete(FailedSignIn).where(FailedSignIn.at < now() - _SIGN_IN_WINDOW))
-    # Counted before the slow check, so that parallel guesses count too.
-    attempt = FailedSignIn(address=address)
-    session.add(attempt)
-    session.commit()
-    if (session.scalar(select(func.count()).where(FailedSignIn.address == address)) or 0) > MOST_FAILED_SIGN_INS:
-        raise HTTPException(429, "Too many failed sign-ins. Wait five minutes.", {"Retry-After": "300"})
+    attempt = _count_attempt(session, request.client.host if request.client else "", body.name)
     user = tokens.named(session, body.name)
     stored = user and user.password_hash
     matches = _PASSWORDS.verify(body.password, stored or _PASSWORDS.hash(tokens.new_secret()))
     if user is None or not matches:
         raise HTTPException(401, "That name and password do not match.")
-    session.delete(attempt)
+    session.execute(delete(FailedSignIn).where(attempt))
     return _start_session(user, session, request, response)
 
 

@@ -39,5 +39,6 @@ class FailedSignIn(Base):
     __tablename__ = "failed_sign_ins"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    address: Mapped[str] = mapped_column(index=True)
+    # What it counts against: an address, or a name at an address.
+    key: Mapped[str] = mapped_column("address", index=True)
     at: Mapped[datetime] = mapped_column(default=now)
