@@ -567,7 +567,10 @@ export interface paths {
         /** List Topologies */
         get: operations["list_topologies"];
         put?: never;
-        /** Create Topology */
+        /**
+         * Create Topology
+         * @description If its name is taken, it gets a number after it.
+         */
         post: operations["create_topology"];
         delete?: never;
         options?: never;
@@ -604,7 +607,10 @@ export interface paths {
         /** List Workloads */
         get: operations["list_workloads"];
         put?: never;
-        /** Create Workload */
+        /**
+         * Create Workload
+         * @description If a preset or a saved workload has its name, it gets a number after it.
+         */
         post: operations["create_workload"];
         delete?: never;
         options?: never;
@@ -739,7 +745,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description Archived runs are listed only for the state `archived`.
+         * @description An archived run is listed only for the states `archived` and `baseline`, or if the text has its number.
          */
         get: operations["list_runs"];
         put?: never;
@@ -1206,6 +1212,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/host-choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Host Choices */
+        get: operations["list_host_choices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/group-runs/preview": {
         parameters: {
             query?: never;
@@ -1336,6 +1359,31 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/schedules/{schedule_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Schedule */
+        get: operations["get_schedule"];
+        put?: never;
+        post?: never;
+        /**
+         * Remove Schedule
+         * @description Its runs stay.
+         */
+        delete: operations["remove_schedule"];
+        options?: never;
+        head?: never;
+        /**
+         * Edit Schedule
+         * @description Whoever resumes a schedule, or changes what a running one does, becomes its owner. Its history stays.
+         */
+        patch: operations["edit_schedule"];
+        trace?: never;
+    };
     "/api/schedules/{schedule_id}/history": {
         parameters: {
             query?: never;
@@ -1354,30 +1402,6 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
-        trace?: never;
-    };
-    "/api/schedules/{schedule_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Remove Schedule
-         * @description Its runs stay.
-         */
-        delete: operations["remove_schedule"];
-        options?: never;
-        head?: never;
-        /**
-         * Edit Schedule
-         * @description Whoever resumes a schedule becomes its owner.
-         */
-        patch: operations["edit_schedule"];
         trace?: never;
     };
     "/api/schedules/{schedule_id}/run": {
@@ -1782,6 +1806,8 @@ export interface paths {
         /**
          * Get Trend
          * @description Over the latest 200 runs of its definition, or watches of its path, that succeeded and are not archived.
+         *
+         *     The pinned baseline and the run itself are among them, however old they are and even if they are archived.
          */
         get: operations["get_trend"];
         put?: never;
@@ -3424,7 +3450,7 @@ export interface components {
          * DeviceRule
          * @description Among the devices that a host allows and finds unused, in the order of their paths.
          */
-        DeviceRule: {
+        "DeviceRule-Input": {
             /**
              * Model
              * @description Part of it, in any letter case. * stands for anything.
@@ -3435,6 +3461,22 @@ export interface components {
             least_bytes?: (number | string) | null;
             /** At most */
             most_bytes?: (number | string) | null;
+        };
+        /**
+         * DeviceRule
+         * @description Among the devices that a host allows and finds unused, in the order of their paths.
+         */
+        "DeviceRule-Output": {
+            /**
+             * Model
+             * @description Part of it, in any letter case. * stands for anything.
+             * @default
+             */
+            model: string;
+            /** At least */
+            least_bytes: number | null;
+            /** At most */
+            most_bytes: number | null;
         };
         /** Diagnosis */
         Diagnosis: {
@@ -3492,7 +3534,7 @@ export interface components {
             host: components["schemas"]["HostSignals-Output"];
         };
         /** DiagnosisRequest */
-        DiagnosisRequest: {
+        "DiagnosisRequest-Input": {
             /**
              * Host
              * @description If empty, the only host.
@@ -3542,6 +3584,37 @@ export interface components {
              * @description Times are read and shown in it. By default, UTC.
              */
             time_zone?: string | null;
+        };
+        /** DiagnosisRequest */
+        "DiagnosisRequest-Output": {
+            /**
+             * Host
+             * @description If empty, the only host.
+             */
+            host: string | null;
+            /**
+             * Path
+             * @description A mount point, folder, file or block device. With none, the whole host.
+             * @default the whole host
+             */
+            path: string;
+            /**
+             * Seconds
+             * @default 60
+             */
+            seconds: number;
+            /**
+             * Probe
+             * @description Then sends a few direct reads to each layer that the host allows.
+             * @default false
+             */
+            probe: boolean;
+            /**
+             * Tail
+             * @description Traces each layer's p99, if the host allows that.
+             * @default false
+             */
+            tail: boolean;
         };
         /** Difference */
         Difference: {
@@ -4378,7 +4451,7 @@ export interface components {
             digest: string;
         };
         /** Group */
-        Group: {
+        "Group-Input": {
             /** Label */
             label: string;
             /**
@@ -4386,12 +4459,28 @@ export interface components {
              *       "model": ""
              *     }
              */
-            rule?: components["schemas"]["DeviceRule"];
+            rule?: components["schemas"]["DeviceRule-Input"];
             /**
              * At most at once
              * @default 10
              */
             most_at_once?: number;
+        };
+        /** Group */
+        "Group-Output": {
+            /** Label */
+            label: string;
+            /**
+             * @default {
+             *       "model": ""
+             *     }
+             */
+            rule: components["schemas"]["DeviceRule-Output"];
+            /**
+             * At most at once
+             * @default 10
+             */
+            most_at_once: number;
         };
         /** GroupCell */
         GroupCell: {
@@ -4419,7 +4508,7 @@ export interface components {
         /** GroupDiagnosis */
         GroupDiagnosis: {
             /** @description Its host is left out. */
-            diagnosis: components["schemas"]["DiagnosisRequest"];
+            diagnosis: components["schemas"]["DiagnosisRequest-Input"];
             /** Label */
             label: string;
         };
@@ -4486,7 +4575,7 @@ export interface components {
         /** GroupLaunch */
         GroupLaunch: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
             /** Token */
             token?: string | null;
             /**
@@ -4494,6 +4583,13 @@ export interface components {
              * @default []
              */
             overwrite?: string[];
+        };
+        /** GroupOfRun */
+        GroupOfRun: {
+            /** Id */
+            id: number;
+            /** Label */
+            label: string;
         };
         /** GroupPreview */
         GroupPreview: {
@@ -4505,7 +4601,7 @@ export interface components {
         /** GroupRequest */
         GroupRequest: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
         };
         /** GroupResult */
         GroupResult: {
@@ -4603,6 +4699,24 @@ export interface components {
             pick: number;
             /** Reason */
             reason: string;
+        };
+        /** HostChoice */
+        HostChoice: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Labels */
+            labels: string[];
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "online" | "busy" | "offline" | "lost" | "needs clean-up" | "needs upgrading";
+            /** Emulated */
+            emulated: boolean;
+            /** Inventory At */
+            inventory_at: string | null;
         };
         /** HostDevice */
         HostDevice: {
@@ -6686,7 +6800,7 @@ export interface components {
              * @default
              */
             name?: string;
-            work: components["schemas"]["Work"];
+            work: components["schemas"]["Work-Input"];
             /**
              * Overwrite
              * @default []
@@ -8034,6 +8148,11 @@ export interface components {
             activity: string;
             /** Held */
             held: boolean;
+            /**
+             * Searching
+             * @default false
+             */
+            searching: boolean;
             /** Silent Host Id */
             silent_host_id: number | null;
             /**
@@ -9311,6 +9430,7 @@ export interface components {
             /** Url */
             url: string;
             progress: components["schemas"]["Progress"];
+            group_run: components["schemas"]["GroupOfRun"] | null;
             watch: components["schemas"]["WatchView"] | null;
             definition: components["schemas"]["RunDefinition-Output"] | null;
             /**
@@ -9395,10 +9515,22 @@ export interface components {
             /** Worst Skew Ms */
             worst_skew_ms: number | null;
         };
-        /** ScheduleEdit */
+        /**
+         * ScheduleEdit
+         * @description What is left out stays as it is.
+         */
         ScheduleEdit: {
             /** Paused */
-            paused: boolean;
+            paused?: boolean | null;
+            /** Name */
+            name?: string | null;
+            timing?: components["schemas"]["Timing"] | null;
+            work?: components["schemas"]["Work-Input"] | null;
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
         };
         /** ScheduleView */
         ScheduleView: {
@@ -9420,6 +9552,7 @@ export interface components {
             host: string | null;
             /** Is Diagnosis */
             is_diagnosis: boolean;
+            work: components["schemas"]["Work-Output"];
             /** Owner */
             owner: string | null;
             /** Paused */
@@ -11504,10 +11637,19 @@ export interface components {
          * Work
          * @description A run or a diagnosis, on the host that it names or on a group.
          */
-        Work: {
+        "Work-Input": {
             run?: components["schemas"]["RunDefinition-Input"] | null;
-            diagnosis?: components["schemas"]["DiagnosisRequest"] | null;
-            group?: components["schemas"]["Group"] | null;
+            diagnosis?: components["schemas"]["DiagnosisRequest-Input"] | null;
+            group?: components["schemas"]["Group-Input"] | null;
+        };
+        /**
+         * Work
+         * @description A run or a diagnosis, on the host that it names or on a group.
+         */
+        "Work-Output": {
+            run: components["schemas"]["RunDefinition-Output"] | null;
+            diagnosis: components["schemas"]["DiagnosisRequest-Output"] | null;
+            group: components["schemas"]["Group-Output"] | null;
         };
         /** Workload */
         "Workload-Input": {
@@ -15502,7 +15644,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["DiagnosisRequest"];
+                "application/json": components["schemas"]["DiagnosisRequest-Input"];
             };
         };
         responses: {
@@ -15802,6 +15944,47 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_host_choices: {
+        parameters: {
+            query?: {
+                /** @description Layer kinds that it can build. */
+                builds?: string[] | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostChoice"][];
+                };
             };
             /** @description Unprocessable Entity */
             422: {
@@ -16187,7 +16370,7 @@ export interface operations {
             };
         };
     };
-    get_schedule_history: {
+    get_schedule: {
         parameters: {
             query?: never;
             header?: never;
@@ -16204,7 +16387,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["FiringView"][];
+                    "application/json": components["schemas"]["ScheduleView"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -16287,6 +16470,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ScheduleView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_schedule_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FiringView"][];
                 };
             };
             /** @description Unprocessable Entity */

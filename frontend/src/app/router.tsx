@@ -155,6 +155,7 @@ const routeTree = root.addChildren([
       workload: "number",
       run: "number",
       tune: "number",
+      schedule: "number",
       host: "text",
     }),
   }),
