@@ -8,7 +8,7 @@ RUN python3 -m venv /opt/iostrata && /opt/iostrata/bin/pip install --constraint 
 FROM ${BASE} AS common
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates fio python3 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/iostrata /opt/iostrata
-ENV PATH=/opt/iostrata/bin:$PATH IOSTRATA_WORKER_DIR=/var/lib/iostrata/worker
+ENV PATH=/opt/iostrata/bin:$PATH IOSTRATA_WORKER_DIR=/var/lib/iostrata/worker IOSTRATA_FROM_IMAGE=1
 
 FROM common AS storage
 # LVM, mdadm and iscsiadm are the host's own, which match its daemons and follow its configuration.

@@ -37,10 +37,12 @@ class _Receiver:
 
 class Webhook(_Receiver):
     def __enter__(self):
-        accepts = self._accepts
+        accepts, self.paths = self._accepts, []
+        paths = self.paths
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
+                paths.append(self.path)
                 notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 self.send_response(200 if accepts(notice["title"], notice["message"]) else 503)
                 self.end_headers()

@@ -317,3 +317,15 @@ def test_a_schedule_is_edited_in_place_and_overwrites_no_device_that_was_not_con
     server.call("PATCH", path, {"paused": True})
     changed = server.call("PATCH", path, {"work": work, "overwrite": identities(members), "timing": {"cron": "@daily"}})
     assert (changed["work"]["run"]["rounds"], len(changed["consent"]), changed["paused"]) == (5, 4, True)
+
+
+def test_a_plain_webhook_is_added_once_and_hears_that_a_group_was_cancelled(server, listen):
+    with Webhook() as webhook:
+        webhook.url = f"http://127.0.0.1:{webhook.port}/hooks/{SECRET}?token=abc&method=x"
+        listen(webhook, "ended")
+        again = server.http.post("/destinations", json={"url": webhook.url, "events": ["failed"]})
+        assert (again.status_code, "has this address" in again.text, SECRET in again.text) == (422, True, False)
+        member(server, "called-off")
+        server.call("POST", f"/group-runs/{launch(server, 'called-off')['id']}/cancel")
+        wait_for(lambda: "Nightly on called-off was cancelled" in dict(webhook.received), 90, "the notice")
+        assert set(webhook.paths) == {f"/hooks/{SECRET}?token=abc&method=x"}

@@ -121,3 +121,20 @@ def test_a_viewer_is_offered_nothing_that_would_be_refused(stranger, dashboard, 
         page.goto(address)
         expect(page.get_by_text(shown)).to_be_visible()
         expect(page.get_by_text(refused, exact=True)).to_have_count(0)
+
+
+def test_a_retired_host_is_not_swapped_for_another(page, dashboard, host):
+    leaving = member(dashboard, "leaving", "leaving")
+    dashboard.call("DELETE", f"/hosts/{leaving.id}")
+    page.goto("/diagnose?host=leaving&path=/srv/db")
+    expect(page.get_by_text("It has been retired")).to_be_visible()
+    expect(page.get_by_label("Host", exact=True)).to_have_value("leaving")
+    expect(page.get_by_role("button", name="Start watching")).to_be_disabled()
+    page.get_by_label("Host", exact=True).select_option(host.name)
+    expect(page.get_by_role("button", name="Start watching")).to_be_enabled()
+
+
+def test_what_was_paid_for_becomes_a_volumes_objectives(page, host):
+    page.goto(f"/launch?template=check-my-volume&host={host.name}")
+    page.get_by_label("IOPS paid for").fill("16k")
+    expect(page.get_by_role("group", name="Objective 1").get_by_label("At least")).to_have_value("15200")

@@ -1,6 +1,7 @@
 """What a worker reports about its host."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -101,3 +102,5 @@ class Inventory(Message):
     command: str = "sudo iostrata-worker"
     # It is the one that `iostrata up` runs, and so no service of its own.
     is_built_in: bool = False
+    # None in what earlier releases stored.
+    started_by: Literal["systemd", "container", "hand"] | None = None

@@ -11,7 +11,7 @@ import socket
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
@@ -22,7 +22,7 @@ from iostrata_spec.layers.base import Binds
 from iostrata_spec.layers.controls import CONTROL_KINDS
 from iostrata_spec.locations import BUILT_IN_VARIABLE
 from iostrata_spec.units import format_size
-from iostrata_worker import __version__, blockdev, capabilities, mount_table, unused
+from iostrata_worker import __version__, blockdev, capabilities, mount_table, systemd, unused
 from iostrata_worker.commands import Runner, settle
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError
@@ -67,7 +67,14 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         exports=served_exports(),
         command=own_command(),
         is_built_in=BUILT_IN_VARIABLE in os.environ,
+        started_by=_starter(),
     )
+
+
+def _starter() -> Literal["systemd", "container", "hand"]:
+    if "IOSTRATA_FROM_IMAGE" in os.environ:  # the Dockerfile sets it
+        return "container"
+    return "systemd" if systemd.is_installed() else "hand"
 
 
 def _os_release() -> dict[str, str]:

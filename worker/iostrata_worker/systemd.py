@@ -7,6 +7,7 @@ from iostrata_spec.actions import command
 from iostrata_worker.commands import MOST_OPEN_FILES, Runner
 from iostrata_worker.errors import StepError
 from iostrata_worker.home import Home
+from iostrata_worker.kernel_root import rooted
 from iostrata_worker.own_command import own_command
 
 _NAME = "iostrata-worker.service"
@@ -28,6 +29,10 @@ LimitNOFILE={files}
 [Install]
 WantedBy=multi-user.target
 """
+
+
+def is_installed() -> bool:
+    return rooted(f"/etc/systemd/system/{_NAME}").exists()
 
 
 def install_unit(home: Home) -> str:

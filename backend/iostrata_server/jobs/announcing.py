@@ -153,10 +153,15 @@ def close_group_if_done(session: Session, group_id: int) -> None:
     group.ended_at = now()
     members = members_of(session, group)
     troubled = [member.host_name for member in members if member.run.state not in ("succeeded", "cancelled")]
+    cancelled = [member.host_name for member in members if member.run.state == "cancelled"]
     lines = [_NO_RESULT]
     with surviving_failed_analysis(session, group):
         lines = [finding.text for finding in group_result(session, group).findings[:_MOST_LINES]]
+    lines = [f"It was cancelled on {some(cancelled)}.", *lines] if cancelled else lines
     lines += [f"It failed, or did not end, on {some(troubled)}."] if troubled else []
     lines += [f"Left out: {some(list(group.left_out))}."] if group.left_out else []
     events: list[NoticeEvent] = ["failed", "ended"] if troubled or _NO_RESULT in lines else ["ended"]
-    tell(session, events, f"group {group.id}", f"{group.name} on {group.label} has ended", lines, f"/groups/{group.id}")
+    outcome = "has ended"
+    if cancelled:
+        outcome = "was cancelled" + f" on {len(cancelled)} of {len(members)} hosts" * (len(cancelled) < len(members))
+    tell(session, events, f"group {group.id}", f"{group.name} on {group.label} {outcome}", lines, f"/groups/{group.id}")

@@ -34,6 +34,7 @@ from iostrata_spec.diagnosis.period import AT_HELP, FROM_HELP, TimeZone, period_
 from iostrata_spec.diagnosis.recording import WHOLE_HOST, Recording
 from iostrata_spec.inventory import Inventory
 from iostrata_spec.model import Name, Spec, refusal, refuse_any
+from iostrata_spec.planning.allowances import how_to_allow
 from iostrata_spec.planning.host_limits import tracing_problems
 from iostrata_spec.units import Seconds
 
@@ -80,8 +81,7 @@ def begin(session: Session, request: DiagnosisRequest, author: str) -> Run:
     if request.probe and request.path == WHOLE_HOST:
         raise refusal(PROBES_NEED_A_PATH, "probe")
     if request.probe and not any(allowed.binds == "read_only_device" for allowed in inventory.allowed):
-        message = f"{host.name} allows no reads. To allow them, run there: "
-        raise refusal(f"{message}{inventory.command} allow read-only DEVICE…", "probe")
+        raise refusal(f"{host.name} allows no reads. {how_to_allow('read_only_device', inventory)}", "probe")
     unfinished = select(func.count()).where(Watch.host_id == host.id, Watch.state != "ended")
     if (session.scalar(unfinished) or 0) >= MOST_WATCHES_ON_A_HOST:
         raise refusal(f"{host.name} has {MOST_WATCHES_ON_A_HOST} watches going, which is the limit. Stop one.", "host")

@@ -4,14 +4,8 @@ import { useNavigate } from "@tanstack/react-router";
 import { ApiError, api, unwrap } from "./client";
 import type { Fields, HostChoice, RunState, Schemas } from "./types";
 
-export const hostsQuery = queryOptions({
-  queryKey: ["hosts"],
-  queryFn: () => unwrap(api.GET("/api/hosts")),
-  refetchInterval: 3000,
-});
-
 /** Every host, without its inventory. */
-export const hostChoicesQuery = queryOptions({
+export const hostsQuery = queryOptions({
   queryKey: ["hosts", "choices"],
   queryFn: () => unwrap(api.GET("/api/host-choices")),
   refetchInterval: ({ state }) => ((state.data?.length ?? 0) > 50 ? 15_000 : 3000),

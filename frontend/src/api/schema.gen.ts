@@ -3615,6 +3615,26 @@ export interface components {
              * @default false
              */
             tail: boolean;
+            /**
+             * At
+             * @description Diagnose the past around this time: ISO 8601, or a clock time such as 03:10, for its latest occurrence.
+             */
+            at: string | null;
+            /**
+             * Since
+             * @description Diagnose the past from this time.
+             */
+            since: string | null;
+            /**
+             * Until
+             * @description Where `since` ends. The default is now.
+             */
+            until: string | null;
+            /**
+             * Time Zone
+             * @description Times are read and shown in it. By default, UTC.
+             */
+            time_zone: string | null;
         };
         /** Difference */
         Difference: {
@@ -5122,6 +5142,8 @@ export interface components {
              * @default false
              */
             is_built_in?: boolean;
+            /** Started By */
+            started_by?: ("systemd" | "container" | "hand") | null;
         };
         /** Inventory */
         "Inventory-Output": {
@@ -5201,6 +5223,8 @@ export interface components {
              * @default false
              */
             is_built_in: boolean;
+            /** Started By */
+            started_by: ("systemd" | "container" | "hand") | null;
         };
         /** Invitation */
         Invitation: {

@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 from iostrata_spec.inventory import Allowed, Inventory, with_all_above
 from iostrata_spec.layers.base import PORTAL_BINDS, Binds, Layer
 from iostrata_spec.model import Problem, Refusal, refuse_any
-from iostrata_spec.planning.allowances import ALLOWANCES as ALLOWANCES
-from iostrata_spec.planning.allowances import DEVICE_BINDS, how_to_allow
+from iostrata_spec.planning.allowances import ALLOWANCES, DEVICE_BINDS, how_to_allow
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.topology import layer_problem
 from iostrata_spec.stack.graph import Stack

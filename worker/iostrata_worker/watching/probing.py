@@ -103,8 +103,10 @@ def _open_allowed(recording: Recording, config: Config, probing: Probing, opened
         if not layer.number or blockdev.read(folder / "hidden") == "1":
             continue
         if layer.id not in allowed:
-            allowing = f"{own_command()} allow read-only DEVICE…"
-            probing.skipped[layer.id] = f"the host allows no reads there. To allow them, run on it: {allowing}"
+            allowing = f"{own_command()} allow read-only"
+            probing.skipped[layer.id] = (
+                f"the host allows no reads there. To choose devices to allow, run on it: {allowing}"
+            )
         elif blockdev.read(folder / "dm/suspended") == "1":
             probing.skipped[layer.id] = "a read of a suspended device would hang"
         else:

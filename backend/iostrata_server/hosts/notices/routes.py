@@ -6,9 +6,9 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import select
 
 from iostrata_server.accounts.audit.recording import Audit
-from iostrata_server.database import Database, Id, get_or_404
+from iostrata_server.database import NAMING, Database, Id, get_or_404, hold_lock
 from iostrata_server.hosts.notices.models import Destination, Notice, NoticeEvent, NoticeState
-from iostrata_server.hosts.notices.sending import send, service_of
+from iostrata_server.hosts.notices.sending import as_apprise_address, send, service_of
 from iostrata_server.job_queue import enqueue_delivery
 from iostrata_server.schema import View
 from iostrata_server.settings import BaseUrl
@@ -56,12 +56,16 @@ def list_destinations(session: Database) -> list[DestinationView]:
 @router.post("/destinations", status_code=201)
 def add_destination(request: NewDestination, session: Database, url: BaseUrl, audit: Audit) -> DestinationView:
     """Its address is never shown again."""
-    if not request.url.isprintable() or " " in request.url or (service := service_of(request.url)) is None:
-        examples = "slack://…, workflows://… for Teams, mailtos://… or jsons://…"
+    address = as_apprise_address(request.url)
+    if not request.url.isprintable() or " " in request.url or (service := service_of(address)) is None:
+        examples = "https://… for a webhook, slack://…, workflows://… for Teams or mailtos://…"
         raise refusal(f"This is not an address that Apprise knows, such as {examples}", "url")
+    hold_lock(session, NAMING)
+    if twin := session.scalar(select(Destination).where(Destination.url == address).limit(1)):
+        raise refusal(f"“{twin.name}” has this address. To change what it is told, remove it and add it again.", "url")
     events = list(dict.fromkeys(request.events))
     destination = Destination(
-        name=request.name or service, service=service, url=request.url, events=events, dashboard_url=url
+        name=request.name or service, service=service, url=address, events=events, dashboard_url=url
     )
     session.add(destination)
     session.flush()

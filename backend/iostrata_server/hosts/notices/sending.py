@@ -3,7 +3,7 @@
 import logging
 import re
 from dataclasses import dataclass
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs, unquote, urlsplit
 
 # Apprise's default of 4 s is less than a workflow or a ticket system may take.
 _WAIT_S = 30
@@ -28,6 +28,19 @@ _CAUSE = re.compile(
 class Failure:
     reason: str
     may_have_arrived: bool = False
+
+
+def as_apprise_address(url: str) -> str:
+    """A web address of no service that Apprise knows is a webhook, which is sent JSON."""
+    if not re.match("https?://", url, re.IGNORECASE) or service_of(url):
+        return url
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return url
+    # Apprise takes a parameter as its own option unless it begins with a minus.
+    query = "&".join(f"-{parameter}" for parameter in parts.query.split("&") if parameter)
+    return parts._replace(scheme="jsons" if parts.scheme == "https" else "json", query=query, fragment="").geturl()
 
 
 def service_of(url: str) -> str | None:

@@ -13,7 +13,8 @@ from iostrata_server.library.templates.volumes import CHECK_MY_VOLUME
 from iostrata_spec.inventory import Allowed, Inventory
 from iostrata_spec.layers.base import PORTAL_BINDS, Layer
 from iostrata_spec.model import Refusal
-from iostrata_spec.planning.binding import ALLOWANCES, lacking
+from iostrata_spec.planning.allowances import ALLOWANCES
+from iostrata_spec.planning.binding import lacking
 from iostrata_spec.planning.loads import without_unbound_apart
 from iostrata_spec.planning.planner import plan_run
 from iostrata_spec.planning.run_definition import RunDefinition

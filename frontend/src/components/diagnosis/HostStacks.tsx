@@ -2,9 +2,11 @@ import { Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import type { ComponentProps } from "react";
 import { hostStacksQuery } from "../../api/queries";
-import type { Host } from "../../api/types";
+import type { HostChoice } from "../../api/types";
 import { Loaded } from "../Page";
 import { DeviceGraph } from "./DeviceGraph";
+
+type Host = Pick<HostChoice, "id" | "state">;
 
 function whyNotLive({ state }: Host): string {
   if (state === "offline" || state === "lost") return "These are the devices that its worker last reported.";

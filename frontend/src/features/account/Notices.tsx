@@ -106,7 +106,7 @@ function NewDestination() {
         <TextInput
           flex="2 1 16rem"
           aria-label="Apprise address"
-          placeholder="slack://…, workflows://…, mailtos://… or jsons://…"
+          placeholder="https://…, slack://…, workflows://… or mailtos://…"
           autoComplete="off"
           value={body.url}
           error={messageAt(problemsOf(adding.error)) ?? adding.error?.message}

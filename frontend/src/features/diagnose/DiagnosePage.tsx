@@ -1,10 +1,11 @@
 import { Anchor, Button, Checkbox, Group, Menu, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
+import { useState } from "react";
 import { problemsOf } from "../../api/client";
 import { hostStacksQuery, hostsQuery, labelsOf, useDiagnosing, useDiagnosingGroup } from "../../api/queries";
 import { useRole } from "../../api/roles";
-import type { Host } from "../../api/types";
+import type { HostChoice } from "../../api/types";
 import { HostStacks } from "../../components/diagnosis/HostStacks";
 import { ButtonLink, TextLink } from "../../components/Links";
 import { OnceButton } from "../../components/OnceButton";
@@ -44,12 +45,15 @@ export function DiagnosePage() {
   );
 }
 
-function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
+function Form({ hosts, first }: { hosts: HostChoice[]; first: HostChoice }) {
   const given = useSearch({ from: "/diagnose" });
   const blank = { host: given.host ?? "", path: given.path ?? "", seconds: "60 s", probe: false, tail: false, at: "" };
   const { value: draft, set, forget } = useDraft(`diagnose ${JSON.stringify(given)}`, blank);
-  const host = hosts.find(({ name }) => name === draft.host) ?? first;
-  const devices = useQuery(hostStacksQuery(host.id)).data?.devices ?? [];
+  // The one that was shown stays chosen, even if it is retired or goes offline meanwhile.
+  const [firstName] = useState(first.name);
+  const hostName = draft.host || firstName;
+  const host = hosts.find(({ name }) => name === hostName);
+  const devices = useQuery({ ...hostStacksQuery(host?.id ?? 0), enabled: Boolean(host) }).data?.devices ?? [];
   // A draft from before the field existed lacks it.
   const at = (draft.at ?? "").trim();
   const when = at ? { at, time_zone: OWN_TIME_ZONE, probe: false, tail: false } : { at: undefined };
@@ -64,7 +68,7 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
         <form
           onSubmit={(event) => {
             event.preventDefault();
-            if (!diagnosing.isPending) diagnosing.mutate({ ...request, host: host.name }, { onSuccess: forget });
+            if (!diagnosing.isPending) diagnosing.mutate({ ...request, host: hostName }, { onSuccess: forget });
           }}
         >
           <Stack gap="sm">
@@ -72,9 +76,9 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
               <NativeSelect
                 label="Host"
                 w={200}
-                data={hosts.map(({ name }) => name)}
-                value={host.name}
-                error={messageAt(problems, "host")}
+                data={[...(host ? [] : [hostName]), ...hosts.map(({ name }) => name)]}
+                value={hostName}
+                error={host ? messageAt(problems, "host") : "It has been retired, or never enrolled. Choose another."}
                 onChange={({ target }) => set({ ...draft, host: target.value })}
               />
               <TextInput
@@ -124,10 +128,10 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
             />
             {problems.length === 0 && <Failure error={diagnosing.error ?? onGroup.error} />}
             <Group>
-              <OnceButton type="submit" disabled={!operator} loading={diagnosing.isPending}>
+              <OnceButton type="submit" disabled={!operator || !host} loading={diagnosing.isPending}>
                 {at ? "Diagnose that time" : "Start watching"}
               </OnceButton>
-              {host.labels.length > 0 && (
+              {host && host.labels.length > 0 && (
                 <Menu>
                   <Menu.Target>
                     <Button variant="default" disabled={!operator} loading={onGroup.isPending}>
@@ -149,9 +153,9 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
                 </Menu>
               )}
               <ScheduleButton
-                work={{ diagnosis: { ...request, host: host.name } }}
+                work={{ diagnosis: { ...request, host: hostName } }}
                 labels={labelsOf(hosts)}
-                disabled={!operator}
+                disabled={!host}
               />
               <Text size="sm" c="dimmed">
                 {operator ? !at && "Start it while the application is slow." : "This needs the operator role."}
@@ -160,13 +164,15 @@ function Form({ hosts, first }: { hosts: Host[]; first: Host }) {
           </Stack>
         </form>
       </Section>
-      <Section title={`Stacks on ${host.name}`}>
-        <HostStacks
-          host={host}
-          selected={devices.find(({ device }) => device === draft.path.trim())?.id}
-          onSelect={(id) => set({ ...draft, path: devices.find((device) => device.id === id)?.device ?? draft.path })}
-        />
-      </Section>
+      {host && (
+        <Section title={`Stacks on ${host.name}`}>
+          <HostStacks
+            host={host}
+            selected={devices.find(({ device }) => device === draft.path.trim())?.id}
+            onSelect={(id) => set({ ...draft, path: devices.find((device) => device.id === id)?.device ?? draft.path })}
+          />
+        </Section>
+      )}
     </>
   );
 }

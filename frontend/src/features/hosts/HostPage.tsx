@@ -2,8 +2,8 @@ import { Alert, Badge, Button, Group, Stack, Table, Text } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate, useParams } from "@tanstack/react-router";
 import { type ReactNode, useState } from "react";
-import { api, unwrap } from "../../api/client";
-import { hostsQuery, layerKindsQuery } from "../../api/queries";
+import { ApiError, api, unwrap } from "../../api/client";
+import { hostQuery, layerKindsQuery } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Allowed, Host, Inventory } from "../../api/types";
 import { EmulatedBadge, StateBadge } from "../../components/Badges";
@@ -15,6 +15,7 @@ import { ButtonLink, TextLink } from "../../components/Links";
 import { Empty, Facts, Loaded, Page, Section } from "../../components/Page";
 import { moment, size } from "../../lib/format";
 import { HostTimeline } from "./HostTimeline";
+import { reviving } from "./reviving";
 
 const USES: Record<Allowed["binds"], string> = {
   disk: "overwrite",
@@ -28,24 +29,18 @@ const USES: Record<Allowed["binds"], string> = {
   host: "",
 };
 
-const allowing = (worker: string) => `${worker} allow device /dev/disk/by-id/…   # may be overwritten
-${worker} allow group NAME 20G            # lends free space
-${worker} allow directory /srv/scratch    # for files and loop devices
+const allowing = (worker: string) => `${worker} allow device                    # lists blank disks, to choose one
+${worker} allow group --help              # to lend free space
+${worker} allow directory /var/tmp        # for files and loop devices
 ${worker} allow address 127.0.0.1         # for iSCSI and NVMe targets`;
-
-const REVIVING = `sudo journalctl --unit iostrata-worker --lines 20 --no-pager
-sudo systemctl start iostrata-worker`;
 
 export function HostPage() {
   const { hostId } = useParams({ from: "/hosts/$hostId" });
-  return (
-    <Loaded query={useQuery(hostsQuery)}>
-      {(hosts) => {
-        const host = hosts.find((each) => String(each.id) === hostId);
-        return host ? <Details host={host} /> : <Empty title="There is no such host">It may have been retired.</Empty>;
-      }}
-    </Loaded>
-  );
+  const host = useQuery(hostQuery(Number(hostId) || 0));
+  if (host.error instanceof ApiError && host.error.status === 404) {
+    return <Empty title="There is no such host">It may have been retired.</Empty>;
+  }
+  return <Loaded query={host}>{(found) => <Details host={found} />}</Loaded>;
 }
 
 function Details({ host }: { host: Host }) {
@@ -111,7 +106,7 @@ function Details({ host }: { host: Host }) {
         </Alert>
       )}
       {inventory && (host.state === "lost" || host.state === "offline") && (
-        <Silence lost={host.state === "lost"} builtIn={inventory.is_built_in} />
+        <Silence lost={host.state === "lost"} inventory={inventory} />
       )}
       {inventory ? (
         <>
@@ -128,7 +123,7 @@ function Details({ host }: { host: Host }) {
   );
 }
 
-function Silence({ lost, builtIn }: { lost: boolean; builtIn: boolean }) {
+function Silence({ lost, inventory }: { lost: boolean; inventory: Inventory }) {
   return (
     <Alert color="yellow" title="Its worker is silent" styles={{ body: { minWidth: 0 } }}>
       <Stack gap="xs">
@@ -138,10 +133,10 @@ function Silence({ lost, builtIn }: { lost: boolean; builtIn: boolean }) {
             : "Runs for this host wait until it is back."}{" "}
           If the host is gone for good, retire it.
         </div>
-        {builtIn ? (
+        {inventory.is_built_in ? (
           "This worker is started by the dashboard, whose terminal says why it stopped. Start the dashboard again, without --no-worker."
         ) : (
-          <Code label="Commands that restart the worker" text={REVIVING} />
+          <Code label="Commands that restart the worker" text={reviving(inventory)} />
         )}
       </Stack>
     </Alert>

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { type CSSProperties, useState } from "react";
 import { api, unwrap } from "../../api/client";
-import { hostChoicesQuery, layerKindsQuery, topologiesQuery, useCheck, useTopologyCheck } from "../../api/queries";
+import { hostsQuery, layerKindsQuery, topologiesQuery, useCheck, useTopologyCheck } from "../../api/queries";
 import { useRole } from "../../api/roles";
 import type { Fields, HostChoice } from "../../api/types";
 import { LayerSettings } from "../../components/LayerSettings";
@@ -42,7 +42,7 @@ export function LaunchPage() {
     gcTime: 0,
     staleTime: Number.POSITIVE_INFINITY,
   });
-  const [hosts, kinds] = [useQuery(hostChoicesQuery), useQuery(layerKindsQuery)];
+  const [hosts, kinds] = [useQuery(hostsQuery), useQuery(layerKindsQuery)];
   const admin = useRole("admin");
   if (hosts.data?.length === 0) {
     return (

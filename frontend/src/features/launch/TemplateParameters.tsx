@@ -52,7 +52,9 @@ export function TemplateParameters({ name, draftKey, defaults, original, draft, 
   };
   return (
     <Section
-      title={"layouts" in defaults ? "Layouts and scale" : "Scale"}
+      title={
+        "layouts" in defaults ? "Layouts and scale" : "iops" in defaults ? "What you paid for, and scale" : "Scale"
+      }
       lead="It applies to the stack, the template's workloads and presets that you add. Your own workloads keep theirs."
     >
       {"layouts" in defaults && (

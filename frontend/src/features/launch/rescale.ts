@@ -22,6 +22,13 @@ function rescaledWorkload(own: WorkloadDraft, before: WorkloadDraft[], after: Wo
   return same(scaleOf([own]), scaleOf(before)) ? { ...own, ...scaleOf(after) } : own;
 }
 
+/** The template's own follow it, unless they were edited or removed. */
+function rescaledObjectives(draft: RunDraft, before: RunDraft, after: RunDraft): RunDraft["objectives"] {
+  return draft.objectives?.map(
+    (own) => after.objectives?.[before.objectives?.findIndex((each) => same(each, own)) ?? -1] ?? own,
+  );
+}
+
 /** Makes in the draft only those changes that other parameters made in its template, so that edits stay. */
 export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Partial<RunDraft> {
   return {
@@ -34,6 +41,7 @@ export function rescaled(draft: RunDraft, before: RunDraft, after: RunDraft): Pa
         : after.topology,
     layouts: draft.layouts && after.layouts,
     workloads: draft.workloads.map((each) => rescaledWorkload(each, before.workloads, after.workloads)),
+    objectives: rescaledObjectives(draft, before, after),
     sync: draft.sync && { ...draft.sync, ...changes(before.sync ?? {}, after.sync ?? {}) },
     contention: draft.contention && {
       ...draft.contention,

@@ -1,5 +1,5 @@
 import { ApiError, api, queryClient, unwrap } from "../../api/client";
-import { fillTemplate, hostChoicesQuery, runQuery, workloadsQuery } from "../../api/queries";
+import { fillTemplate, hostsQuery, runQuery, workloadsQuery } from "../../api/queries";
 import type { Fields, Schedule } from "../../api/types";
 import type { RunDraft } from "./draft";
 
@@ -38,7 +38,7 @@ export async function startFrom({ template, topology, workload, run, tune, sched
   const builds = [...new Set(saved.topology.layers.map(({ kind }) => kind))];
   const [[able], hosts, library] = await Promise.all([
     unwrap(api.GET("/api/host-choices", { params: { query: { builds } } })),
-    queryClient.fetchQuery(hostChoicesQuery),
+    queryClient.fetchQuery(hostsQuery),
     queryClient.fetchQuery(workloadsQuery),
   ]);
   const chosen = library.saved.filter(({ id }) => id === workload);
