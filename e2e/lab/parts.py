@@ -10,6 +10,8 @@ PARTS = {
     "turns": ("turns",),
     "diagnosis": ("diagnosis", "journey"),
     "causes": ("causes",),
+    "recorder": ("recorder",),
+    "history": ("history",),
     "combined": ("combined",),
     "advice": ("advice", "tuning"),
     "remote": ("portals", "nfs"),

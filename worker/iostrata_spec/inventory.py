@@ -1,5 +1,8 @@
 """What a worker reports about its host."""
 
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
 
 from iostrata_spec.layers.base import Binds
@@ -20,6 +23,12 @@ class BlockDevice(Message):
     content: str | None = None
     mount_points: list[str] = []
     children: list["BlockDevice"] = []
+
+
+def with_all_above(devices: Iterable[BlockDevice]) -> Iterator[BlockDevice]:
+    for device in devices:
+        yield device
+        yield from with_all_above(device.children)
 
 
 class Allowed(Message):
@@ -93,3 +102,5 @@ class Inventory(Message):
     command: str = "sudo iostrata-worker"
     # It is the one that `iostrata up` runs, and so no service of its own.
     is_built_in: bool = False
+    # None in what earlier releases stored.
+    started_by: Literal["systemd", "container", "hand"] | None = None

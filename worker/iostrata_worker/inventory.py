@@ -11,7 +11,7 @@ import socket
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
@@ -22,7 +22,7 @@ from iostrata_spec.layers.base import Binds
 from iostrata_spec.layers.controls import CONTROL_KINDS
 from iostrata_spec.locations import BUILT_IN_VARIABLE
 from iostrata_spec.units import format_size
-from iostrata_worker import __version__, blockdev, capabilities, mount_table, unused
+from iostrata_worker import __version__, blockdev, capabilities, mount_table, systemd, unused
 from iostrata_worker.commands import Runner, settle
 from iostrata_worker.config import Config
 from iostrata_worker.errors import CommandError
@@ -55,7 +55,7 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         worker_version=__version__,
         config_path=str(config_path),
         tools=capabilities.tool_versions(),
-        devices=_device_tree(runner),
+        devices=device_tree(runner),
         allowed=list(_allowed(config, runner)),
         layer_kinds={kind: list(DRIVERS[kind].lacking()) for kind in KINDS},
         control_kinds={kind: list(DRIVERS[kind].lacking()) for kind in CONTROL_KINDS},
@@ -67,7 +67,14 @@ def take_inventory(config: Config, config_path: Path) -> Inventory:
         exports=served_exports(),
         command=own_command(),
         is_built_in=BUILT_IN_VARIABLE in os.environ,
+        started_by=_starter(),
     )
+
+
+def _starter() -> Literal["systemd", "container", "hand"]:
+    if "IOSTRATA_FROM_IMAGE" in os.environ:  # the Dockerfile sets it
+        return "container"
+    return "systemd" if systemd.is_installed() else "hand"
 
 
 def _os_release() -> dict[str, str]:
@@ -76,7 +83,7 @@ def _os_release() -> dict[str, str]:
     return dict(word.split("=", 1) for word in shlex.split(text, comments=True) if "=" in word)
 
 
-def _device_tree(runner: Runner) -> list[BlockDevice]:
+def device_tree(runner: Runner) -> list[BlockDevice]:
     # Before util-linux 2.37, lsblk has no MOUNTPOINTS; before 2.33, it gives sizes as text.
     uses = [(mount.device, mount.folder) for mount in mount_table.mounts(blockdev.host_process())]
     uses += [(name, "[SWAP]") for name in blockdev.swap_devices()]

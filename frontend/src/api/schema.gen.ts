@@ -277,6 +277,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/worker/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Report Incident
+         * @description Can be repeated.
+         */
+        post: operations["report_incident"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/worker/recorder": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Report Recorder */
+        post: operations["report_recorder"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/downloads/": {
         parameters: {
             query?: never;
@@ -530,7 +567,10 @@ export interface paths {
         /** List Topologies */
         get: operations["list_topologies"];
         put?: never;
-        /** Create Topology */
+        /**
+         * Create Topology
+         * @description If its name is taken, it gets a number after it.
+         */
         post: operations["create_topology"];
         delete?: never;
         options?: never;
@@ -567,7 +607,10 @@ export interface paths {
         /** List Workloads */
         get: operations["list_workloads"];
         put?: never;
-        /** Create Workload */
+        /**
+         * Create Workload
+         * @description If a preset or a saved workload has its name, it gets a number after it.
+         */
         post: operations["create_workload"];
         delete?: never;
         options?: never;
@@ -702,7 +745,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description Archived runs are listed only for the state `archived`.
+         * @description An archived run is listed only for the states `archived` and `baseline`, or if the text has its number.
          */
         get: operations["list_runs"];
         put?: never;
@@ -1169,6 +1212,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/host-choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Host Choices */
+        get: operations["list_host_choices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/group-runs/preview": {
         parameters: {
             query?: never;
@@ -1299,6 +1359,31 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/schedules/{schedule_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Schedule */
+        get: operations["get_schedule"];
+        put?: never;
+        post?: never;
+        /**
+         * Remove Schedule
+         * @description Its runs stay.
+         */
+        delete: operations["remove_schedule"];
+        options?: never;
+        head?: never;
+        /**
+         * Edit Schedule
+         * @description Whoever resumes a schedule, or changes what a running one does, becomes its owner. Its history stays.
+         */
+        patch: operations["edit_schedule"];
+        trace?: never;
+    };
     "/api/schedules/{schedule_id}/history": {
         parameters: {
             query?: never;
@@ -1317,30 +1402,6 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
-        trace?: never;
-    };
-    "/api/schedules/{schedule_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Remove Schedule
-         * @description Its runs stay.
-         */
-        delete: operations["remove_schedule"];
-        options?: never;
-        head?: never;
-        /**
-         * Edit Schedule
-         * @description Whoever resumes a schedule becomes its owner.
-         */
-        patch: operations["edit_schedule"];
         trace?: never;
     };
     "/api/schedules/{schedule_id}/run": {
@@ -1446,6 +1507,80 @@ export interface paths {
         put?: never;
         /** Retry Notice */
         post: operations["retry_notice"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Incidents
+         * @description Up to 500, the latest first. Those of retired hosts are among them.
+         */
+        get: operations["list_incidents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{incident_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Incident */
+        get: operations["get_incident"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{incident_id}/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Keep Incident
+         * @description Makes a run of its evidence, which can be shared and compared, and stays. An ended one is kept only once.
+         */
+        post: operations["keep_incident"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/hosts/{host_id}/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Host Timeline */
+        get: operations["get_host_timeline"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1671,6 +1806,8 @@ export interface paths {
         /**
          * Get Trend
          * @description Over the latest 200 runs of its definition, or watches of its path, that succeeded and are not archived.
+         *
+         *     The pinned baseline and the run itself are among them, however old they are and even if they are archived.
          */
         get: operations["get_trend"];
         put?: never;
@@ -3260,7 +3397,7 @@ export interface components {
             /** Service */
             service: string;
             /** Events */
-            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost" | "incident")[];
             /**
              * Created At
              * Format: date-time
@@ -3313,7 +3450,7 @@ export interface components {
          * DeviceRule
          * @description Among the devices that a host allows and finds unused, in the order of their paths.
          */
-        DeviceRule: {
+        "DeviceRule-Input": {
             /**
              * Model
              * @description Part of it, in any letter case. * stands for anything.
@@ -3324,6 +3461,22 @@ export interface components {
             least_bytes?: (number | string) | null;
             /** At most */
             most_bytes?: (number | string) | null;
+        };
+        /**
+         * DeviceRule
+         * @description Among the devices that a host allows and finds unused, in the order of their paths.
+         */
+        "DeviceRule-Output": {
+            /**
+             * Model
+             * @description Part of it, in any letter case. * stands for anything.
+             * @default
+             */
+            model: string;
+            /** At least */
+            least_bytes: number | null;
+            /** At most */
+            most_bytes: number | null;
         };
         /** Diagnosis */
         Diagnosis: {
@@ -3381,7 +3534,7 @@ export interface components {
             host: components["schemas"]["HostSignals-Output"];
         };
         /** DiagnosisRequest */
-        DiagnosisRequest: {
+        "DiagnosisRequest-Input": {
             /**
              * Host
              * @description If empty, the only host.
@@ -3411,6 +3564,77 @@ export interface components {
              * @default false
              */
             tail?: boolean;
+            /**
+             * At
+             * @description Diagnose the past around this time: ISO 8601, or a clock time such as 03:10, for its latest occurrence.
+             */
+            at?: string | null;
+            /**
+             * Since
+             * @description Diagnose the past from this time.
+             */
+            since?: string | null;
+            /**
+             * Until
+             * @description Where `since` ends. The default is now.
+             */
+            until?: string | null;
+            /**
+             * Time Zone
+             * @description Times are read and shown in it. By default, UTC.
+             */
+            time_zone?: string | null;
+        };
+        /** DiagnosisRequest */
+        "DiagnosisRequest-Output": {
+            /**
+             * Host
+             * @description If empty, the only host.
+             */
+            host: string | null;
+            /**
+             * Path
+             * @description A mount point, folder, file or block device. With none, the whole host.
+             * @default the whole host
+             */
+            path: string;
+            /**
+             * Seconds
+             * @default 60
+             */
+            seconds: number;
+            /**
+             * Probe
+             * @description Then sends a few direct reads to each layer that the host allows.
+             * @default false
+             */
+            probe: boolean;
+            /**
+             * Tail
+             * @description Traces each layer's p99, if the host allows that.
+             * @default false
+             */
+            tail: boolean;
+            /**
+             * At
+             * @description Diagnose the past around this time: ISO 8601, or a clock time such as 03:10, for its latest occurrence.
+             */
+            at: string | null;
+            /**
+             * Since
+             * @description Diagnose the past from this time.
+             */
+            since: string | null;
+            /**
+             * Until
+             * @description Where `since` ends. The default is now.
+             */
+            until: string | null;
+            /**
+             * Time Zone
+             * @description Times are read and shown in it. By default, UTC.
+             */
+            time_zone: string | null;
         };
         /** Difference */
         Difference: {
@@ -4247,7 +4471,7 @@ export interface components {
             digest: string;
         };
         /** Group */
-        Group: {
+        "Group-Input": {
             /** Label */
             label: string;
             /**
@@ -4255,12 +4479,28 @@ export interface components {
              *       "model": ""
              *     }
              */
-            rule?: components["schemas"]["DeviceRule"];
+            rule?: components["schemas"]["DeviceRule-Input"];
             /**
              * At most at once
              * @default 10
              */
             most_at_once?: number;
+        };
+        /** Group */
+        "Group-Output": {
+            /** Label */
+            label: string;
+            /**
+             * @default {
+             *       "model": ""
+             *     }
+             */
+            rule: components["schemas"]["DeviceRule-Output"];
+            /**
+             * At most at once
+             * @default 10
+             */
+            most_at_once: number;
         };
         /** GroupCell */
         GroupCell: {
@@ -4288,7 +4528,7 @@ export interface components {
         /** GroupDiagnosis */
         GroupDiagnosis: {
             /** @description Its host is left out. */
-            diagnosis: components["schemas"]["DiagnosisRequest"];
+            diagnosis: components["schemas"]["DiagnosisRequest-Input"];
             /** Label */
             label: string;
         };
@@ -4355,7 +4595,7 @@ export interface components {
         /** GroupLaunch */
         GroupLaunch: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
             /** Token */
             token?: string | null;
             /**
@@ -4363,6 +4603,13 @@ export interface components {
              * @default []
              */
             overwrite?: string[];
+        };
+        /** GroupOfRun */
+        GroupOfRun: {
+            /** Id */
+            id: number;
+            /** Label */
+            label: string;
         };
         /** GroupPreview */
         GroupPreview: {
@@ -4374,7 +4621,7 @@ export interface components {
         /** GroupRequest */
         GroupRequest: {
             definition: components["schemas"]["RunDefinition-Input"];
-            group: components["schemas"]["Group"];
+            group: components["schemas"]["Group-Input"];
         };
         /** GroupResult */
         GroupResult: {
@@ -4473,6 +4720,24 @@ export interface components {
             /** Reason */
             reason: string;
         };
+        /** HostChoice */
+        HostChoice: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Labels */
+            labels: string[];
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "online" | "busy" | "offline" | "lost" | "needs clean-up" | "needs upgrading";
+            /** Emulated */
+            emulated: boolean;
+            /** Inventory At */
+            inventory_at: string | null;
+        };
         /** HostDevice */
         HostDevice: {
             /** Id */
@@ -4538,6 +4803,10 @@ export interface components {
                 [key: string]: number;
             };
             newest: components["schemas"]["HostView"] | null;
+            /** Incidents */
+            incidents: {
+                [key: string]: components["schemas"]["RecentIncidents"];
+            };
         };
         /**
          * HostSignals
@@ -4708,6 +4977,75 @@ export interface components {
             /** Duplicate */
             duplicate: boolean;
         };
+        /** IncidentDetails */
+        IncidentDetails: {
+            incident: components["schemas"]["IncidentView"];
+            diagnosis: components["schemas"]["Diagnosis"];
+            /** Occurrences */
+            occurrences: components["schemas"]["IncidentView"][];
+            /** Run Id */
+            run_id: number | null;
+        };
+        /**
+         * IncidentReport
+         * @description It is sent again while the incident lasts. Times are on the dashboard's clock.
+         */
+        IncidentReport: {
+            /** Token */
+            token: string;
+            /** Began Ms */
+            began_ms: number;
+            /** Last Ms */
+            last_ms: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "lasting" | "ended" | "cut short";
+            recording?: components["schemas"]["Recording"] | null;
+        };
+        /** IncidentView */
+        IncidentView: {
+            /** Id */
+            id: number;
+            /** Host */
+            host: string;
+            /** Host Id */
+            host_id: number;
+            /** Path */
+            path: string;
+            /**
+             * Began
+             * Format: date-time
+             */
+            began: string;
+            /** Ended */
+            ended: string | null;
+            /**
+             * Last Seen
+             * Format: date-time
+             */
+            last_seen: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "lasting" | "ended" | "cut short";
+            /** Causes */
+            causes: components["schemas"]["Finding"][];
+            /** Url */
+            url: string;
+            /**
+             * Times
+             * @default 1
+             */
+            times: number;
+            /**
+             * First Began
+             * Format: date-time
+             */
+            first_began: string;
+        };
         /** Interval */
         Interval: {
             /** Start S */
@@ -4804,6 +5142,8 @@ export interface components {
              * @default false
              */
             is_built_in?: boolean;
+            /** Started By */
+            started_by?: ("systemd" | "container" | "hand") | null;
         };
         /** Inventory */
         "Inventory-Output": {
@@ -4883,6 +5223,8 @@ export interface components {
              * @default false
              */
             is_built_in: boolean;
+            /** Started By */
+            started_by: ("systemd" | "container" | "hand") | null;
         };
         /** Invitation */
         Invitation: {
@@ -5367,7 +5709,7 @@ export interface components {
             /** Workload */
             workload: string;
             measured: components["schemas"]["iostrata_server__analysis__imported__Measured"] | null;
-            stretch: components["schemas"]["Stretch"] | null;
+            stretch: components["schemas"]["iostrata_server__store__uploads__contents__Stretch"] | null;
         };
         /** JobText */
         JobText: {
@@ -6008,6 +6350,23 @@ export interface components {
              */
             direct_io: boolean;
         };
+        /**
+         * MarkedSpell
+         * @description A stall or slow spell that the recorder noticed.
+         */
+        MarkedSpell: {
+            /** Tops */
+            tops: string[];
+            /** From S */
+            from_s: number;
+            /** Seconds */
+            seconds: number;
+            /**
+             * Began Here
+             * @default true
+             */
+            began_here?: boolean;
+        };
         /** MdRaid */
         "MdRaid-Input": {
             /**
@@ -6443,7 +6802,7 @@ export interface components {
             /** Url */
             url: string;
             /** Events */
-            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost")[];
+            events: ("ended" | "failed" | "regression" | "objective-missed" | "host-lost" | "incident")[];
             /**
              * Name
              * @description If empty, the service's name.
@@ -6465,7 +6824,7 @@ export interface components {
              * @default
              */
             name?: string;
-            work: components["schemas"]["Work"];
+            work: components["schemas"]["Work-Input"];
             /**
              * Overwrite
              * @default []
@@ -7354,6 +7713,79 @@ export interface components {
             /** New */
             new: string;
         };
+        /** Past */
+        Past: {
+            /** Seconds */
+            seconds: number;
+            /**
+             * Usual
+             * @default {}
+             */
+            usual?: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Usual"];
+                };
+            };
+            /**
+             * Spells
+             * @default []
+             */
+            spells?: components["schemas"]["MarkedSpell"][];
+            /**
+             * Sync Starts
+             * @default []
+             */
+            sync_starts?: components["schemas"]["SyncStart"][];
+            /**
+             * Renamed
+             * @default {}
+             */
+            renamed?: {
+                [key: string]: string | null;
+            };
+            /** Asked At S */
+            asked_at_s?: number | null;
+            /**
+             * Sampled S
+             * @default 0
+             */
+            sampled_s?: number;
+            /**
+             * Own Runs S
+             * @default 0
+             */
+            own_runs_s?: number;
+            /**
+             * Kept Step S
+             * @default 1
+             */
+            kept_step_s?: number;
+            /**
+             * Is Of An Incident
+             * @default false
+             */
+            is_of_an_incident?: boolean;
+        };
+        /**
+         * PastOrder
+         * @description A stretch of a host's recording.
+         */
+        PastOrder: {
+            /** Began Ms */
+            began_ms: number;
+            /** Ended Ms */
+            ended_ms: number;
+            /** At Ms */
+            at_ms: number | null;
+            /**
+             * @default {
+             *       "name": "UTC",
+             *       "utc_offset_s": 0,
+             *       "has_date": true
+             *     }
+             */
+            zone: components["schemas"]["Zone-Output"];
+        };
         /** PastedWorkload */
         PastedWorkload: {
             /** First Line */
@@ -7740,6 +8172,11 @@ export interface components {
             activity: string;
             /** Held */
             held: boolean;
+            /**
+             * Searching
+             * @default false
+             */
+            searching: boolean;
             /** Silent Host Id */
             silent_host_id: number | null;
             /**
@@ -8113,6 +8550,12 @@ export interface components {
              */
             on: string[];
         };
+        /** RecentIncidents */
+        RecentIncidents: {
+            /** Count */
+            count: number;
+            latest: components["schemas"]["IncidentView"];
+        };
         /** Recommendation */
         Recommendation: {
             /** Workload */
@@ -8145,6 +8588,20 @@ export interface components {
             /** Text */
             text: string;
         };
+        /** RecorderReport */
+        RecorderReport: {
+            /** Is On */
+            is_on: boolean;
+            /** Problem */
+            problem?: string | null;
+            /**
+             * Unfinished
+             * @default []
+             */
+            unfinished?: string[];
+            /** Timeline */
+            timeline?: components["schemas"]["Stretch-Input"][] | null;
+        };
         /** Recording */
         Recording: {
             /** Path */
@@ -8160,7 +8617,7 @@ export interface components {
              *       "has_date": true
              *     }
              */
-            zone?: components["schemas"]["Zone"];
+            zone?: components["schemas"]["Zone-Input"];
             /** Layers */
             layers: components["schemas"]["FoundLayer"][];
             /**
@@ -8237,6 +8694,7 @@ export interface components {
              * @default false
              */
             is_of_trials?: boolean;
+            past?: components["schemas"]["Past"] | null;
         };
         /**
          * RecoveryRates
@@ -8996,6 +9454,7 @@ export interface components {
             /** Url */
             url: string;
             progress: components["schemas"]["Progress"];
+            group_run: components["schemas"]["GroupOfRun"] | null;
             watch: components["schemas"]["WatchView"] | null;
             definition: components["schemas"]["RunDefinition-Output"] | null;
             /**
@@ -9080,10 +9539,22 @@ export interface components {
             /** Worst Skew Ms */
             worst_skew_ms: number | null;
         };
-        /** ScheduleEdit */
+        /**
+         * ScheduleEdit
+         * @description What is left out stays as it is.
+         */
         ScheduleEdit: {
             /** Paused */
-            paused: boolean;
+            paused?: boolean | null;
+            /** Name */
+            name?: string | null;
+            timing?: components["schemas"]["Timing"] | null;
+            work?: components["schemas"]["Work-Input"] | null;
+            /**
+             * Overwrite
+             * @default []
+             */
+            overwrite?: string[];
         };
         /** ScheduleView */
         ScheduleView: {
@@ -9105,6 +9576,7 @@ export interface components {
             host: string | null;
             /** Is Diagnosis */
             is_diagnosis: boolean;
+            work: components["schemas"]["Work-Output"];
             /** Owner */
             owner: string | null;
             /** Paused */
@@ -9688,25 +10160,17 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** Stretch */
-        Stretch: {
-            /** Tables */
-            tables: number;
-            /** Has Since Boot */
-            has_since_boot: boolean;
-            /** Devices */
-            devices: components["schemas"]["DeviceMeans"][];
-            /**
-             * Moments
-             * @default []
-             */
-            moments: number[];
-            /**
-             * Timed
-             * @default false
-             */
-            timed: boolean;
-            clock: components["schemas"]["Clock"] | null;
+        /**
+         * Stretch
+         * @description A time that the host has recorded.
+         */
+        "Stretch-Input": {
+            /** Start Ms */
+            start_ms: number;
+            /** Seconds */
+            seconds: number;
+            /** Await Us */
+            await_us: number;
         };
         /** StripedLv */
         "StripedLv-Input": {
@@ -10017,6 +10481,15 @@ export interface components {
             members: components["schemas"]["SyncMember"][];
             /** Busy Members */
             busy_members: number | null;
+        };
+        /** SyncStart */
+        SyncStart: {
+            /** Layer */
+            layer: string;
+            /** Action */
+            action: string;
+            /** At S */
+            at_s: number;
         };
         /**
          * SyncStudy
@@ -10329,6 +10802,24 @@ export interface components {
             us: number;
             /** Includes Beneath */
             includes_beneath: boolean;
+        };
+        /** Timeline */
+        Timeline: {
+            /** Is Recording */
+            is_recording: boolean | null;
+            /** Problem */
+            problem: string | null;
+            /** Stretches */
+            stretches: components["schemas"]["iostrata_spec__diagnosis__incidents__Stretch"][];
+            /** Stretches At */
+            stretches_at: string | null;
+            /** Marks */
+            marks: components["schemas"]["IncidentView"][];
+            /**
+             * Now
+             * Format: date-time
+             */
+            now: string;
         };
         /** Times */
         Times: {
@@ -10932,6 +11423,22 @@ export interface components {
             created_at: string;
         };
         /**
+         * Usual
+         * @description One direction of one device, in the host's normal.
+         */
+        Usual: {
+            /** Await Us */
+            await_us: number;
+            /** Size Bytes */
+            size_bytes: number;
+            /** Iops */
+            iops: number;
+            /** Most Iops */
+            most_iops: number;
+            /** Most Bytes Per S */
+            most_bytes_per_s: number;
+        };
+        /**
          * Variant
          * @description One build under one set of workloads. A run with no sweep has one variant.
          */
@@ -11062,6 +11569,7 @@ export interface components {
              * @default false
              */
             tail: boolean;
+            past: components["schemas"]["PastOrder"] | null;
         };
         /** WatchOrders */
         WatchOrders: {
@@ -11098,6 +11606,7 @@ export interface components {
             probe: boolean;
             /** Tail */
             tail: boolean;
+            past: components["schemas"]["PastOrder"] | null;
             /** Failure */
             failure: string | null;
             /** Earlier Id */
@@ -11152,10 +11661,19 @@ export interface components {
          * Work
          * @description A run or a diagnosis, on the host that it names or on a group.
          */
-        Work: {
+        "Work-Input": {
             run?: components["schemas"]["RunDefinition-Input"] | null;
-            diagnosis?: components["schemas"]["DiagnosisRequest"] | null;
-            group?: components["schemas"]["Group"] | null;
+            diagnosis?: components["schemas"]["DiagnosisRequest-Input"] | null;
+            group?: components["schemas"]["Group-Input"] | null;
+        };
+        /**
+         * Work
+         * @description A run or a diagnosis, on the host that it names or on a group.
+         */
+        "Work-Output": {
+            run: components["schemas"]["RunDefinition-Output"] | null;
+            diagnosis: components["schemas"]["DiagnosisRequest-Output"] | null;
+            group: components["schemas"]["Group-Output"] | null;
         };
         /** Workload */
         "Workload-Input": {
@@ -11979,7 +12497,7 @@ export interface components {
          * Zone
          * @description How a recording's times are shown.
          */
-        Zone: {
+        "Zone-Input": {
             /**
              * Name
              * @default UTC
@@ -11995,6 +12513,27 @@ export interface components {
              * @default true
              */
             has_date?: boolean;
+        };
+        /**
+         * Zone
+         * @description How a recording's times are shown.
+         */
+        "Zone-Output": {
+            /**
+             * Name
+             * @default UTC
+             */
+            name: string | null;
+            /**
+             * Utc Offset S
+             * @default 0
+             */
+            utc_offset_s: number;
+            /**
+             * Has Date
+             * @default true
+             */
+            has_date: boolean;
         };
         /** Zpool */
         "Zpool-Input": {
@@ -12260,6 +12799,38 @@ export interface components {
             sync_bytes_per_s: number | null;
             /** Efficiencies */
             efficiencies: components["schemas"]["Efficiency"][];
+        };
+        /** Stretch */
+        iostrata_server__store__uploads__contents__Stretch: {
+            /** Tables */
+            tables: number;
+            /** Has Since Boot */
+            has_since_boot: boolean;
+            /** Devices */
+            devices: components["schemas"]["DeviceMeans"][];
+            /**
+             * Moments
+             * @default []
+             */
+            moments: number[];
+            /**
+             * Timed
+             * @default false
+             */
+            timed: boolean;
+            clock: components["schemas"]["Clock"] | null;
+        };
+        /**
+         * Stretch
+         * @description A time that the host has recorded.
+         */
+        iostrata_spec__diagnosis__incidents__Stretch: {
+            /** Start Ms */
+            start_ms: number;
+            /** Seconds */
+            seconds: number;
+            /** Await Us */
+            await_us: number;
         };
         /**
          * Problem
@@ -12989,6 +13560,86 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["Survey"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["IncidentReport"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    report_recorder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RecorderReport"];
             };
         };
         responses: {
@@ -15017,7 +15668,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["DiagnosisRequest"];
+                "application/json": components["schemas"]["DiagnosisRequest-Input"];
             };
         };
         responses: {
@@ -15259,6 +15910,8 @@ export interface operations {
                 text?: string;
                 label?: string | null;
                 state?: ("online" | "busy" | "offline" | "lost" | "needs clean-up" | "needs upgrading") | null;
+                /** @description In the last week. */
+                had_incident?: boolean;
                 page?: number;
             };
             header?: never;
@@ -15315,6 +15968,47 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_host_choices: {
+        parameters: {
+            query?: {
+                /** @description Layer kinds that it can build. */
+                builds?: string[] | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostChoice"][];
+                };
             };
             /** @description Unprocessable Entity */
             422: {
@@ -15700,7 +16394,7 @@ export interface operations {
             };
         };
     };
-    get_schedule_history: {
+    get_schedule: {
         parameters: {
             query?: never;
             header?: never;
@@ -15717,7 +16411,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["FiringView"][];
+                    "application/json": components["schemas"]["ScheduleView"];
                 };
             };
             /** @description Unprocessable Entity */
@@ -15800,6 +16494,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ScheduleView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_schedule_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FiringView"][];
                 };
             };
             /** @description Unprocessable Entity */
@@ -16075,6 +16809,166 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_incidents: {
+        parameters: {
+            query?: {
+                host?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IncidentView"][];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                incident_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IncidentDetails"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    keep_incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                incident_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunView"];
+                };
+            };
+            /** @description Unprocessable Entity */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_host_timeline: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                host_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timeline"];
+                };
             };
             /** @description Unprocessable Entity */
             422: {

@@ -108,6 +108,12 @@ const routeTree = root.addChildren([
     getParentRoute,
     path: "/hosts/$hostId",
     component: lazyRouteComponent(() => import("../features/hosts/HostPage"), "HostPage"),
+    validateSearch: search({ hours: "number" }),
+  }),
+  createRoute({
+    getParentRoute,
+    path: "/incidents/$incidentId",
+    component: lazyRouteComponent(() => import("../features/hosts/IncidentPage"), "IncidentPage"),
   }),
   createRoute({
     getParentRoute,
@@ -149,6 +155,7 @@ const routeTree = root.addChildren([
       workload: "number",
       run: "number",
       tune: "number",
+      schedule: "number",
       host: "text",
     }),
   }),

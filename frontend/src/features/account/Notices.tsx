@@ -18,6 +18,7 @@ const EVENTS: Record<Event, string> = {
   regression: "A regression",
   "objective-missed": "A missed objective",
   "host-lost": "A lost host",
+  incident: "A stall or slow spell",
 };
 const COLOURS = { sent: "teal", waiting: "yellow", failed: "red" };
 const SENT_IN_VIEW = 5;
@@ -105,7 +106,7 @@ function NewDestination() {
         <TextInput
           flex="2 1 16rem"
           aria-label="Apprise address"
-          placeholder="slack://…, workflows://…, mailtos://… or jsons://…"
+          placeholder="https://…, slack://…, workflows://… or mailtos://…"
           autoComplete="off"
           value={body.url}
           error={messageAt(problemsOf(adding.error)) ?? adding.error?.message}

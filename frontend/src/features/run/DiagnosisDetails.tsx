@@ -15,6 +15,7 @@ import { Failure, Loaded, Page, Section } from "../../components/Page";
 import { RunNote } from "../../components/result/RunNote";
 import { ShareButton } from "../../components/ShareButton";
 import { duration } from "../../lib/format";
+import { GroupLink } from "./GroupLink";
 import { ManageMenu } from "./Manage";
 import { resultQuery } from "./queries";
 import { RunActions } from "./RunActions";
@@ -44,7 +45,8 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       await navigate({ to: "/topologies/$topologyId", params: { topologyId: String(id) } });
     },
   });
-  const { host, path, seconds, probe, tail } = watch;
+  const { host, path, probe, tail, past } = watch;
+  const seconds = past ? 60 : watch.seconds;
   const watchAgain = (label: string, look: ButtonProps = {}) => (
     <OnceButton
       variant="default"
@@ -67,7 +69,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
   );
   const afterwards = (
     <>
-      {operator && watchAgain("Watch again")}
+      {operator && watchAgain(past ? "Watch it now" : "Watch again")}
       <RunActions run={run} />
     </>
   );
@@ -80,7 +82,12 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
           <Tags tags={run.tags} />
         </>
       }
-      lead={describeRun(run)}
+      lead={
+        <>
+          {describeRun(run)}
+          <GroupLink run={run} />
+        </>
+      }
       actions={active ? whileActive : afterwards}
     >
       <RunNote note={run.note} />
@@ -89,7 +96,7 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       {watch.failure && (
         <Alert
           color="red"
-          title={`The watch ${run.state === "failed" ? "failed" : "was interrupted"}`}
+          title={`The ${past ? "diagnosis" : "watch"} ${run.state === "failed" ? "failed" : "was interrupted"}`}
           className="wraps"
         >
           {watch.failure} {diagnosis && "This is what it had reported."}

@@ -26,6 +26,11 @@ def is_far_more(us: float, usual_us: float) -> bool:
     return us >= max(_MANY_TIMES * usual_us, _LEAST_US)
 
 
+def least_spike_us(usual_us: float) -> float:
+    """The await from which `is_spike` holds, for requests that are timed exactly."""
+    return min(max(_SPIKE_TIMES * usual_us, SLOW_LAYER_US), max(_MANY_TIMES * usual_us, _LEAST_US))
+
+
 def is_spike(requests: Requests, usual_us: float) -> bool:
     if not (await_us := requests.await_us):
         return False
@@ -54,6 +59,8 @@ def answers(window: Window, reasons: Reasons) -> Iterator[Finding]:
             device, spent_us, where = largest_share(shares, reasons)
             requests = "Reads and writes" if window.recording.has_one_await else f"{direction.capitalize()}s"
             text = f"{requests} that reach {subject_of(window)} take {duration(await_us)}. {where}"
+            if device and spent_us > await_us and duration(spent_us) != duration(await_us):
+                text += f" Its own counters give {duration(spent_us)}, since the kernel times each layer separately."
             figures = {f"{direction}_await_us": await_us, "spent_us": spent_us}
             yield Finding(code="where-time-goes", device=device, text=text, figures=figures)
 
