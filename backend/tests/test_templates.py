@@ -52,3 +52,8 @@ def test_a_bad_parameter_is_refused_on_its_field(server):
     for query, field in (("size_bytes=lots", "size_bytes"), ("disks=3", "disks")):
         refused = server.http.get(f"/templates/job-scaling?{query}")
         assert (refused.status_code, refused.json()["problems"][0]["path"]) == (422, [field])
+
+
+@pytest.mark.parametrize(("typed", "status"), [("131072000", 200), ("125 MiB/s", 200), ("2000", 422)])
+def test_a_paid_throughput_is_never_taken_for_a_millionth_of_itself(server, typed, status):
+    assert server.http.get("/templates/check-my-volume", params={"bytes_per_s": typed}).status_code == status

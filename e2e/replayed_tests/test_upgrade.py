@@ -134,9 +134,23 @@ def assert_holds(new, old, where=""):
         assert new == (pytest.approx(old) if isinstance(old, float) else old), where
 
 
+def with_p99_changes_as_ratios(result):
+    """Those releases compared trial with trial, beside rows that show the p99 of all requests."""
+    figures = {(row["layer"], row["workload"]): row["figures"] for row in result["rows"]}
+
+    def corrected(change):
+        if not change["metric"].endswith("p99_us") or change["change_percent"] is None:
+            return change
+        new, base = (figures[change[side], change["workload"]][change["metric"]] for side in ("layer", "against"))
+        kept = {key: change[key] for key in change.keys() - {"interval_percent", "trials_needed"}}
+        return kept | {"change_percent": 100 * (new / base - 1)}
+
+    return result | {"changes": list(map(corrected, result["changes"]))}
+
+
 def test_each_run_opens_with_the_same_figures(kept, upgraded):
     for name, then in kept.runs.items():
-        assert_holds(upgraded.get(f"/runs/{then['id']}/result"), then["result"], name)
+        assert_holds(upgraded.get(f"/runs/{then['id']}/result"), with_p99_changes_as_ratios(then["result"]), name)
         # The dashboard is at another port.
         assert_holds(upgraded.get(f"/runs/{then['id']}") | {"url": None}, then["run"] | {"url": None}, name)
 
@@ -161,7 +175,8 @@ def test_each_link_opens_as_it_was(kept, upgraded, browser):
 def test_each_bundle_opens_on_another_dashboard(kept, dashboard):
     for name, bundle in kept.bundles.items():
         run_id = dashboard.http.post("/bundles", content=bundle).raise_for_status().json()["id"]
-        assert_holds(dashboard.get(f"/runs/{run_id}/result"), kept.runs[name]["result"], name)
+        then = with_p99_changes_as_ratios(kept.runs[name]["result"])
+        assert_holds(dashboard.get(f"/runs/{run_id}/result"), then, name)
 
 
 def test_the_journal_names_what_stands(kept, tmp_path):

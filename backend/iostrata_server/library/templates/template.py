@@ -12,11 +12,20 @@ from iostrata_spec.inventory import Inventory
 from iostrata_spec.layers.base import MOST_MEMBERS
 from iostrata_spec.model import Spec
 from iostrata_spec.planning.run_definition import MOST_LOADS, RunDefinition
-from iostrata_spec.units import GIB, KIB, BytesPerS, Seconds, VolumeSize, rate_between
+from iostrata_spec.units import GIB, MIB, BytesPerS, Seconds, VolumeSize, rate_between
 from iostrata_spec.validation import validated
 from iostrata_spec.workloads.objectives import Limit, parse_iops
 
 Fields = dict[str, Any]
+
+
+def _as_number(value: object) -> object:
+    """A query has only text, also for the bytes a second that the page was given."""
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+# The lower limit refuses a number of megabytes that lacks its unit.
+_PaidRate = Annotated[BytesPerS, rate_between(MIB, 1024 * GIB), BeforeValidator(_as_number)]
 
 
 class Parameters(Spec):
@@ -29,7 +38,7 @@ class Parameters(Spec):
     layouts: str | None = Field(None, max_length=2000, title="Layouts", description="Their names, with commas between.")
     survive: int | None = Field(None, ge=0, le=8, title="Disk failures to survive")
     iops: Annotated[Limit, BeforeValidator(parse_iops)] | None = Field(None, title="IOPS paid for")
-    bytes_per_s: Annotated[BytesPerS, rate_between(KIB, 1024 * GIB)] | None = Field(None, title="Throughput paid for")
+    bytes_per_s: _PaidRate | None = Field(None, title="Throughput paid for")
 
 
 @dataclass(frozen=True)
