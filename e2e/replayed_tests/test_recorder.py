@@ -42,9 +42,7 @@ def test_its_seconds_raise_the_three_incidents_again_at_their_times_and_no_other
                 yield interval
 
     incidents = host.live_through(as_they_came())
-    assert [spell.began_s for spell in incidents[1:]] == pytest.approx(faults_s[1:], abs=5)
-    # In this recording the first fault's time was taken after udev had settled, 10 s after its command began.
-    assert -10 <= incidents[0].began_s - faults_s[0] <= 5
+    assert [spell.began_s for spell in incidents] == pytest.approx(faults_s, abs=5)
     found = [diagnose(evidence_of(spell.mark(), spell.incident_at, lambda *_: kept)).causes[0] for spell in incidents]
     assert [(cause.code, cause.device) for cause in found] == CAUSES
 
