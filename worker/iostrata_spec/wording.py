@@ -26,3 +26,8 @@ def rate(bytes_per_s: float) -> str:
 def some(names: Sequence[str], separator: str = ", ", most: int = 4) -> str:
     more = f"{separator}and {len(names) - most + 1} more" if len(names) > most else ""
     return separator.join(names[: most - 1] if more else names) + more
+
+
+def for_a_terminal(text: str) -> str:
+    """Names and messages from elsewhere must not steer it."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

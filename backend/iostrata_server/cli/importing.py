@@ -13,7 +13,7 @@ from iostrata_server.cli.client import Api, AsJson, fail, plain_console
 from iostrata_server.cli.history_options import At, Lsblk, Since, Until, lsblk_in
 from iostrata_server.cli.report import print_result
 from iostrata_server.formats.pasted import MOST_BYTES
-from iostrata_spec.wording import counted
+from iostrata_spec.wording import counted, for_a_terminal
 
 commands = typer.Typer()
 
@@ -80,7 +80,7 @@ def _name_of(file: str, files: list[str]) -> str:
 
 
 def _printable(name: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in name)[-120:]
+    return for_a_terminal(name)[-120:]
 
 
 def _read(file: str) -> bytes:

@@ -8,6 +8,7 @@ import typer
 
 from iostrata_server.cli.client import Api, AsJson, plain_console
 from iostrata_spec.units import format_duration
+from iostrata_spec.wording import for_a_terminal
 
 commands = typer.Typer()
 
@@ -23,9 +24,9 @@ def incidents(
         return
     console = plain_console()
     for incident in listed:
-        console.print(_printable(_heading(incident)), style="bold", soft_wrap=True)
+        console.print(for_a_terminal(_heading(incident)), style="bold", soft_wrap=True)
         for line in (*(cause["text"] for cause in incident["causes"]), incident["url"]):
-            console.print(f"  {_printable(line)}", soft_wrap=True)
+            console.print(f"  {for_a_terminal(line)}", soft_wrap=True)
     if not listed:
         console.print(f"No incident has been reported{f' on {host}' if host else ''}.")
 
@@ -40,8 +41,3 @@ def _heading(incident: dict[str, Any]) -> str:
     return (
         f"{began:%Y-%m-%d %H:%M:%S %Z}  {incident['path']} on {incident['host']}, {lasted[incident['state']]}{recurs}"
     )
-
-
-def _printable(text: str) -> str:
-    """Names of devices and folders must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -19,6 +19,7 @@ from iostrata_spec.diagnosis.period import Period
 from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.diagnosis.recording import Recording
 from iostrata_spec.units import format_duration
+from iostrata_spec.wording import for_a_terminal
 
 # The day before shows what is usual.
 _BEFORE_S, _STEPS_BEFORE = 86400, 96
@@ -41,10 +42,10 @@ def diagnose_series(
     except ValidationError as error:
         fail(f"These series do not make a stack: {error.errors()[0]['msg']}")
     except (PrometheusError, ValueError) as error:
-        fail(_printable(str(error)))
+        fail(for_a_terminal(str(error)))
     diagnosis = diagnose(recording)
     if diagnosis.caption and not as_json:
-        print(_printable(diagnosis.caption))
+        print(for_a_terminal(diagnosis.caption))
     print(diagnosis.model_dump_json() if as_json else as_text(diagnosis))
     if save:
         order = WatchOrder.model_construct(path=recording.path, seconds=max(1, recording.seconds))
@@ -82,10 +83,5 @@ def _fetched(prometheus: Prometheus, instance: str, period: Period, path: str | 
     return recording
 
 
-def _printable(text: str) -> str:
-    """Labels and errors are another server's text, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def _warn(text: str) -> None:
-    print(_printable(text), file=sys.stderr)
+    print(for_a_terminal(text), file=sys.stderr)

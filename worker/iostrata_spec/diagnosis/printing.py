@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.findings import Finding
+from iostrata_spec.wording import for_a_terminal
 
 HEADINGS = {
     "cause": "Also found",
@@ -31,7 +32,7 @@ def as_text(diagnosis: Diagnosis) -> str:
     if any(finding.remedy for finding in diagnosis.findings):
         lines += ["", "After a change, watch again to see what it did."]
     # Names of devices, folders and cgroups are other people's text, and must not steer the terminal.
-    return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
+    return "\n".join(map(for_a_terminal, lines))
 
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
