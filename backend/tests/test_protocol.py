@@ -27,10 +27,10 @@ def test_the_protocols_number_is_raised_when_its_messages_change():
         Hello | Claim | Orders | Batch | WatchOrders | WatchReport | Survey | IncidentReport | RecorderReport
     ).json_schema()
     digest = hashlib.sha256(json.dumps(shape_of(messages), sort_keys=True).encode()).hexdigest()[:12]
-    assert (PROTOCOL_VERSION, digest) == (5, "0d31daf9101c")
+    assert (PROTOCOL_VERSION, digest) == (6, "bb00ea86d8f6")
 
 
-@pytest.mark.parametrize("protocol", [1, 2, 3, 4, 99])
+@pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5, 99])
 def test_a_worker_of_another_protocol_needs_upgrading_and_is_refused_work(server, host, protocol):
     host.report(protocol)
     shown = server.host(host.name)

@@ -4,6 +4,8 @@ from e2e.definitions import inventory
 from iostrata_server.formats.documents import from_yaml, to_yaml
 from iostrata_server.library.templates.catalogue import TEMPLATES, fitness
 from iostrata_spec.layers import KINDS
+from iostrata_spec.model import Refusal
+from iostrata_spec.planning.planner import plan_run
 
 each_template = pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)
 
@@ -57,3 +59,8 @@ def test_a_bad_parameter_is_refused_on_its_field(server):
 @pytest.mark.parametrize(("typed", "status"), [("131072000", 200), ("125 MiB/s", 200), ("2000", 422)])
 def test_a_paid_throughput_is_never_taken_for_a_millionth_of_itself(server, typed, status):
     assert server.http.get("/templates/check-my-volume", params={"bytes_per_s": typed}).status_code == status
+
+
+def test_a_volume_is_never_picked_for_the_user():
+    with pytest.raises(Refusal, match="Choose a directory"):
+        plan_run(TEMPLATES["check-my-volume"].define(host()), {"lab": host()}, "00000000")

@@ -314,3 +314,18 @@ def test_a_snaps_idle_loop_device_does_not_hide_the_root_filesystem_from_the_who
         for own in steady(0, 15)
     ]
     assert causes(diagnose(Recording(path=WHOLE_HOST, layers=layers, intervals=seconds))) == causes(one) != []
+
+
+def looks_wanted(seconds):
+    observer = RecordedHost(STACK).observer
+    return [look for interval in seconds if (look := observer.see(interval) or observer.look_wanted(pressure=0))]
+
+
+def test_a_load_that_comes_in_bursts_soon_has_its_pauses_checked_only_for_a_halt():
+    bursts = (second(at_s, USUAL if at_s % 20 < 12 else STUCK) for at_s in range(200))
+    assert looks_wanted(bursts) == ["change"] * 2 + ["halts"] * 8
+
+
+def test_a_steady_load_is_looked_at_each_of_the_rare_times_that_it_stops():
+    pauses = (second(at_s, USUAL if at_s % 2000 < 1990 else STUCK) for at_s in range(8000))
+    assert looks_wanted(pauses) == ["change"] * 4

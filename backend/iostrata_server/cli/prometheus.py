@@ -11,7 +11,7 @@ from iostrata_server.cli.history_options import lsblk_in
 from iostrata_server.cli.prometheus_api import Prometheus, PrometheusError
 from iostrata_server.formats.node_exporter import scrapes as counters
 from iostrata_server.formats.node_exporter.recording import METRICS, recording_of
-from iostrata_spec.diagnosis.bundle import BundledWatch, write_bundle
+from iostrata_spec.diagnosis.bundle import BundledWatch, why_unwritable, write_bundle
 from iostrata_spec.diagnosis.clock import Clock, Zone
 from iostrata_spec.diagnosis.diagnosing import diagnose
 from iostrata_spec.diagnosis.messages import LONGEST_WATCH_S, WatchOrder
@@ -35,8 +35,8 @@ def diagnose_series(
         fail("Give the whole path on that host, such as /srv/db.")
     if (period.ended - period.began).total_seconds() > LONGEST_WATCH_S:
         fail(f"A diagnosis covers at most {format_duration(LONGEST_WATCH_S)}.")
-    if save and save.exists() and not save.is_file():
-        fail(f"{save} is not a plain file, so no bundle is written there.")
+    if save and (reason := why_unwritable(save)):
+        fail(reason)
     try:
         recording = _fetched(Prometheus(url), instance.strip(), period, path, lsblk)
     except ValidationError as error:

@@ -3686,6 +3686,12 @@ export interface components {
              * @default []
              */
             on?: string[];
+            /**
+             * Ask which directory
+             * @description Otherwise a run that names none takes the first one allowed.
+             * @default false
+             */
+            must_be_chosen?: boolean;
         };
         /** Directory */
         "Directory-Output": {
@@ -3707,6 +3713,12 @@ export interface components {
              * @default []
              */
             on: string[];
+            /**
+             * Ask which directory
+             * @description Otherwise a run that names none takes the first one allowed.
+             * @default false
+             */
+            must_be_chosen: boolean;
         };
         /** Disk */
         "Disk-Input": {

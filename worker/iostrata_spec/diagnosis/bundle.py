@@ -1,8 +1,10 @@
 """A diagnosis as a bundle holds it. `iostrata diagnose --save` writes one with no dashboard."""
 
 import json
+import os
 import secrets
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -65,3 +67,12 @@ def write_bundle(file: IO[bytes], watch: BundledWatch, author: str, emulated: bo
     }
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest))
+
+
+def why_unwritable(file: Path) -> str | None:
+    """Asked before a watch, which may last for days. A device named by mistake must not be written to."""
+    if file.exists() and not file.is_file():
+        return f"{file} is not a plain file, so no bundle is written there."
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        return f"Cannot write {file}: its folder does not exist, or may not be written to."
+    return None

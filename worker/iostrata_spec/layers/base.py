@@ -198,6 +198,11 @@ class Layer(Spec):
         return self.traits.binds
 
     @property
+    def takes_the_first_allowed(self) -> bool:
+        """When the run binds nothing to it. What may hold data is never picked for the user."""
+        return self.binds in ("directory", "address")
+
+    @property
     def is_read_only(self) -> bool:
         """It is measured as it was found, with no fill and no scratch filesystem."""
         return self.binds == "read_only_device"

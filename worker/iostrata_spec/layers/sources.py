@@ -92,6 +92,13 @@ class Directory(Layer):
         passing="end",
     )
     kind: Literal["directory"]
+    must_be_chosen: bool = Field(
+        False, title="Ask which directory", description="Otherwise a run that names none takes the first one allowed."
+    )
+
+    @property
+    def takes_the_first_allowed(self) -> bool:
+        return not self.must_be_chosen
 
     def size(self, stack: Stack, wanted: int | None) -> int | None:
         return stack.sizes.get(self.id) or wanted

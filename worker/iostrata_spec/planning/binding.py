@@ -85,7 +85,8 @@ def _choose(
             continue
         host = bound.hosts[layer.id]
         remote = any(bound.hosts[upper.id] != host for upper in stack.above(layer))
-        choice = _choice(layer.binds, definition.bindings.get(layer.id), inventories[host], host, remote)
+        value = definition.bindings.get(layer.id)
+        choice = _choice(layer.binds, value, layer.takes_the_first_allowed, inventories[host], host, remote)
         if isinstance(choice, Allowed) and layer.binds in PORTAL_BINDS and layer.overwrites > choice.may_overwrite:
             choice = (
                 f"{host} may only read {choice.value}. To change that, repeat its "
@@ -134,7 +135,9 @@ def _way_forward(binds: Binds, value: str, inventory: Inventory) -> str:
     return how_to_allow(binds, inventory, value)
 
 
-def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, remote: bool) -> Allowed | str:
+def _choice(
+    binds: Binds, value: str | None, takes_the_first: bool, inventory: Inventory, host: str, remote: bool
+) -> Allowed | str:
     """The allowed entry, or why there is none."""
     noun, _ = ALLOWANCES[binds]
     offered = [entry for entry in inventory.allowed if entry.binds == binds]
@@ -143,7 +146,7 @@ def _choice(binds: Binds, value: str | None, inventory: Inventory, host: str, re
     if not value:
         if not offered:
             return f"{host} allows no {noun}. {how_to_allow(binds, inventory)}"
-        if binds not in ("directory", "address"):  # what may hold data is never picked for the user
+        if not takes_the_first:
             return f"Choose a {noun}."
         value = offered[0].value
     choice = next((candidate for candidate in offered if candidate.value == value), None)

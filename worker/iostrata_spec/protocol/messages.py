@@ -8,7 +8,7 @@ from iostrata_spec.planning.plan import Pass, Plan
 from iostrata_spec.protocol.events import Event, Moment, Proposed
 
 # A worker of any other protocol takes no run. `Hello`, `Welcome` and `Heartbeat` must stay readable to it.
-PROTOCOL_VERSION = 5
+PROTOCOL_VERSION = 6
 RUN_TASK = "iostrata.run"
 RUN_QUEUE = "runs"
 

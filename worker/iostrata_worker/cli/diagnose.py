@@ -1,7 +1,6 @@
 """`iostrata-worker diagnose`, which needs no dashboard."""
 
 import getpass
-import os
 import socket
 import sys
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Annotated
 import typer
 
 from iostrata_spec.diagnosis import diagnosing
-from iostrata_spec.diagnosis.bundle import BundledWatch, write_bundle
+from iostrata_spec.diagnosis.bundle import BundledWatch, why_unwritable, write_bundle
 from iostrata_spec.diagnosis.messages import (
     PAST_IS_OVER,
     PATH_HELP,
@@ -73,8 +72,8 @@ def diagnose(
         config = load_config(Home(context.obj).config) if with_probes or tail else Config()
         if tail and (reasons := why_not_trace(config)):
             raise StepError(f"This host cannot trace. {' '.join(reasons)}")
-        if save:
-            _require_writable(save)
+        if save and (reason := why_unwritable(save)):
+            raise StepError(reason)
         seen = _remembered(Home(context.obj), past, watched) if past else _watch(order, config)
         diagnosis = diagnosing.diagnose(seen)
         typer.echo(diagnosis.model_dump_json() if as_json else as_text(diagnosis))
@@ -92,14 +91,6 @@ def alone() -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command()(diagnose)
     app(prog_name="iostrata-diagnose", obj=worker_dir(default_data_dir()))
-
-
-def _require_writable(file: Path) -> None:
-    """Before the watch, which may last for days. A device named by mistake must not be written to."""
-    if file.exists() and not file.is_file():
-        raise StepError(f"{file} is not a plain file, so no bundle is written there.")
-    if not os.access(file if file.exists() else file.parent, os.W_OK):
-        raise StepError(f"Cannot write {file}: its folder does not exist, or may not be written to.")
 
 
 def _is_emulated(context: typer.Context) -> bool:

@@ -44,6 +44,7 @@ class Attendant:
         self.is_in_a_run = False
         self.look: Look | None = None
         self.wake, self.has_kept, self.has_looked = threading.Event(), threading.Event(), threading.Event()
+        self.may_be_halted = threading.Event()
         self.is_ending = False
         # By the latest look: the layers that are halted or capped, and those on which threads are stuck.
         self.held: set[str] = set()
@@ -73,14 +74,20 @@ class Attendant:
         self._affordable_at = self._found_at + min(BLOCK_S, (time.thread_time() - cpu_s) / share)
         self._found, self.stack = found, stack
 
+    def check_for_halts(self) -> None:
+        """Apart from `attend`, whose span goes on if nothing is halted."""
+        self.may_be_halted.wait()
+        self.may_be_halted.clear()
+        if ConditionWatch({own.id: own.id for own in self._found.layers if own.number}, {}).seen and not self.look:
+            self.look = "halts"
+            self.wake.set()
+
     def attend(self) -> None:
         """To one span of time, which ends early when it is woken."""
         if self.should_find_stack:
             self._find_stack()
         self.wake.clear()
         layers, look = self._found.layers, self.look
-        if look == "halts" and not ConditionWatch({own.id: own.id for own in layers if own.number}, {}).seen:
-            self.look = look = None
         began_ms, signals = round(1000 * time.time()), Signals()
         arrays, host = ArrayWatch(layers, self._found.tables), HostWatch(with_threads=bool(look))
         with KernelLog(is_storage_trouble) as kernel_log:

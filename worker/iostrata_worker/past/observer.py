@@ -8,7 +8,7 @@ from typing import Literal
 from iostrata_spec.diagnosis.recording import Interval
 from iostrata_worker.past.frames import Frame, Kind, Normals, OwnRun, counters_frame, packed, stack_in
 from iostrata_worker.past.normal import Normal
-from iostrata_worker.past.spells import Spell, SpellFinder
+from iostrata_worker.past.spells import Fall, Spell, SpellFinder
 
 # With the time that writing takes, a crash then loses less than a minute.
 BLOCK_S = 45
@@ -150,10 +150,10 @@ class Observer:
         in_flight, iops = self.finder.load_in(seen[-1])
         # Pressure cannot say whose waiting it is, and a look would take CPU from a trial.
         load = in_flight if self._own_layers else max(in_flight, pressure), iops + 5
-        look = self._look_at_spells() or self._look_at_load(load, self.finder.fallen(since_s - 2, self.now_s - 2))
-        if look and look != "halts":
+        fall = self.finder.note_falls(since_s - 2, self.now_s - 2)
+        if look := self._look_at_spells() or self._look_at_load(load, fall):
             self._looked_s, self._load_looked_at = self.now_s, load
-        return look
+        return look or ("halts" if fall else None)
 
     def _look_at_spells(self) -> Look | None:
         for spell in self.finder.open.values():
@@ -166,9 +166,9 @@ class Observer:
                 return "trouble"
         return None
 
-    def _look_at_load(self, load: tuple[float, float], has_fallen: bool) -> Look | None:
-        if has_fallen:
-            return "change" if self._may_look(0) else "halts"
+    def _look_at_load(self, load: tuple[float, float], fall: Fall | None) -> Look | None:
+        if fall == "unusual" and self._may_look(0):
+            return "change"
         if load[0] < _WAITING or self.finder.open:
             # So that the same load, if it comes again, is looked at again.
             self._load_looked_at = self._load_looked_at if load[0] > _WAITING / 3 else (0, 0)

@@ -69,7 +69,7 @@ class Recorder:
         self._unreported: dict[str, Spell | SpellMark] = {mark.token: mark for mark in state.incidents}
         self._lock, self._sleeper = threading.RLock(), threading.Lock()
         self._sleeper.acquire()
-        self._is_ending, self._has_ended = False, threading.Event()
+        self._is_ending, self._has_ended, self._has_spells = False, threading.Event(), threading.Event()
         self._files, self._readings = KernelFiles(), list[tuple[float, bytes, Any]]()
         self._reader = IntervalReader(self._follow_counted())
         self._began = self._saved_at = time.monotonic()
@@ -87,6 +87,7 @@ class Recorder:
                 self._start(
                     self.backlog.keep_writing,
                     self._attendant.attend,
+                    self._attendant.check_for_halts,
                     self._judge,
                     lambda: handover.answer_one(listener, self._answer),
                 )
@@ -122,6 +123,8 @@ class Recorder:
 
     def _end(self) -> None:
         self._attendant.is_ending = self._is_ending = True
+        self._attendant.may_be_halted.set()
+        self._has_spells.set()
         self._catch_up()
         with self._lock:
             self._observer.close_block()
@@ -150,6 +153,8 @@ class Recorder:
             interval.start_s += self._reader.began + self._offset_s
             observer.see(interval)
         self._readings = []
+        if observer.finder.open or observer.unjudged:
+            self._has_spells.set()
         if attendant.stack != observer.stack:
             observer.turn_to(attendant.stack)
             self._reader.turn_to(self._follow_counted())
@@ -171,7 +176,10 @@ class Recorder:
         if attendant.look:
             self._observer.skip_advice()
         else:
-            attendant.look = self._observer.look_wanted(pressure)
+            if (look := self._observer.look_wanted(pressure)) == "halts":
+                attendant.may_be_halted.set()
+            elif look:
+                attendant.look = look
             if not (attendant.look or self._observer.finder.open) and (attendant.held or attendant.stuck):
                 attendant.held, attendant.stuck = set(), set()
             if attendant.look or attendant.should_find_stack:
@@ -188,11 +196,16 @@ class Recorder:
         )
 
     def _judge(self) -> None:
+        if not self._has_spells.is_set():
+            self._has_spells.wait()
+            self._attendant.has_looked.clear()
         if not self._attendant.has_looked.wait(_JUDGED_WITHOUT_A_LOOK_S) and self._attendant.look:
             self._attendant.has_looked.wait(_JUDGED_WITHOUT_A_LOOK_S)
         self._attendant.has_looked.clear()
         with self._lock:
             spells = self._observer.to_judge()
+            if not self._observer.finder.open:
+                self._has_spells.clear()
         for spell in spells:
             judge(spell, self.remembered)
             if spell.incident_at:

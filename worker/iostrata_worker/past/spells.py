@@ -2,9 +2,10 @@
 
 import math
 import secrets
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from iostrata_spec.diagnosis.findings.timing import least_spike_us
 from iostrata_spec.diagnosis.recording import Interval
@@ -23,8 +24,12 @@ _LEAST_SLOW_US = 2000
 # In a second, as `Window.holds_up` has it.
 _FELT_MS = 400
 _FALLEN_SHARE, _LEAST_STEADY_IOPS, _STEADY_AFTER_S, _FALL_FORGOTTEN_S = 0.4, 3, 5, 30
+# After so many falls in this time with nothing wrong, falling is what the load does.
+_USUAL_FALLS, _USUAL_FALLS_IN_S = 2, 3600
 _EXCUSED_FOR_S, _EXCUSED_TIMES = 900, 3
 _FIRST_LESSON_S = 8
+
+Fall = Literal["usual", "unusual"]
 
 
 @dataclass(eq=False)
@@ -97,6 +102,8 @@ class _Top:
     iops: float = 0
     steady_s: float = 0
     fell_at_s: float | None = None
+    # When it last fell with no trouble.
+    harmless_falls_s: deque[float] = field(default_factory=lambda: deque(maxlen=_USUAL_FALLS + 1))
     silent_from_s: float | None = None
     # Over its spell: the milliseconds waited, the requests, the sectors and the seconds.
     in_spell: list[float] = field(default_factory=lambda: [0.0] * 4)
@@ -225,6 +232,8 @@ class SpellFinder:
     def _add_to_spell(self, top: _Top, counts: list[float], interval: Interval, from_s: float) -> None:
         added = (counts[3] + counts[7], counts[0] + counts[4], counts[2] + counts[6], interval.seconds)
         spell = self.open.get(top.group)
+        if top.fell_at_s in top.harmless_falls_s:
+            top.harmless_falls_s.pop()
         if spell and spell.seems_harmless and not spell.incident_at and top.identity in spell.tops:
             # A fault during a heavy load is a spell of its own.
             is_far_worse = added[0] * top.in_spell[1] >= _FAR_WORSE_TIMES * top.in_spell[0] * added[1]
@@ -266,9 +275,15 @@ class SpellFinder:
                     sectors / seconds / _EXCUSED_TIMES,
                 )
 
-    def fallen(self, from_s: float, to_s: float) -> bool:
+    def note_falls(self, from_s: float, to_s: float) -> Fall | None:
         """Whether a steady rate fell between these moments, and has not risen since."""
-        return any(top.fell_at_s is not None and from_s < top.fell_at_s <= to_s for top in self._tops)
+        fall: Fall | None = None
+        for top in self._tops:
+            if top.fell_at_s is not None and from_s < top.fell_at_s <= to_s:
+                lately = sum(at_s > to_s - _USUAL_FALLS_IN_S for at_s in top.harmless_falls_s)
+                fall = (fall or "usual") if lately >= _USUAL_FALLS else "unusual"
+                top.harmless_falls_s.append(top.fell_at_s)
+        return fall
 
     def load_in(self, interval: Interval) -> tuple[float, float]:
         """The requests in flight, on average, and the IOPS. Without those of iostrata's own run."""

@@ -17,7 +17,10 @@ _AT_REST = (None, "idle", "frozen")
 
 class ArrayWatch:
     def __init__(self, layers: Sequence[FoundLayer], tables: mapper.Lines) -> None:
-        self._layers, self._tables = layers, tables
+        upper = [layer.id for layer in layers if layer.on]
+        self._md = [name for name in upper if (sys_block(name) / "md").exists()]
+        mapped = {name: tables.get(blockdev.known_as(name), [[""]])[0] for name in upper}
+        self._volumes = {name: table for name, table in mapped.items() if table[0] == "raid"}
         self._before, self._began = self._read(), time.monotonic()
 
     def so_far(self) -> list[ArrayState]:
@@ -31,11 +34,10 @@ class ArrayWatch:
         return list(states.values())
 
     def _read(self) -> dict[str, ArrayState]:
-        states = [_of_md(layer.id) for layer in self._layers if (sys_block(layer.id) / "md").exists()]
-        tables = {layer.id: self._tables.get(blockdev.known_as(layer.id), [[""]])[0] for layer in self._layers}
-        if volumes := {name: table for name, table in tables.items() if table[0] == "raid"}:
+        states = [_of_md(name) for name in self._md if (sys_block(name) / "md").exists()]
+        if self._volumes:
             statuses = mapper.read_statuses()
-            for name, table in volumes.items():
+            for name, table in self._volumes.items():
                 if status := statuses.get(blockdev.known_as(name)):
                     states.append(_of_volume(name, table, status[0]))
         return {state.layer: state for state in states}

@@ -95,7 +95,7 @@ def _fitness(name: str, inventory_json: str) -> Fitness:
         return Fitness(reasons)
     definition = template.define(inventory)
     bindings: dict[str, str] = {}
-    for binds in ("disk", "group", *PORTAL_BINDS):
+    for binds in ("disk", "group", "directory", *PORTAL_BINDS):
         ids = dict.fromkeys(layer.id for layer in _layers(definition) if layer.binds == binds)
         bindings |= {layer_id: device.value for layer_id, device in zip(ids, _free(inventory, binds), strict=False)}
     try:

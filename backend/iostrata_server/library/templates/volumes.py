@@ -14,7 +14,7 @@ def _check_my_volume(filling: Filling) -> Fields:
     streams = [filling.workload(preset, depth=16) for preset in ("sequential-read", "sequential-write")]
     promised = (("iops", paid.iops, random), ("bw_bytes_per_s", paid.bytes_per_s, streams))
     return {
-        "topology": chain("Volume", layer("directory", "dir", label="The volume")),
+        "topology": chain("Volume", layer("directory", "dir", label="The volume", must_be_chosen=True)),
         "workloads": [*random, *streams],
         "objectives": [
             {"workload": workload["name"], "metric": metric, "at_least": _SHARE_THAT_COUNTS * figure}
@@ -36,8 +36,9 @@ CHECK_MY_VOLUME = Template(
     defaults={"iops": 3000, "bytes_per_s": "125 MiB/s", "size_bytes": "4G", "runtime_s": 20},
     emulated={"iops": 200, "bytes_per_s": "5 MiB/s", "size_bytes": "16M", "runtime_s": 4},
     note=lambda inventory: (
-        "It measures the directory that you choose, which the host must allow: iostrata-worker allow directory "
-        "/mnt/volume. It saturates the volume, so whatever else uses it will be slow meanwhile. "
-        f"A figure is met at {_SHARE_THAT_COUNTS:.0%} of what was paid for. Burst credits can flatter a run this short."
+        "It saturates the volume, so whatever else uses it will be slow meanwhile. "
+        f"A figure is met at {_SHARE_THAT_COUNTS:.0%} of what was paid for. "
+        "Burst credits can flatter a run this short. To offer a directory on the volume, go there on its host and run: "
+        f"{inventory.command} allow directory ."
     ),
 )

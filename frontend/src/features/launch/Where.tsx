@@ -125,6 +125,12 @@ export function Where({ draft, update, problems, hosts, inUse, kinds, group, set
     const value = draft.bindings[layer.id] ?? "";
     if (!binds || (binds === "host" && hosts.length < 2 && !value)) return null;
     const [what, whenEmpty] = PROMPTS[binds];
+    const prompt =
+      layer.id === draft.contention?.apart
+        ? "None: the neighbour is not moved"
+        : layer.must_be_chosen
+          ? `Choose a ${what}`
+          : whenEmpty;
     const choices = binds === "host" ? hostChoices : choicesFor(layer);
     const problem = messageAt(problems, "bindings", layer.id);
     const stale = value && !choices.some((choice) => choice.value === value) ? [{ value, label: value }] : [];
@@ -132,11 +138,7 @@ export function Where({ draft, update, problems, hosts, inUse, kinds, group, set
       <NativeSelect
         key={layer.id}
         label={`${draftTitle(layer, layers, kinds)}: ${what}`}
-        data={[
-          { value: "", label: layer.id === draft.contention?.apart ? "None: the neighbour is not moved" : whenEmpty },
-          ...choices,
-          ...stale,
-        ]}
+        data={[{ value: "", label: prompt }, ...choices, ...stale]}
         value={value}
         error={isPrompt(problem) ? undefined : problem}
         onChange={({ target }) => update({ bindings: { ...draft.bindings, [layer.id]: target.value } })}

@@ -24,3 +24,10 @@ test("a new size reaches an added preset, and no workload that has a scale of it
   const [, preset, mine] = rescaled(draft, filled(2, 100), filled(2, 200)).workloads;
   expect([preset.region_bytes, mine]).toEqual([200, own]);
 });
+
+test("a template's own workload follows all that a parameter changes in it, such as its jobs", () => {
+  const withJobs = (jobs) => ({ ...filled(2, 100), workloads: [{ name: "Random", jobs, depth: 64 }] });
+  const draft = withJobs(1);
+  draft.workloads[0].depth = 8;
+  expect(rescaled(draft, withJobs(1), withJobs(6)).workloads).toEqual([{ name: "Random", jobs: 6, depth: 8 }]);
+});

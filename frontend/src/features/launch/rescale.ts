@@ -15,10 +15,8 @@ function rescaledLayers(own: LayerDraft[], before: LayerDraft[], after: LayerDra
 
 /** One that was added follows only while it has the template's scale, as a preset has. Any other has its own. */
 function rescaledWorkload(own: WorkloadDraft, before: WorkloadDraft[], after: WorkloadDraft[]): WorkloadDraft {
-  const twins = (workloads: WorkloadDraft[]) => workloads.filter(({ name }) => name === own.name);
-  if (twins(before).length > 0 && twins(after).length > 0) {
-    return { ...own, ...changes(scaleOf(twins(before)), scaleOf(twins(after))) };
-  }
+  const [was, is] = [before, after].map((workloads) => workloads.find(({ name }) => name === own.name));
+  if (was && is) return { ...own, ...changes(was, is) };
   return same(scaleOf([own]), scaleOf(before)) ? { ...own, ...scaleOf(after) } : own;
 }
 
