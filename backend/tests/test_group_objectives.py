@@ -45,7 +45,7 @@ def test_a_missed_objective_leads_the_page_and_the_exports(server):
         server.http.post(f"/exports/{form}", json={"group_run": group["id"]}).raise_for_status().text
         for form in ("md", "csv")
     )
-    assert "missing-2: IOPS of at least 1,500 IOPS on read is missed at Striped LV, with 1,002 IOPS." in markdown
+    assert "missing-2: Rate of at least 1,500 IOPS on read is missed at Striped LV, with 1,002 IOPS." in markdown
     verdicts = {row["host"]: row["objectives"] for row in csv.DictReader(table.lstrip("\ufeff").splitlines())}
     assert verdicts == {"missing-2": "missed", "missing-0": "met"}
     with pytest.raises(typer.Exit):

@@ -155,3 +155,17 @@ def test_buffers_are_held_against_the_hosts_memory():
     assert plan(disks(1), [large]).plan.loads[0][0].depth == 128
     with pytest.raises(Refusal, match="over half of the 8 GiB"):
         plan(disks(1), [large], hosts={"here": inventory(memory_bytes=8 * GIB)})
+
+
+@pytest.mark.parametrize(
+    ("limits", "answer"),
+    [
+        ((50, 90), "Disk meets both its objectives."),
+        ((50, 400), "Disk misses 1 of its 2 objectives: rate of at least 400 IOPS on read, with 100 IOPS."),
+    ],
+)
+def test_one_device_with_several_objectives_gets_one_answer_first(limits, answer):
+    objectives = [{"metric": "iops", "at_least": limit} for limit in limits]
+    planned = plan(disks(1), [workload(**ONE_AT_A_TIME)], rounds=3, objectives=objectives)
+    trials = trials_of(planned, lambda *_: taking(100, {5: 1000}))
+    assert analysed(planned, trials, objectives=planned.definition.objectives).findings[0].text == answer

@@ -2,6 +2,7 @@ import pytest
 
 from e2e.instance import Dashboard
 from e2e.lab.guest import Guest
+from e2e.replayed_tests.engineer import Engineer
 from e2e.replayed_tests.tape import Tape, file_of
 from e2e.replayed_tests.taped import AbsentGuest, TapedBench, TapedWatcher
 
@@ -38,3 +39,10 @@ def lab(guest, tape):
 @pytest.fixture
 def watcher(guest, tape):
     return TapedWatcher(guest, tape)
+
+
+@pytest.fixture
+def engineer(lab, page):
+    engineer = Engineer(lab, page)
+    yield engineer
+    engineer.leaves()

@@ -5,7 +5,6 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from e2e.lab import studies
 from e2e.lab.guest import DISK_IOPS
 from e2e.pages import assert_accessible, region, shared_url
 from iostrata_spec.units import GIB
@@ -22,8 +21,11 @@ THEORY = {
 }
 
 
-def test_raid_levels_are_ranked_as_theory_has_them(lab, page):
-    outcome = lab.finish(lambda dashboard: studies.template(dashboard, "choose-layout", rounds=None))
+def test_raid_levels_are_ranked_as_theory_has_them(engineer, lab, page):
+    engineer.sets_up("Choose a layout")
+    page.get_by_role("button", name="Take free devices in order").click()
+    outcome = engineer.destroys_and_launches()
+    engineer.plans_the_same_in_the_terminal(outcome, "choose-layout")
     assert outcome.invalid == []
     ranking = outcome.result["ranking"]
     assert [(own["title"], own["rank"], own["failures_survived"]) for own in ranking] == [
@@ -44,7 +46,6 @@ def test_raid_levels_are_ranked_as_theory_has_them(lab, page):
     assert answer.startswith("raid10 is fastest when healthy")
     assert "raid5 has 4.98 GiB against 2.99 GiB" in answer
 
-    page.goto(f"/runs/{outcome.run['id']}")
     page.goto(shared_url(page))
     expect(page.get_by_role("table", name="Ranking").get_by_role("row")).to_have_count(7)
     expect(region(page, "Caveats")).to_contain_text("A region of 60 MiB")

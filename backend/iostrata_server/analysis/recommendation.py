@@ -142,7 +142,9 @@ def _by_score(answer: Recommendation, contest: Contest, variants: Sequence[int])
         _with_rival(answer, contest, list(close.values()), stragglers, pairs=comb(len(variants), 2))
     elif _note_open_leads(answer, contest, list(close.values())):
         answer.text = f"There is too little evidence to say which variant is best {contest.where}. "
-        answer.text += f"{labels[leader]} leads so far."
+        nearest, lead = next(iter(close.items()))
+        answer.text += f"{labels[leader]} leads so far. Against {labels[nearest]}, the change in its {contest.what} is "
+        answer.text += f"{between(lead.interval_percent or (0, 0))}."
     else:
         intervals = [lead.interval_percent or (0, 0) for lead in close.values()]
         bound = percent(max(abs(end) for interval in intervals for end in interval))

@@ -93,6 +93,8 @@ def _through_the_dashboard(request: dict[str, str | bool | None], group: str | N
     print_result(run, result, plain_console(stderr=as_json), messages)
     if not result["diagnoses"] or run["state"] in ("failed", "interrupted"):
         raise typer.Exit(1)
+    if earlier := run["watch"]["earlier_id"]:
+        messages.print(f"To see what has changed since the watch before: iostrata compare {earlier} {run['id']}")
 
 
 def _times_of(period: Period) -> dict[str, str | bool | None]:

@@ -4,9 +4,11 @@ from typing import Any
 
 from rich.console import Console
 
+from iostrata_server.cli.client import Api
+from iostrata_spec.planning.allowances import ALLOWANCES
 from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.units import format_duration, format_size
-from iostrata_spec.wording import counted
+from iostrata_spec.wording import counted, for_a_terminal
 
 
 def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
@@ -31,6 +33,22 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
         console.print("\nThe commands of the first round:")
         for step in plan["steps"]:
             console.print("\n".join([f"# {step['title']}", *step["commands"]]))
+
+
+def print_offers(api: Api, definition: dict[str, Any], problems: list[dict[str, Any]], console: Console) -> None:
+    """What the launch page has in its lists, for the layers that still need a binding."""
+    messages = {problem["message"] for problem in problems}
+    for binds, (noun, _) in ALLOWANCES.items():
+        if f"Choose a {noun}." not in messages:
+            continue
+        for host in api.call("GET", "/host-choices"):
+            if definition.get("host") in (None, host["name"]) and host["inventory_at"]:
+                allowed = api.call("GET", f"/hosts/{host['id']}")["inventory"]["allowed"]
+                console.print(f"To choose from on {host['name']}:")
+                for own in (own for own in allowed if own["binds"] == binds):
+                    facts = [own["size_bytes"] and format_size(own["size_bytes"]), own["description"]]
+                    refused = f". Refused: {own['problems'][0]}" if own["problems"] else ""
+                    console.print(for_a_terminal(f"  {own['value']}  {', '.join(filter(None, facts))}{refused}"))
 
 
 def print_knobs(knobs: list[dict[str, Any]], console: Console) -> None:

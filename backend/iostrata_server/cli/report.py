@@ -18,6 +18,9 @@ from iostrata_spec.diagnosis.printing import as_text
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.wording import duration, some
 
+# More do not fit a terminal of 80 columns.
+_MOST_PADDED_COLUMNS = 4
+
 
 def result_document(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     own = {key: run[key] for key in ("id", "name", "state", "url", "emulated", "imported")}
@@ -130,11 +133,12 @@ def print_result(run: dict[str, Any], result: dict[str, Any], console: Console, 
         columns = columns_for(row["figures"] for row in rows)
         metric = workload["primary_metric"]
         changed = "Change" if metric in HIGHER_IS_BETTER else f"Change in {METRIC_NAMES[metric]}"
-        figures = (Column(name, justify="right") for name in (*(HEADINGS[column] for column in columns), changed))
         table = Table(
-            "Variant" if result["sweep"] else "Scenario" if contention else "Layer",
-            *figures,
-            "Verdict",
+            Column("Variant" if result["sweep"] else "Scenario" if contention else "Layer", overflow="fold"),
+            *(Column(HEADINGS[column], justify="right", no_wrap=True) for column in columns),
+            Column(changed, justify="right", overflow="fold"),
+            Column("Verdict", overflow="fold"),
+            collapse_padding=len(columns) > _MOST_PADDED_COLUMNS,
             title=workload["name"],
             title_justify="left",
             box=None,

@@ -23,7 +23,7 @@ from iostrata_server.cli.groups import (
     preview_on_group,
 )
 from iostrata_server.cli.history import RunNumber
-from iostrata_server.cli.plans import print_knobs, print_overwrites, print_plan
+from iostrata_server.cli.plans import print_knobs, print_offers, print_overwrites, print_plan
 from iostrata_server.cli.report import print_result, result_document
 from iostrata_server.formats.pasted import decode
 from iostrata_server.library.templates.catalogue import TEMPLATES
@@ -134,6 +134,7 @@ def with_bindings(definition: Any, bindings: list[str] | None) -> Any:
 def launch(api: Api, definition: Any, messages: Console, yes: bool, dry_run: bool, as_json: bool) -> int | None:
     """The run's number, once the user has seen its plan and confirmed its devices. None for a dry run."""
     preview = api.call("POST", "/runs/preview", json=definition)
+    print_offers(api, definition, preview["problems"], messages)
     fail_on(preview["problems"])
     plan = preview["plan"]
     print_knobs(preview.get("knobs", []), messages)
@@ -206,7 +207,8 @@ def _follow(api: Api, run_id: int, messages: Console, as_json: bool) -> None:
 def fail_on(problems: list[dict[str, Any]]) -> None:
     if problems:
         lines = [describe(Problem.model_validate(problem)) for problem in problems]
-        hint = ["Give bindings as --bind LAYER=VALUE."] if any(line.startswith("bindings") for line in lines) else []
+        layers = [own["path"][1] for own in problems if own["path"][:1] == ["bindings"] and own["path"][1:]]
+        hint = [f"Give bindings as {' '.join(f'--bind {layer}=VALUE' for layer in layers)}"] if layers else []
         fail("\n".join(["The run is refused.", *lines, *hint]))
 
 

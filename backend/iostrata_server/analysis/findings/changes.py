@@ -29,6 +29,23 @@ def change_findings(changes: Sequence[Change], result: Result, repeat: str = "ro
     return [finding for change in changes for finding in _change_finding(change, unsure, result, repeat)]
 
 
+def no_layer_costs(changes: Sequence[Change], result: Result) -> Iterator[Finding]:
+    """The answer that several changes give together, when each alone would be a footnote."""
+    bounds = [
+        (max(map(abs, own.interval_percent)), own)
+        for own in changes
+        if own.verdict == "no-difference" and own.interval_percent
+    ]
+    if len(bounds) < max(2, len(changes)):
+        return
+    bound, widest = max(bounds, key=lambda pair: pair[0])
+    if row := result.row(widest.layer, widest.workload):
+        metrics = " or ".join(dict.fromkeys(METRIC_NAMES[own.metric] for own in changes))
+        text = f"No layer is better or worse than the one beneath it in {metrics}, within ±{percent(bound)}%. "
+        text += f"That is the margin of {row.title} on {widest.workload}, and the others are no wider."
+        yield Finding(code="no-layer-differs", text=text, figures={"within_percent": bound})
+
+
 def losses_first(change: Change) -> tuple[bool, float]:
     """A sorting key: confirmed losses, confirmed gains, and then the rest by size."""
     value = change.change_percent or 0

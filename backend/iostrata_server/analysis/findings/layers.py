@@ -7,7 +7,7 @@ from iostrata_server.analysis.checks.catalogue import FailedCheck
 from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.applied_settings import adjustment_findings
 from iostrata_server.analysis.findings.causes import causes
-from iostrata_server.analysis.findings.changes import change_figures, change_findings, losses_first
+from iostrata_server.analysis.findings.changes import change_figures, change_findings, losses_first, no_layer_costs
 from iostrata_server.analysis.result import Result, Row, TrialResult
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Standard
 from iostrata_server.analysis.trials.evidence import Evidence
@@ -51,6 +51,8 @@ def layer_findings(
         findings += (own for own in plain_figures(result) if not variant.point(own.layer).warm)
     if not primary and not variant.plan.sync:
         findings += plain_figures(result)
+    if not (variant.plan.sync or variant.plan.has_scenarios):
+        findings += no_layer_costs(primary, result)
     told = change_findings(sorted(primary, key=losses_first), result)
     for finding in (own for own in told if not own.is_minor):
         findings += [finding, *explained.pop((finding.layer or "", finding.workload or ""), [])]

@@ -29,9 +29,38 @@ def with_objectives(result: Result, observed: Observations) -> Result:
         return result
     judged = judge_all(result, observed)
     findings = [finding for _, finding in sorted(judged, key=lambda pair: WORST_FIRST.index(pair[0].verdict))]
+    objectives = [own for own, _ in judged]
     return result.model_copy(
-        update={"objectives": [own for own, _ in judged], "findings": [*findings, *result.findings]}
+        update={"objectives": objectives, "findings": [*_in_all(objectives), *findings, *result.findings]}
     )
+
+
+def _in_all(objectives: Sequence[ObjectiveResult]) -> Iterator[Finding]:
+    """Where one thing is held against several limits, the answer is about them all, and not about the first."""
+    rows = [row for own in objectives for row in own.rows]
+    if len(objectives) < 2 or len(rows) != len(objectives) or len({row.layer for row in rows}) > 1:
+        return
+    verdict = next(candidate for candidate in WORST_FIRST if any(own.verdict == candidate for own in objectives))
+    deciding = [own for own in objectives if own.verdict == verdict]
+    title, count = rows[0].title, len(objectives)
+    share = (
+        f"{len(deciding)} of its {count}"
+        if len(deciding) < count
+        else "both its"
+        if count == 2
+        else f"all {count} of its"
+    )
+    if verdict == "met":
+        text = f"{title} meets {share} objectives."
+    elif verdict == "missed":
+        text = f"{title} misses {share} objectives: {some([_shortfall(own) for own in deciding], '; ')}."
+    else:
+        text = f"{title} leaves {share} objectives undecided."
+    yield Finding(code="objectives", tone=_TONES[verdict], text=text)
+
+
+def _shortfall(own: ObjectiveResult) -> str:
+    return f"{own.title[0].lower()}{own.title[1:]}{outcome_of(own.metric, own.rows[0])}"
 
 
 def judge_all(result: Result, observed: Observations) -> list[tuple[ObjectiveResult, Finding]]:
@@ -79,7 +108,7 @@ def _judged(
     first = _first_missed(worst, at_rows, rows) if worst and verdict == "missed" and is_of_layers else None
     bound = "at most" if objective.at_most else "at least"
     name = METRIC_NAMES[with_submission(objective.metric)]
-    title = f"{name} of {bound} {amount(objective.metric, objective.limit)} on {workload}"
+    title = f"{name.replace('IOPS', 'rate')} of {bound} {amount(objective.metric, objective.limit)} on {workload}"
     own = ObjectiveResult(
         **objective.model_dump(include={"metric", "at_most", "at_least"}),
         workload=workload,
@@ -130,5 +159,7 @@ def _of_scenarios(own: ObjectiveResult, deciding: ObjectiveAtRow) -> str:
 
 def _of_variants(own: ObjectiveResult) -> str:
     groups = {verdict: [row.title for row in own.rows if row.verdict == verdict] for verdict in reversed(WORST_FIRST)}
+    if own.rows[1:] and (titles := groups[own.verdict]) and len(titles) == len(own.rows):
+        return f"{own.title} is {own.verdict} with {f'all {len(titles)}' if titles[2:] else 'both'} variants."
     parts = [f"{verdict} with {some(titles, '; ')}" for verdict, titles in groups.items() if titles]
     return f"{own.title} is {'. It is '.join(parts) or 'undecided, since no variant has a trial'}."

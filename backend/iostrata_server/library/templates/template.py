@@ -31,14 +31,14 @@ _PaidRate = Annotated[BytesPerS, rate_between(MIB, 1024 * GIB), BeforeValidator(
 class Parameters(Spec):
     """A template takes those that it has a default for."""
 
+    iops: Annotated[Limit, BeforeValidator(parse_iops)] | None = Field(None, title="IOPS paid for")
+    bytes_per_s: _PaidRate | None = Field(None, title="Throughput paid for")
     size_bytes: VolumeSize | None = Field(None, title="Size", description="The region, or the volume that syncs.")
     runtime_s: Seconds | None = Field(None, title="Runtime", description="Of each trial, or of the sync.")
     disks: int | None = Field(None, ge=2, le=MOST_MEMBERS, title="Disks")
     clients: int | None = Field(None, ge=2, le=MOST_LOADS, title="Clients")
     layouts: str | None = Field(None, max_length=2000, title="Layouts", description="Their names, with commas between.")
     survive: int | None = Field(None, ge=0, le=8, title="Disk failures to survive")
-    iops: Annotated[Limit, BeforeValidator(parse_iops)] | None = Field(None, title="IOPS paid for")
-    bytes_per_s: _PaidRate | None = Field(None, title="Throughput paid for")
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,6 @@ CHECK_MY_VOLUME = Template(
         "It saturates the volume, so whatever else uses it will be slow meanwhile. "
         f"A figure is met at {_SHARE_THAT_COUNTS:.0%} of what was paid for. "
         "Burst credits can flatter a run this short. To offer a directory on the volume, go there on its host and run: "
-        f"{inventory.command} allow directory ."
+        f'{inventory.command} allow directory "$PWD"'
     ),
 )

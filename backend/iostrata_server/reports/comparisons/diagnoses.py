@@ -86,15 +86,15 @@ def _outcome(
     remains = any((own.code, own.device) == (first.code, first.device) for own in after.causes[:1])
     fell = next((change for change in changes if change.code == "await-lower"), None)
     if fell and "await-higher" not in codes:
-        text = f"It helped: {fell.workload}s take {duration(fell.figures['await_us'])} in run {run_id}, down from "
-        text += f"{duration(fell.figures['base_await_us'])} in run {base_id}. The first cause there "
-        text += "still comes first." if remains else "no longer comes first." if after.causes else "is gone."
+        text = f"It is faster: {fell.workload}s take {duration(fell.figures['await_us'])} in run {run_id}, down from "
+        text += f"{duration(fell.figures['base_await_us'])} in run {base_id}. The main cause in run {base_id} is "
+        text += "still the main one." if remains else "no longer the main one." if after.causes else "gone."
         return Finding(code="helped", tone="better", text=text)
     if remains:
-        text = f"The first cause in run {base_id} still comes first in run {run_id}: {after.causes[0].text}"
+        text = f"The main cause in run {base_id} is still the main one in run {run_id}: {after.causes[0].text}"
         return Finding(code="cause-remains", tone="worse", text=text)
     if any(after.waterfalls.values()):
-        text = f"The first cause in run {base_id} no longer comes first in run {run_id}."
+        text = f"The main cause in run {base_id} is no longer the main one in run {run_id}."
         return Finding(code="cause-gone", tone="neutral" if "await-higher" in codes else "better", text=text)
     return None
 
@@ -140,7 +140,7 @@ def _await_change(
     is_apart = old and new and ((new[1] < old[0] and new_us < old_us) or (new[0] > old[1] and new_us > old_us))
     if is_apart or _is_many_times(_awaits_us(before, direction), _awaits_us(after, direction), old_us, new_us):
         code = "await-lower" if new_us < old_us else "await-higher"
-        times = f"The one is {number(max(old_us, new_us) / min(old_us, new_us))} times the other."
+        times = f"That is a factor of {number(max(old_us, new_us) / min(old_us, new_us))}."
         text += "The gap is wider than they varied within either watch." if is_apart else times
         text += " The loads differ too." * (not alike(old_iops, new_iops, _LIKE_RATES))
     elif old is None or new is None:

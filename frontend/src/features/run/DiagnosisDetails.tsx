@@ -19,6 +19,7 @@ import { GroupLink } from "./GroupLink";
 import { ManageMenu } from "./Manage";
 import { resultQuery } from "./queries";
 import { RunActions } from "./RunActions";
+import { SinceTheWatchBefore } from "./SinceTheWatchBefore";
 import { WorkloadFromTraffic } from "./WorkloadFromTraffic";
 
 type Watch = Schemas["WatchView"];
@@ -105,6 +106,9 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
       {run.state === "cancelled" && result.data && !diagnosis && (
         <Alert color="gray">It was stopped before its host had reported anything.</Alert>
       )}
+      {run.state === "succeeded" && !past && watch.earlier_id && (
+        <SinceTheWatchBefore earlier={watch.earlier_id} runId={run.id} />
+      )}
       <Loaded query={result}>
         {() =>
           diagnosis && (
@@ -133,6 +137,11 @@ export function DiagnosisDetails({ run, watch }: { run: Run; watch: Watch }) {
               <ButtonLink to="/launch" search={{ tune: run.id }} variant="default">
                 Win it back: tune a copy
               </ButtonLink>
+              {diagnosis.causes[0]?.code === "busy-process" && (
+                <ButtonLink to="/launch" search={{ template: "commits-beside-a-backup", host }} variant="default">
+                  Compare ext4 and XFS beside a backup
+                </ButtonLink>
+              )}
             </Group>
             <Failure error={rebuilding.error} />
           </Section>
