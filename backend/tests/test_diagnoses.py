@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 
 import httpx
@@ -232,3 +233,12 @@ sda       8:0    0  10G  0 disk
     found = diagnosis(server, paste_id(server, listed + iostat(drbd0=42, sda=2)))
     assert [each["kind"] for each in found["layers"]] == ["filesystem", "drbd", "disk"]
     assert causes(found) == [("slow-layer", "/dev/drbd0")]
+
+
+def test_no_route_of_a_run_breaks_on_a_diagnosis(server, host):
+    number = watched(able(host), SLOW)
+    paths = server.get("/openapi.json")["paths"]
+    asked = [path for path in paths if "get" in paths[path] and "/runs/{run_id}" in path and "events" not in path]
+    urls = [re.sub(r"{\w+}", "1", path.removeprefix("/api").replace("{run_id}", str(number))) for path in asked]
+    statuses = {url: server.http.get(url).status_code for url in urls}
+    assert (statuses[f"/runs/{number}/samples"], max(statuses.values()) < 500) == (404, True), statuses

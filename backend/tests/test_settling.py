@@ -228,3 +228,13 @@ def test_writes_take_turns_only_beneath_layers_that_lie_in_one_piece(name):
         elif step.kind in ("trial", "fill") and not step.turn:
             assert not any(set(own["on"]) & set(step.layers) for own in layers if own["id"] in standing)
     assert not standing
+
+
+def test_a_figure_near_its_objective_is_measured_until_it_is_on_one_side():
+    def storage(step, *_):
+        return 10_000 + 500 * (-1) ** step.round
+
+    near = [{"metric": "iops", "at_least": 9_350}]
+    fixed, settled = (run(disks(1), [READ], storage, objectives=near, rounds=rounds).result for rounds in (3, None))
+    assert (fixed.objectives[0].verdict, fixed.rounds_to_add) == ("undecided", 3)
+    assert (settled.objectives[0].verdict, settled.rows[0].trials > 5) == ("met", True)

@@ -83,7 +83,7 @@ def enrol(page, keys, lab):
     expect(joined).to_be_visible(**WITHIN_MINUTES)
     keys.link("lab", joined)
     device, *_, address = region(page, "Commands that allow things").text_content().splitlines()
-    lab.sh(f"{device.replace('/dev/disk/by-id/…', FIXED_LATENCY_DISK)}\n{address}")
+    lab.sh(f"{device.partition('#')[0]} {FIXED_LATENCY_DISK}\n{address}")
     expect(region(page, "What it allows").get_by_role("cell", name="ready")).to_have_count(2, **WITHIN_MINUTES)
     assert_accessible(page)
 

@@ -63,7 +63,7 @@ def test_nested_lvm_and_iscsi_each_get_their_cost_and_iscsi_its_parts(engineer, 
     # Beside a disk that takes 100 ms, with 16 requests in flight, they can cost only CPU time.
     assert [outcome.change(layer, write)["verdict"] for layer in layers] == ["no-difference"] * 3
     assert all(outcome.row(layer, write)["cost"]["cpu_interval_us"] for layer in layers)
-    expect(region(page, "Findings")).to_contain_text(re.compile("No layer is better or worse.* of CPU time to each"))
+    expect(region(page, "Findings")).to_contain_text(re.compile("No layer changes IOPS by more.* of CPU time to each"))
     expect(page.get_by_role("row", name=re.compile("The initiator and its queue")).first).to_be_visible()
     engineer.plans_the_same_in_the_terminal(outcome, "nested-lvm-iscsi")
     printed = engineer.types("show", outcome.run["id"])

@@ -224,4 +224,6 @@ def get_samples(
 ) -> Samples:
     if last_s:
         from_ms = round((time.time() - last_s) * 1000)
-    return samples_between(session, get_or_404(session, Run, run_id), from_ms, to_ms, points, reduce, column or ())
+    if (run := get_or_404(session, Run, run_id)).diagnosis:
+        raise HTTPException(404, f"Run {run_id} is a diagnosis. Its result has its seconds, under `over_time`.")
+    return samples_between(session, run, from_ms, to_ms, points, reduce, column or ())

@@ -41,8 +41,8 @@ def no_layer_costs(changes: Sequence[Change], result: Result) -> Iterator[Findin
     bound, widest = max(bounds, key=lambda pair: pair[0])
     if row := result.row(widest.layer, widest.workload):
         metrics = " or ".join(dict.fromkeys(METRIC_NAMES[own.metric] for own in changes))
-        text = f"No layer is better or worse than the one beneath it in {metrics}, within ±{percent(bound)}%. "
-        text += f"That is the margin of {row.title} on {widest.workload}, and the others are no wider."
+        text = f"No layer changes {metrics} by more than {percent(bound)}%, against the one beneath it. "
+        text += f"That is the far end of the widest interval, which is for {row.title} on {widest.workload}."
         yield Finding(code="no-layer-differs", text=text, figures={"within_percent": bound})
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Literal
 
 from iostrata_server.analysis.entries import entry_at
-from iostrata_server.analysis.objectives.verdicts import WORST_FIRST, judge, outcome_of
+from iostrata_server.analysis.objectives.verdicts import WORST_FIRST, judge, outcome_of, wants_more_trials
 from iostrata_server.analysis.observations import Observations, row_key
 from iostrata_server.analysis.result import ObjectiveAtRow, ObjectiveResult, Result, Row
-from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict
+from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, ObjectiveVerdict
 from iostrata_server.analysis.table import row_of
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.findings import Finding
@@ -30,8 +30,13 @@ def with_objectives(result: Result, observed: Observations) -> Result:
     judged = judge_all(result, observed)
     findings = [finding for _, finding in sorted(judged, key=lambda pair: WORST_FIRST.index(pair[0].verdict))]
     objectives = [own for own, _ in judged]
+    is_open = any(wants_more_trials(row) for own in objectives if own.verdict == "undecided" for row in own.rows)
     return result.model_copy(
-        update={"objectives": objectives, "findings": [*_in_all(objectives), *findings, *result.findings]}
+        update={
+            "objectives": objectives,
+            "findings": [*_in_all(objectives), *findings, *result.findings],
+            "rounds_to_add": result.rounds_to_add or (FEWEST_TRIALS if is_open else None),
+        }
     )
 
 

@@ -35,6 +35,7 @@ _TAIL = 0.01
 # fio gives the middle of a bucket, which is a 64th of its value wide.
 _HALF_BUCKET = 1 / 128
 _STRADDLES = "its confidence interval includes the limit"
+_TOO_FEW_TRIALS = f"an interval needs {spelled(FEWEST_TRIALS)} valid trials"
 
 
 def judge(objective: Objective, workload: Workload, row: Row, valid: Sequence[Measurement]) -> ObjectiveAtRow:
@@ -45,6 +46,11 @@ def judge(objective: Objective, workload: Workload, row: Row, valid: Sequence[Me
     # The longer wait is over a limit as soon as either is, and under it only if both are.
     deciding_first = WORST_FIRST if objective.at_most else WORST_FIRST[::-1]
     return min(judged, key=lambda wait: (deciding_first.index(wait.verdict), -(wait.value or 0)))
+
+
+def wants_more_trials(judged: ObjectiveAtRow) -> bool:
+    """It is undecided for a reason that more of the same trials can remove."""
+    return judged.too_few_requests or judged.reason in (_STRADDLES, _TOO_FEW_TRIALS)
 
 
 def outcome_of(limited: Metric, judged: ObjectiveAtRow) -> str:
@@ -124,7 +130,7 @@ def _judge_metric(
     elif judged.interval is None:
         judged.too_few_requests = is_tail = metric.endswith("p99_us")
         needed = f"a p99 needs {FEWEST_FOR_P99} requests, and it has {histogram.total()}"
-        judged.reason = needed if is_tail else f"an interval needs {spelled(FEWEST_TRIALS)} valid trials"
+        judged.reason = needed if is_tail else _TOO_FEW_TRIALS
     else:
         _by_interval(objective, judged, judged.interval)
         if judged.verdict != "missed" and objective.at_most and histogram:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from iostrata_server.analysis.checks.turns import TURNS_DIFFER
+from iostrata_server.analysis.objectives.verdicts import wants_more_trials
 from iostrata_server.analysis.result import Result, Row
 from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, SETTLED
 from iostrata_spec.planning.plan import Plan, PlannedVariant
@@ -69,7 +70,9 @@ def _open_rows(plan: Plan, result: Result) -> Iterator[list[Row]]:
     # With nothing to settle, it gets enough trials to be compared with another run.
     yield from ([row] for key, row in rows.items() if key not in compared and row.valid_trials < USUAL_ROUNDS)
     for objective in result.objectives:
-        lacking = (rows.get((own.layer, objective.workload)) for own in objective.rows if own.too_few_requests)
+        is_open = objective.verdict == "undecided"
+        wanting = (own for own in objective.rows if own.too_few_requests or (is_open and wants_more_trials(own)))
+        lacking = (rows.get((own.layer, objective.workload)) for own in wanting)
         yield from ([row] for row in lacking if row)
     for advice in result.sweep.recommendations if result.sweep else ():
         if advice.rounds_to_add:

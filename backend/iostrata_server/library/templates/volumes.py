@@ -22,8 +22,6 @@ def _check_my_volume(filling: Filling) -> Fields:
             if figure
             for workload in workloads
         ],
-        # Its provider's limits are what is asked about, and five rounds would add little to three.
-        "rounds": 3,
     }
 
 
