@@ -238,3 +238,11 @@ def test_a_figure_near_its_objective_is_measured_until_it_is_on_one_side():
     fixed, settled = (run(disks(1), [READ], storage, objectives=near, rounds=rounds).result for rounds in (3, None))
     assert (fixed.objectives[0].verdict, fixed.rounds_to_add) == ("undecided", 3)
     assert (settled.objectives[0].verdict, settled.rows[0].trials > 5) == ("met", True)
+
+
+def test_where_no_layer_differs_that_is_the_first_answer():
+    stack = chain(disks(1), "volume_group", "linear_lv", "crypt")
+    first = run(stack, [READ], noisy({})).result.findings[0]
+    assert first.text.startswith("No layer changes IOPS by more than")
+    assert 0 < first.figures["within_percent"] <= 10
+    assert not coded(run(stack, [READ], noisy({"crypt": 0.5})).result, "no-layer-differs")

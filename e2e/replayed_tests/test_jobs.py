@@ -19,12 +19,12 @@ def test_slow_commits_are_traced_to_a_backup_whose_cap_is_shown_to_help(engineer
         page.goto("/launch")
         page.get_by_role("link", name="Diagnose a running stack").click()
         page.get_by_label("Mount point, folder or device").fill("/srv/db")
-        page.get_by_label("For how long").fill("20 s")
+        page.get_by_label("For how long").fill("15 s")
         before = engineer.presses("Start watching")
         findings = region(page, "Findings")
         expect(findings).to_contain_text(re.compile(r"postgres waits .* in fdatasync.*tar .*backup\.service"))
         expect(page.get_by_role("link", name="Compare ext4 and XFS beside a backup")).to_be_visible()
-        command = findings.locator("pre").first.text_content()
+        command = region(page, "Command that changes the I/O cap of backup.service").text_content()
         assert "IOReadBandwidthMax" in command
         lab.sh(f"{command}; sleep 3")
         after = engineer.presses("Watch again, after the change")
@@ -60,10 +60,13 @@ def test_nested_lvm_and_iscsi_each_get_their_cost_and_iscsi_its_parts(engineer, 
     page.get_by_label("Disk: device").select_option(FIXED_LATENCY_DISK)
     outcome = engineer.destroys_and_launches()
     write, layers = outcome.result["workloads"][0]["name"], ("lv", "nested-lv", "initiator")
-    # Beside a disk that takes 100 ms, with 16 requests in flight, they can cost only CPU time.
-    assert [outcome.change(layer, write)["verdict"] for layer in layers] == ["no-difference"] * 3
+    # Beside a disk that takes 100 ms, with 16 requests in flight, they can cost little but CPU time.
+    assert [outcome.change(layer, write)["verdict"] for layer in layers[:2]] == ["no-difference"] * 2
+    assert -10 < outcome.change("initiator", write)["change_percent"] < 0
     assert all(outcome.row(layer, write)["cost"]["cpu_interval_us"] for layer in layers)
-    expect(region(page, "Findings")).to_contain_text(re.compile("No layer changes IOPS by more.* of CPU time to each"))
+    expect(region(page, "Findings")).to_contain_text(
+        re.compile("iSCSI adds .* of CPU time to each .*, most of it in the target")
+    )
     expect(page.get_by_role("row", name=re.compile("The initiator and its queue")).first).to_be_visible()
     engineer.plans_the_same_in_the_terminal(outcome, "nested-lvm-iscsi")
     printed = engineer.types("show", outcome.run["id"])

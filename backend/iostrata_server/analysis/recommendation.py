@@ -142,8 +142,10 @@ def _by_score(answer: Recommendation, contest: Contest, variants: Sequence[int])
         _with_rival(answer, contest, list(close.values()), stragglers, pairs=comb(len(variants), 2))
     elif _note_open_leads(answer, contest, list(close.values())):
         answer.text = f"There is too little evidence to say which variant is best {contest.where}. "
+        # No leader is named: a p99 of all requests, as the table has it, can put them in another order than rounds do.
         nearest, lead = next(iter(close.items()))
-        answer.text += f"{labels[leader]} leads so far. Against {labels[nearest]}, the change in its {contest.what} is "
+        answer.text += f"Of the likeliest two, from {labels[nearest]}" if others[1:] else f"From {labels[nearest]}"
+        answer.text += f" to {labels[leader]}, the change in {contest.what} is "
         answer.text += f"{between(lead.interval_percent or (0, 0))}."
     else:
         intervals = [lead.interval_percent or (0, 0) for lead in close.values()]

@@ -23,7 +23,7 @@ def division_findings(row: Row, trials: Sequence[Evidence]) -> Iterator[Finding]
     text += f"{_listed({_title(part, division): part.us for part in division.parts})}."
     if division.slowest_behind and 2 * (division.parts[-1].us or 0) > division.request_us:
         text += f" Most of the device's time is spent in {division.slowest_behind}."
-    cpu = _cpu(row.cost, division)
+    cpu = _cpu(row.title, row.cost, division)
     text += cpu + (_waiting_for_cpu(row, row.cost, division) if adds_much else "")
     yield Finding(
         code="network-time",
@@ -49,13 +49,13 @@ def _listed(amounts: Mapping[str, float | None]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _cpu(cost: LayerCost, division: Division) -> str:
+def _cpu(title: str, cost: LayerCost, division: Division) -> str:
     """Only where its interval shows that the layer adds any."""
     most = max(division.parts, key=lambda part: part.added_cpu_us or 0)
     if not (cost.added_cpu_us and cost.added_cpu_interval_us and cost.added_cpu_interval_us[0] > 0):
         return ""
     low, high = map(duration, cost.added_cpu_interval_us)
-    text = f" It adds {duration(cost.added_cpu_us)} of CPU time to each ({low} to {high})"
+    text = f" {title} adds {duration(cost.added_cpu_us)} of CPU time to each ({low} to {high})"
     is_split = all(part.added_cpu_us is not None for part in division.parts)
     has_most = is_split and 2 * (most.added_cpu_us or 0) > cost.added_cpu_us
     return f"{text}, most of it in {most.title}." if has_most else f"{text}."

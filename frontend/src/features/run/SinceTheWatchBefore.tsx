@@ -12,7 +12,7 @@ export function SinceTheWatchBefore({ earlier, runId }: { earlier: number; runId
   const [first] = comparison.data?.findings ?? [];
   if (first?.tone !== "better") return null;
   return (
-    <Alert color="green" title="Since the watch before" className="wraps">
+    <Alert color="teal" title="Since the watch before" className="wraps">
       {first.text}{" "}
       <TextLink to="/compare" search={{ runs: `${earlier}-${runId}`, base: earlier }}>
         Compare the two
