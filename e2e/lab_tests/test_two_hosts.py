@@ -162,7 +162,8 @@ def test_a_schedule_on_two_hosts_tells_of_a_slower_disk_once(lab, second):
         modprobe -a brd dm-delay; dmsetup create nightly --uuid nightly-$(hostname) {delay(50)}; udevadm settle
         sed -i 's|^devices = .*|devices = ["{path}"]|' {CONFIG}
     """
-    undo = "dmsetup remove --retry nightly"
+    # The worker's inventory may have it open, for a hundred reads of 200 ms.
+    undo = "timeout 120 sh -c 'until dmsetup remove nightly; do sleep 1; done'"
     with lab.changed(setup, undo, refresh=True), second.changed(setup, undo, refresh=True), Webhook() as webhook:
         hosts = [lab.dashboard.host(name)["id"] for name in ("lab", "lab-2")]
         call("POST", "/fleet/labels", {"hosts": hosts, "add": ["both"]})
