@@ -149,7 +149,7 @@ def test_before_and_after_are_compared_without_a_verdict(server, host):
     assert server.get(f"/runs/{after}")["watch"]["earlier_id"] == before
     comparison = server.call("POST", "/comparisons", {"runs": [before, after]})
     outcome, change, gone, *_ = comparison["findings"]
-    assert outcome["text"].startswith("It is faster: reads take 15 ms")
+    assert outcome["text"].startswith(f"Run {after} is faster than run {before}: reads take 15 ms, down from 65 ms")
     assert (change["code"], change["figures"]["await_us"], change["figures"]["base_await_us"]) == (
         "await-lower",
         15_000,

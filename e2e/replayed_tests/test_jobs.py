@@ -28,7 +28,7 @@ def test_slow_commits_are_traced_to_a_backup_whose_cap_is_shown_to_help(engineer
         assert "IOReadBandwidthMax" in command
         lab.sh(f"{command}; sleep 3")
         after = engineer.presses("Watch again, after the change")
-    faster = re.compile(r"It is faster: writes take [\d.]+ ms in run \d+, down from")
+    faster = re.compile(r"is faster than run \d+: writes take [\d.]+ ms, down from")
     expect(page.get_by_role("alert").filter(has_text="Since the watch before")).to_contain_text(faster)
     assert_accessible(page)
     page.get_by_role("link", name="Compare the two").click()

@@ -84,10 +84,12 @@ def _outcome(
     """Whether what was done about the first cause helped."""
     first, codes = before.causes[0], [change.code for change in changes]
     remains = any((own.code, own.device) == (first.code, first.device) for own in after.causes[:1])
-    fell = next((change for change in changes if change.code == "await-lower"), None)
+    fell = [change for change in changes if change.code == "await-lower"]
     if fell and "await-higher" not in codes:
-        text = f"It is faster: {fell.workload}s take {duration(fell.figures['await_us'])} in run {run_id}, down from "
-        text += f"{duration(fell.figures['base_await_us'])} in run {base_id}. The main cause in run {base_id} is "
+        fell.sort(key=lambda change: change.figures["await_us"] / change.figures["base_await_us"])
+        awaits = ((own.workload, own.figures["await_us"], own.figures["base_await_us"]) for own in fell)
+        falls = (f"{way}s take {duration(now_us)}, down from {duration(was_us)}" for way, now_us, was_us in awaits)
+        text = f"Run {run_id} is faster than run {base_id}: {', and '.join(falls)}. The main cause in run {base_id} is "
         text += "still the main one." if remains else "no longer the main one." if after.causes else "gone."
         return Finding(code="helped", tone="better", text=text)
     if remains:
