@@ -396,6 +396,6 @@ def test_an_application_is_searched_for_the_highest_load(page, dashboard):
 def test_the_built_in_hosts_commands_work_as_they_are_pasted(page, dashboard, tmp_path):
     page.goto(f"/hosts/{dashboard.get('/hosts')[0]['id']}")
     shown = page.locator('[aria-label="Commands that allow things"]').text_content().splitlines()
-    line = next(line for line in shown if "/var/tmp" in line).replace("/var/tmp", str(tmp_path))
+    line = next(line for line in shown if "allow directory" in line).replace(" /var/tmp ", f" {tmp_path} ")
     subprocess.run(["bash", "-c", line], env={"PATH": "/usr/bin:/bin"}, check=True)
     expect(page.get_by_role("region", name="What it allows")).to_contain_text(str(tmp_path))

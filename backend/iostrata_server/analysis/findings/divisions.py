@@ -23,8 +23,7 @@ def division_findings(row: Row, trials: Sequence[Evidence]) -> Iterator[Finding]
     text += f"{_listed({_title(part, division): part.us for part in division.parts})}."
     if division.slowest_behind and 2 * (division.parts[-1].us or 0) > division.request_us:
         text += f" Most of the device's time is spent in {division.slowest_behind}."
-    cpu = _cpu(row.title, row.cost, division)
-    text += cpu + (_waiting_for_cpu(row, row.cost, division) if adds_much else "")
+    text += _cpu(row.title, row.cost, division) + (_waiting_for_cpu(row, row.cost, division) if adds_much else "")
     yield Finding(
         code="network-time",
         text=text,
@@ -32,7 +31,7 @@ def division_findings(row: Row, trials: Sequence[Evidence]) -> Iterator[Finding]
         layer=row.layer,
         step=trials[len(trials) // 2].index,
         figures={f"{part.part}_us": part.us for part in division.parts if part.us is not None},
-        is_minor=not (adds_much or cpu) and any(part.added_us is not None for part in division.parts),
+        is_minor=not adds_much and any(part.added_us is not None for part in division.parts),
     )
 
 

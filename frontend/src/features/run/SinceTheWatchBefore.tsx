@@ -14,7 +14,7 @@ export function SinceTheWatchBefore({ earlier, runId }: { earlier: number; runId
   return (
     <Alert color="teal" title="Since the watch before" className="wraps">
       {first.text}{" "}
-      <TextLink to="/compare" search={{ runs: `${earlier}-${runId}`, base: earlier }}>
+      <TextLink to="/compare" search={{ runs: `${earlier}-${runId}`, base: earlier }} c="inherit">
         Compare the two
       </TextLink>
     </Alert>
