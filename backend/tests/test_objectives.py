@@ -169,3 +169,12 @@ def test_one_device_with_several_objectives_gets_one_answer_first(limits, answer
     planned = plan(disks(1), [workload(**ONE_AT_A_TIME)], rounds=3, objectives=objectives)
     trials = trials_of(planned, lambda *_: taking(100, {5: 1000}))
     assert analysed(planned, trials, objectives=planned.definition.objectives).findings[0].text == answer
+
+
+def test_a_run_that_ended_beneath_its_top_layer_gives_no_answer_for_all_its_objectives():
+    objectives = [{"metric": "iops", "at_least": limit} for limit in (50, 90)]
+    planned = plan(STACK, [workload(**ONE_AT_A_TIME)], rounds=3, objectives=objectives, measure=["d1", "crypt"])
+    trials = [own for own in trials_of(planned, lambda *_: taking(100, {5: 1000})) if own.step.layers == ["d1"]]
+    result = analysed(planned, trials, objectives=planned.definition.objectives)
+    assert [verdicts(own) for own in result.objectives] == [["met"], ["met"]]
+    assert coded(result, "objectives") == []

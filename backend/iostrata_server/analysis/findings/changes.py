@@ -41,7 +41,7 @@ def no_layer_costs(changes: Sequence[Change], result: Result) -> Iterator[Findin
     bound, widest = max(bounds, key=lambda pair: pair[0])
     if row := result.row(widest.layer, widest.workload):
         metrics = " or ".join(dict.fromkeys(METRIC_NAMES[own.metric] for own in changes))
-        text = f"No layer changes {metrics} by more than {percent(bound)}%, against the one beneath it. "
+        text = f"No layer changes {metrics} by more than {percent(bound)}%, among those that were compared. "
         text += f"That is the far end of the widest interval, which is for {row.title} on {widest.workload}."
         yield Finding(code="no-layer-differs", text=text, figures={"within_percent": bound})
 

@@ -45,16 +45,14 @@ def _in_all(objectives: Sequence[ObjectiveResult]) -> Iterator[Finding]:
     rows = [row for own in objectives for row in own.rows]
     if len(objectives) < 2 or len(rows) != len(objectives) or len({row.layer for row in rows}) > 1:
         return
+    # While only a lower layer has been measured, the objectives' verdicts are not that layer's.
+    if [row.verdict for row in rows] != [own.verdict for own in objectives]:
+        return
     verdict = next(candidate for candidate in WORST_FIRST if any(own.verdict == candidate for own in objectives))
     deciding = [own for own in objectives if own.verdict == verdict]
     title, count = rows[0].title, len(objectives)
-    share = (
-        f"{len(deciding)} of its {count}"
-        if len(deciding) < count
-        else "both its"
-        if count == 2
-        else f"all {count} of its"
-    )
+    every = "both its" if count == 2 else f"all {count} of its"
+    share = f"{len(deciding)} of its {count}" if len(deciding) < count else every
     if verdict == "met":
         text = f"{title} meets {share} objectives."
     elif verdict == "missed":
