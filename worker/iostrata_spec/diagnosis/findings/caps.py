@@ -61,14 +61,18 @@ def _cgroup_cap(window: Window, group: GroupIo, key: str) -> Finding:
     name = V1_CAP_FILES[key] if group.is_v1 else "io.max"
     text = f"The cgroup {group.cgroup} is at its cap: {name} allows it {_amount(key, cap)} on {layer.device}, and it "
     text += f"sends {_amount(key, group.rates[key])}. The wait for that cap is not in the await of {layer.device}."
+    figures, share = {"limit": cap, "rate": group.rates[key]}, _share_of_the_capped(window, group)
+    if not share:  # a command to raise it could undo the very fix that is being watched
+        advice = "Other programs use this device too. Leave the cap if it is there to protect them. "
+        advice += "Raise it only if that cgroup's speed matters more."
+        return cause("cgroup-cap", layer.device, text, figures, share=0, advice=advice)
     old, new = (f"{layer.number} {'' if group.is_v1 else f'{key}='}{value}" for value in (cap, 2 * cap))
     file = f"/sys/fs/cgroup{'/blkio' * group.is_v1}{group.cgroup}/{name}"
     # io.max has a line for each device, with all four keys.
     unchanged = holds(file, old if group.is_v1 else f"{layer.number} .*{key}={cap}\\b.*")
     risk = "The cap may be there to protect the other users of this device, who would get less."
     remedy = writing(layer, file, old, new, risk=risk, unchanged=[unchanged])
-    figures = {"limit": cap, "rate": group.rates[key]}
-    return cause("cgroup-cap", layer.device, text, figures, remedy, share=_share_of_the_capped(window, group))
+    return cause("cgroup-cap", layer.device, text, figures, remedy, share=share)
 
 
 def _share_of_the_capped(window: Window, group: GroupIo) -> float:
