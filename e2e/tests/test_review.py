@@ -121,7 +121,7 @@ def test_iostat_tables_show_request_sizes_and_merges(page):
     page.goto("/import")
     page.get_by_label("Files", exact=True).set_input_files(STUDIES / "stripe-size.md")
     import_it(page)
-    page.get_by_role("tab", name="iostat tables").click()
+    page.get_by_role("tab", name="Device tables").click()
     table = page.get_by_role("region", name="Sequential 1M, line 129")
     expect(table.get_by_role("row", name="dm-5")).to_contain_text("8 KiB")
     expect(table.get_by_role("row", name="sdc")).to_contain_text(re.compile(r"2\d\d KiB.*9\d\.\d%"))

@@ -179,9 +179,8 @@ def _unlike(own: Sequence[Assigned], reference: Assigned) -> Iterator[Finding]:
 def _unchecked(result: Result, assigned: Sequence[Assigned]) -> Iterator[Finding]:
     text = "These figures were imported, and have had only the checks that their text allows."
     if tables := sum(item.measured.from_iostat for item in assigned):
-        text += (
-            f" For {counted(tables, 'trial')} they are iostat's, which counts all I/O on a device and not only fio's."
-        )
+        text += f" For {counted(tables, 'trial')} they come from a device's counters, "
+        text += "which count all its I/O and not only fio's."
     if logs := sum(item.measured.mean_lacks_submission for item in assigned):
         text += f" For {counted(logs, 'trial')} the mean latency is from a clat log, and leaves out submission."
     yield Finding(code="imported", tone="warning", text=text, workload=result.workloads[0].name if assigned else None)

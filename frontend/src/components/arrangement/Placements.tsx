@@ -57,7 +57,7 @@ export function Placements({ items, arrangement, problems, onChange }: Arranging
                     {where}:{" "}
                     {item.stretch
                       ? item.measured
-                        ? counted(item.stretch.tables, "iostat table")
+                        ? counted(item.stretch.tables, "device table")
                         : "iostat since boot"
                       : (item.job ?? "fio")}
                     <Text size="xs" c="dimmed" lineClamp={2}>

@@ -83,7 +83,7 @@ export function RunReport({ report }: { report: Schemas["RunReport"] }) {
     { value: "result", label: "Result", panel: figures },
     ...(sampled ? [{ value: "samples", label: "Samples", panel: sampled }] : []),
     ...(stretches.length
-      ? [{ value: "iostat", label: "iostat tables", panel: <IostatTables items={stretches} /> }]
+      ? [{ value: "iostat", label: "Device tables", panel: <IostatTables items={stretches} /> }]
       : []),
     { value: "setup", label: "Set-up", panel: settings },
   ];

@@ -53,7 +53,7 @@ function Stretch({ item: { stretch, heading, label, hosts, first_line } }: { ite
     .map((device, index) => ({ title: device.name, index, xs: stretch.moments, metrics: device.over_time }));
   return (
     <Section
-      title={`${heading ?? "iostat"}, line ${first_line}`}
+      title={`${heading ?? "Devices"}, line ${first_line}`}
       lead={[label !== heading && label, hosts[0] && `on ${hosts[0]}`, period, scope].filter(Boolean).join(" · ")}
     >
       <Table.ScrollContainer minWidth={820} type="native" tabIndex={0}>

@@ -62,7 +62,7 @@ function Details({ run }: { run: Run }) {
     launched && { value: "samples", label: "Samples", panel: <SamplesTab run={run} /> },
     launched && { value: "steps", label: "Steps and log", panel: <StepsTab run={run} /> },
     launched && { value: "setup", label: "Set-up", panel: <SetupTab run={run} /> },
-    stretches.length > 0 && { value: "iostat", label: "iostat tables", panel: <IostatTables items={stretches} /> },
+    stretches.length > 0 && { value: "iostat", label: "Device tables", panel: <IostatTables items={stretches} /> },
     mayArrange && { value: "arrangement", label: "Arrangement", panel: <ArrangementTab run={run} /> },
     run.imported && { value: "text", label: "Original text", panel: <OriginalTab run={run} /> },
   ].filter((tab) => tab !== false);
