@@ -114,6 +114,17 @@ def test_a_sweep_says_which_variants_hold():
     assert len(coded(result, "objective-missed")) == 1
 
 
+def test_a_sweep_whose_variants_are_settled_offers_rounds_for_an_open_objective():
+    sweep = {"axes": [{"setting": "block_size_bytes", "values": ["4k", "64k"]}]}
+    near_the_limit = iter([97, 100, 103])
+
+    def report(variant, _):
+        return taking(next(near_the_limit) if variant.index else 1000, {1: 1000})
+
+    objective, result = judged({"metric": "iops", "at_least": 100}, report, layers=disks(1), sweep=sweep)
+    assert (verdicts(objective), result.rounds_to_add) == (["met", "undecided"], 3)
+
+
 def test_limits_are_typed_with_units_and_must_fit_a_workload():
     limits = {"sync_p99_us": ("2,5 ms", 2500), "iops": ("20k", 20_000), "bw_bytes_per_s": ("200 MiB/s", 200 * MIB)}
     assert all(Objective(metric=metric, at_most=text).limit == value for metric, (text, value) in limits.items())
@@ -161,7 +172,7 @@ def test_buffers_are_held_against_the_hosts_memory():
     ("limits", "answer"),
     [
         ((50, 90), "Disk meets both its objectives."),
-        ((50, 400), "Disk misses 1 of its 2 objectives: rate of at least 400 IOPS on read, with 100 IOPS."),
+        ((50, 400), "Disk misses 1 of its 2 objectives: read gets 100 IOPS, and needs at least 400 IOPS."),
     ],
 )
 def test_one_device_with_several_objectives_gets_one_answer_first(limits, answer):
@@ -169,6 +180,14 @@ def test_one_device_with_several_objectives_gets_one_answer_first(limits, answer
     planned = plan(disks(1), [workload(**ONE_AT_A_TIME)], rounds=3, objectives=objectives)
     trials = trials_of(planned, lambda *_: taking(100, {5: 1000}))
     assert analysed(planned, trials, objectives=planned.definition.objectives).findings[0].text == answer
+
+
+def test_a_missed_latency_is_named_in_the_one_answer():
+    objectives = [{"metric": "iops", "at_least": 50}, {"metric": "lat_p99_us", "at_most": "2 ms"}]
+    planned = plan(disks(1), [workload(**ONE_AT_A_TIME)], rounds=3, objectives=objectives)
+    trials = trials_of(planned, lambda *_: taking(100, {5: 1000}))
+    answer = analysed(planned, trials, objectives=planned.definition.objectives).findings[0].text
+    assert answer == "Disk misses 1 of its 2 objectives: read gets a p99 latency of 5 ms, and needs at most 2 ms."
 
 
 def test_a_run_that_ended_beneath_its_top_layer_gives_no_answer_for_all_its_objectives():

@@ -30,6 +30,8 @@ def test_slow_commits_are_traced_to_a_backup_whose_cap_is_shown_to_help(engineer
         after = engineer.presses("Watch again, after the change")
     faster = re.compile(r"is faster than run \d+: writes take [\d.]+ ms, down from")
     expect(page.get_by_role("alert").filter(has_text="Since the watch before")).to_contain_text(faster)
+    expect(region(page, "Also found")).to_contain_text("Leave the cap if it is there to protect them")
+    assert "io.max; then" not in engineer.types("show", after.run["id"])
     assert_accessible(page)
     page.get_by_role("link", name="Compare the two").click()
     expect(region(page, "Findings")).to_contain_text(faster)
@@ -100,8 +102,8 @@ def test_a_slow_spell_of_the_night_is_explained(page, dashboard, tmp_path):
 @pytest.mark.parametrize(
     ("times", "answer"),
     [
-        (1, "The volume meets all 4 of its objectives."),
-        (2, "The volume misses 2 of its 4 objectives: rate of at least 380"),
+        (1, "The volume (/mnt, ext4 on vdb) meets all 4 of its objectives."),
+        (2, "The volume (/mnt, ext4 on vdb) misses 2 of its 4 objectives: 4 KiB random read gets"),
     ],
     ids=["met", "missed"],
 )

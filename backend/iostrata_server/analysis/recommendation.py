@@ -20,7 +20,7 @@ from iostrata_server.analysis.statistics.estimates import (
     trials_to_settle,
     verdict,
 )
-from iostrata_server.analysis.wording import between, excludes_zero, percent, signed, span
+from iostrata_server.analysis.wording import between, excludes_zero, percent, signed, span, within
 from iostrata_spec.wording import counted, some
 
 # By variant, then by round.
@@ -149,12 +149,12 @@ def _by_score(answer: Recommendation, contest: Contest, variants: Sequence[int])
         answer.text += f"{between(lead.interval_percent or (0, 0))}."
     else:
         intervals = [lead.interval_percent or (0, 0) for lead in close.values()]
-        bound = percent(max(abs(end) for interval in intervals for end in interval))
+        bound = within(*intervals)
         pair = f"{labels[leader]} and {labels[others[0]] if len(close) == 1 else f'the other {len(close)} variants'}"
-        answer.text = f"No difference found {contest.where} between {pair}, within ±{bound}%."
+        answer.text = f"No difference found {contest.where} between {pair}, within {bound}."
         if any(map(excludes_zero, intervals)):
             answer.text = f"The difference {contest.where} between {pair} is too small to recommend one: "
-            answer.text += f"it is within ±{bound}%."
+            answer.text += f"it is within {bound}."
 
 
 def _note_open_leads(answer: Recommendation, contest: Contest, leads: Sequence[Estimate]) -> bool:

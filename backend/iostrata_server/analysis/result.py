@@ -11,7 +11,7 @@ from iostrata_server.analysis.layouts.ranked import Ranked
 from iostrata_server.analysis.statistics.estimates import ObjectiveVerdict, Verdict
 from iostrata_server.analysis.trials.figures import Metric, longer_wait
 from iostrata_server.analysis.tuning.history import Hint
-from iostrata_server.analysis.wording import excludes_zero, percent
+from iostrata_server.analysis.wording import excludes_zero, within
 from iostrata_server.schema import View
 from iostrata_spec.diagnosis.report import Diagnosis
 from iostrata_spec.findings import Finding
@@ -180,7 +180,7 @@ class Change(View):
     def verdict_text(self) -> str:
         """The same, with the bound on a change that was not found."""
         if self.verdict == "no-difference" and self.interval_percent:
-            return f"{self.verdict_word}, within ±{percent(max(map(abs, self.interval_percent)))}%"
+            return f"{self.verdict_word}, within {within(self.interval_percent)}"
         return self.verdict_word
 
 

@@ -21,7 +21,7 @@ from iostrata_server.analysis.layouts.ranking import rank
 from iostrata_server.analysis.load_curves import load_curves
 from iostrata_server.analysis.measurement import Measurement
 from iostrata_server.analysis.objectives.capacity import analyse_search
-from iostrata_server.analysis.objectives.judging import with_objectives
+from iostrata_server.analysis.objectives.judging import has_open_objective, with_objectives
 from iostrata_server.analysis.observations import Observations
 from iostrata_server.analysis.recommendation import Contest, Scores, overall, recommend
 from iostrata_server.analysis.result import (
@@ -120,6 +120,8 @@ def analyse_sweep(observed: Observations) -> Result:
     result.rounds_to_add = to_recommend or rounds_to_add(result.changes)
     if plan.layouts:
         result.rounds_to_add = FEWEST_TRIALS if any(layout.is_open for layout in result.ranking) else None
+    if not result.rounds_to_add and has_open_objective(result.objectives):
+        result.rounds_to_add = FEWEST_TRIALS
     return result
 
 

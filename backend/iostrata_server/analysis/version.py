@@ -1,3 +1,3 @@
 """Raise this with any change that alters a result, so that stored output is read and analysed again."""
 
-ANALYSIS_VERSION = 18
+ANALYSIS_VERSION = 19

@@ -59,6 +59,11 @@ def between(interval_percent: tuple[float, float]) -> str:
     return f"{low.removesuffix('%')} to {high}"
 
 
+def within(*intervals_percent: Sequence[float]) -> str:
+    """The bound that holds them all, such as "±2.5%"."""
+    return f"±{percent(max(abs(end) for interval in intervals_percent for end in interval))}%"
+
+
 def excludes_zero(interval_percent: Sequence[float]) -> bool:
     return min(interval_percent) > 0 or max(interval_percent) < 0
 

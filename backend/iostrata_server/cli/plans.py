@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 
 from iostrata_server.cli.client import Api
-from iostrata_spec.planning.allowances import ALLOWANCES
+from iostrata_spec.planning.allowances import ALLOWANCES, prompt_for
 from iostrata_spec.planning.load_ladder import LOAD_SETTING
 from iostrata_spec.units import format_duration, format_size
 from iostrata_spec.wording import counted, for_a_terminal
@@ -38,9 +38,7 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
 def print_offers(api: Api, definition: dict[str, Any], problems: list[dict[str, Any]], console: Console) -> None:
     """What the launch page has in its lists, for the layers that still need a binding."""
     messages = {problem["message"] for problem in problems}
-    for binds, (noun, _) in ALLOWANCES.items():
-        if f"Choose a {noun}." not in messages:
-            continue
+    for binds in (binds for binds in ALLOWANCES if prompt_for(binds) in messages):
         for host in api.call("GET", "/host-choices"):
             if definition.get("host") in (None, host["name"]) and host["inventory_at"]:
                 allowed = api.call("GET", f"/hosts/{host['id']}")["inventory"]["allowed"]

@@ -102,6 +102,8 @@ class RunView(RunRow):
     remainder: Remainder | None = None
     # Of an ended run that rounds can be added to.
     room_for_rounds: RoomForRounds | None = None
+    # Some layer has a setting that a search could change.
+    has_tunables: bool = False
 
 
 def step_view(index: int, step: Step, plan: Plan, record: StepRecord | None) -> StepView:
@@ -139,11 +141,13 @@ def run_view(session: Session, run: Run, base_url: str) -> RunView:
     plan, timeline, inventories = plan_of(run), Timeline(session, run), inventories_of(run)
     records = {record.index: record for record in session.scalars(select(StepRecord).filter_by(run_id=run.id))}
     builds = [outline(build.topology, build.hosts) for build in plan.builds]
+    stack = plan.baseline.build.topology
     return RunView(
         **own,
         progress=progress_of(session, run, timeline),
         remainder=remainder_of(run, timeline.done),
         room_for_rounds=room_for_rounds(run, timeline.expected_seconds),
+        has_tunables=any(any(layer.tunables(stack)) for layer in stack.layers),
         definition=definition_of(run),
         layers=builds[0],
         variants=[

@@ -9498,6 +9498,11 @@ export interface components {
             baseline_id: number | null;
             remainder: components["schemas"]["Remainder"] | null;
             room_for_rounds: components["schemas"]["RoomForRounds"] | null;
+            /**
+             * Has Tunables
+             * @default false
+             */
+            has_tunables: boolean;
         };
         /** RunningWatches */
         RunningWatches: {

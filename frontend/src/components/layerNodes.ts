@@ -24,7 +24,8 @@ export function draftTitle(layer: LayerDraft, layers: LayerDraft[], kinds: Kinds
 const NUMBERED: Record<string, string> = { iscsi_lun: "LUN ", nvme_namespace: "namespace " };
 
 export function outlineLines(outline: LayerOutline, showHost: boolean): Line[] {
-  const binding = outline.binding && `${NUMBERED[outline.binds ?? ""] ?? ""}${outline.binding.split("/").at(-1)}`;
+  const name = outline.binds === "directory" ? outline.binding : outline.binding?.split("/").at(-1);
+  const binding = name && `${NUMBERED[outline.binds ?? ""] ?? ""}${name}`;
   const facts = [
     outline.size_bytes && outline.binds !== "address" && size(outline.size_bytes),
     outline.usable_members && `${outline.usable_members} usable`,

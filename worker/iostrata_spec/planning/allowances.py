@@ -24,6 +24,10 @@ _EXAMPLES: dict[Binds, str] = {"directory": "/var/tmp", "address": "127.0.0.1"}
 _LENT_GIB = 20
 
 
+def prompt_for(binds: Binds) -> str:
+    return f"Choose a {ALLOWANCES[binds][0]}."
+
+
 def portal_arguments(url: str) -> list[str]:
     """Of `allow iscsi-portal` or `allow nvme-portal`. Empty for what is no LUN's or namespace's URL."""
     try:

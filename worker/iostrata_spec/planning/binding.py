@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from iostrata_spec.inventory import Allowed, Inventory, with_all_above
 from iostrata_spec.layers.base import PORTAL_BINDS, Binds, Layer
 from iostrata_spec.model import Problem, Refusal, refuse_any
-from iostrata_spec.planning.allowances import ALLOWANCES, DEVICE_BINDS, how_to_allow
+from iostrata_spec.planning.allowances import ALLOWANCES, DEVICE_BINDS, how_to_allow, prompt_for
 from iostrata_spec.planning.run_definition import RunDefinition
 from iostrata_spec.planning.topology import layer_problem
 from iostrata_spec.stack.graph import Stack
@@ -147,7 +147,7 @@ def _choice(
         if not offered:
             return f"{host} allows no {noun}. {how_to_allow(binds, inventory)}"
         if not takes_the_first:
-            return f"Choose a {noun}."
+            return prompt_for(binds)
         value = offered[0].value
     choice = next((candidate for candidate in offered if candidate.value == value), None)
     if choice is None:

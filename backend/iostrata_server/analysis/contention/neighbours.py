@@ -8,7 +8,7 @@ from iostrata_server.analysis.checks.starving import is_starved
 from iostrata_server.analysis.findings.changes import change_figures
 from iostrata_server.analysis.result import Change, Result, Row
 from iostrata_server.analysis.trials.figures import Metric, common_tail
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent, signed
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, percent, signed, within
 from iostrata_spec.findings import Finding
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.planning.points import TOGETHER, MeasuringPoint
@@ -43,7 +43,7 @@ class _Move:
         if self.is_real:
             return f"{'raises' if self.after > self.before else 'lowers'} {what} {self.span}"
         if change.verdict == "no-difference" and change.interval_percent:
-            return f"changes {what} by no more than ±{percent(max(map(abs, change.interval_percent)))}%"
+            return f"changes {what} by no more than {within(change.interval_percent)}"
         return f"may or may not change {what}, which went {self.span}"
 
 

@@ -12,6 +12,7 @@ from iostrata_server.analysis.wording import (
     percent,
     signed,
     span,
+    within,
 )
 from iostrata_spec.findings import Finding
 from iostrata_spec.wording import counted, duration
@@ -107,8 +108,7 @@ def _change_finding(change: Change, unsure: Sequence[Change], result: Result, re
     elif change.verdict == "no-difference" and excludes_zero(interval):
         finding.text = f"{shows} ({between(interval)}), which is too small to count as better or worse."
     elif change.verdict == "no-difference":
-        bound = percent(max(map(abs, interval)))
-        finding.text = f"No difference found for {row.title} in {what}, within ±{bound}% of {base.title}."
+        finding.text = f"No difference found for {row.title} in {what}, within {within(interval)} of {base.title}."
     elif change.verdict == "inconclusive":
         finding.text = f"{shows}, but a drift of the bottom layer could account for it."
     else:

@@ -12,6 +12,7 @@ from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Objecti
 from iostrata_server.analysis.table import row_of
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.findings import Finding
+from iostrata_spec.layers.sources import Directory
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.wording import some
 from iostrata_spec.workloads.metrics import with_submission
@@ -30,17 +31,21 @@ def with_objectives(result: Result, observed: Observations) -> Result:
     judged = judge_all(result, observed)
     findings = [finding for _, finding in sorted(judged, key=lambda pair: WORST_FIRST.index(pair[0].verdict))]
     objectives = [own for own, _ in judged]
-    is_open = any(wants_more_trials(row) for own in objectives if own.verdict == "undecided" for row in own.rows)
+    is_open = has_open_objective(objectives)
     return result.model_copy(
         update={
             "objectives": objectives,
-            "findings": [*_in_all(objectives), *findings, *result.findings],
+            "findings": [*_in_all(objectives, observed), *findings, *result.findings],
             "rounds_to_add": result.rounds_to_add or (FEWEST_TRIALS if is_open else None),
         }
     )
 
 
-def _in_all(objectives: Sequence[ObjectiveResult]) -> Iterator[Finding]:
+def has_open_objective(objectives: Sequence[ObjectiveResult]) -> bool:
+    return any(wants_more_trials(row) for own in objectives if own.verdict == "undecided" for row in own.rows)
+
+
+def _in_all(objectives: Sequence[ObjectiveResult], observed: Observations) -> Iterator[Finding]:
     """Where one thing is held against several limits, the answer is about them all, and not about the first."""
     rows = [row for own in objectives for row in own.rows]
     if len(objectives) < 2 or len(rows) != len(objectives) or len({row.layer for row in rows}) > 1:
@@ -50,7 +55,7 @@ def _in_all(objectives: Sequence[ObjectiveResult]) -> Iterator[Finding]:
         return
     verdict = next(candidate for candidate in WORST_FIRST if any(own.verdict == candidate for own in objectives))
     deciding = [own for own in objectives if own.verdict == verdict]
-    title, count = rows[0].title, len(objectives)
+    title, count = rows[0].title + _place_of(rows[0].layer, observed), len(objectives)
     every = "both its" if count == 2 else f"all {count} of its"
     share = f"{len(deciding)} of its {count}" if len(deciding) < count else every
     if verdict == "met":
@@ -62,8 +67,30 @@ def _in_all(objectives: Sequence[ObjectiveResult]) -> Iterator[Finding]:
     yield Finding(code="objectives", tone=_TONES[verdict], text=text)
 
 
+def _place_of(layer_id: str, observed: Observations) -> str:
+    """Such as " (/mnt, ext4 on vdb)". A directory's title alone would not tell a reader what was measured."""
+    variant = observed.plan.baseline
+    if not isinstance(variant.stack.by_id.get(layer_id), Directory):
+        return ""
+    found = observed.read_back(variant).get(layer_id, {})
+    device = None if "host disks" in found else found.get("host disk device")
+    holder = " on ".join(filter(None, [found.get("filesystem"), device]))
+    return f" ({', '.join(filter(None, [variant.build.bindings[layer_id], holder]))})"
+
+
 def _shortfall(own: ObjectiveResult) -> str:
-    return f"{own.title[0].lower()}{own.title[1:]}{outcome_of(own.metric, own.rows[0])}"
+    row = own.rows[0]
+    if row.reason or not (row.value and row.metric):
+        return f"{own.title[0].lower()}{own.title[1:]}{outcome_of(own.metric, row)}"
+    figure = amount(own.metric, row.value)
+    if own.metric.endswith("_us"):
+        figure = f"a {METRIC_NAMES[row.metric]} of {figure}"
+    limit = (
+        f"at most {amount(own.metric, own.at_most)}"
+        if own.at_most
+        else f"at least {amount(own.metric, own.at_least or 0)}"
+    )
+    return f"{own.workload} gets {figure}, and needs {limit}"
 
 
 def judge_all(result: Result, observed: Observations) -> list[tuple[ObjectiveResult, Finding]]:

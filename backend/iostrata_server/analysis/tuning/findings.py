@@ -10,7 +10,7 @@ from iostrata_server.analysis.result import ObjectiveAtRow, Result, TuningResult
 from iostrata_server.analysis.trials.figures import HIGHER_IS_BETTER
 from iostrata_server.analysis.tuning.attempts import Attempted, history_of
 from iostrata_server.analysis.tuning.limit import limit_finding
-from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, more_or_less, percent, signed
+from iostrata_server.analysis.wording import METRIC_NAMES, amount, between, more_or_less, signed, within
 from iostrata_spec.findings import Finding
 from iostrata_spec.layers.network import MTU
 from iostrata_spec.planning.run_definition import Tuning
@@ -111,7 +111,7 @@ def _other_workloads(result: Result, tuning: TuningResult) -> Iterator[Finding]:
             gives = "It also gives" if change.verdict == "better" else "The cost is"
             finding.text = f"{gives} {more_or_less(change.metric, value)} on {change.workload}."
         elif change.verdict == "no-difference" and change.interval_percent:
-            finding.text = f"It changes {what} by no more than ±{percent(max(map(abs, change.interval_percent)))}%."
+            finding.text = f"It changes {what} by no more than {within(change.interval_percent)}."
         else:
             finding.text = f"Cannot tell what it does to {what}, which showed {signed(value)}."
         yield finding

@@ -65,9 +65,7 @@ export function ResultTab({ run }: { run: Run }) {
 
 function WinItBack({ run }: { run: Run }) {
   const canTune = run.definition?.workloads.length && !run.definition.tuning && !isActive(run.state);
-  // iostrata changes no setting of a filesystem that it did not make.
-  const hasSettings = run.definition?.topology.layers.some(({ kind }) => kind !== "directory");
-  if (!useRole("operator") || !canTune || !hasSettings) return null;
+  if (!useRole("operator") || !canTune || !run.has_tunables) return null;
   return (
     <ButtonLink to="/launch" search={{ tune: run.id }} size="xs" variant="default" mt="sm" className="on-screen">
       Win it back: tune this stack
