@@ -121,7 +121,8 @@ class Bench:
     def outcome(self, run_id):
         run = self.dashboard.ended(run_id)
         result = self.dashboard.get(f"/runs/{run_id}/result")
-        samples = {} if result["diagnoses"] else self.dashboard.get(f"/runs/{run_id}/samples")
+        # The first release has no diagnoses.
+        samples = {} if result.get("diagnoses") else self.dashboard.get(f"/runs/{run_id}/samples")
         return Outcome(run, result, samples, self.dashboard)
 
     def measure(self, layers, *workloads, **options):
