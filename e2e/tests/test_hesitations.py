@@ -9,7 +9,7 @@ from backend.tests.fleets import device
 from backend.tests.made_up import fio_text
 from backend.tests.scripted import ScriptedHost
 from e2e.instance import Dashboard
-from e2e.pages import first_layer
+from e2e.pages import assert_accessible, first_layer
 
 SIZING = "/sizing?iops=3601&volume_iops=600"
 
@@ -118,6 +118,7 @@ def test_the_manual_opens_at_its_root_and_fits_a_phone(page):
     expect(page).to_have_url(re.compile("/manual/diagnosing"))
     table = page.get_by_role("table").first
     assert table.bounding_box()["width"] < 390
+    assert_accessible(page)
 
 
 def test_an_invitation_that_is_opened_while_signed_in_asks_first(page, dashboard):

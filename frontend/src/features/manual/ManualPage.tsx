@@ -2,7 +2,7 @@ import { Card, Stack, Typography } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { Link, useParams } from "@tanstack/react-router";
 import { type CSSProperties, useEffect } from "react";
-import Markdown, { defaultUrlTransform } from "react-markdown";
+import Markdown, { type Components, defaultUrlTransform } from "react-markdown";
 import rehypeSlug from "rehype-slug";
 import remarkGfm from "remark-gfm";
 import { Empty } from "../../components/Page";
@@ -23,6 +23,13 @@ const PAGES = Object.entries(FILES)
   .map(([path, text]) => ({ name: path.replace(/.*\/|\.md$/g, ""), title: text.slice(2, text.indexOf("\n")), text }))
   .toSorted((a, b) => ORDER.indexOf(a.name) - ORDER.indexOf(b.name));
 
+const SCROLLING: Components = {
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+  pre: ({ children }) => <pre tabIndex={0}>{children}</pre>,
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+  table: ({ children }) => <table tabIndex={0}>{children}</table>,
+};
+
 export function ManualPage() {
   const { page: name } = useParams({ from: "/manual/$page" });
   const page = PAGES.find((each) => each.name === name);
@@ -35,6 +42,7 @@ export function ManualPage() {
         <Card p={{ base: "md", sm: "xl" }}>
           <Typography className="manual" fz="sm" maw={900}>
             <Markdown
+              components={SCROLLING}
               remarkPlugins={[remarkGfm]}
               rehypePlugins={[rehypeSlug]}
               urlTransform={(url) =>
