@@ -164,3 +164,12 @@ def test_the_commands_shown_install_and_enrol_a_worker(tmp_path):
                 assert result(dashboard, definition(FILE))["trials"]
             finally:
                 worker.send_signal(signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("budget", "said"),
+    [("5s", "or less if its budget of 5 s cuts it short"), ("30min", "or 30 min if it is a close call")],
+)
+def test_a_plan_says_whether_its_budget_lengthens_or_shortens_the_run(dashboard, budget, said):
+    done = dashboard.command("run", "quick-start", "--budget", budget, "--dry-run")
+    assert said in " ".join(done.stderr.split())

@@ -24,7 +24,7 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
     time = f"about {format_duration(plan['expected_seconds'])}"
     if budget := plan["budget_seconds"]:
         trials = f"Until settled: about {counted(plan['trial_count'], 'trial')}{variants}{again}"
-        time += f", or {format_duration(budget)} if it is a close call"
+        time += _beside_the_budget(plan["expected_seconds"], budget)
     console.print(f"{trials}, {time}. Writes about {format_size(writes['known_bytes'])}{timed}.")
     for warning in plan["warnings"]:
         console.print(f"Note: {warning}", style="yellow")
@@ -33,6 +33,14 @@ def print_plan(plan: dict[str, Any], console: Console, commands: bool) -> None:
         console.print("\nThe commands of the first round:")
         for step in plan["steps"]:
             console.print("\n".join([f"# {step['title']}", *step["commands"]]))
+
+
+def _beside_the_budget(expected_s: float, budget_s: float) -> str:
+    if (budget := format_duration(budget_s)) == format_duration(expected_s):
+        return ""
+    if budget_s < expected_s:
+        return f", or less if its budget of {budget} cuts it short"
+    return f", or {budget} if it is a close call"
 
 
 def print_offers(api: Api, definition: dict[str, Any], problems: list[dict[str, Any]], console: Console) -> None:

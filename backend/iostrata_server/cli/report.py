@@ -72,7 +72,7 @@ def print_comparison(comparison: dict[str, Any], console: Console) -> None:
 
 def _change_cells(change: dict[str, Any], row: dict[str, Any]) -> tuple[str, str]:
     return (
-        "" if change.get("change_percent") is None else f"{change['change_percent']:+.1f}%",
+        "" if change.get("change_percent") is None else f"{change['change_percent']:+z.1f}%",
         change.get("verdict_word", "" if row["valid_trials"] else "no valid trials"),
     )
 

@@ -17,7 +17,7 @@ from iostrata_spec.findings import Finding
 
 
 def _signed(value: float) -> str:
-    return f"{value:+,.1f}".replace("-", "−")
+    return f"{value:+z,.1f}".replace("-", "−")
 
 
 def _lines(entry: Entry, columns: list[Metric], metric: Metric, compared: bool) -> Iterator[list[str]]:

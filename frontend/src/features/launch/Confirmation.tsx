@@ -47,7 +47,13 @@ function describeTrials(plan: PlanPreview, definition?: RunDefinition | null): s
 
 function describeTime(plan: PlanPreview, definition?: RunDefinition | null): string {
   const about = `about ${duration(plan.expected_seconds)}`;
-  if (plan.budget_seconds) return `${about}, or ${duration(plan.budget_seconds)} if it is a close call`;
+  if (plan.budget_seconds) {
+    const budget = duration(plan.budget_seconds);
+    if (budget === duration(plan.expected_seconds)) return about;
+    return plan.budget_seconds < plan.expected_seconds
+      ? `${about}, or less if its budget of ${budget} cuts it short`
+      : `${about}, or ${budget} if it is a close call`;
+  }
   return plan.is_tuning ? `up to ${about}` : `${about}${definition?.precision ? " or more" : ""}`;
 }
 
