@@ -11,8 +11,9 @@ import re
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 from iostrata_spec.protocol.events import MOST_THREAD_NAMES, Blocked, KernelWork, TrialThreads
 from iostrata_worker import process_io
@@ -25,11 +26,23 @@ from iostrata_worker.watching.system_calls import call_in
 
 logger = logging.getLogger(__name__)
 
-# Of one core, for the samples and for finding the threads that are at work.
-_SAMPLES_SHARE, _CENSUS_SHARE = 0.015, 0.005
-# A slow host may pay more, to have this many in a short trial.
-_FEWEST_SAMPLES, _MOST_SHARE = 8, 0.05
-_SHORTEST_GAP_S, _SHORTEST_CENSUS_GAP_S = 0.05, 0.5
+
+@dataclass(frozen=True)
+class Pace:
+    """How often to repeat some work during a trial. A short trial or a slow host pays more, to have enough repeats."""
+
+    shortest_gap_s: float
+    # Each share of one core is exceeded only where it would give a trial fewer repeats than this.
+    fewest_by_share: Mapping[float, int]
+
+    def gap_s(self, cost_s: float, runtime_s: float) -> float:
+        gaps_s = (min(cost_s / share, runtime_s / fewest) for share, fewest in self.fewest_by_share.items())
+        return max(self.shortest_gap_s, *gaps_s)
+
+
+SAMPLES = Pace(0.05, {0.002: 40, 0.015: 8, 0.05: 1})
+# A census finds the kernel's threads that are at work.
+CENSUSES = Pace(0.5, {0.001: 4, 0.005: 1})
 # A load whose requests the kernel does not charge to its process is never seen to begin.
 _BEGINNING_S = 2
 _MOST_IN_A_SAMPLE, _MOST_FRAMES = 16, 24
@@ -77,13 +90,13 @@ class ThreadWatch:
                 self._first = Clocks.now(pid)
             return
         deadline = time.monotonic() + _BEGINNING_S
-        while time.monotonic() < deadline and not self._ending.wait(_SHORTEST_GAP_S):
+        while time.monotonic() < deadline and not self._ending.wait(SAMPLES.shortest_gap_s):
             # fio's own start may read its libraries, but has no job's thread yet.
             if _threads_of(pid) and any(process_io.of_process(pid)):
                 return
 
     def _follow(self, pid: int) -> None:
-        end, next_census, gap_s = time.monotonic() + self._runtime_s, 0.0, _SHORTEST_GAP_S
+        end, next_census, gap_s = time.monotonic() + self._runtime_s, 0.0, SAMPLES.shortest_gap_s
         at_work: list[ThreadId] = []
         # An even pace could keep step with the load.
         while not self._ending.wait(gap_s * random.uniform(0.5, 1.5)) and time.monotonic() < end:
@@ -92,11 +105,9 @@ class ThreadWatch:
                 ran = (own for own, used_us in kernel_threads_us().items() if used_us != self._first.kernel_us.get(own))
                 at_work = [own for own in ran if not _NEVER_BLOCKED_ON_STORAGE.match(name_and_state(own)[0])]
                 census_s, cpu_s = time.thread_time() - cpu_s, time.thread_time()
-                next_census = time.monotonic() + max(_SHORTEST_CENSUS_GAP_S, census_s / _CENSUS_SHARE)
+                next_census = time.monotonic() + CENSUSES.gap_s(census_s, self._runtime_s)
             self._sample(_threads_of(pid), at_work)
-            cost_s = time.thread_time() - cpu_s
-            wanted_s = min(cost_s / _SAMPLES_SHARE, self._runtime_s / _FEWEST_SAMPLES)
-            gap_s = max(_SHORTEST_GAP_S, wanted_s, cost_s / _MOST_SHARE)
+            gap_s = SAMPLES.gap_s(time.thread_time() - cpu_s, self._runtime_s)
 
     def _sample(self, of_fio: list[ThreadId], of_the_kernel: list[ThreadId]) -> None:
         for thread, weight in _some_of(of_fio):

@@ -8,7 +8,7 @@ import pytest
 
 from iostrata_worker import kernel_root
 from iostrata_worker.round_trips import round_trips_us
-from iostrata_worker.trial_threads import ThreadWatch
+from iostrata_worker.trial_threads import CENSUSES, SAMPLES, ThreadWatch
 
 
 def test_round_trips_are_of_the_connections_to_one_port():
@@ -50,6 +50,19 @@ def test_a_workers_time_goes_to_its_workqueue_and_a_blocked_thread_is_seen(kerne
     seen = watch.seen()
     assert [(work.name, work.cpu_us) for work in seen.kernel] == [("kcryptd/253:0", 1000), ("iscsi_trx", 300)]
     assert [(own.name, own.frames) for own in seen.blocked] == [("iscsi_trx", ["rq_qos_wait", "wbt_wait"])]
+
+
+def test_a_usual_trial_leaves_most_of_the_workers_percent_of_a_core_for_the_rest():
+    shares = (cost_s / pace.gap_s(cost_s, runtime_s=30) for pace, cost_s in ((SAMPLES, 0.0003), (CENSUSES, 0.001)))
+    assert sum(shares) == pytest.approx(0.003)
+
+
+@pytest.mark.parametrize(
+    ("cost_s", "runtime_s", "samples"),
+    [(0.0003, 30, 200), (0.0003, 4, 40), (0.0003, 1, 20), (0.003, 30, 40), (0.003, 4, 20), (0.02, 4, 8), (0.05, 4, 4)],
+)
+def test_a_short_trial_or_a_slow_host_still_gets_samples_within_five_percent_of_a_core(cost_s, runtime_s, samples):
+    assert runtime_s / SAMPLES.gap_s(cost_s, runtime_s) == pytest.approx(samples)
 
 
 def test_a_container_has_no_threads_to_report(kernel):
