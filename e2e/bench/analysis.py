@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx
@@ -91,7 +92,8 @@ def measure(dashboard: Dashboard, folder: Path) -> Figures:
         return steps
 
     _whole_analysis(host, step_events(begin(2), keys, outputs))  # loads SciPy
-    _, tenth_s = _whole_analysis(host, step_events(begin(26), keys, outputs))
+    # It takes a few tenths of a second, in which one pause of the collector or of Postgres would count for much.
+    tenth_s = median(_whole_analysis(host, step_events(begin(26), keys, outputs))[1] for _ in range(5))
     steps = begin(256)
     timed = [index for index, step in steps.items() if step.kind == "trial"][-2 * _TRIALS_TIMED :]
     host.send(*step_events(dict(islice(steps.items(), timed[0])), keys, outputs))
