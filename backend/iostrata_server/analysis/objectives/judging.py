@@ -12,7 +12,6 @@ from iostrata_server.analysis.statistics.estimates import FEWEST_TRIALS, Objecti
 from iostrata_server.analysis.table import row_of
 from iostrata_server.analysis.wording import METRIC_NAMES, amount
 from iostrata_spec.findings import Finding
-from iostrata_spec.layers.sources import Directory
 from iostrata_spec.planning.plan import PlannedVariant
 from iostrata_spec.wording import some
 from iostrata_spec.workloads.metrics import with_submission
@@ -68,9 +67,10 @@ def _in_all(objectives: Sequence[ObjectiveResult], observed: Observations) -> It
 
 
 def _place_of(layer_id: str, observed: Observations) -> str:
-    """Such as " (/mnt, ext4 on vdb)". A directory's title alone would not tell a reader what was measured."""
+    """Such as " (/mnt, ext4 on vdb)". The title of a directory or a file does not say where it was measured."""
     variant = observed.plan.baseline
-    if not isinstance(variant.stack.by_id.get(layer_id), Directory):
+    layer = variant.stack.by_id.get(layer_id)
+    if layer is None or layer.binds != "directory":
         return ""
     found = observed.read_back(variant).get(layer_id, {})
     device = None if "host disks" in found else found.get("host disk device")
